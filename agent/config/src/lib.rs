@@ -1,0 +1,1 @@
+//! Puppet's settings, from puppet.conf and the command line.

@@ -1,0 +1,1 @@
+//! Catalogs, their graph, the transaction and its report.

@@ -1,0 +1,1 @@
+//! Facter's core and external facts, read natively.

@@ -1,0 +1,1 @@
+//! What a provider implements, and its only way to the host.

@@ -1,0 +1,1 @@
+//! Providers for whole files and commands.

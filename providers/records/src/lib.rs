@@ -1,0 +1,1 @@
+//! Providers that edit records inside shared files.

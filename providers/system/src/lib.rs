@@ -1,0 +1,1 @@
+//! Providers for packages, services and accounts.
