@@ -1,1 +1,131 @@
 //! Facter's core and external facts, read natively.
+//!
+//! [`gather`] never fails, and never waits longer than its timeouts allow. Whatever it had to
+//! leave out is named in [`Facts::problems`], which the caller must log: a missing fact can
+//! change a catalog.
+
+mod gather;
+mod host;
+mod resolver;
+mod resolvers;
+mod show;
+mod tree;
+mod watch;
+mod yaml;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use crate::host::Host;
+pub use crate::show::{Format, render};
+
+/// What to gather, and how long to wait for it.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Folders of external facts, such as `pluginfactdest`, searched after Facter's own.
+    pub external_dirs: Vec<PathBuf>,
+    /// Where facts with a time to live in facter.conf are kept. `None` turns the cache off.
+    pub cache_dir: Option<PathBuf>,
+    /// Whether the flat legacy facts (`osfamily`, `ipaddress`) are included.
+    pub include_legacy: bool,
+    /// A facter.conf to read in place of the host's.
+    pub config_file: Option<PathBuf>,
+    /// Whether facter.conf's blocklist applies.
+    pub use_blocklist: bool,
+    /// How long all core facts together may take.
+    pub timeout: Duration,
+    /// How long each executable external fact may take.
+    pub external_timeout: Duration,
+    /// Dotted queries. If there are any, core facts that none of them needs are skipped, and
+    /// legacy facts can be asked for whatever `include_legacy` says.
+    pub queries: Vec<String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            external_dirs: Vec::new(),
+            cache_dir: None,
+            include_legacy: true,
+            config_file: None,
+            use_blocklist: true,
+            timeout: Duration::from_secs(10),
+            external_timeout: Duration::from_secs(60),
+            queries: Vec::new(),
+        }
+    }
+}
+
+/// The facts of one moment.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// Values by name, as Puppet would send them. The agent adds its own (`puppetversion`, `client*`).
+    pub values: Map<String, Value>,
+    /// What each group of core facts and each external file cost.
+    pub timings: Vec<Timing>,
+    /// What failed or hung. Log each as a warning.
+    pub problems: Vec<Problem>,
+    legacy: BTreeSet<String>,
+}
+
+impl Facts {
+    /// Whether `name` is one of the legacy facts in [`Facts::values`].
+    pub fn is_legacy(&self, name: &str) -> bool {
+        self.legacy.contains(name)
+    }
+
+    /// What `puppet facts show` prints for `queries`, ready for [`render`]: every fact if there is
+    /// no query, and the bare value if `value_only` is set and there is exactly one.
+    pub fn select(&self, queries: &[String], value_only: bool) -> Value {
+        show::select(&self.values, queries, value_only)
+    }
+}
+
+/// Displays as a line of `puppet facts show --timing`.
+#[derive(Clone, Debug)]
+pub struct Timing {
+    pub fact: String,
+    pub elapsed: Duration,
+    pub cached: bool,
+}
+
+impl fmt::Display for Timing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let prefix = if self.cached { "cached " } else { "" };
+        write!(f, "{prefix}fact '{}', took: ({:.6}) seconds", self.fact, self.elapsed.as_secs_f64())
+    }
+}
+
+/// Displays as a whole warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Problem {
+    /// The name of a core fact, or the path of an external fact or of facter.conf.
+    pub source: String,
+    pub message: String,
+}
+
+impl Problem {
+    fn new(source: impl fmt::Display, message: impl fmt::Display) -> Self {
+        Problem { source: source.to_string(), message: message.to_string() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Facts: {}: {}", self.source, self.message)
+    }
+}
+
+/// Gathers this host's facts afresh. It blocks, and uses threads of its own.
+pub fn gather(options: &Options) -> Facts {
+    gather::gather(Host::live(options.timeout), options)
+}
+
+/// Puppet's default certname: the `hostname` and `domain` facts, joined and in lower case.
+pub fn fqdn() -> String {
+    gather::default_certname(&Host::live(Options::default().timeout))
+}

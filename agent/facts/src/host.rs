@@ -1,0 +1,112 @@
+//! Everything that facts are read from. Tests swap the file-system root and the rest for fixtures.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub(crate) struct Host {
+    pub root: PathBuf,
+    pub env: Vec<(String, String)>,
+    pub kernel: Kernel,
+    /// The time allowed for all core facts.
+    pub timeout: Duration,
+    /// Asks the name service for a host's canonical name.
+    pub canonical_name: fn(&str) -> Option<String>,
+}
+
+/// What uname(2) says.
+#[derive(Default)]
+pub(crate) struct Kernel {
+    pub name: String,
+    pub release: String,
+    pub machine: String,
+    pub hostname: String,
+}
+
+impl Host {
+    pub fn live(timeout: Duration) -> Host {
+        let text = |value: &std::ffi::OsStr| value.to_string_lossy().into_owned();
+        let kernel = nix::sys::utsname::uname().map(|uname| Kernel {
+            name: text(uname.sysname()),
+            release: text(uname.release()),
+            machine: text(uname.machine()),
+            hostname: text(uname.nodename()),
+        });
+        Host {
+            root: PathBuf::from("/"),
+            env: std::env::vars_os().map(|(name, value)| (text(&name), text(&value))).collect(),
+            kernel: kernel.unwrap_or_default(),
+            timeout,
+            canonical_name: crate::resolvers::hostname::canonical_name,
+        }
+    }
+
+    /// The time allowed for one step of a fact, short enough that the fact can go on without it.
+    pub fn step_timeout(&self) -> Duration {
+        self.timeout / 2
+    }
+
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        self.root.join(path.strip_prefix("/").unwrap_or(path))
+    }
+
+    pub fn exists(&self, path: &str) -> bool {
+        self.path(path).exists()
+    }
+
+    /// A file's text, or `None` if it is missing or unreadable, as much of /proc and /sys may be.
+    pub fn read(&self, path: &str) -> Option<String> {
+        fs::read(self.path(path)).ok().map(decode)
+    }
+
+    /// A file's trimmed text, or `None` if there is none.
+    pub fn value(&self, path: &str) -> Option<String> {
+        Some(self.read(path)?.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// The sorted names in a folder.
+    pub fn list(&self, path: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(path)).into_iter().flatten().flatten();
+        let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        names.sort();
+        names
+    }
+
+    pub fn env(&self, name: &str) -> Option<&str> {
+        self.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Finds a program where Facter would: in Puppet's own package, on PATH, then in sbin.
+    pub fn which(&self, program: &str) -> Option<PathBuf> {
+        let on_path = self.env("PATH").unwrap_or("/usr/bin:/bin").split(':').filter(|dir| dir.starts_with('/'));
+        let dirs = ["/opt/puppetlabs/puppet/bin"].into_iter().chain(on_path).chain(["/sbin", "/usr/sbin"]);
+        dirs.map(|dir| self.path(dir).join(program)).find(|path| is_executable(path))
+    }
+
+    /// A program's standard output, whatever its exit status.
+    pub fn run(&self, program: &Path, arguments: &[&str]) -> Result<String> {
+        let output = std::process::Command::new(program).args(arguments).env("LC_ALL", "C").output()?;
+        Ok(decode(output.stdout))
+    }
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// Text as people save it: UTF-8 or UTF-16 with a byte-order mark, else UTF-8, else Latin-1.
+pub(crate) fn decode(bytes: Vec<u8>) -> String {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect::<Vec<_>>())
+    };
+    match bytes.as_slice() {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] => String::from_utf8_lossy(rest).into_owned(),
+        _ => String::from_utf8(bytes).unwrap_or_else(|error| error.as_bytes().iter().map(|&b| char::from(b)).collect()),
+    }
+}

@@ -1,0 +1,90 @@
+//! A resolver reads one family of core facts, and declares their names so that it can be skipped
+//! when they are blocked, cached or not asked for.
+
+use std::fmt::Display;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::host::Host;
+use crate::tree::{self, Tree};
+
+pub(crate) struct Resolver {
+    /// How timings, warnings and the cache name it.
+    pub name: &'static str,
+    /// The dotted paths of its structured facts.
+    pub provides: &'static [&'static str],
+    pub legacy: &'static [Legacy],
+    pub resolve: fn(&Host, &mut Output) -> Result<()>,
+}
+
+/// A legacy fact's name, in which `*` stands for any text, and its tie to a structured fact.
+pub(crate) enum Legacy {
+    /// Copied from the structured fact.
+    Alias(&'static str, &'static str),
+    /// Set by the resolver, and blocked when the structured fact is.
+    Tied(&'static str, &'static str),
+    /// Set by the resolver.
+    Free(&'static str),
+}
+
+impl Legacy {
+    pub fn matches(&self, name: &str) -> bool {
+        let (Legacy::Alias(pattern, _) | Legacy::Tied(pattern, _) | Legacy::Free(pattern)) = self;
+        match pattern.split_once('*') {
+            Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+            None => name == *pattern,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub structured: Tree,
+    pub legacy: Tree,
+    pub problems: Vec<String>,
+}
+
+impl Output {
+    /// Sets a structured fact, unless the value is `None`.
+    pub fn set(&mut self, path: &str, value: impl Into<Value>) {
+        let value = value.into();
+        if !value.is_null() {
+            tree::set(&mut self.structured, path, value);
+        }
+    }
+
+    /// Sets a legacy fact, unless the value is `None`.
+    pub fn set_legacy(&mut self, name: impl Into<String>, value: impl Into<Value>) {
+        let value = value.into();
+        if !value.is_null() {
+            self.legacy.insert(name.into(), value);
+        }
+    }
+
+    pub fn warn(&mut self, message: impl Display) {
+        self.problems.push(format!("{message:#}"));
+    }
+}
+
+impl Resolver {
+    /// Whatever was set before a failure is kept.
+    pub fn run(&self, host: &Host) -> Output {
+        let mut output = Output::default();
+        if let Err(error) = (self.resolve)(host, &mut output) {
+            output.warn(error);
+        }
+        for legacy in self.legacy {
+            if let Legacy::Alias(name, path) = legacy {
+                output.set_legacy(*name, tree::get(&output.structured, path).cloned());
+            }
+        }
+        output
+    }
+
+    pub fn answers(&self, query: &str) -> bool {
+        let first_part = query.split('.').next().unwrap_or(query);
+        self.provides.iter().any(|path| tree::within(path, query) || tree::within(query, path))
+            || self.legacy.iter().any(|legacy| legacy.matches(query) || legacy.matches(first_part))
+    }
+}

@@ -1,0 +1,86 @@
+//! `networking.hostname`, `networking.domain` and `networking.fqdn`.
+
+use std::ffi::{CStr, CString};
+
+use anyhow::Result;
+
+use crate::host::Host;
+use crate::resolver::Legacy::Alias;
+use crate::resolver::{Output, Resolver};
+use crate::watch;
+
+pub(super) const RESOLVER: Resolver = Resolver {
+    name: "networking.fqdn",
+    provides: &["networking.hostname", "networking.domain", "networking.fqdn"],
+    legacy: &[
+        Alias("hostname", "networking.hostname"),
+        Alias("domain", "networking.domain"),
+        Alias("fqdn", "networking.fqdn"),
+    ],
+    resolve,
+};
+
+pub(crate) struct Names {
+    pub hostname: String,
+    pub domain: Option<String>,
+    fqdn: String,
+}
+
+impl Names {
+    /// The domain comes from the kernel's host name, else the name service, else resolv.conf.
+    pub fn find(host: &Host, canonical_name: impl FnOnce(&str) -> Option<String>) -> Names {
+        let full = host.kernel.hostname.as_str();
+        if let Some((hostname, domain)) = full.split_once('.').filter(|(_, domain)| !domain.is_empty()) {
+            return Names { hostname: hostname.into(), domain: Some(domain.into()), fqdn: full.into() };
+        }
+        let canonical = canonical_name(full).filter(|name| !name.is_empty() && name != full);
+        let from_canonical = canonical.as_ref().and_then(|name| name.strip_prefix(full)?.strip_prefix('.'));
+        let domain =
+            from_canonical.filter(|domain| !domain.is_empty()).map(String::from).or_else(|| resolver_domain(host));
+        let joined = || domain.as_ref().map_or_else(|| full.into(), |domain| format!("{full}.{domain}"));
+        Names { hostname: full.into(), fqdn: canonical.unwrap_or_else(joined), domain }
+    }
+}
+
+fn resolve(host: &Host, out: &mut Output) -> Result<()> {
+    let names = Names::find(host, |name| {
+        let (lookup, owned) = (host.canonical_name, name.to_owned());
+        watch::one(move || lookup(&owned), host.step_timeout()).unwrap_or_else(|failure| {
+            out.warn(format!("looking up '{name}': {failure}; the domain is taken from /etc/resolv.conf"));
+            None
+        })
+    });
+    out.set("networking.hostname", names.hostname);
+    out.set("networking.domain", names.domain);
+    out.set("networking.fqdn", names.fqdn);
+    Ok(())
+}
+
+fn resolver_domain(host: &Host) -> Option<String> {
+    let text = host.read("/etc/resolv.conf")?;
+    let first_word_after = |keyword: &str| {
+        let rests = text.lines().filter_map(|line| line.strip_prefix(keyword)?.strip_prefix([' ', '\t']));
+        rests.filter_map(|rest| rest.split_whitespace().next()).next()
+    };
+    // systemd-resolved writes "search ." to say that there is no domain.
+    first_word_after("domain").or_else(|| first_word_after("search")).filter(|name| *name != ".").map(String::from)
+}
+
+pub(crate) fn canonical_name(name: &str) -> Option<String> {
+    let name = CString::new(name).ok()?;
+    // SAFETY: an all-zero `addrinfo` is a valid set of hints, and every pointer passed outlives the
+    // call. The list is read only after success, and freed once, after its name has been copied.
+    unsafe {
+        let mut hints: libc::addrinfo = std::mem::zeroed();
+        hints.ai_socktype = libc::SOCK_STREAM;
+        hints.ai_flags = libc::AI_CANONNAME;
+        let mut list = std::ptr::null_mut();
+        if libc::getaddrinfo(name.as_ptr(), std::ptr::null(), &hints, &mut list) != 0 || list.is_null() {
+            return None;
+        }
+        let canonical = (*list).ai_canonname;
+        let canonical = (!canonical.is_null()).then(|| CStr::from_ptr(canonical).to_string_lossy().into_owned());
+        libc::freeaddrinfo(list);
+        canonical
+    }
+}

@@ -1,0 +1,53 @@
+//! Small facts about the running kernel.
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::host::Host;
+use crate::resolver::{Output, Resolver};
+
+pub(super) const VERSION: Resolver = Resolver {
+    name: "kernel",
+    provides: &["kernel", "kernelmajversion", "kernelrelease", "kernelversion"],
+    legacy: &[],
+    resolve: version,
+};
+pub(super) const FILESYSTEMS: Resolver =
+    Resolver { name: "filesystems", provides: &["filesystems"], legacy: &[], resolve: filesystems };
+pub(super) const FIPS: Resolver =
+    Resolver { name: "fips_enabled", provides: &["fips_enabled"], legacy: &[], resolve: fips };
+pub(super) const LOAD: Resolver =
+    Resolver { name: "load_averages", provides: &["load_averages"], legacy: &[], resolve: load };
+
+fn version(host: &Host, out: &mut Output) -> Result<()> {
+    let release = host.kernel.release.as_str();
+    let numbers = release.split(|c: char| !c.is_ascii_digit()).filter(|number| !number.is_empty());
+    out.set("kernel", host.kernel.name.as_str());
+    out.set("kernelrelease", release);
+    out.set("kernelversion", numbers.take(3).collect::<Vec<_>>().join("."));
+    out.set("kernelmajversion", release.split('.').take(2).collect::<Vec<_>>().join("."));
+    Ok(())
+}
+
+fn filesystems(host: &Host, out: &mut Output) -> Result<()> {
+    let Some(text) = host.read("/proc/filesystems") else { return Ok(()) };
+    let on_a_device = text.lines().filter(|line| !line.starts_with("nodev")).map(str::trim);
+    let mut names: Vec<_> = on_a_device.filter(|name| *name != "fuseblk").collect();
+    names.sort_unstable();
+    out.set("filesystems", names.join(","));
+    Ok(())
+}
+
+fn fips(host: &Host, out: &mut Output) -> Result<()> {
+    out.set("fips_enabled", host.value("/proc/sys/crypto/fips_enabled").as_deref() == Some("1"));
+    Ok(())
+}
+
+fn load(host: &Host, out: &mut Output) -> Result<()> {
+    let text = host.read("/proc/loadavg").unwrap_or_default();
+    let loads: Vec<f64> = text.split_whitespace().map_while(|word| word.parse().ok()).collect();
+    if let [one, five, fifteen, ..] = loads[..] {
+        out.set("load_averages", json!({"1m": one, "5m": five, "15m": fifteen}));
+    }
+    Ok(())
+}

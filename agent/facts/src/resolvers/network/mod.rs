@@ -1,0 +1,180 @@
+//! `networking`, but for the host's names.
+
+mod binding;
+mod dhcp;
+mod netlink;
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use self::binding::Binding;
+use self::dhcp::Leases;
+use self::netlink::{Link, Network};
+use crate::host::Host;
+use crate::resolver::Legacy::{Alias, Free};
+use crate::resolver::{Output, Resolver};
+use crate::tree::{self, Tree};
+
+pub(super) const RESOLVER: Resolver = Resolver {
+    name: "networking.interfaces",
+    provides: &[
+        "networking.dhcp",
+        "networking.interfaces",
+        "networking.ip",
+        "networking.ip6",
+        "networking.mac",
+        "networking.mtu",
+        "networking.netmask",
+        "networking.netmask6",
+        "networking.network",
+        "networking.network6",
+        "networking.primary",
+        "networking.scope6",
+    ],
+    legacy: &[
+        Alias("ipaddress", "networking.ip"),
+        Alias("ipaddress6", "networking.ip6"),
+        Alias("macaddress", "networking.mac"),
+        Alias("netmask", "networking.netmask"),
+        Alias("netmask6", "networking.netmask6"),
+        Alias("network", "networking.network"),
+        Alias("network6", "networking.network6"),
+        Alias("scope6", "networking.scope6"),
+        Free("dhcp_servers"),
+        Free("interfaces"),
+        Free("ipaddress_*"),
+        Free("ipaddress6_*"),
+        Free("macaddress_*"),
+        Free("mtu_*"),
+        Free("netmask_*"),
+        Free("netmask6_*"),
+        Free("network_*"),
+        Free("network6_*"),
+        Free("scope6_*"),
+    ],
+    resolve,
+};
+
+/// An interface's keys, and the names that their legacy facts start with.
+const LEGACY_NAMES: [(&str, &str); 9] = [
+    ("ip", "ipaddress"),
+    ("ip6", "ipaddress6"),
+    ("mac", "macaddress"),
+    ("mtu", "mtu"),
+    ("netmask", "netmask"),
+    ("netmask6", "netmask6"),
+    ("network", "network"),
+    ("network6", "network6"),
+    ("scope6", "scope6"),
+];
+
+/// A link, or an alias such as `eth0:1`, which has addresses and nothing else.
+struct Interface<'a> {
+    name: &'a str,
+    link: Option<&'a Link>,
+    master: Option<&'a str>,
+    bindings: Vec<Binding>,
+}
+
+fn resolve(host: &Host, out: &mut Output) -> Result<()> {
+    describe(host, &netlink::read()?, out);
+    Ok(())
+}
+
+fn describe(host: &Host, network: &Network, out: &mut Output) {
+    let interfaces = interfaces(network);
+    let by_route =
+        interfaces.iter().find(|each| each.link.is_some_and(|link| Some(link.index) == network.default_link));
+    let by_address = || interfaces.iter().find(|each| each.bindings.iter().any(Binding::is_routable));
+    let primary = by_route.or_else(by_address).map(|interface| interface.name);
+
+    let leases = Leases::find(host);
+    let mut all = Tree::new();
+    let mut dhcp_servers = Tree::from_iter([("system".to_owned(), Value::Null)]);
+    for interface in &interfaces {
+        let name = interface.name;
+        let facts = interface.facts(host, &leases);
+        for (key, legacy) in LEGACY_NAMES {
+            out.set_legacy(format!("{legacy}_{name}"), facts.get(key).cloned());
+        }
+        dhcp_servers.extend(facts.get("dhcp").map(|server| (name.to_owned(), server.clone())));
+        if primary == Some(name) {
+            dhcp_servers["system"] = facts.get("dhcp").cloned().into();
+            for (key, value) in facts.iter().filter(|(key, _)| !key.starts_with("bindings")) {
+                out.set(&format!("networking.{key}"), value.clone());
+            }
+        }
+        all.insert(name.to_owned(), facts.into());
+    }
+    all.sort_keys();
+    out.set_legacy("interfaces", all.keys().map(String::as_str).collect::<Vec<_>>().join(","));
+    out.set_legacy("dhcp_servers", dhcp_servers);
+    out.set("networking.interfaces", all);
+    out.set("networking.primary", primary);
+}
+
+/// In the kernel's order, which settles the primary interface when there is no default route.
+fn interfaces(network: &Network) -> Vec<Interface<'_>> {
+    let names: HashMap<u32, &str> = network.links.iter().map(|link| (link.index, link.name.as_str())).collect();
+    let mut interfaces = Vec::new();
+    let mut positions = HashMap::new();
+    for link in &network.links {
+        let master = link.master.and_then(|index| names.get(&index).copied());
+        positions.insert(link.name.as_str(), interfaces.len());
+        interfaces.push(Interface { name: &link.name, link: Some(link), master, bindings: Vec::new() });
+    }
+    for address in &network.addresses {
+        let Some(name) = address.label.as_deref().or_else(|| names.get(&address.link).copied()) else { continue };
+        let position = *positions.entry(name).or_insert_with(|| {
+            interfaces.push(Interface { name, link: None, master: None, bindings: Vec::new() });
+            interfaces.len() - 1
+        });
+        let binding = Binding { ip: address.ip, prefix: Some(address.prefix), flags: address.flags };
+        interfaces[position].bindings.push(binding);
+    }
+    for &(link, ip) in &network.route_sources {
+        let Some(name) = names.get(&link) else { continue };
+        let bindings = &mut interfaces[positions[name]].bindings;
+        if bindings.iter().all(|binding| binding.ip != ip) {
+            bindings.push(Binding { ip, prefix: None, flags: 0 });
+        }
+    }
+    interfaces
+}
+
+impl Interface<'_> {
+    fn facts(&self, host: &Host, leases: &Leases) -> Tree {
+        let mut facts = tree::compact([
+            ("mac", self.permanent_mac(host).or_else(|| self.mac()).into()),
+            ("mtu", self.link.and_then(|link| link.mtu).into()),
+            ("dhcp", leases.server(self.name, self.link.map(|link| link.index)).into()),
+        ]);
+        for (suffix, is_ipv6) in [("", false), ("6", true)] {
+            let bindings: Vec<_> = self.bindings.iter().filter(|binding| binding.ip.is_ipv6() == is_ipv6).collect();
+            let Some(main) = bindings.iter().find(|binding| binding.is_routable()).or(bindings.first()) else {
+                continue;
+            };
+            facts.insert(format!("bindings{suffix}"), bindings.iter().map(|binding| binding.to_value()).collect());
+            facts.insert(format!("ip{suffix}"), main.address().into());
+            facts.insert(format!("netmask{suffix}"), main.netmask().into());
+            facts.insert(format!("network{suffix}"), main.network().into());
+            facts.extend(main.scope6().map(|scope| ("scope6".to_owned(), scope.into())));
+        }
+        facts
+    }
+
+    fn mac(&self) -> Option<String> {
+        let bytes = &self.link?.hardware_address;
+        let is_mac = (6..=20).contains(&bytes.len()) && *bytes != [0; 6];
+        is_mac.then(|| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":"))
+    }
+
+    /// The members of a bond share its address, so their own is reported.
+    fn permanent_mac(&self, host: &Host) -> Option<String> {
+        let bond = host.read(&format!("/proc/net/bonding/{}", self.master?))?;
+        let member = bond.split("Slave Interface: ").find(|member| member.lines().next() == Some(self.name))?;
+        member.lines().find_map(|line| line.strip_prefix("Permanent HW addr: ")).map(String::from)
+    }
+}

@@ -1,0 +1,227 @@
+//! Which distribution this is, and its release.
+
+use serde_json::Value;
+
+use super::lsb::Lsb;
+use super::release_files::{OsRelease, ReleaseLine, capitalize};
+use crate::host::Host;
+use crate::tree;
+
+/// The distributions that have rules of their own. Any other goes by the first of these in its ID_LIKE.
+const KNOWN: &[(&str, Lineage)] = &[
+    ("debian", Lineage::Debian),
+    ("elementary", Lineage::Debian),
+    ("raspbian", Lineage::Debian),
+    ("devuan", Lineage::Debian),
+    ("ubuntu", Lineage::Debian),
+    ("linuxmint", Lineage::Debian),
+    ("rhel", Lineage::RedHat),
+    ("fedora", Lineage::RedHat),
+    ("amzn", Lineage::RedHat),
+    ("centos", Lineage::RedHat),
+    ("ol", Lineage::RedHat),
+    ("scientific", Lineage::RedHat),
+    ("meego", Lineage::RedHat),
+    ("oel", Lineage::RedHat),
+    ("ovs", Lineage::RedHat),
+    ("sles", Lineage::Suse),
+    ("opensuse", Lineage::Suse),
+    ("sled", Lineage::Suse),
+    ("gentoo", Lineage::Other),
+    ("alpine", Lineage::Other),
+    ("photon", Lineage::Other),
+    ("slackware", Lineage::Other),
+    ("mageia", Lineage::Other),
+    ("openwrt", Lineage::Other),
+    ("mariner", Lineage::Other),
+];
+
+/// For the other distributions, the words in ID_LIKE or ID that give the family. "Redhat" is Facter's spelling here.
+const FAMILIES: &[(&str, &str)] = &[
+    (
+        "Redhat",
+        "redhat rhel fedora centos scientific ascendos cloudlinux psbm oraclelinux ovs oel amazon xenserver xcp-ng \
+         virtuozzo photon mariner",
+    ),
+    ("Debian", "debian ubuntu huaweios linuxmint devuan kde"),
+    ("Suse", "sles sled suse"),
+    ("Gentoo", "gentoo"),
+    ("Archlinux", "arch manjaro"),
+    ("Mandrake", "mandrake mandriva mageia"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lineage {
+    Debian,
+    RedHat,
+    Suse,
+    Other,
+}
+
+#[derive(Clone)]
+pub(super) struct Release {
+    pub full: String,
+    pub major: String,
+    pub minor: Option<String>,
+}
+
+impl Release {
+    pub fn dotted(full: String) -> Release {
+        let mut parts = full.split('.').map(String::from);
+        Release { major: parts.next().unwrap_or_default(), minor: parts.next().filter(|minor| !minor.is_empty()), full }
+    }
+
+    /// Ubuntu's major release is "24.04".
+    fn whole(full: String) -> Release {
+        Release { major: full.clone(), minor: None, full }
+    }
+}
+
+impl From<Release> for Value {
+    fn from(release: Release) -> Value {
+        let Release { full, major, minor } = release;
+        tree::compact([("full", full.into()), ("major", major.into()), ("minor", minor.into())]).into()
+    }
+}
+
+/// `os.distro`, but for its release.
+#[derive(Default)]
+pub(super) struct Labels {
+    pub id: Option<String>,
+    pub description: Option<String>,
+    pub codename: Option<String>,
+}
+
+pub(super) struct Distribution<'a> {
+    host: &'a Host,
+    file: &'a OsRelease,
+    red_hat: Option<ReleaseLine>,
+    /// An entry of [`KNOWN`], or "linux".
+    rules: &'static str,
+    pub lineage: Lineage,
+}
+
+impl<'a> Distribution<'a> {
+    pub fn detect(host: &'a Host, file: &'a OsRelease) -> Self {
+        let red_hat = ReleaseLine::read(host, "/etc/redhat-release");
+        let devuan = host.exists("/etc/devuan_version").then_some("devuan");
+        let id = devuan.or(file.id()).or(red_hat.as_ref().map(|_| "rhel"));
+        let candidates = id.into_iter().chain(file.get("ID_LIKE").unwrap_or_default().split_whitespace());
+        let known = |id: &str| KNOWN.iter().find(|(name, _)| name.eq_ignore_ascii_case(id)).copied();
+        let (rules, lineage) = candidates.filter_map(known).next().unwrap_or(("linux", Lineage::Other));
+        Distribution { host, file, red_hat, rules, lineage }
+    }
+
+    pub fn is_ubuntu(&self) -> bool {
+        matches!(self.rules, "ubuntu" | "linuxmint")
+    }
+
+    pub fn name(&self) -> Option<String> {
+        match self.rules {
+            "linuxmint" => self.file.id().map(capitalize),
+            _ => self.file.name().or_else(|| self.red_hat.as_ref().map(ReleaseLine::name)),
+        }
+    }
+
+    pub fn family(&self) -> Option<String> {
+        match self.lineage {
+            Lineage::Debian => Some("Debian".into()),
+            Lineage::RedHat => Some("RedHat".into()),
+            Lineage::Suse => Some("Suse".into()),
+            Lineage::Other => {
+                let like = self.file.get("ID_LIKE").filter(|like| !like.is_empty()).or(self.file.id())?.to_lowercase();
+                let family = FAMILIES.iter().find(|(_, words)| words.split(' ').any(|word| like.contains(word)));
+                Some(family.map_or_else(|| capitalize(&like), |(name, _)| (*name).to_owned()))
+            }
+        }
+    }
+
+    /// `os.release`.
+    pub fn release(&self) -> Option<Release> {
+        let after = |path: &str, label: &str| ReleaseLine::read(self.host, path)?.number_after(label);
+        let version = match self.rules {
+            "ubuntu" | "linux" => return self.file.version().map(Release::whole),
+            "debian" | "elementary" | "raspbian" => return self.debian_release(),
+            "devuan" => self.host.value("/etc/devuan_version"),
+            "linuxmint" => after("/etc/linuxmint/info", "RELEASE=").map(|number| Release::dotted(number).major),
+            "rhel" | "fedora" | "centos" | "scientific" => self.red_hat.as_ref().and_then(ReleaseLine::version),
+            "amzn" => {
+                after("/etc/system-release", "release ").or_else(|| after("/etc/system-release", "Amazon Linux "))
+            }
+            "ol" => after("/etc/oracle-release", "release "),
+            "oel" => after("/etc/enterprise-release", "release "),
+            "ovs" | "meego" | "gentoo" | "mageia" => after(&format!("/etc/{}-release", self.rules), "release "),
+            "alpine" => self.host.value("/etc/alpine-release"),
+            "photon" => after("/etc/lsb-release", "DISTRIB_RELEASE=\""),
+            "slackware" => after("/etc/slackware-version", "Slackware "),
+            "mariner" => after("/etc/mariner-release", "CBL-Mariner "),
+            "openwrt" => self.host.value("/etc/openwrt_version").filter(|text| text.starts_with(char::is_numeric)),
+            _ => None,
+        };
+        version.or_else(|| self.file.version()).map(Release::dotted)
+    }
+
+    fn debian_release(&self) -> Option<Release> {
+        let mut release = Release::dotted(self.host.value("/etc/debian_version")?);
+        if let Some(minor) = release.minor.as_mut().filter(|minor| minor.len() > 1 && minor.starts_with('0')) {
+            minor.remove(0);
+        }
+        Some(release)
+    }
+
+    /// `os.distro.release`.
+    pub fn distro_release(&self, lsb: &Lsb) -> Option<Release> {
+        match (self.rules, self.lineage) {
+            ("devuan", _) | (_, Lineage::Other) => lsb.release.clone().map(Release::dotted),
+            _ if self.is_ubuntu() => self.file.version().map(Release::whole),
+            ("amzn", _) | (_, Lineage::Debian | Lineage::Suse) => self.release(),
+            (_, Lineage::RedHat) => self
+                .red_hat
+                .as_ref()
+                .and_then(ReleaseLine::version)
+                .or_else(|| self.file.version())
+                .map(Release::dotted),
+        }
+    }
+
+    pub fn labels(&self, lsb: &Lsb) -> Labels {
+        let field = |key: &str| self.file.get(key).map(String::from);
+        let from_line = |line: &ReleaseLine| Labels {
+            id: Some(line.distributor()),
+            description: Some(line.0.clone()),
+            codename: line.codename(),
+        };
+        let or_na = |codename: Option<String>| codename.filter(|name| !name.is_empty()).or_else(|| Some("n/a".into()));
+        match self.lineage {
+            Lineage::Debian => Labels {
+                id: self.file.id().map(capitalize),
+                description: field("PRETTY_NAME"),
+                codename: field("VERSION_CODENAME").or_else(|| codename_in_version(self.file.get("VERSION")?)),
+            },
+            Lineage::RedHat if self.rules == "amzn" => {
+                let labels = ReleaseLine::read(self.host, "/etc/system-release").as_ref().map(from_line);
+                labels.map(|labels| Labels { codename: or_na(labels.codename), ..labels }).unwrap_or_default()
+            }
+            Lineage::RedHat => self.red_hat.as_ref().map(from_line).unwrap_or_default(),
+            Lineage::Suse => Labels {
+                id: self
+                    .file
+                    .version()
+                    .map(|number| if number.starts_with("12") { "SUSE LINUX" } else { "SUSE" }.into()),
+                description: field("PRETTY_NAME"),
+                codename: or_na(field("VERSION_CODENAME")),
+            },
+            Lineage::Other => {
+                Labels { id: lsb.id.clone(), description: lsb.description.clone(), codename: lsb.codename.clone() }
+            }
+        }
+    }
+}
+
+/// From "8 (jessie)" or "14.04.6 LTS, Trusty Tahr".
+fn codename_in_version(version: &str) -> Option<String> {
+    match version.strip_suffix(')') {
+        Some(rest) => rest.split_once('(').map(|(_, codename)| codename.to_owned()),
+        None => version.split_once(", ")?.1.split(' ').next().map(str::to_lowercase),
+    }
+}

@@ -1,0 +1,100 @@
+//! The files in which distributions name themselves.
+
+use std::collections::HashMap;
+
+use crate::host::Host;
+
+/// os-release(5).
+pub(super) struct OsRelease(HashMap<String, String>);
+
+impl OsRelease {
+    pub fn read(host: &Host) -> OsRelease {
+        let text = host.read("/etc/os-release").or_else(|| host.read("/usr/lib/os-release")).unwrap_or_default();
+        let pairs = text.lines().filter_map(|line| line.trim().split_once('='));
+        OsRelease(pairs.map(|(key, value)| (key.trim().to_owned(), unquote(value.trim()))).collect())
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(String::as_str)
+    }
+
+    pub fn id(&self) -> Option<&str> {
+        self.get("ID").map(|id| if id.to_lowercase().contains("opensuse") { "opensuse" } else { id })
+    }
+
+    /// Facter pads a bare major version, so SLES 15 is 15.0.
+    pub fn version(&self) -> Option<String> {
+        self.get("VERSION_ID").map(|id| if id.contains('.') { id.to_owned() } else { format!("{id}.0") })
+    }
+
+    /// The short name that manifests test for: "RedHat", "OracleLinux", "Archlinux", "Debian".
+    pub fn name(&self) -> Option<String> {
+        let name = self.get("NAME")?;
+        let lower = name.to_lowercase();
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| lower.starts_with(prefix));
+        let mut words = name.split_whitespace();
+        Some(if starts(&["red", "oracle"]) {
+            words.take(2).collect()
+        } else if starts(&["arch", "manjaro"]) {
+            capitalize(&words.take(2).collect::<String>())
+        } else if starts(&["virtuozzo"]) {
+            format!("{}Linux", words.next()?)
+        } else if lower.ends_with("mariner") {
+            words.next_back()?.to_owned()
+        } else {
+            words.next()?.to_owned()
+        })
+    }
+}
+
+fn unquote(value: &str) -> String {
+    match value.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
+        Some(inner) => inner.to_owned(),
+        None => value.replace('"', ""),
+    }
+}
+
+/// A line such as "Rocky Linux release 9.4 (Blue Onyx)".
+pub(super) struct ReleaseLine(pub String);
+
+impl ReleaseLine {
+    pub fn read(host: &Host, path: &str) -> Option<ReleaseLine> {
+        host.value(path).map(ReleaseLine)
+    }
+
+    fn product_words(&self) -> impl Iterator<Item = &str> {
+        let product = self.0.split("release").next().unwrap_or_default();
+        product.split_whitespace().filter(|word| !word.eq_ignore_ascii_case("linux"))
+    }
+
+    pub fn name(&self) -> String {
+        self.product_words().take(2).collect()
+    }
+
+    pub fn distributor(&self) -> String {
+        self.product_words().collect()
+    }
+
+    pub fn codename(&self) -> Option<String> {
+        let (_, after) = self.0.lines().next()?.split_once("release")?;
+        let (_, codename) = after.rsplit_once(')')?.0.rsplit_once('(')?;
+        Some(codename.to_owned()).filter(|codename| !codename.is_empty())
+    }
+
+    pub fn version(&self) -> Option<String> {
+        self.0.split_once("release")?.1.split_whitespace().next().map(String::from)
+    }
+
+    /// The digits and dots that follow `label`.
+    pub fn number_after(&self, label: &str) -> Option<String> {
+        let (_, after) = self.0.split_once(label)?;
+        let number = after.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
+        number.starts_with(|c: char| c.is_ascii_digit()).then(|| number.to_owned())
+    }
+}
+
+/// As Ruby's: the rest goes to lower case.
+pub(super) fn capitalize(word: &str) -> String {
+    let mut letters = word.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters.flat_map(char::to_lowercase)).collect()
+}

@@ -1,0 +1,108 @@
+//! Runs jobs that may block for ever, such as statvfs on a dead NFS mount.
+//!
+//! A thread that is stuck in the kernel can't be stopped, only left behind. One worker does all
+//! the jobs while they are quick, and another joins whenever none has finished for a moment.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+const PATIENCE: Duration = Duration::from_millis(10);
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Failure {
+    TimedOut(Duration),
+    Panicked,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Failure::TimedOut(timeout) => write!(f, "no answer within {} s", timeout.as_secs_f64()),
+            Failure::Panicked => f.write_str("internal error"),
+        }
+    }
+}
+
+type Queue<J> = Arc<Mutex<VecDeque<(usize, J)>>>;
+
+/// The jobs' results, in order. Returns within `timeout`.
+pub(crate) fn all<T, J>(jobs: impl IntoIterator<Item = J>, timeout: Duration) -> Vec<Result<T, Failure>>
+where
+    T: Send + 'static,
+    J: FnOnce() -> T + Send + 'static,
+{
+    let started = Instant::now();
+    let jobs: VecDeque<_> = jobs.into_iter().enumerate().collect();
+    let mut results: Vec<_> = jobs.iter().map(|_| Err(Failure::TimedOut(timeout))).collect();
+    let mut pending = jobs.len();
+    let queue = Arc::new(Mutex::new(jobs));
+    let (sender, receiver) = mpsc::channel();
+    let mut stalled = true;
+    while pending > 0 && started.elapsed() < timeout {
+        let left = timeout.saturating_sub(started.elapsed());
+        let jobs_wait = !lock(&queue).is_empty();
+        if stalled && jobs_wait {
+            let (queue, sender) = (Arc::clone(&queue), sender.clone());
+            // A thread that can't be had now is asked for again after the next pause.
+            let _ = thread::Builder::new().name("facts".into()).spawn(move || work(&queue, &sender));
+        }
+        let answer = receiver.recv_timeout(if jobs_wait { left.min(PATIENCE) } else { left });
+        stalled = answer.is_err();
+        if let Ok((index, result)) = answer {
+            results[index] = result;
+            pending -= 1;
+        }
+    }
+    lock(&queue).clear();
+    for (index, result) in receiver.try_iter() {
+        results[index] = result;
+    }
+    results
+}
+
+pub(crate) fn one<T: Send + 'static>(
+    job: impl FnOnce() -> T + Send + 'static,
+    timeout: Duration,
+) -> Result<T, Failure> {
+    all([job], timeout).remove(0)
+}
+
+fn work<T, J: FnOnce() -> T>(queue: &Queue<J>, sender: &Sender<(usize, Result<T, Failure>)>) {
+    loop {
+        let Some((index, job)) = lock(queue).pop_front() else { return };
+        let result = catch_unwind(AssertUnwindSafe(job)).map_err(|_| Failure::Panicked);
+        if sender.send((index, result)).is_err() {
+            return;
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_that_hangs_or_panics_costs_only_its_own_result() {
+        let timeout = Duration::from_millis(700);
+        let jobs = (0..5).map(|number| {
+            move || match number {
+                0 | 1 => loop {
+                    thread::park();
+                },
+                3 => panic!("on purpose"),
+                _ => number,
+            }
+        });
+        let hung = || Err(Failure::TimedOut(timeout));
+        assert_eq!(all(jobs, timeout), [hung(), hung(), Ok(2), Err(Failure::Panicked), Ok(4)]);
+    }
+}
