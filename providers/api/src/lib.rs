@@ -1,1 +1,36 @@
-//! What a provider implements, and its only way to the host.
+//! What a provider implements ([`Provider`]), and its only way to the host ([`Reader`], [`Writer`]).
+//!
+//! `atomic` and `process` act on the host directly. They are for the agent's own files and
+//! commands; a lint keeps providers from calling them.
+
+pub mod atomic;
+pub mod bucket;
+mod change;
+pub mod checksum;
+mod erased;
+mod host;
+mod index;
+pub mod log;
+mod params;
+pub mod pattern;
+pub mod process;
+mod provider;
+pub mod remote;
+mod resource;
+mod schema;
+pub mod stop;
+mod value;
+
+pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+pub use change::{Change, Plan};
+pub use erased::{AnyProvider, AnySpec, AnyState, AnyStep};
+pub use host::{
+    Attributes, Disturbance, Epoch, FileKind, Group, Host, HostSettings, Place, Reader, Stamp, Stat, User, Writer,
+};
+pub use index::CatalogIndex;
+pub use params::Params;
+pub use process::{Command, Output};
+pub use provider::{Child, Provider, Relation, Relationship};
+pub use resource::{Resource, intern};
+pub use schema::{Attribute, Role, Schema};
+pub use value::Value;

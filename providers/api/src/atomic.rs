@@ -1,0 +1,236 @@
+//! Replaces a file whole or not at all: a temporary file beside it, synced, then renamed over it.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use nix::errno::Errno;
+use nix::fcntl::{OFlag, open, openat, renameat};
+use nix::sys::stat::Mode;
+use nix::unistd::{UnlinkatFlags, unlinkat};
+use xattr::FileExt;
+
+use crate::Attributes;
+
+const SUFFIX: &[u8] = b".ragent-tmp";
+const ACL: &str = "system.posix_acl_access";
+/// These vouch for the old content, so they must not pass to the new.
+const CONTENT_BOUND: [&str; 3] = ["security.capability", "security.ima", "security.evm"];
+
+/// Writes one of the agent's own files. An existing file keeps its owner.
+pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    write_with(path, mode, |out| out.write_all(content))
+}
+
+/// Like [`write`], for content that is produced piece by piece.
+pub fn write_with(path: &Path, mode: u32, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let attempt = || -> Result<()> {
+        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = open(parent, OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())
+            .map_err(io::Error::from)?;
+        let folder = Rc::new(folder);
+        let mut staged = Staged::create(Rc::clone(&folder), path)?;
+        let mut buffered = BufWriter::with_capacity(64 << 10, &mut staged);
+        produce(&mut buffered)?;
+        buffered.flush()?;
+        drop(buffered);
+        staged.prepare(&Attributes { mode: Some(mode), ..Attributes::default() })?;
+        staged.rename()?;
+        Ok(sync_folder(&folder)?)
+    };
+    attempt().with_context(|| format!("Could not write {}", path.display()))
+}
+
+pub(crate) fn sync_folder(folder: &OwnedFd) -> io::Result<()> {
+    let synced = openat(folder, ".", OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())
+        .and_then(nix::unistd::fsync);
+    match synced {
+        // Some file systems can't sync a folder, and some folders can be written but not read, or are gone.
+        Err(Errno::EINVAL | Errno::EACCES | Errno::ENOENT) => Ok(()),
+        other => Ok(other?),
+    }
+}
+
+/// New content on its way. Only its creator can read it, and it is removed if dropped.
+pub struct Staged {
+    pub(crate) folder: Rc<OwnedFd>,
+    pub(crate) target: PathBuf,
+    name: OsString,
+    /// `None` once it has been renamed.
+    temporary: Option<OsString>,
+    file: File,
+}
+
+impl Staged {
+    pub(crate) fn create(folder: Rc<OwnedFd>, target: &Path) -> io::Result<Self> {
+        let name = target.file_name().ok_or(io::ErrorKind::IsADirectory)?.to_owned();
+        let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+        let create = |temporary: &OsStr| openat(&*folder, temporary, flags, Mode::S_IRUSR | Mode::S_IWUSR);
+        // The name is predictable so that the next attempt clears away what a crash left.
+        let mut temporary = temporary_name(&name, "");
+        let mut created = create(&temporary);
+        if matches!(created, Err(Errno::EEXIST)) && remove_if_abandoned(&folder, &temporary) {
+            created = create(&temporary);
+        }
+        if matches!(created, Err(Errno::EEXIST)) {
+            temporary = temporary_name(&name, &format!(".{:016x}", fastrand::u64(..)));
+            created = create(&temporary);
+        }
+        let file = File::from(created?);
+        // The lock marks the file as in use. Where locks don't work, nobody can take it for abandoned either.
+        let _ = file.try_lock();
+        Ok(Self { folder, target: target.to_owned(), name, temporary: Some(temporary), file })
+    }
+
+    /// Where a validating command finds the new content.
+    pub fn path(&self) -> PathBuf {
+        self.target.with_file_name(self.temporary.as_ref().unwrap_or(&self.name))
+    }
+
+    /// Gives the file its final attributes. What `wanted` leaves open is taken from the file that it replaces.
+    pub(crate) fn prepare(&mut self, wanted: &Attributes) -> Result<()> {
+        let flags = OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+        let located = openat(&*self.folder, &*self.name, flags | OFlag::O_PATH, Mode::empty()).map(File::from);
+        let old = located.ok().and_then(|old| old.metadata().ok()).filter(|old| old.is_file());
+        let new = self.file.metadata()?;
+        let owner = wanted.owner.or(old.as_ref().map(MetadataExt::uid)).filter(|uid| *uid != new.uid());
+        let group = wanted.group.or(old.as_ref().map(MetadataExt::gid)).filter(|gid| *gid != new.gid());
+        let mode = wanted.mode.or(old.as_ref().map(|old| old.mode() & 0o7777)).unwrap_or(0o644);
+        if owner.is_some() || group.is_some() {
+            fchown(&self.file, owner, group).context("Could not set its owner and group")?;
+        }
+        if old.is_some()
+            && let Ok(old) = openat(&*self.folder, &*self.name, flags | OFlag::O_NONBLOCK, Mode::empty())
+        {
+            copy_extended_attributes(&old.into(), &self.file, mode)?;
+        }
+        if let Some(label) = &wanted.label {
+            self.file
+                .set_xattr("security.selinux", &[label.as_bytes(), b"\0"].concat())
+                .context("Could not set its SELinux context")?;
+        }
+        self.file.set_permissions(PermissionsExt::from_mode(mode))?;
+        Ok(self.file.sync_all()?)
+    }
+
+    pub(crate) fn rename(&mut self) -> io::Result<()> {
+        if let Some(temporary) = &self.temporary {
+            renameat(&*self.folder, &**temporary, &*self.folder, &*self.name)?;
+        }
+        self.temporary = None;
+        Ok(())
+    }
+
+    /// For a target that is a mount point, which can't be renamed over.
+    pub(crate) fn overwrite_in_place(&mut self) -> io::Result<()> {
+        let flags = OFlag::O_WRONLY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
+        let mut target = File::from(openat(&*self.folder, &*self.name, flags, Mode::empty())?);
+        self.file.rewind()?;
+        let length = io::copy(&mut self.file, &mut target)?;
+        target.set_len(length)?;
+        target.sync_all()
+    }
+}
+
+impl Write for Staged {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl crate::remote::Sink for Staged {
+    fn start_over(&mut self) -> io::Result<()> {
+        self.file.set_len(0)?;
+        self.file.rewind()
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        if let Some(temporary) = &self.temporary {
+            // If this fails, the next attempt finds the file abandoned.
+            let _ = unlinkat(&*self.folder, &**temporary, UnlinkatFlags::NoRemoveDir);
+        }
+    }
+}
+
+/// The leading dot hides it from `conf.d/*` globs, and the name is cut to fit the limit of 255 bytes.
+pub(crate) fn temporary_name(name: &OsStr, extra: &str) -> OsString {
+    let name = name.as_bytes();
+    OsString::from_vec([b".", &name[..name.len().min(200)], extra.as_bytes(), SUFFIX].concat())
+}
+
+fn remove_if_abandoned(folder: &OwnedFd, temporary: &OsStr) -> bool {
+    let flags = OFlag::O_RDONLY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
+    let abandoned = match openat(folder, temporary, flags, Mode::empty()) {
+        Ok(file) => File::from(file).try_lock().is_ok(),
+        Err(error) => error == Errno::ELOOP,
+    };
+    abandoned && unlinkat(folder, temporary, UnlinkatFlags::NoRemoveDir).is_ok()
+}
+
+fn copy_extended_attributes(old: &File, new: &File, mode: u32) -> Result<()> {
+    for name in old.list_xattr().into_iter().flatten().filter(|name| !CONTENT_BOUND.iter().any(|bound| name == bound)) {
+        let Some(mut value) = old.get_xattr(&name)? else { continue };
+        if name == ACL {
+            fit_acl_to_mode(&mut value, mode);
+        }
+        match new.set_xattr(&name, &value) {
+            Err(error) if !matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::PermissionDenied) => {
+                return Err(error).with_context(|| format!("Could not keep its attribute {}", name.display()));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Setting an ACL sets the mode too. This keeps the file from having the old, wider mode for a moment.
+fn fit_acl_to_mode(acl: &mut [u8], mode: u32) {
+    const MASK: u8 = 0x10;
+    const OTHER: u8 = 0x20;
+    for entry in acl.get_mut(4..).unwrap_or_default().chunks_exact_mut(8) {
+        match entry[0] {
+            MASK => entry[2] = (mode >> 3 & 7) as u8,
+            OTHER => entry[2] = (mode & 7) as u8,
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(folder: &Path) -> Vec<OsString> {
+        std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name()).collect()
+    }
+
+    #[test]
+    fn a_failed_write_leaves_the_old_file_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("state");
+        write(&path, b"old", 0o600).unwrap();
+        let half = |out: &mut dyn Write| out.write_all(b"new").and(Err(io::Error::other("full")));
+        assert!(write_with(&path, 0o600, half).is_err());
+        assert_eq!((std::fs::read(&path).unwrap(), names(folder.path())), (b"old".to_vec(), vec!["state".into()]));
+    }
+
+    #[test]
+    fn the_next_write_clears_what_a_crash_left() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join(".state.ragent-tmp"), "half").unwrap();
+        write(&folder.path().join("state"), b"new", 0o600).unwrap();
+        assert_eq!(names(folder.path()), ["state"]);
+    }
+}

@@ -1,0 +1,38 @@
+//! The local file bucket, in Puppet's layout, so that `puppet filebucket` reads it.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Read};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::atomic;
+use crate::checksum::Checksum;
+
+/// Where the bucket at `root` keeps the content with this checksum.
+pub fn contents_path(root: &Path, checksum: &Checksum) -> Result<PathBuf> {
+    let hex = &checksum.value;
+    ensure!(hex.len() >= 8 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()), "{checksum} is not a checksum");
+    let mut path = root.to_owned();
+    path.extend((0..8).map(|at| &hex[at..=at]));
+    Ok(path.join(hex).join("contents"))
+}
+
+/// Keeps `content`, which `checksum` describes, and notes that it was at `origin`.
+pub(crate) fn store(root: &Path, checksum: &Checksum, origin: &Path, content: &mut dyn Read) -> Result<()> {
+    let contents = contents_path(root, checksum)?;
+    let (folder, paths) = (contents.parent().unwrap_or(root), contents.with_file_name("paths"));
+    let created = DirBuilder::new().recursive(true).mode(0o750).create(folder);
+    created.with_context(|| format!("Could not create {}", folder.display()))?;
+    let held = fs::File::open(&contents).and_then(|file| checksum.algorithm.of_stream(file));
+    if held.ok().as_ref() != Some(checksum) {
+        atomic::write_with(&contents, 0o440, |out| io::copy(content, out).map(drop))?;
+    }
+    let origin = origin.to_string_lossy();
+    let known = String::from_utf8_lossy(&fs::read(&paths).unwrap_or_default()).into_owned();
+    if !known.lines().any(|line| line == origin) {
+        atomic::write(&paths, format!("{known}{origin}\n").as_bytes(), 0o640)?;
+    }
+    Ok(())
+}

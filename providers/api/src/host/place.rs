@@ -1,0 +1,91 @@
+//! Paths that a swapped-in symlink can't redirect.
+
+use std::cell::RefCell;
+use std::ffi::OsStr;
+use std::fmt::{self, Display, Formatter};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use nix::fcntl::{OFlag, open, openat};
+use nix::sys::stat::Mode;
+
+/// A path whose first part the operator wrote, and whose rest was found by walking a tree.
+/// Symlinks are followed in the folders of the first part only, and never in the last component.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    path: PathBuf,
+    /// The length in bytes of the folder that may be reached through symlinks.
+    trusted: usize,
+}
+
+impl Place {
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        Self { trusted: path.parent().map_or(path.as_os_str().len(), |parent| parent.as_os_str().len()), path }
+    }
+
+    /// A path below this one, which is reached only if this one and all between are real folders.
+    pub fn join(&self, relative: impl AsRef<Path>) -> Self {
+        Self { path: self.path.join(relative), trusted: self.trusted }
+    }
+
+    /// Reads back what [`Place::path`] and [`Place::trusted_length`] gave.
+    pub fn from_parts(path: PathBuf, trusted_length: usize) -> Self {
+        let place = Self::new(path);
+        Self { trusted: place.trusted.min(trusted_length), ..place }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn trusted_length(&self) -> usize {
+        self.trusted
+    }
+
+    pub(super) fn name(&self) -> &OsStr {
+        self.path.file_name().unwrap_or(OsStr::new("."))
+    }
+}
+
+impl Display for Place {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        self.path.display().fmt(out)
+    }
+}
+
+/// Handles of the folders used last. Most work goes through one folder, or two when copying.
+#[derive(Default)]
+pub(super) struct Folders(RefCell<Vec<(Place, Rc<OwnedFd>)>>);
+
+impl Folders {
+    const KEPT: usize = 4;
+
+    /// The folder that holds `place`.
+    pub fn parent_of(&self, place: &Place) -> io::Result<Rc<OwnedFd>> {
+        let folder = place.path.parent().unwrap_or(&place.path).as_os_str();
+        let mut kept = self.0.borrow_mut();
+        let same = |known: &Place| known.trusted == place.trusted && known.path.as_os_str() == folder;
+        if let Some((_, handle)) = kept.iter().find(|(known, _)| same(known)) {
+            return Ok(Rc::clone(handle));
+        }
+        let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
+        let (trusted, walked) = folder.as_bytes().split_at(place.trusted.min(folder.len()));
+        let mut handle = open(if trusted.is_empty() { &b"."[..] } else { trusted }, flags, Mode::empty())?;
+        for name in walked.split(|byte| *byte == b'/').filter(|name| !name.is_empty()) {
+            handle = openat(&handle, name, flags | OFlag::O_NOFOLLOW, Mode::empty())?;
+        }
+        let handle = Rc::new(handle);
+        kept.truncate(Self::KEPT - 1);
+        kept.insert(0, (Place { path: folder.into(), trusted: place.trusted }, Rc::clone(&handle)));
+        Ok(handle)
+    }
+
+    /// For when folders may have moved. An open handle would also keep a file system from being unmounted.
+    pub fn forget(&self) {
+        self.0.borrow_mut().clear();
+    }
+}

@@ -1,0 +1,252 @@
+//! Looking at the host. Nothing here changes it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::dir::Dir;
+use nix::fcntl::{AtFlags, OFlag, open, openat, readlinkat};
+use nix::sys::stat::{Mode, fstat, fstatat, stat};
+use nix::unistd::{AccessFlags, eaccess};
+
+use super::accounts::Accounts;
+use super::place::Folders;
+use super::{Epoch, FileKind, HostSettings, Place, Stamp, Stat, StaticTrees};
+use crate::log::{self, Level, Subject};
+use crate::remote::{Metadata, Remote};
+use crate::{Command, Output, atomic, process};
+
+/// Where system tools are, even when the agent's own `PATH` lacks them.
+const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+/// Opening a FIFO must not wait for a writer.
+const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_NONBLOCK).union(OFlag::O_NOCTTY).union(OFlag::O_CLOEXEC);
+
+/// Methods that take a `Path` follow symlinks; those that take a [`Place`] don't.
+/// What does not exist is `None`. What can't be read is an error, never taken for empty.
+pub struct Reader {
+    settings: HostSettings,
+    remote: Option<Rc<dyn Remote>>,
+    pub(super) static_files: HashMap<String, Metadata>,
+    pub(super) static_trees: StaticTrees,
+    pub(super) subject: RefCell<Rc<Subject>>,
+    pub(super) epoch: Cell<Epoch>,
+    pub(super) folders: Folders,
+    pub(super) unsynced: RefCell<Vec<Rc<OwnedFd>>>,
+    pub(super) accounts: Accounts,
+}
+
+fn unless_missing<T>(result: io::Result<T>, action: &str, path: &Path) -> Result<Option<T>> {
+    match result {
+        Ok(found) => Ok(Some(found)),
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        Err(error) => Err(error).with_context(|| format!("Could not {action} {}", path.display())),
+    }
+}
+
+fn names_in(mut folder: Dir) -> io::Result<Vec<OsString>> {
+    let mut names = Vec::new();
+    for entry in folder.iter() {
+        let entry = entry?;
+        match entry.file_name().to_bytes() {
+            b"." | b".." => {}
+            name => names.push(OsStr::from_bytes(name).to_owned()),
+        }
+    }
+    names.sort_unstable();
+    Ok(names)
+}
+
+fn regular_file(opened: OwnedFd, path: &Path) -> Result<File> {
+    let kind = Stat::from(fstat(&opened)?).kind;
+    ensure!(kind == FileKind::File, "Could not read {}: it is a {}, not a file", path.display(), kind.name());
+    Ok(opened.into())
+}
+
+impl Reader {
+    pub(super) fn new(settings: HostSettings, remote: Option<Rc<dyn Remote>>) -> Self {
+        Self {
+            settings,
+            remote,
+            static_files: HashMap::new(),
+            static_trees: HashMap::new(),
+            subject: RefCell::default(),
+            epoch: Cell::default(),
+            folders: Folders::default(),
+            unsynced: RefCell::default(),
+            accounts: Accounts::default(),
+        }
+    }
+
+    pub fn settings(&self) -> &HostSettings {
+        &self.settings
+    }
+
+    pub fn remote(&self) -> Result<&dyn Remote> {
+        self.remote.as_deref().context("There is no server to ask in this run")
+    }
+
+    pub fn static_metadata(&self, title: &str) -> Option<&Metadata> {
+        self.static_files.get(title)
+    }
+
+    pub fn static_listings(&self, title: &str) -> Option<&HashMap<String, Vec<Metadata>>> {
+        self.static_trees.get(title)
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.epoch.get()
+    }
+
+    /// The resource at hand, for messages about one property or at its `loglevel`.
+    pub fn subject(&self) -> Rc<Subject> {
+        Rc::clone(&self.subject.borrow())
+    }
+
+    /// Logs a message about the resource at hand.
+    pub fn log(&self, level: Level, message: impl std::fmt::Display) {
+        if log::enabled(level) {
+            self.subject.borrow().log(level, None, &message.to_string());
+        }
+    }
+
+    /// The whole of a regular file.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Option<Vec<u8>>> {
+        let path = path.as_ref();
+        let Some(mut file) = self.open_followed(path)? else { return Ok(None) };
+        let mut content = Vec::new();
+        file.read_to_end(&mut content).with_context(|| format!("Could not read {}", path.display()))?;
+        Ok(Some(content))
+    }
+
+    pub fn open_followed(&self, path: &Path) -> Result<Option<File>> {
+        let opened = unless_missing(open(path, READ, Mode::empty()).map_err(Into::into), "read", path)?;
+        opened.map(|opened| regular_file(opened, path)).transpose()
+    }
+
+    pub fn stat(&self, path: impl AsRef<Path>) -> Result<Option<Stat>> {
+        unless_missing(stat(path.as_ref()).map(Stat::from).map_err(Into::into), "examine", path.as_ref())
+    }
+
+    /// False also for what can't be examined.
+    pub fn exists(&self, path: impl AsRef<Path>) -> bool {
+        stat(path.as_ref()).is_ok()
+    }
+
+    pub fn stamp(&self, path: impl AsRef<Path>) -> Result<Stamp> {
+        self.stat(path).map(Stamp::new)
+    }
+
+    /// The sorted names in a folder.
+    pub fn list(&self, path: impl AsRef<Path>) -> Result<Option<Vec<OsString>>> {
+        let opened = Dir::open(path.as_ref(), READ | OFlag::O_DIRECTORY, Mode::empty());
+        unless_missing(opened.map_err(Into::into).and_then(names_in), "list", path.as_ref())
+    }
+
+    /// The path with every symlink resolved.
+    pub fn canonical(&self, path: impl AsRef<Path>) -> Result<Option<PathBuf>> {
+        unless_missing(std::fs::canonicalize(path.as_ref()), "resolve", path.as_ref())
+    }
+
+    /// Where a chain of symlinks ends, whether or not anything is there.
+    pub fn follow(&self, path: &Path) -> Result<PathBuf> {
+        let mut place = Place::new(path);
+        for _ in 0..40 {
+            if self.lstat(&place)?.is_none_or(|stat| stat.kind != FileKind::Link) {
+                return Ok(self.canonical(place.path())?.unwrap_or_else(|| place.path().to_owned()));
+            }
+            place = Place::new(place.path().with_file_name(self.read_link(&place)?));
+        }
+        bail!("{} is a loop of symlinks", path.display())
+    }
+
+    pub fn lstat(&self, place: &Place) -> Result<Option<Stat>> {
+        let found = self.at(place, |folder, name| fstatat(folder, name, AtFlags::AT_SYMLINK_NOFOLLOW));
+        unless_missing(found.map(Stat::from), "examine", place.path())
+    }
+
+    /// Opens a regular file.
+    pub fn open(&self, place: &Place) -> Result<File> {
+        let opened = self.at(place, |folder, name| openat(folder, name, READ | OFlag::O_NOFOLLOW, Mode::empty()));
+        regular_file(opened.with_context(|| format!("Could not read {place}"))?, place.path())
+    }
+
+    /// The sorted names in a real folder.
+    pub fn entries(&self, place: &Place) -> Result<Option<Vec<OsString>>> {
+        let flags = READ | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW;
+        let opened = self.at(place, |folder, name| Dir::openat(folder, name, flags, Mode::empty()));
+        unless_missing(opened.and_then(names_in), "list", place.path())
+    }
+
+    pub fn read_link(&self, place: &Place) -> Result<PathBuf> {
+        let target = self.at(place, |folder, name| readlinkat(folder, name));
+        Ok(target.with_context(|| format!("Could not read the link {place}"))?.into())
+    }
+
+    /// The SELinux context, if the file has one.
+    pub fn label(&self, place: &Place) -> Result<Option<String>> {
+        let read = self.through_proc(place, |path| xattr::get(path, "security.selinux"));
+        let label = match read {
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => None,
+            read => unless_missing(read, "read the SELinux context of", place.path())?.flatten(),
+        };
+        Ok(label.map(|label| String::from_utf8_lossy(&label).trim_end_matches('\0').to_owned()))
+    }
+
+    pub fn is_executable(&self, path: &Path) -> bool {
+        matches!(self.stat(path), Ok(Some(Stat { kind: FileKind::File, .. })))
+            && eaccess(path, AccessFlags::X_OK).is_ok()
+    }
+
+    /// Finds a program in the agent's `PATH` or the system's folders.
+    pub fn which(&self, program: &str) -> Option<PathBuf> {
+        let own = std::env::var_os("PATH").unwrap_or_default();
+        let folders = std::env::split_paths(&own).chain(std::env::split_paths(SYSTEM_PATH));
+        folders.map(|folder| folder.join(program)).find(|path| path.is_absolute() && self.is_executable(path))
+    }
+
+    /// Runs a command of ours that is known to change nothing, such as a package query.
+    pub fn query(&self, command: &Command) -> Result<Output> {
+        self.log(Level::Debug, format_args!("Executing: '{command}'"));
+        process::run(command)
+    }
+
+    /// Runs a check that the operator wrote, such as `unless`. As in Puppet, this happens under noop too.
+    pub fn probe(&self, command: &Command) -> Result<Output> {
+        self.epoch.set(Epoch { probes: self.epoch().probes + 1, ..self.epoch() });
+        self.run_unknown(command)
+    }
+
+    /// Runs a command that could change anything.
+    pub(super) fn run_unknown(&self, command: &Command) -> Result<Output> {
+        self.sync_folders()?;
+        self.folders.forget();
+        self.accounts.forget();
+        self.query(command)
+    }
+
+    pub(super) fn sync_folders(&self) -> Result<()> {
+        let pending = self.unsynced.take();
+        pending
+            .iter()
+            .try_for_each(|folder| atomic::sync_folder(folder))
+            .context("Could not make changed files durable")
+    }
+
+    /// Makes a system call relative to the folder that holds `place`.
+    pub(super) fn at<T>(&self, place: &Place, call: impl FnOnce(&OwnedFd, &OsStr) -> nix::Result<T>) -> io::Result<T> {
+        Ok(call(&*self.folders.parent_of(place)?, place.name())?)
+    }
+
+    /// For calls that only take a path: one that leads through the handle of the folder that holds `place`.
+    pub(super) fn through_proc<T>(&self, place: &Place, call: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+        let folder = self.folders.parent_of(place)?;
+        call(&Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(place.name()))
+    }
+}

@@ -1,0 +1,134 @@
+//! A catalog's resources, with the look-ups that spare providers from scanning them.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Bound;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use crate::{Resource, Value};
+
+type Groups = HashMap<String, Vec<usize>>;
+
+/// Resources are known by their position, which never changes.
+#[derive(Default)]
+pub struct CatalogIndex {
+    resources: Vec<Resource>,
+    kinds: HashMap<&'static str, Kind>,
+    /// Sorted bytewise, so that everything under a folder is one range.
+    claimed: BTreeSet<Box<[u8]>>,
+    /// Built on first use by `with_parameter`.
+    by_parameter: RefCell<HashMap<(&'static str, &'static str), Groups>>,
+    file_identities: RefCell<Option<BTreeSet<(String, usize)>>>,
+}
+
+#[derive(Default)]
+struct Kind {
+    members: Vec<usize>,
+    names: HashMap<Box<str>, usize>,
+}
+
+impl CatalogIndex {
+    /// Adds a resource under its title, unless another already has that name.
+    pub fn add(&mut self, resource: Resource) -> usize {
+        let position = self.resources.len();
+        let kind = self.kinds.entry(resource.kind).or_default();
+        kind.members.push(position);
+        kind.names.entry(resource.title.as_str().into()).or_insert(position);
+        self.by_parameter.get_mut().retain(|(kind, _), _| *kind != resource.kind);
+        *self.file_identities.get_mut() = None;
+        self.resources.push(resource);
+        position
+    }
+
+    /// Lets the resource answer to `name` too. If another does already, that one is the error.
+    pub fn alias(&mut self, position: usize, name: &str) -> Result<(), usize> {
+        let names = &mut self.kinds.entry(self.resources[position].kind).or_default().names;
+        match names.get(name) {
+            Some(&holder) if holder != position => return Err(holder),
+            Some(_) => {}
+            None => drop(names.insert(name.into(), position)),
+        }
+        Ok(())
+    }
+
+    /// Marks a path as managed.
+    pub fn claim(&mut self, path: &Path) {
+        let clean: PathBuf = path.components().collect();
+        self.claimed.insert(clean.as_os_str().as_bytes().into());
+    }
+
+    pub fn resources(&self) -> &[Resource] {
+        &self.resources
+    }
+
+    /// The position of the resource with this title, alias or identity.
+    pub fn find(&self, kind: &str, name: &str) -> Option<usize> {
+        self.kinds.get(kind)?.names.get(name).copied()
+    }
+
+    pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = (usize, &Resource)> {
+        let members = self.kinds.get(kind).map_or(&[][..], |kind| &kind.members);
+        members.iter().map(|&position| (position, &self.resources[position]))
+    }
+
+    /// Resources of `kind` whose `parameter` is, or lists, `text`.
+    pub fn with_parameter(&self, kind: &'static str, parameter: &'static str, text: &str) -> Vec<usize> {
+        let mut built = self.by_parameter.borrow_mut();
+        let groups = built.entry((kind, parameter)).or_insert_with(|| {
+            let mut groups = Groups::new();
+            for (position, resource) in self.of_kind(kind) {
+                let values = resource.params.get(parameter).map(Value::items).unwrap_or_default();
+                for value in values.into_iter().filter_map(Value::to_text) {
+                    groups.entry(value).or_default().push(position);
+                }
+            }
+            groups
+        });
+        groups.get(text).cloned().unwrap_or_default()
+    }
+
+    /// The File resource for `path` or else for its nearest ancestor.
+    pub fn nearest_file(&self, path: &Path) -> Option<usize> {
+        path.ancestors().find_map(|ancestor| self.find("File", ancestor.to_str()?))
+    }
+
+    /// File resources for paths below `folder`.
+    pub fn files_beneath(&self, folder: &str) -> Vec<usize> {
+        let mut built = self.file_identities.borrow_mut();
+        let files = built.get_or_insert_with(|| {
+            self.of_kind("File").map(|(position, file)| (file.name("path"), position)).collect()
+        });
+        let prefix = format!("{}/", folder.trim_end_matches('/'));
+        let below = files.range((prefix.clone(), 0)..).take_while(|(path, _)| path.starts_with(&prefix));
+        below.filter(|(path, _)| path.len() > prefix.len()).map(|(_, position)| *position).collect()
+    }
+
+    /// Whether any resource manages `path`, wholly or in part.
+    pub fn is_claimed(&self, path: &Path) -> bool {
+        self.claimed.contains(path.as_os_str().as_bytes())
+    }
+
+    /// Whether any resource manages a path below `folder`.
+    pub fn has_claims_beneath(&self, folder: &Path) -> bool {
+        let mut prefix = folder.as_os_str().as_bytes().to_vec();
+        if !prefix.ends_with(b"/") {
+            prefix.push(b'/');
+        }
+        let mut after = self.claimed.range::<[u8], _>((Bound::Excluded(&prefix[..]), Bound::Unbounded));
+        after.next().is_some_and(|path| path.starts_with(&prefix))
+    }
+
+    /// Every managed path.
+    pub fn claims(&self) -> impl Iterator<Item = &Path> {
+        self.claimed.iter().map(|path| Path::new(std::ffi::OsStr::from_bytes(path)))
+    }
+}
+
+impl std::ops::Index<usize> for CatalogIndex {
+    type Output = Resource;
+
+    fn index(&self, position: usize) -> &Resource {
+        &self.resources[position]
+    }
+}

@@ -1,0 +1,165 @@
+//! Messages at Puppet's levels. Each becomes a tracing event and, while a report is open, a line of it.
+//!
+//! Events have the target `ragent`, a `message`, `puppet_level` (the level's name) and `source`, and
+//! where known `resource`, `manifest` and `manifest_line`. Puppet's err and above, warning, notice, info
+//! and debug travel as ERROR, WARN, INFO, DEBUG and TRACE, which journald shows at the same priorities.
+
+use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Mutex, PoisonError};
+
+use jiff::Timestamp;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    Debug,
+    Info,
+    Notice,
+    Warning,
+    Err,
+    Alert,
+    Emerg,
+    Crit,
+}
+
+impl Level {
+    pub const NAMED: [(&'static str, Level); 9] = [
+        ("debug", Self::Debug),
+        ("info", Self::Info),
+        ("notice", Self::Notice),
+        ("warning", Self::Warning),
+        ("err", Self::Err),
+        ("alert", Self::Alert),
+        ("emerg", Self::Emerg),
+        ("crit", Self::Crit),
+        ("verbose", Self::Info),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMED[self as usize].0
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::NAMED.iter().find(|(known, _)| *known == name).map(|(_, level)| *level)
+    }
+}
+
+/// The source of messages that are about no resource. Consoles leave it out.
+pub const AGENT_SOURCE: &str = "Puppet";
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub level: Level,
+    pub message: String,
+    /// `/Stage[main]/Main/File[/etc/motd]/content`, or [`AGENT_SOURCE`].
+    pub source: String,
+    pub resource: Option<String>,
+    pub tags: Vec<&'static str>,
+    pub file: Option<&'static str>,
+    pub line: Option<u32>,
+    pub time: Timestamp,
+}
+
+impl Entry {
+    pub fn new(level: Level, message: impl Into<String>) -> Self {
+        let (message, source, time) = (message.into(), AGENT_SOURCE.to_owned(), Timestamp::now());
+        Self { level, message, source, resource: None, tags: Vec::new(), file: None, line: None, time }
+    }
+}
+
+static THRESHOLD: AtomicU8 = AtomicU8::new(Level::Notice as u8);
+static CAPTURED: Mutex<Option<Vec<Entry>>> = Mutex::new(None);
+
+/// Messages below `level` are dropped, from the report too.
+pub fn set_level(level: Level) {
+    THRESHOLD.store(level as u8, Ordering::Relaxed);
+}
+
+pub fn enabled(level: Level) -> bool {
+    level as u8 >= THRESHOLD.load(Ordering::Relaxed)
+}
+
+/// Starts keeping messages for a report.
+pub fn start_capture() {
+    *CAPTURED.lock().unwrap_or_else(PoisonError::into_inner) = Some(Vec::new());
+}
+
+pub fn finish_capture() -> Vec<Entry> {
+    CAPTURED.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default()
+}
+
+pub fn emit(entry: Entry) {
+    if !enabled(entry.level) {
+        return;
+    }
+    macro_rules! event {
+        ($level:ident) => {
+            tracing::event!(
+                target: "ragent",
+                tracing::Level::$level,
+                message = entry.message.as_str(),
+                puppet_level = entry.level.name(),
+                source = entry.source.as_str(),
+                resource = entry.resource.as_deref(),
+                manifest = entry.file,
+                manifest_line = entry.line,
+            )
+        };
+    }
+    match entry.level {
+        Level::Debug => event!(TRACE),
+        Level::Info => event!(DEBUG),
+        Level::Notice => event!(INFO),
+        Level::Warning => event!(WARN),
+        _ => event!(ERROR),
+    }
+    if let Some(captured) = CAPTURED.lock().unwrap_or_else(PoisonError::into_inner).as_mut() {
+        captured.push(entry);
+    }
+}
+
+macro_rules! shorthands {
+    ($($name:ident => $level:ident),*) => {$(
+        pub fn $name(message: impl std::fmt::Display) {
+            if enabled(Level::$level) {
+                emit(Entry::new(Level::$level, message.to_string()));
+            }
+        }
+    )*};
+}
+shorthands!(debug => Debug, info => Info, notice => Notice, warning => Warning, err => Err);
+
+/// The resource that messages are about.
+#[derive(Debug, Default)]
+pub struct Subject {
+    /// `/Stage[main]/Main/File[/etc/motd]`
+    pub path: String,
+    /// `File[/etc/motd]`
+    pub reference: String,
+    pub tags: Vec<&'static str>,
+    pub file: Option<&'static str>,
+    pub line: Option<u32>,
+    /// The resource's `loglevel`.
+    pub level: Option<Level>,
+    /// Its sensitive values, longest first.
+    pub secrets: Vec<String>,
+}
+
+impl Subject {
+    /// The last guard for secrets: whatever a provider or a command says, these values are cut from it.
+    pub fn scrub(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"))
+    }
+
+    /// Logs a message about the resource, or about one of its properties.
+    pub fn log(&self, level: Level, property: Option<&'static str>, message: &str) {
+        if !enabled(level) {
+            return;
+        }
+        let mut entry = Entry::new(level, self.scrub(message));
+        if !self.path.is_empty() {
+            entry.source = property.map_or_else(|| self.path.clone(), |property| format!("{}/{property}", self.path));
+            entry.resource = Some(self.reference.clone());
+        }
+        emit(Entry { tags: self.tags.clone(), file: self.file, line: self.line, ..entry });
+    }
+}

@@ -1,0 +1,174 @@
+//! The two kinds of pattern in catalogs: Ruby's regular expressions and its `fnmatch` globs.
+
+use anyhow::{Result, anyhow};
+use fancy_regex::{Regex, RegexBuilder};
+
+/// Compiles a pattern as Ruby reads it: `^` and `$` match at every line, `(?m)` lets a dot match a newline,
+/// and `\d`, `\w` and `\s` are ASCII only.
+pub fn ruby_regex(pattern: &str) -> Result<Regex> {
+    let built = RegexBuilder::new(&translate(pattern)).oniguruma_mode(true).multi_line(true).build();
+    built.map_err(|error| anyhow!("/{pattern}/ is not a valid regular expression: {error}"))
+}
+
+fn translate(pattern: &str) -> String {
+    let (mut out, mut rest, mut class_depth) = (String::new(), pattern, 0_usize);
+    while let Some(c) = rest.chars().next() {
+        rest = &rest[c.len_utf8()..];
+        match c {
+            '\\' => {
+                let escaped = rest.chars().next();
+                rest = &rest[escaped.map_or(0, char::len_utf8)..];
+                out.push_str(&match escaped {
+                    Some('d') => "[0-9]".into(),
+                    Some('D') => "[^0-9]".into(),
+                    Some('w') => "[0-9A-Za-z_]".into(),
+                    Some('W') => "[^0-9A-Za-z_]".into(),
+                    Some('s') => r"[\t-\r\x20]".into(),
+                    Some('S') => r"[^\t-\r\x20]".into(),
+                    Some('h') => "[0-9A-Fa-f]".into(),
+                    Some('H') => "[^0-9A-Fa-f]".into(),
+                    Some('Z') if class_depth == 0 => r"(?=\n?\z)".into(),
+                    Some(c) if !c.is_ascii_alphanumeric() => format!(r"\x{{{:x}}}", u32::from(c)),
+                    Some(c) => format!("\\{c}"),
+                    None => "\\".into(),
+                });
+            }
+            '(' if class_depth == 0 && rest.starts_with('?') => {
+                let length = rest[1..].find(|c| !"imx-".contains(c)).map_or(0, |at| at + 1);
+                out.push('(');
+                out.push_str(&rest[..length].replace('m', "s"));
+                rest = &rest[length..];
+            }
+            _ => {
+                class_depth = match c {
+                    '[' => class_depth + 1,
+                    ']' if !out.ends_with('[') && !out.ends_with("[^") => class_depth.saturating_sub(1),
+                    _ => class_depth,
+                };
+                out.push(c);
+            }
+        }
+    }
+    out
+}
+
+/// How a glob treats slashes and leading dots; Ruby's `FNM_PATHNAME` and `FNM_DOTMATCH`.
+#[derive(Clone, Copy, Default)]
+pub struct GlobRules {
+    /// Wildcards stop at `/`, and `**/` matches any number of folders.
+    pub by_component: bool,
+    /// Wildcards match a leading dot.
+    pub match_hidden: bool,
+}
+
+/// Ruby's `File.fnmatch?`. Braces are plain text there.
+pub fn glob_matches(pattern: &str, path: &str, rules: GlobRules) -> bool {
+    if rules.by_component {
+        components_match(&Vec::from_iter(pattern.split('/')), &Vec::from_iter(path.split('/')), rules)
+    } else {
+        name_matches(pattern, path, rules)
+    }
+}
+
+fn components_match(patterns: &[&str], names: &[&str], rules: GlobRules) -> bool {
+    match (patterns, names) {
+        ([], []) => true,
+        (["**", rest @ ..], [name, deeper @ ..]) if !rest.is_empty() => {
+            components_match(rest, names, rules)
+                || (rules.match_hidden || !name.starts_with('.')) && components_match(patterns, deeper, rules)
+        }
+        ([pattern, patterns @ ..], [name, names @ ..]) => {
+            name_matches(pattern, name, rules) && components_match(patterns, names, rules)
+        }
+        _ => false,
+    }
+}
+
+fn name_matches(mut pattern: &str, mut name: &str, rules: GlobRules) -> bool {
+    if !rules.match_hidden && name.starts_with('.') && !pattern.trim_start_matches('\\').starts_with('.') {
+        return false;
+    }
+    // Only the latest star ever needs to give way, which keeps hostile patterns from taking exponential time.
+    let mut last_star: Option<(&str, &str)> = None;
+    loop {
+        if let Some(rest) = pattern.strip_prefix('*') {
+            (pattern, last_star) = (rest, Some((rest, name)));
+            continue;
+        }
+        let Some(next) = name.chars().next() else { return pattern.is_empty() };
+        if let Some(rest) = consume(pattern, next) {
+            (pattern, name) = (rest, &name[next.len_utf8()..]);
+        } else if let Some((after_star, from)) = last_star {
+            (pattern, name) = (after_star, &from[from.chars().next().map_or(0, char::len_utf8)..]);
+            last_star = Some((pattern, name));
+        } else {
+            return false;
+        }
+    }
+}
+
+/// The rest of `pattern`, if its first element matches `wanted`.
+fn consume(pattern: &str, wanted: char) -> Option<&str> {
+    let mut chars = pattern.chars();
+    let matched = match chars.next()? {
+        '?' => true,
+        '\\' => chars.next().unwrap_or('\\') == wanted,
+        '[' => {
+            let negated = chars.as_str().starts_with(['!', '^']) && chars.next().is_some();
+            let literal =
+                |chars: &mut std::str::Chars| chars.next().and_then(|c| if c == '\\' { chars.next() } else { Some(c) });
+            let mut found = false;
+            while !chars.as_str().starts_with(']') {
+                let low = literal(&mut chars)?;
+                let is_range = chars.as_str().starts_with('-') && !chars.as_str().starts_with("-]");
+                let high = if is_range { chars.next().and_then(|_| literal(&mut chars))? } else { low };
+                found |= (low..=high).contains(&wanted) || wanted == low || wanted == high;
+            }
+            chars.next();
+            found != negated
+        }
+        plain => plain == wanted,
+    };
+    matched.then_some(chars.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn regular_expressions_mean_what_they_do_in_ruby() {
+        let cases = [
+            (r"^b$", "a\nb\nc", true),
+            (r"a.b", "a\nb", false),
+            (r"(?m)a.b", "a\nb", true),
+            (r"(?-mix:a.b)", "a\nb", false),
+            (r"^\w+$", "größe", false),
+            (r"^[\w-]+\s\h+\Z", "a-b ff\n", true),
+            (r"^\#?\ *\<x\>\/", "# <x>/", true),
+            (r"^(?!no)[[:alpha:]]+(?<tail>\d)", "yes1", true),
+        ];
+        for (pattern, text, expected) in cases {
+            assert_eq!(ruby_regex(pattern).unwrap().is_match(text).unwrap(), expected, "{pattern}");
+        }
+        assert!(ruby_regex("(").is_err());
+    }
+
+    #[test]
+    fn globs_mean_what_they_do_in_ruby() {
+        let paths = GlobRules { by_component: true, match_hidden: true };
+        let cases = [
+            ("*.tmp", ".a.tmp", GlobRules::default(), false),
+            ("*.tmp", ".a.tmp", paths, true),
+            ("*.tmp", "a/b.tmp", paths, false),
+            ("**/*.tmp", "a/b/c.tmp", paths, true),
+            ("{a,b}", "a", paths, false),
+            ("[!a-c]?\\*", "dx*", paths, true),
+            ("a*b*c", "axxbxxbc", paths, true),
+            ("[a", "a", paths, false),
+        ];
+        for (pattern, path, rules, expected) in cases {
+            assert_eq!(glob_matches(pattern, path, rules), expected, "{pattern} {path}");
+        }
+    }
+}
