@@ -1,0 +1,129 @@
+"""Drives ragent, or Puppet as the oracle, on a scratch folder."""
+
+import json
+import os
+import stat
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+RAGENT = os.environ.get("RAGENT", str(Path(__file__).parents[2] / "target/debug/ragent"))
+FOLDERS = ("confdir", "vardir", "ssldir", "rundir", "logdir", "publicdir")
+DEBIAN_MODULES = Path("/usr/share/puppet/modules.available")
+
+
+def res(kind, title, /, within="Class[Main]", sensitive=(), **parameters):
+    """A catalog resource. `within` is its container, or a list of them; a trailing `_` escapes a Python keyword."""
+    parameters = {name.removesuffix("_"): value for name, value in parameters.items() if value is not None}
+    entry = {"type": kind, "title": str(title), "tags": [kind.lower()], "exported": False, "parameters": parameters}
+    if sensitive:
+        entry["sensitive_parameters"] = list(sensitive)
+    return entry | {"within": [within] if isinstance(within, str) else list(within or ())}
+
+
+def catalog(*resources, environment="production", version=1):
+    """The document that a server would send. Each resource's line is its position."""
+    entries = [res("Stage", "main", within=None), res("Class", "Main", within="Stage[main]"), *resources]
+    edges = [{"source": c, "target": f"{e['type']}[{e['title']}]"} for e in entries for c in e["within"]]
+    entries = [{"file": "/code/site.pp", "line": n} | e for n, e in enumerate(entries, -1)]
+    entries = [{key: value for key, value in e.items() if key != "within"} for e in entries]
+    for entry in entries[:2]:
+        del entry["file"], entry["line"]
+    document = {"name": "node.test", "version": version, "environment": environment, "catalog_format": 2}
+    document |= {"tags": [], "classes": ["main"], "resources": entries, "edges": edges}
+    return json.loads(json.dumps(document, default=str))
+
+
+class RubyLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+    """Reads Puppet's YAML files, taking a Ruby object for the mapping that it is."""
+
+
+RubyLoader.add_multi_constructor("!ruby/object:", lambda loader, _, node: loader.construct_mapping(node, deep=True))
+
+
+def load_yaml(path):
+    return yaml.load(Path(path).read_bytes(), RubyLoader)
+
+
+@dataclass
+class Run:
+    """`code` is detailed: 0 no change, 1 no run, 2 changes, 4 failures, 6 both."""
+
+    code: int
+    output: str
+
+    def expect(self, code):
+        assert self.code == code, f"exit code {self.code}, not {code}:\n{self.output}"
+        return self
+
+
+class Host:
+    """`files` is for what a test manages; `state` holds the agent's own folders."""
+
+    def __init__(self, root, program=RAGENT, certname="node.test"):
+        self.files, self.state, self.program, self.certname = root / "files", root / "state", program, certname
+        self.files.mkdir(parents=True, exist_ok=True)
+        self.state.mkdir(exist_ok=True)
+
+    def command(self, *arguments):
+        folders = [f"--{name}={self.state / name}" for name in FOLDERS]
+        return [self.program, *map(str, arguments), *folders, f"--certname={self.certname}", "--color=false"]
+
+    def run(self, *arguments, prefix=(), timeout=180, **options):
+        """`prefix` is a command that wraps the agent, such as unshare."""
+        done = subprocess.run(
+            [*map(str, prefix), *self.command(*arguments)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=timeout,
+            **options,
+        )
+        return Run(done.returncode, done.stdout.decode(errors="replace"))
+
+    def apply(self, *resources, flags=(), **options):
+        path = self.state / "catalog.json"
+        path.write_text(json.dumps(catalog(*resources)))
+        return self.run("apply", "--catalog", path, "--detailed-exitcodes", *flags, **options)
+
+    def report(self):
+        return load_yaml(self.state / "vardir/state/last_run_report.yaml")
+
+    def events(self):
+        """The last report's events by resource, without their times."""
+        statuses = self.report()["resource_statuses"].items()
+        return {ref: [e | {"time": None} for e in status["events"]] for ref, status in statuses if status["events"]}
+
+
+class Oracle(Host):
+    """Real Puppet. `modules` are names of Debian's module packages without `puppet-module-`."""
+
+    def __init__(self, root, modules=(), **options):
+        super().__init__(root, program="puppet", **options)
+        self.modules = self.state / "modules"
+        self.modules.mkdir(exist_ok=True)
+        for name in modules:
+            (self.modules / name.split("-", 1)[1].replace("-", "_")).symlink_to(DEBIAN_MODULES / name)
+
+    def apply(self, *resources, flags=(), **options):
+        """`puppet apply --catalog` has no detailed exit codes, so the code comes from the report."""
+        (self.state / "vardir/state/last_run_report.yaml").unlink(missing_ok=True)
+        run = super().apply(*resources, flags=(f"--basemodulepath={self.modules}", "--reports=none", *flags), **options)
+        if not (self.state / "vardir/state/last_run_report.yaml").exists():
+            return Run(1, run.output)
+        statuses = self.report()["resource_statuses"].values()
+        changed, failed = any(s["changed"] for s in statuses), any(s["failed"] for s in statuses)
+        return Run(2 * changed + 4 * failed if statuses else 1, run.output)
+
+
+def snapshot(root):
+    """Every path under `root` with its kind, mode, owner, group and content or link target."""
+    found = {}
+    for folder, folders, files in os.walk(root):
+        for path in (Path(folder, name) for name in folders + files):
+            info = path.lstat()
+            body = os.readlink(path) if path.is_symlink() else path.read_bytes() if path.is_file() else None
+            found[str(path.relative_to(root))] = (stat.filemode(info.st_mode), info.st_uid, info.st_gid, body)
+    return found
