@@ -1,16 +1,25 @@
 //! Everything that facts are read from. Tests swap the file-system root and the rest for fixtures.
 
 use std::fs;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use ragent_api::process::{self, Command};
+
+const METADATA_SERVICE: (Ipv4Addr, u16) = (Ipv4Addr::new(169, 254, 169, 254), 80);
 
 pub(crate) struct Host {
     pub root: PathBuf,
     pub env: Vec<(String, String)>,
     pub kernel: Kernel,
+    pub is_root: bool,
+    /// The name that a hypervisor shows through the CPUID instruction.
+    pub hypervisor_signature: Option<String>,
+    /// Where the cloud's metadata service listens.
+    pub metadata_service: Option<SocketAddr>,
     /// The time allowed for all core facts.
     pub timeout: Duration,
     /// Asks the name service for a host's canonical name.
@@ -39,6 +48,9 @@ impl Host {
             root: PathBuf::from("/"),
             env: std::env::vars_os().map(|(name, value)| (text(&name), text(&value))).collect(),
             kernel: kernel.unwrap_or_default(),
+            is_root: nix::unistd::getuid().is_root(),
+            hypervisor_signature: hypervisor_signature(),
+            metadata_service: Some(METADATA_SERVICE.into()),
             timeout,
             canonical_name: crate::resolvers::hostname::canonical_name,
         }
@@ -89,9 +101,31 @@ impl Host {
 
     /// A program's standard output, whatever its exit status.
     pub fn run(&self, program: &Path, arguments: &[&str]) -> Result<String> {
-        let output = std::process::Command::new(program).args(arguments).env("LC_ALL", "C").output()?;
+        let command = Command::new(program).args(arguments).timeout(self.step_timeout());
+        let output = process::run(&command).with_context(|| format!("running '{command}'"))?;
         Ok(decode(output.stdout))
     }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn hypervisor_signature() -> Option<String> {
+    use std::arch::x86_64::__cpuid;
+    if __cpuid(1).ecx >> 31 == 0 {
+        return None;
+    }
+    let signature = |leaf: u32| {
+        let registers = __cpuid(leaf);
+        let bytes = [registers.ebx, registers.ecx, registers.edx].map(u32::to_le_bytes).concat();
+        String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned()
+    };
+    // KVM and Xen move their own name up a range when they pose as Hyper-V.
+    let hidden = Some(signature(0x4000_0100)).filter(|name| name == "KVMKVMKVM" || name == "XenVMMXenVMM");
+    Some(hidden.unwrap_or_else(|| signature(0x4000_0000)))
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn hypervisor_signature() -> Option<String> {
+    None
 }
 
 pub(crate) fn is_executable(path: &Path) -> bool {

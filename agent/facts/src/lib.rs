@@ -4,11 +4,17 @@
 //! leave out is named in [`Facts::problems`], which the caller must log: a missing fact can
 //! change a catalog.
 
+mod blocklist;
+mod cache;
+mod config;
+mod external;
 mod gather;
 mod host;
 mod resolver;
 mod resolvers;
 mod show;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod watch;
 mod yaml;
@@ -32,6 +38,8 @@ pub struct Options {
     pub cache_dir: Option<PathBuf>,
     /// Whether the flat legacy facts (`osfamily`, `ipaddress`) are included.
     pub include_legacy: bool,
+    /// Includes them even if facter.conf sets `show-legacy` to false, as `--show-legacy` does.
+    pub force_legacy: bool,
     /// A facter.conf to read in place of the host's.
     pub config_file: Option<PathBuf>,
     /// Whether facter.conf's blocklist applies.
@@ -51,6 +59,7 @@ impl Default for Options {
             external_dirs: Vec::new(),
             cache_dir: None,
             include_legacy: true,
+            force_legacy: false,
             config_file: None,
             use_blocklist: true,
             timeout: Duration::from_secs(10),
@@ -126,6 +135,7 @@ pub fn gather(options: &Options) -> Facts {
 }
 
 /// Puppet's default certname: the `hostname` and `domain` facts, joined and in lower case.
+/// `FACTER_*` and external data files can override either; no executable fact is run.
 pub fn fqdn() -> String {
-    gather::default_certname(&Host::live(Options::default().timeout))
+    gather::default_certname(Host::live(Options::default().timeout))
 }

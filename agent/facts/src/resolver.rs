@@ -4,6 +4,7 @@
 use std::fmt::Display;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::host::Host;
@@ -29,20 +30,28 @@ pub(crate) enum Legacy {
 }
 
 impl Legacy {
-    pub fn matches(&self, name: &str) -> bool {
+    pub fn pattern(&self) -> &'static str {
         let (Legacy::Alias(pattern, _) | Legacy::Tied(pattern, _) | Legacy::Free(pattern)) = self;
-        match pattern.split_once('*') {
+        pattern
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        match self.pattern().split_once('*') {
             Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
-            None => name == *pattern,
+            None => name == self.pattern(),
         }
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Deserialize, Serialize)]
 pub(crate) struct Output {
     pub structured: Tree,
     pub legacy: Tree,
+    #[serde(skip)]
     pub problems: Vec<String>,
+    /// Whether a problem may have cost a fact.
+    #[serde(skip)]
+    pub failed: bool,
 }
 
 impl Output {
@@ -62,7 +71,14 @@ impl Output {
         }
     }
 
+    /// Names a problem that may have cost a fact.
     pub fn warn(&mut self, message: impl Display) {
+        self.failed = true;
+        self.remark(message);
+    }
+
+    /// Names a problem that left the facts whole.
+    pub fn remark(&mut self, message: impl Display) {
         self.problems.push(format!("{message:#}"));
     }
 }

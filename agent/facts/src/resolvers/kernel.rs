@@ -1,9 +1,12 @@
 //! Small facts about the running kernel.
 
 use anyhow::Result;
+use nix::unistd::{SysconfVar, sysconf};
 use serde_json::json;
 
+use super::virtualization::is_docker;
 use crate::host::Host;
+use crate::resolver::Legacy::Alias;
 use crate::resolver::{Output, Resolver};
 
 pub(super) const VERSION: Resolver = Resolver {
@@ -18,6 +21,17 @@ pub(super) const FIPS: Resolver =
     Resolver { name: "fips_enabled", provides: &["fips_enabled"], legacy: &[], resolve: fips };
 pub(super) const LOAD: Resolver =
     Resolver { name: "load_averages", provides: &["load_averages"], legacy: &[], resolve: load };
+pub(super) const UPTIME: Resolver = Resolver {
+    name: "system_uptime",
+    provides: &["system_uptime"],
+    legacy: &[
+        Alias("uptime", "system_uptime.uptime"),
+        Alias("uptime_days", "system_uptime.days"),
+        Alias("uptime_hours", "system_uptime.hours"),
+        Alias("uptime_seconds", "system_uptime.seconds"),
+    ],
+    resolve: uptime,
+};
 
 fn version(host: &Host, out: &mut Output) -> Result<()> {
     let release = host.kernel.release.as_str();
@@ -50,4 +64,25 @@ fn load(host: &Host, out: &mut Output) -> Result<()> {
         out.set("load_averages", json!({"1m": one, "5m": five, "15m": fifteen}));
     }
     Ok(())
+}
+
+fn uptime(host: &Host, out: &mut Output) -> Result<()> {
+    let since_boot = host.value("/proc/uptime").and_then(|text| text.split('.').next()?.parse::<u64>().ok());
+    let Some(since_boot) = since_boot else { return Ok(()) };
+    let container_start = is_docker(host).then(|| init_start(host)).flatten();
+    let seconds = since_boot.saturating_sub(container_start.unwrap_or(0));
+    let (hours, days) = (seconds / 3600, seconds / 86400);
+    let text = match days {
+        0 => format!("{hours}:{:02} hours", seconds / 60 % 60),
+        1 => "1 day".to_owned(),
+        _ => format!("{days} days"),
+    };
+    out.set("system_uptime", json!({"days": days, "hours": hours, "seconds": seconds, "uptime": text}));
+    Ok(())
+}
+
+/// When process 1 started, in seconds since boot.
+fn init_start(host: &Host) -> Option<u64> {
+    let ticks: u64 = host.read("/proc/1/stat")?.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
+    ticks.checked_div(sysconf(SysconfVar::CLK_TCK).ok()??.try_into().ok()?)
 }

@@ -1,0 +1,108 @@
+//! Keeps the facts that facter.conf gives a time to live: one file for each resolver or external
+//! file, whose age is that of its facts.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::resolver::{Output, Resolver};
+use crate::tree;
+
+const VERSION: u32 = 1;
+
+#[derive(Deserialize, Serialize)]
+struct Stored<T> {
+    version: u32,
+    facts: T,
+}
+
+pub(crate) struct Cache {
+    pub dir: Option<PathBuf>,
+    pub ttls: Vec<(String, Duration)>,
+}
+
+pub(crate) struct Resolved {
+    pub output: Output,
+    pub cached: bool,
+}
+
+impl Cache {
+    pub fn core(&self, resolver: &Resolver, resolve: impl FnOnce() -> Output) -> Resolved {
+        let rules: Vec<_> = self.ttls.iter().filter(|(name, _)| resolver.answers(name)).collect();
+        let ttl = rules.iter().map(|(_, ttl)| *ttl).min();
+        if resolver.provides.iter().all(|path| rules.iter().any(|(name, _)| tree::within(path, name))) {
+            return self.remember(resolver.name, ttl, resolve);
+        }
+        // Only some of its facts are to be kept, so it has to run for the others.
+        let mut output = resolve();
+        let Some(file) = self.file(resolver.name, ttl) else { return Resolved { output, cached: false } };
+        match file.load() {
+            Some(kept) => {
+                for (name, _) in rules {
+                    output.set(name, tree::get(&kept.structured, name).cloned());
+                    output.set_legacy(name, kept.legacy.get(name).cloned());
+                }
+            }
+            None => file.save(&mut output),
+        }
+        Resolved { output, cached: false }
+    }
+
+    /// facter.conf knows an external file by its name alone, which two folders may share.
+    pub fn external(&self, path: &Path, resolve: impl FnOnce() -> Output) -> Resolved {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let ttl = self.ttls.iter().filter(|(rule, _)| *rule == name).map(|(_, ttl)| *ttl).min();
+        let digest = hex::encode(&Sha256::digest(path.as_os_str().as_bytes())[..4]);
+        self.remember(&format!("{name}-{digest}"), ttl, resolve)
+    }
+
+    fn remember(&self, key: &str, ttl: Option<Duration>, resolve: impl FnOnce() -> Output) -> Resolved {
+        let file = self.file(key, ttl);
+        if let Some(output) = file.as_ref().and_then(CacheFile::load) {
+            return Resolved { output, cached: true };
+        }
+        let mut output = resolve();
+        if let Some(file) = file {
+            file.save(&mut output);
+        }
+        Resolved { output, cached: false }
+    }
+
+    fn file(&self, key: &str, ttl: Option<Duration>) -> Option<CacheFile> {
+        Some(CacheFile { ttl: ttl?, path: self.dir.as_ref()?.join(format!("{key}.json")) })
+    }
+}
+
+struct CacheFile {
+    path: PathBuf,
+    ttl: Duration,
+}
+
+impl CacheFile {
+    /// A file that is damaged, of another version or dated in the future counts as expired.
+    fn load(&self) -> Option<Output> {
+        fs::metadata(&self.path).ok()?.modified().ok()?.elapsed().ok().filter(|age| *age < self.ttl)?;
+        let stored: Stored<Output> = serde_json::from_slice(&fs::read(&self.path).ok()?).ok()?;
+        (stored.version == VERSION).then_some(stored.facts)
+    }
+
+    /// A failure is not kept, so that the next run tries again.
+    fn save(&self, output: &mut Output) {
+        if !output.failed
+            && let Err(error) = self.write(output)
+        {
+            output.remark(error.context(format!("cannot cache in {}", self.path.display())));
+        }
+    }
+
+    fn write(&self, facts: &Output) -> Result<()> {
+        self.path.parent().map(fs::create_dir_all).transpose()?;
+        // User data and external facts can hold secrets.
+        ragent_api::atomic::write(&self.path, &serde_json::to_vec(&Stored { version: VERSION, facts })?, 0o600)
+    }
+}

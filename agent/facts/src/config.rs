@@ -1,0 +1,199 @@
+//! facter.conf.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::Value;
+
+use crate::Problem;
+use crate::host::{Host, decode};
+
+/// Facter's groups. Legacy facts that go with a structured one needn't be listed.
+const GROUPS: &[(&str, &[&str])] = &[
+    ("EC2", &["ec2_metadata", "ec2_userdata"]),
+    ("GCE", &["gce"]),
+    ("Xen", &["xen"]),
+    ("ZFS", &["zfs_version", "zfs_featurenumbers"]),
+    ("ZFS storage pool", &["zpool_version", "zpool_featureflags", "zpool_featurenumbers"]),
+    ("desktop management interface", &["dmi"]),
+    ("file system", &["mountpoints", "filesystems", "partitions"]),
+    ("fips", &["fips_enabled"]),
+    ("id", &["identity"]),
+    ("kernel", &["kernel", "kernelversion", "kernelrelease", "kernelmajversion"]),
+    ("load_average", &["load_averages"]),
+    (
+        "networking",
+        &["networking", "ipaddress", "netmask", "network", "scope6", "macaddress", "interfaces", "dhcp_servers"],
+    ),
+    ("operating system", &["os", "lsbdistid", "lsbdistcodename", "lsbdistdescription"]),
+    ("processor", &["processors"]),
+    ("uptime", &["system_uptime"]),
+    ("virtualization", &["virtual", "is_virtual", "cloud"]),
+];
+
+/// Groups are already replaced by their members.
+#[derive(Default)]
+pub(crate) struct Config {
+    pub blocklist: Vec<String>,
+    pub ttls: Vec<(String, Duration)>,
+    pub external_dirs: Vec<PathBuf>,
+    pub no_external_facts: bool,
+    pub force_dot_resolution: bool,
+    pub hides_legacy: bool,
+}
+
+impl Config {
+    /// A setting that can't be understood is named in `problems`, and the others still apply.
+    pub fn load(host: &Host, given: Option<&Path>, problems: &mut Vec<Problem>) -> Config {
+        let Some(path) = given.map(Path::to_path_buf).or_else(|| default_path(host)) else { return Config::default() };
+        let mut errors = Vec::new();
+        let config = match parse(&path) {
+            Ok(document) => Settings { document: &document, errors: &mut errors }.config(),
+            Err(error) => {
+                errors.push(format!("{error:#}; none of its settings apply"));
+                Config::default()
+            }
+        };
+        problems.extend(errors.iter().map(|message| Problem::new(path.display(), message)));
+        config
+    }
+}
+
+/// Puppet's own packages and Debian's read different files.
+fn default_path(host: &Host) -> Option<PathBuf> {
+    let mut paths = ["/etc/facter/facter.conf", "/etc/puppetlabs/facter/facter.conf"];
+    if host.exists("/opt/puppetlabs/puppet/VERSION") {
+        paths.reverse();
+    }
+    paths.into_iter().map(|path| host.path(path)).find(|path| path.exists())
+}
+
+fn parse(path: &Path) -> Result<Value> {
+    let text = decode(std::fs::read(path)?).replace("\r\n", "\n") + "\n";
+    let include_dirs = path.parent().map(|dir| dir.to_string_lossy().into_owned()).into_iter().collect();
+    let options = || Some(hocon_rs::ConfigOptions::new(true, Vec::clone(&include_dirs)));
+    hocon_rs::Config::parse_str(&text, options()).map_err(|error| {
+        // The parser's errors have no position, so it is fed again, to see how far it gets.
+        let mut reader = LineByLine { rest: text.as_bytes(), lines: 0 };
+        let _ = hocon_rs::Config::parse_reader::<_, Value>(&mut reader, options());
+        match error {
+            hocon_rs::Error::UnexpectedToken { expected, found_beginning } => {
+                anyhow!("near line {}: found {:?}, expected {expected}", reader.lines, char::from(found_beginning))
+            }
+            hocon_rs::Error::Eof => anyhow!("a bracket or a quote is never closed"),
+            other => anyhow!("{other}"),
+        }
+    })
+}
+
+struct LineByLine<'a> {
+    rest: &'a [u8],
+    lines: usize,
+}
+
+impl Read for LineByLine<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut line = self.rest.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+        let count = line.read(buffer)?;
+        self.lines += usize::from(buffer[..count].ends_with(b"\n"));
+        self.rest = &self.rest[count..];
+        Ok(count)
+    }
+}
+
+struct Settings<'a> {
+    document: &'a Value,
+    errors: &'a mut Vec<String>,
+}
+
+impl Settings<'_> {
+    fn config(mut self) -> Config {
+        let document = self.document;
+        let mut groups: HashMap<&str, Vec<String>> =
+            GROUPS.iter().map(|(name, facts)| (*name, facts.iter().map(|&fact| fact.to_owned()).collect())).collect();
+        for name in document["fact-groups"].as_object().into_iter().flat_map(|groups| groups.keys()) {
+            groups.insert(name, self.names("fact-groups", name));
+        }
+        let members = |name: &str| groups.get(name).cloned().unwrap_or_else(|| vec![name.to_owned()]);
+        let mut ttls = Vec::new();
+        for (name, ttl) in self.ttls() {
+            ttls.extend(members(&name).into_iter().map(|member| (member, ttl)));
+        }
+        Config {
+            blocklist: self.names("facts", "blocklist").iter().flat_map(|name| members(name)).collect(),
+            ttls,
+            external_dirs: self.names("global", "external-dir").into_iter().map(PathBuf::from).collect(),
+            no_external_facts: self.flag("no-external-facts") == Some(true),
+            force_dot_resolution: self.flag("force-dot-resolution") == Some(true),
+            hides_legacy: self.flag("show-legacy") == Some(false),
+        }
+    }
+
+    fn names(&mut self, section: &str, key: &str) -> Vec<String> {
+        let mut names = Vec::new();
+        for item in items(&self.document[section][key]) {
+            match item.as_str() {
+                Some("") => {}
+                Some(name) => names.push(name.to_owned()),
+                None => self.errors.push(format!("{section}.{key}: expected a string, found {item}")),
+            }
+        }
+        names
+    }
+
+    fn flag(&mut self, key: &str) -> Option<bool> {
+        let value = &self.document["global"][key];
+        let flag = value.as_bool().or_else(|| value.as_str()?.parse().ok());
+        if flag.is_none() && !value.is_null() {
+            self.errors.push(format!("global.{key}: expected true or false, found {value}"));
+        }
+        flag
+    }
+
+    fn ttls(&mut self) -> Vec<(String, Duration)> {
+        let mut ttls = Vec::new();
+        for item in items(&self.document["facts"]["ttls"]) {
+            let Some(entries) = item.as_object() else {
+                self.errors.push(format!(r#"facts.ttls: expected an entry like {{ "os" : 1 day }}, found {item}"#));
+                continue;
+            };
+            for (name, value) in entries {
+                match duration(value) {
+                    Ok(ttl) => ttls.push((name.clone(), ttl)),
+                    Err(error) => self.errors.push(format!("facts.ttls: '{name}' is not cached: {error}")),
+                }
+            }
+        }
+        ttls
+    }
+}
+
+/// A lone value counts as a list of one.
+fn items(value: &Value) -> &[Value] {
+    match value {
+        Value::Null => &[],
+        Value::Array(items) => items,
+        single => std::slice::from_ref(single),
+    }
+}
+
+fn duration(value: &Value) -> Result<Duration> {
+    let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = unit.trim();
+    let seconds = match unit.strip_suffix('s').filter(|singular| singular.len() > 1).unwrap_or(unit) {
+        "ns" | "nano" | "nanosecond" => 1e-9,
+        "us" | "micro" | "microsecond" => 1e-6,
+        "" | "ms" | "mili" | "milli" | "millisecond" => 1e-3,
+        "s" | "second" => 1.0,
+        "m" | "minute" => 60.0,
+        "h" | "hour" => 3600.0,
+        "d" | "day" => 86400.0,
+        _ => bail!("'{unit}' is not a unit of time: use seconds, minutes, hours or days"),
+    };
+    let ttl = number.trim().parse::<f64>().ok().and_then(|number| Duration::try_from_secs_f64(number * seconds).ok());
+    ttl.with_context(|| format!("'{text}' is not a length of time, such as '30 minutes'"))
+}

@@ -1,0 +1,163 @@
+//! External facts: data files, executables and `FACTER_*` variables.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use ragent_api::process::{self, Command};
+use serde_json::Value;
+
+use crate::host::{Host, decode, is_executable};
+use crate::resolver::Output;
+use crate::tree::Tree;
+use crate::yaml;
+
+/// Set for executables, so that one which asks ragent for a fact doesn't start itself for ever.
+pub(crate) const NESTING_MARK: &str = "RAGENT_INSIDE_FACTS";
+const MAX_OUTPUT: usize = 16 << 20;
+const MAX_QUOTED_STDERR: usize = 1000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Text,
+    Json,
+    Yaml,
+    Executable,
+}
+
+pub(crate) fn default_dirs(host: &Host) -> Vec<PathBuf> {
+    if host.is_root {
+        let dirs = ["/etc/puppetlabs/facter/facts.d", "/etc/facter/facts.d", "/opt/puppetlabs/facter/facts.d"];
+        return dirs.map(|dir| host.path(dir)).into();
+    }
+    let in_home = |home| [".facter/facts.d", ".puppetlabs/opt/facter/facts.d"].map(|dir| host.path(home).join(dir));
+    host.env("HOME").into_iter().flat_map(in_home).collect()
+}
+
+/// A folder's facts, strongest first, which is the reverse of their names' order.
+pub(crate) fn files_in(dir: &Path) -> Result<Vec<(PathBuf, Kind)>> {
+    let entries = match fs::read_dir(dir) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
+        other => other?,
+    };
+    let mut paths = entries.map(|entry| entry.map(|entry| entry.path())).collect::<Result<Vec<_>, _>>()?;
+    paths.sort_by(|a, b| b.cmp(a));
+    Ok(paths.into_iter().filter_map(|path| kind_of(&path).map(|kind| (path, kind))).collect())
+}
+
+fn kind_of(path: &Path) -> Option<Kind> {
+    if path.file_name()?.as_encoded_bytes().starts_with(b".") {
+        return None;
+    }
+    match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        "txt" => Some(Kind::Text),
+        "json" => Some(Kind::Json),
+        "yaml" => Some(Kind::Yaml),
+        "bat" | "cmd" | "com" | "exe" => None,
+        _ => is_executable(path).then_some(Kind::Executable),
+    }
+}
+
+pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -> Output {
+    let mut output = Output::default();
+    let read = || -> Result<String> {
+        ensure!(fs::metadata(path)?.is_file(), "not a regular file");
+        Ok(decode(fs::read(path)?))
+    };
+    let facts = match kind {
+        Kind::Text => read().map(|text| pairs(&text)),
+        Kind::Json => read().and_then(|text| hash(json(&text)?)),
+        Kind::Yaml => read().and_then(|text| hash(yaml::read(&text)?)),
+        Kind::Executable => execute(host, path, timeout, &mut output),
+    };
+    match facts {
+        Ok(facts) => {
+            for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_null()) {
+                output.structured.entry(name.to_lowercase()).or_insert(value);
+            }
+        }
+        Err(error) => output.warn(format!("{error:#}; its facts are missing")),
+    }
+    output
+}
+
+/// As in Facter, what an executable printed counts even if it then failed.
+fn execute(host: &Host, path: &Path, timeout: Duration, output: &mut Output) -> Result<Tree> {
+    let mut command = Command::new(path).env(NESTING_MARK, "1").timeout(timeout).output_limit(MAX_OUTPUT);
+    for (name, value) in ["HOME", "USER", "LOGNAME"].into_iter().filter_map(|name| Some((name, host.env(name)?))) {
+        command = command.env(name, value);
+    }
+    let finished = process::run(&command)?;
+    ensure!(!finished.truncated, "printed more than {} MiB", MAX_OUTPUT >> 20);
+    let complaint: String = String::from_utf8_lossy(&finished.stderr).trim().chars().take(MAX_QUOTED_STDERR).collect();
+    match (finished.code, complaint.is_empty()) {
+        (0, true) => {}
+        (0, false) => output.remark(format!("completed with the following stderr message: {complaint}")),
+        (code, true) => output.warn(format!("returned {code}")),
+        (code, false) => output.warn(format!("returned {code}: {complaint}")),
+    }
+    let text = decode(finished.stdout);
+    let structured = serde_json::from_str(&text).or_else(|_| yaml::read(&text));
+    let flat = pairs(&text);
+    match structured {
+        Ok(Value::Object(facts)) => Ok(facts),
+        _ if !flat.is_empty() || text.trim().is_empty() => Ok(flat),
+        Ok(Value::Null) => Ok(flat),
+        Ok(_) => bail!("printed no name=value line, and no JSON or YAML hash"),
+        Err(error) => Err(error.context("printed no name=value line, and no valid JSON or YAML")),
+    }
+}
+
+/// `name=value` lines. Facter trims nothing and knows no comments.
+fn pairs(text: &str) -> Tree {
+    let pairs = text.split(['\n', '\r']).filter_map(|line| line.split_once('='));
+    let complete = pairs.filter(|(name, value)| !name.is_empty() && !value.is_empty());
+    complete.map(|(name, value)| (name.to_owned(), value.into())).collect()
+}
+
+fn hash(value: Value) -> Result<Tree> {
+    match value {
+        Value::Object(facts) => Ok(facts),
+        Value::Null => Ok(Tree::new()),
+        _ => bail!("expected a hash of names and values"),
+    }
+}
+
+fn json(text: &str) -> Result<Value> {
+    let text = without_comments(text);
+    if text.trim_ascii().is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&text).context("invalid JSON") }
+}
+
+/// Ruby's JSON allows `//` and `/* */`. They are blanked, so that errors keep their positions.
+fn without_comments(text: &str) -> Vec<u8> {
+    let mut bytes = text.as_bytes().to_vec();
+    let (mut index, mut in_string) = (0, false);
+    while index < bytes.len() {
+        match &bytes[index..] {
+            [b'\\', ..] => index += 1,
+            [b'"', ..] => in_string = !in_string,
+            [b'/', second @ (b'/' | b'*'), ..] if !in_string => {
+                let closer = if *second == b'/' { "\n" } else { "*/" };
+                let end = text[index + 2..].find(closer).map_or(text.len(), |offset| index + 2 + offset + closer.len());
+                bytes[index..end].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+            }
+            _ => {}
+        }
+        index += 1;
+    }
+    bytes
+}
+
+/// `FACTER_role=web`. Facter ignores case, and needs no underscore.
+pub(crate) fn from_environment(host: &Host) -> Tree {
+    let fact = |(variable, value): &(String, String)| {
+        let variable = variable.to_ascii_lowercase();
+        let rest = variable.strip_prefix("facter")?;
+        let name = rest.strip_prefix('_').unwrap_or(rest);
+        let is_word = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        is_word.then(|| (name.to_owned(), value.as_str().into()))
+    };
+    host.env.iter().filter_map(fact).collect()
+}

@@ -1,0 +1,96 @@
+//! `processors`.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::{os, units};
+use crate::host::Host;
+use crate::resolver::Legacy::{Alias, Free};
+use crate::resolver::{Output, Resolver};
+
+const CPUS: &str = "/sys/devices/system/cpu";
+
+pub(super) const RESOLVER: Resolver = Resolver {
+    name: "processors",
+    provides: &["processors"],
+    legacy: &[
+        Alias("hardwareisa", "processors.isa"),
+        Alias("physicalprocessorcount", "processors.physicalcount"),
+        Alias("processorcount", "processors.count"),
+        Free("processor*"),
+    ],
+    resolve,
+};
+
+fn resolve(host: &Host, out: &mut Output) -> Result<()> {
+    if let Some(cpuinfo) = host.read("/proc/cpuinfo") {
+        describe(host, &cpuinfo, out);
+    }
+    if let Some((cores, threads)) = topology(host) {
+        out.set("processors.cores", cores);
+        out.set("processors.threads", threads);
+    }
+    out.set("processors.isa", instruction_set(host)?);
+    Ok(())
+}
+
+fn describe(host: &Host, cpuinfo: &str, out: &mut Output) {
+    let (mut count, mut models, mut packages, mut speed) = (0, Vec::new(), HashSet::new(), None);
+    for (key, value) in cpuinfo.lines().filter_map(|line| line.split_once(':')) {
+        match key.trim() {
+            "processor" => count += 1,
+            "model name" | "cpu" => models.push(value.trim()),
+            "physical id" => drop(packages.insert(value.trim().to_owned())),
+            "cpu MHz" | "clock" => speed = value.trim().split(['.', 'M']).next().and_then(|whole| whole.parse().ok()),
+            _ => {}
+        }
+    }
+    if packages.is_empty() {
+        let package = |cpu: &String| host.value(&format!("{CPUS}/{cpu}/topology/physical_package_id"));
+        packages = host.list(CPUS).iter().filter_map(package).collect();
+    }
+    for (index, model) in models.iter().enumerate() {
+        out.set_legacy(format!("processor{index}"), *model);
+    }
+    out.set("processors.count", count);
+    out.set("processors.models", models);
+    out.set("processors.physicalcount", packages.len());
+    out.set("processors.speed", speed.filter(|&speed| speed > 0).map(units::megahertz));
+}
+
+/// The first socket's cores, and the most threads that one of them has.
+fn topology(host: &Host) -> Option<(usize, usize)> {
+    let siblings = |cpu: u32, kind: &str| {
+        host.value(&format!("{CPUS}/cpu{cpu}/topology/{kind}_siblings_list")).map(|list| numbers_in(&list))
+    };
+    let first = host.value(&format!("{CPUS}/online")).and_then(|list| numbers_in(&list).first().copied());
+    let (mut seen, mut cores, mut threads) = (HashSet::new(), 0, 0);
+    for cpu in siblings(first.unwrap_or(0), "core")? {
+        if !seen.contains(&cpu) {
+            let core = siblings(cpu, "thread")?;
+            cores += 1;
+            threads = threads.max(core.len());
+            seen.extend(core);
+        }
+    }
+    Some((cores, threads))
+}
+
+/// Expands "0-3,8".
+fn numbers_in(list: &str) -> Vec<u32> {
+    let range = |item: &str| {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        Some(first.parse::<u16>().ok()?..=last.parse().ok()?)
+    };
+    list.split(',').filter_map(range).flatten().map(u32::from).collect()
+}
+
+/// What `uname -p` prints. The kernel doesn't know: GNU's says "unknown", as on Debian, and other
+/// distributions patch it in ways that change between releases.
+fn instruction_set(host: &Host) -> Result<String> {
+    match host.which("uname").filter(|_| !os::is_debian(host)) {
+        Some(uname) => Ok(host.run(&uname, &["-p"])?.trim().rsplit('.').next().unwrap_or_default().to_owned()),
+        None => Ok("unknown".to_owned()),
+    }
+}

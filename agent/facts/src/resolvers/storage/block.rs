@@ -1,0 +1,100 @@
+//! `disks` and `partitions`, from /sys/block.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use super::mounts;
+use super::signatures::{self, FIELDS};
+use crate::host::Host;
+use crate::resolver::Output;
+use crate::resolvers::units;
+use crate::tree::{self, Tree};
+
+const SECTOR_BYTES: u64 = 512;
+
+pub(super) fn disks(host: &Host, out: &mut Output) -> Result<()> {
+    let mut disks = Tree::new();
+    for name in host.list("/sys/block") {
+        let dir = format!("/sys/block/{name}");
+        if !host.exists(&format!("{dir}/device")) {
+            continue;
+        }
+        let file = |name: &str| host.read(&format!("{dir}/{name}")).map(|text| text.trim().to_owned());
+        let udev = signatures::udev(host, &dir).unwrap_or_default();
+        let first_of = |keys: &[&str]| keys.iter().find_map(|key| udev.get(*key)).map(|value| value.trim().to_owned());
+        let serial = first_of(&["SCSI_IDENT_SERIAL", "ID_SCSI_SERIAL", "ID_SERIAL_SHORT", "ID_SERIAL"]);
+        let size = size(host, &dir);
+        let facts = tree::compact([
+            ("model", file("device/model").into()),
+            ("serial", serial.or_else(|| host.value(&format!("{dir}/device/serial"))).into()),
+            ("size", size.map(units::bytes).into()),
+            ("size_bytes", size.into()),
+            ("type", file("queue/rotational").map(|spins| if spins == "0" { "ssd" } else { "hdd" }).into()),
+            ("vendor", file("device/vendor").into()),
+            ("wwn", first_of(&["ID_WWN_WITH_EXTENSION", "ID_WWN"]).into()),
+        ]);
+        for (legacy, key) in [("model", "model"), ("size", "size_bytes"), ("vendor", "vendor")] {
+            out.set_legacy(format!("blockdevice_{name}_{legacy}"), facts.get(key).cloned());
+        }
+        disks.insert(name, facts.into());
+    }
+    if !disks.is_empty() {
+        out.set_legacy("blockdevices", disks.keys().map(String::as_str).collect::<Vec<_>>().join(","));
+        out.set("disks", disks);
+    }
+    Ok(())
+}
+
+pub(super) fn partitions(host: &Host, out: &mut Output) -> Result<()> {
+    let devices = host.list("/sys/block");
+    if devices.is_empty() {
+        return Ok(());
+    }
+    // Reversed, so that a device's first mount is the one that stays.
+    let mounted: HashMap<_, _> = mounts::list(host).into_iter().rev().map(|mount| (mount.device, mount.path)).collect();
+    let mut blkid = None;
+    let mut partitions = Tree::new();
+    for (path, dir) in devices.iter().flat_map(|device| volumes(host, device)) {
+        let size = size(host, &dir).unwrap_or(0);
+        let mut facts = tree::compact([
+            ("backing_file", host.value(&format!("{dir}/loop/backing_file")).into()),
+            ("mount", mounted.get(&path).cloned().into()),
+            ("size", units::bytes(size).into()),
+            ("size_bytes", size.into()),
+        ]);
+        let udev = signatures::udev(host, &dir);
+        if udev.is_none() && blkid.is_none() {
+            blkid = Some(signatures::blkid(host).map_err(|error| out.warn(error)).unwrap_or_default());
+        }
+        for (fact, udev_key, blkid_key) in FIELDS {
+            let value = match &udev {
+                Some(record) => record.get(udev_key),
+                None => blkid.as_ref().and_then(|devices| devices.get(&path)?.get(blkid_key)),
+            };
+            facts.extend(value.map(|value| (fact.to_owned(), value.as_str().into())));
+        }
+        partitions.insert(path, facts.into());
+    }
+    out.set("partitions", partitions);
+    Ok(())
+}
+
+/// A disk's partitions, or a mapped or loop device itself, as paths in /dev and in /sys.
+fn volumes(host: &Host, device: &str) -> Vec<(String, String)> {
+    let dir = format!("/sys/block/{device}");
+    let has = |child: &str| host.path(format!("{dir}/{child}")).is_dir();
+    if has("device") {
+        let partitions = host.list(&dir).into_iter().filter(|name| name.contains(device) && has(name));
+        partitions.map(|name| (format!("/dev/{name}"), format!("{dir}/{name}"))).collect()
+    } else if has("dm") || has("loop") {
+        let mapped = host.value(&format!("{dir}/dm/name")).map(|name| format!("/dev/mapper/{name}"));
+        vec![(mapped.unwrap_or_else(|| format!("/dev/{device}")), dir)]
+    } else {
+        Vec::new()
+    }
+}
+
+fn size(host: &Host, dir: &str) -> Option<u64> {
+    host.value(&format!("{dir}/size"))?.parse::<u64>().ok()?.checked_mul(SECTOR_BYTES)
+}

@@ -1,0 +1,120 @@
+//! `mountpoints`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::signatures::{self, unescape};
+use crate::host::Host;
+use crate::resolver::Output;
+use crate::resolvers::units;
+use crate::tree::Tree;
+use crate::watch;
+
+/// The paths that a thread is waiting on, so that a dead mount doesn't gain a thread on every run.
+static AWAITED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+pub(super) struct Mount {
+    pub device: String,
+    pub path: String,
+    filesystem: String,
+    options: Vec<String>,
+}
+
+#[derive(Default)]
+struct Usage {
+    size: u64,
+    available: u64,
+    used: u64,
+}
+
+/// Without the kernel's own file systems, and without automounts, which a look would set off.
+pub(super) fn list(host: &Host) -> Vec<Mount> {
+    let parse = |line: &str| {
+        let mut fields = line.split(' ').map(|field| unescape(field, "\\", 3, 8));
+        let (device, path, filesystem) = (fields.next()?, fields.next()?, fields.next()?);
+        Some(Mount { device, path, filesystem, options: fields.next()?.split(',').map(String::from).collect() })
+    };
+    let is_listed = |mount: &Mount| {
+        let is_kernels = ["/proc", "/sys"].iter().any(|dir| Path::new(&mount.path).starts_with(dir));
+        mount.filesystem != "autofs" && (!is_kernels || mount.filesystem == "tmpfs")
+    };
+    let table = std::fs::read(host.path("/proc/self/mounts")).unwrap_or_default();
+    let mut mounts: Vec<_> = String::from_utf8_lossy(&table).lines().filter_map(parse).filter(is_listed).collect();
+    for mount in mounts.iter_mut().filter(|mount| mount.device == "/dev/root") {
+        if let Some(device) = root_device(host) {
+            mount.device = device;
+        }
+    }
+    mounts
+}
+
+/// The kernel's `root=`, which may be a tag such as `PARTUUID=...`.
+fn root_device(host: &Host) -> Option<String> {
+    let command_line = host.read("/proc/cmdline")?;
+    let root = command_line.split_whitespace().find_map(|word| word.strip_prefix("root="))?;
+    let Some((tag, value)) = root.split_once('=') else { return Some(root.to_owned()) };
+    let link = std::fs::read_link(host.path(format!("/dev/disk/by-{}/{value}", tag.to_lowercase()))).ok();
+    let by_udev = link.and_then(|target| Some(format!("/dev/{}", target.file_name()?.to_str()?)));
+    let by_blkid = || {
+        let mut devices = signatures::blkid(host).ok()?.into_iter();
+        devices.find(|(_, tags)| tags.get(tag).is_some_and(|found| found == value)).map(|(path, _)| path)
+    };
+    Some(by_udev.or_else(by_blkid).unwrap_or_else(|| root.to_owned()))
+}
+
+pub(super) fn mountpoints(host: &Host, out: &mut Output) -> Result<()> {
+    // Of several mounts on one path, only the last can be seen.
+    let mut seen = BTreeSet::new();
+    let mounts: Vec<_> = list(host).into_iter().rev().filter(|mount| seen.insert(mount.path.clone())).collect();
+    let jobs = mounts.iter().map(|mount| host.path(&mount.path)).map(|path| move || usage(&path));
+    let mut facts = Tree::new();
+    for (mount, answer) in mounts.iter().zip(watch::all(jobs, host.timeout / 5)) {
+        let Usage { size, available, used } = answer.ok().flatten().unwrap_or_else(|| {
+            out.warn(format!("{} does not answer; its sizes are given as 0", mount.path));
+            Usage::default()
+        });
+        let capacity = match (used, available) {
+            (_, 0) => "100%".to_owned(),
+            (0, _) => "0%".to_owned(),
+            _ => units::percent(used, used.saturating_add(available)),
+        };
+        let entry = json!({
+            "available": units::bytes(available),
+            "available_bytes": available,
+            "capacity": capacity,
+            "device": mount.device,
+            "filesystem": mount.filesystem,
+            "options": mount.options,
+            "size": units::bytes(size),
+            "size_bytes": size,
+            "used": units::bytes(used),
+            "used_bytes": used,
+        });
+        facts.insert(mount.path.clone(), entry);
+    }
+    out.set("mountpoints", Some(facts).filter(|facts| !facts.is_empty()));
+    Ok(())
+}
+
+/// `None` if an earlier call still hasn't returned. A mount that refuses to say, as another user's
+/// FUSE mount does, has no size.
+#[allow(clippy::useless_conversion, reason = "the fields are narrower on 32-bit targets")]
+fn usage(path: &Path) -> Option<Usage> {
+    if !awaited().insert(path.to_owned()) {
+        return None;
+    }
+    let answer = nix::sys::statvfs::statvfs(path);
+    awaited().remove(path);
+    let Ok(stats) = answer else { return Some(Usage::default()) };
+    let bytes = |blocks| u64::from(blocks).saturating_mul(stats.fragment_size().into());
+    let (size, free) = (bytes(stats.blocks()), bytes(stats.blocks_free()));
+    Some(Usage { size, available: bytes(stats.blocks_available()), used: size.abs_diff(free) })
+}
+
+fn awaited() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    AWAITED.lock().unwrap_or_else(PoisonError::into_inner)
+}

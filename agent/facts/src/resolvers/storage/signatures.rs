@@ -1,0 +1,54 @@
+//! What is on a block device, from udev's records or, on a host without udev, from blkid.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+use crate::host::{Host, decode};
+
+pub(super) type Properties = HashMap<String, String>;
+
+/// A partition's facts, and what udev and blkid call each.
+pub(super) const FIELDS: [(&str, &str, &str); 5] = [
+    ("filesystem", "ID_FS_TYPE", "TYPE"),
+    ("label", "ID_FS_LABEL_ENC", "LABEL"),
+    ("partlabel", "ID_PART_ENTRY_NAME", "PARTLABEL"),
+    ("partuuid", "ID_PART_ENTRY_UUID", "PARTUUID"),
+    ("uuid", "ID_FS_UUID_ENC", "UUID"),
+];
+
+/// udev's record of the device at a path in /sys.
+pub(super) fn udev(host: &Host, sys_path: &str) -> Option<Properties> {
+    let record = host.read(&format!("/run/udev/data/b{}", host.value(&format!("{sys_path}/dev"))?))?;
+    let pairs = record.lines().filter_map(|line| line.strip_prefix("E:")?.split_once('='));
+    let present = pairs.filter(|(_, value)| !value.is_empty());
+    Some(present.map(|(key, value)| (key.to_owned(), unescape(value, "\\x", 2, 16))).collect())
+}
+
+/// Every device that blkid knows, by path.
+pub(super) fn blkid(host: &Host) -> Result<HashMap<String, Properties>> {
+    let Some(program) = host.which("blkid") else { return Ok(HashMap::new()) };
+    let unquote = |value: &str| value.split("\\\\").map(|part| part.replace('\\', "")).collect::<Vec<_>>().join("\\");
+    let device = |paragraph: &str| {
+        let pairs = paragraph.lines().filter_map(|line| line.split_once('='));
+        let mut properties: Properties = pairs.map(|(key, value)| (key.to_owned(), unquote(value))).collect();
+        Some((properties.remove("DEVNAME")?, properties))
+    };
+    Ok(host.run(&program, &["-o", "export"])?.split("\n\n").filter_map(device).collect())
+}
+
+/// Replaces each `marker` and the `width` digits after it by the byte that they stand for.
+pub(super) fn unescape(text: &str, marker: &str, width: usize, radix: u32) -> String {
+    let mut parts = text.split(marker);
+    let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
+    for part in parts {
+        match part
+            .split_at_checked(width)
+            .and_then(|(digits, rest)| Some((u8::from_str_radix(digits, radix).ok()?, rest)))
+        {
+            Some((byte, rest)) => bytes.extend([byte].into_iter().chain(rest.bytes())),
+            None => bytes.extend(marker.bytes().chain(part.bytes())),
+        }
+    }
+    decode(bytes)
+}
