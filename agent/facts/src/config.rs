@@ -72,7 +72,7 @@ fn default_path(host: &Host) -> Option<PathBuf> {
 }
 
 fn parse(path: &Path) -> Result<Value> {
-    let text = decode(std::fs::read(path)?).replace("\r\n", "\n") + "\n";
+    let text = decode(std::fs::read(path)?).replace("\r\n", "\n").replace('\r', "\n") + "\n";
     let include_dirs = path.parent().map(|dir| dir.to_string_lossy().into_owned()).into_iter().collect();
     let options = || Some(hocon_rs::ConfigOptions::new(true, Vec::clone(&include_dirs)));
     hocon_rs::Config::parse_str(&text, options()).map_err(|error| {
@@ -80,8 +80,8 @@ fn parse(path: &Path) -> Result<Value> {
         let mut reader = LineByLine { rest: text.as_bytes(), lines: 0 };
         let _ = hocon_rs::Config::parse_reader::<_, Value>(&mut reader, options());
         match error {
-            hocon_rs::Error::UnexpectedToken { expected, found_beginning } => {
-                anyhow!("near line {}: found {:?}, expected {expected}", reader.lines, char::from(found_beginning))
+            hocon_rs::Error::UnexpectedToken { expected, .. } => {
+                anyhow!("at or just before line {}: expected {expected}", reader.lines)
             }
             hocon_rs::Error::Eof => anyhow!("a bracket or a quote is never closed"),
             other => anyhow!("{other}"),

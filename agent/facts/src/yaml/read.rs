@@ -12,7 +12,7 @@ use crate::tree::Tree;
 /// Ruby's JSON, which the server reads facts with, stops at 100 levels.
 const MAX_DEPTH: usize = 90;
 /// Aliases can make a few lines expand without bound.
-const MAX_BYTES: usize = 256 << 20;
+const MAX_BYTES: usize = 64 << 20;
 
 pub(crate) fn read(text: &str) -> Result<Value> {
     let mut reader = Reader { events: Parser::new_from_str(text), anchors: HashMap::new(), line: 1, bytes: 0 };

@@ -178,3 +178,34 @@ impl Interface<'_> {
         member.lines().find_map(|line| line.strip_prefix("Permanent HW addr: ")).map(String::from)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::Machine;
+
+    #[test]
+    fn a_bonds_member_has_its_own_mac_and_dhcpcds_lease_is_read() {
+        let machine = Machine::new();
+        let member = |name, mac| format!("Slave Interface: {name}\nMII Status: up\nPermanent HW addr: {mac}\n\n");
+        machine.file(
+            "/proc/net/bonding/bond0",
+            member("eth10", "aa:00:00:00:00:10") + &member("eth1", "aa:00:00:00:00:01"),
+        );
+        machine.file("/var/lib/dhcpcd/bond0.lease", [&[0; 240][..], &[53, 1, 5, 0, 54, 4, 192, 0, 2, 1, 255]].concat());
+        machine.file("/var/lib/dhcpcd/eth1.lease", [&[0; 240][..], &[53, 200, 5]].concat());
+        let link = |index, name: &str, master| Link {
+            index,
+            name: name.into(),
+            mtu: None,
+            hardware_address: vec![2; 6],
+            master,
+        };
+        let links = vec![link(2, "eth1", Some(3)), link(3, "bond0", None)];
+        let mut out = Output::default();
+        describe(&machine.host(), &Network { links, default_link: Some(3), ..Network::default() }, &mut out);
+        assert_eq!(out.legacy["macaddress_eth1"], "aa:00:00:00:00:01");
+        assert_eq!(out.structured["networking"]["mac"], "02:02:02:02:02:02");
+        assert_eq!(out.legacy["dhcp_servers"], serde_json::json!({"system": "192.0.2.1", "bond0": "192.0.2.1"}));
+    }
+}

@@ -1,0 +1,42 @@
+"""Compares ragent's facts with Facter's."""
+
+import re
+
+# These change from one moment to the next, so only their types are compared.
+VOLATILE = re.compile(
+    r"""load_averages/.* | system_uptime/.* | uptime(_days|_hours|_seconds)?
+    | (memory/(system|swap) | mountpoints/.*)/((available|used)(_bytes)?|capacity)
+    | (memory|swap)free(_mb)? | processors/speed""",
+    re.VERBOSE,
+)
+
+
+def differences(facter, ragent, *, has_virt_what=False):
+    """One line for each of Facter's facts that ragent lacks, or gives with another type or value.
+
+    The documents are the parsed output of `facter --json --show-legacy` and of `ragent facts show
+    --show-legacy`. ragent may have more. Without virt-what Facter can take a guest for a physical
+    machine, which ragent doesn't copy; say `has_virt_what` to allow no such difference.
+    """
+    if not has_virt_what and facter.get("virtual") == "physical":
+        facter = {name: value for name, value in facter.items() if name not in ("virtual", "is_virtual")}
+    return list(_compare(facter, ragent, ""))
+
+
+def _compare(theirs, ours, path):
+    # Puppet sends Facter's nulls as empty strings.
+    theirs = "" if theirs is None else theirs
+    if type(theirs) is not type(ours):
+        yield f"{path}: Facter has {theirs!r}, ragent has {ours!r} of another type"
+    elif isinstance(theirs, dict):
+        for key, value in theirs.items():
+            child = f"{path}/{key}" if path else key
+            if key in ours:
+                yield from _compare(value, ours[key], child)
+            else:
+                yield f"{child}: Facter has {value!r}, ragent has nothing"
+    elif isinstance(theirs, list) and len(theirs) == len(ours):
+        for index, pair in enumerate(zip(theirs, ours, strict=True)):
+            yield from _compare(*pair, f"{path}/{index}")
+    elif theirs != ours and not VOLATILE.fullmatch(path):
+        yield f"{path}: Facter has {theirs!r}, ragent has {ours!r}"
