@@ -40,6 +40,8 @@ pub(crate) fn default_dirs(host: &Host) -> Vec<PathBuf> {
 pub(crate) fn files_in(dir: &Path) -> Result<Vec<(PathBuf, Kind)>> {
     let entries = match fs::read_dir(dir) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
+        // After su or setpriv, HOME may be another user's.
+        Err(error) if error.kind() == ErrorKind::PermissionDenied && !dir.exists() => return Ok(Vec::new()),
         other => other?,
     };
     let mut paths = entries.map(|entry| entry.map(|entry| entry.path())).collect::<Result<Vec<_>, _>>()?;

@@ -49,6 +49,8 @@ fn runaway_documents_are_refused() {
     let error = |text: &str| format!("{:#}", read(text).unwrap_err());
     assert!(error(&"- ".repeat(5000)).contains("line 1"));
     assert!(error("a: &a [*a]").contains("line 1"));
+    let chain: String = (1..200).map(|level| format!("- &k{level} [*k{}]\n", level - 1)).collect();
+    assert!(error(&format!("- &k0 x\n{chain}")).contains("nested too deeply"));
     let mut bomb = format!("k0: &k0 {}\n", "x".repeat(1 << 20));
     for level in 1..9 {
         bomb += &format!("k{level}: &k{level} [{}]\n", format!("*k{},", level - 1).repeat(9));

@@ -55,6 +55,7 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), ScanError>>> Reader<I> {
                     let anchored = self.anchors.get(&anchor_id).cloned();
                     let (value, bytes) = anchored.with_context(|| format!("line {}: circular alias", self.line))?;
                     self.spend(bytes)?;
+                    ensure!(depth + height(&value) < MAX_DEPTH, "line {}: nested too deeply", self.line);
                     (value, 0)
                 }
                 Event::UnresolvedAlias { .. } => bail!("line {}: alias without an anchor", self.line),
@@ -88,6 +89,14 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), ScanError>>> Reader<I> {
         self.bytes += bytes;
         ensure!(self.bytes < MAX_BYTES, "line {}: too large once its aliases are expanded", self.line);
         Ok(())
+    }
+}
+
+fn height(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(height).max().unwrap_or(0),
+        Value::Object(entries) => 1 + entries.values().map(height).max().unwrap_or(0),
+        _ => 0,
     }
 }
 

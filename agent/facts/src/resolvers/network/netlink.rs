@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use nix::errno::Errno;
 use nix::sys::socket::{AddressFamily, MsgFlags, SockFlag, SockProtocol, SockType, recv, send, socket};
 
+const ATTEMPTS: usize = 3;
 const HEADER_LEN: usize = 16;
 const LINK_HEADER_LEN: usize = 16;
 const ADDRESS_HEADER_LEN: usize = 8;
@@ -44,14 +45,25 @@ pub(super) struct Address {
     pub flags: u8,
 }
 
+/// A dump can skip entries while interfaces come and go. The kernel says so, and it is taken again.
 pub(super) fn read() -> Result<Network> {
+    for _ in 1..ATTEMPTS {
+        if let (network, true) = attempt()? {
+            return Ok(network);
+        }
+    }
+    Ok(attempt()?.0)
+}
+
+fn attempt() -> Result<(Network, bool)> {
     let socket = socket(AddressFamily::Netlink, SockType::Raw, SockFlag::SOCK_CLOEXEC, SockProtocol::NetlinkRoute)
         .context("cannot open a netlink socket")?;
     let mut network = Network::default();
-    dump(&socket, libc::RTM_GETLINK, LINK_HEADER_LEN, |message| network.links.extend(link(message)))
+    let all_links = dump(&socket, libc::RTM_GETLINK, LINK_HEADER_LEN, |message| network.links.extend(link(message)))
         .context("cannot list interfaces")?;
-    dump(&socket, libc::RTM_GETADDR, ADDRESS_HEADER_LEN, |message| network.addresses.extend(address(message)))
-        .context("cannot list addresses")?;
+    let all_addresses =
+        dump(&socket, libc::RTM_GETADDR, ADDRESS_HEADER_LEN, |message| network.addresses.extend(address(message)))
+            .context("cannot list addresses")?;
     // A router may have a million routes, so they are not kept.
     let mut seen = HashSet::new();
     dump(&socket, libc::RTM_GETROUTE, ROUTE_HEADER_LEN, |message| {
@@ -60,17 +72,19 @@ pub(super) fn read() -> Result<Network> {
         network.route_sources.extend(route.source.filter(|source| seen.insert(*source)));
     })
     .context("cannot list routes")?;
-    Ok(network)
+    Ok((network, all_links && all_addresses))
 }
 
-/// Calls `each` with every message's payload, which is at least `header_len` long.
-fn dump(socket: &OwnedFd, kind: u16, header_len: usize, mut each: impl FnMut(&[u8])) -> Result<()> {
+/// Calls `each` with every message's payload, which is at least `header_len` long. Returns whether
+/// the dump was consistent.
+fn dump(socket: &OwnedFd, kind: u16, header_len: usize, mut each: impl FnMut(&[u8])) -> Result<bool> {
     let mut request = vec![0; HEADER_LEN + header_len];
     request[..4].copy_from_slice(&((HEADER_LEN + header_len) as u32).to_ne_bytes());
     request[4..6].copy_from_slice(&kind.to_ne_bytes());
     request[6..8].copy_from_slice(&((libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16).to_ne_bytes());
     send(socket.as_raw_fd(), &request, MsgFlags::empty())?;
     let mut buffer = vec![0; BUFFER_LEN];
+    let mut consistent = true;
     loop {
         let received = match recv(socket.as_raw_fd(), &mut buffer, MsgFlags::empty()) {
             Err(Errno::EINTR) => continue,
@@ -79,8 +93,9 @@ fn dump(socket: &OwnedFd, kind: u16, header_len: usize, mut each: impl FnMut(&[u
         let mut rest = &buffer[..received];
         while let (Some(len), Some(kind)) = (u32_at(rest, 0), u16_at(rest, 4)) {
             let payload = rest.get(HEADER_LEN..len as usize).context("truncated netlink message")?;
+            consistent &= i32::from(u16_at(rest, 6).unwrap_or(0)) & libc::NLM_F_DUMP_INTR == 0;
             match i32::from(kind) {
-                libc::NLMSG_DONE => return Ok(()),
+                libc::NLMSG_DONE => return Ok(consistent),
                 libc::NLMSG_ERROR => bail!(Errno::from_raw((u32_at(payload, 0).unwrap_or(0) as i32).wrapping_neg())),
                 _ if payload.len() >= header_len => each(payload),
                 _ => {}
