@@ -1,7 +1,35 @@
 //! Providers that edit records inside shared files.
+//!
+//! Each reads a [`file::Snapshot`], plans [`lines::Edit`]s to the lines of its own record, and leaves the rest alone.
+
+mod cron;
+mod file;
+mod file_line;
+mod host;
+mod ini;
+mod lines;
+mod mailalias;
+mod mount;
+mod property;
+mod ssh;
+mod table;
+mod yumrepo;
 
 use ragent_api::AnyProvider;
+pub use ssh::unmanaged_ssh_keys;
+use table::TableProvider;
 
 pub fn providers() -> Vec<AnyProvider> {
-    Vec::new()
+    vec![
+        AnyProvider::new(cron::Cron),
+        AnyProvider::new(file_line::FileLine),
+        AnyProvider::new(TableProvider(host::Hosts)),
+        AnyProvider::new(ini::IniSetting),
+        AnyProvider::new(ini::IniSubsetting),
+        AnyProvider::new(TableProvider(mailalias::Aliases)),
+        AnyProvider::new(mount::Mount),
+        AnyProvider::new(ssh::AuthorizedKey),
+        AnyProvider::new(TableProvider(ssh::KnownHosts)),
+        AnyProvider::new(yumrepo::Yumrepo),
+    ]
 }

@@ -1,0 +1,86 @@
+//! The jobs in a crontab, with the names and settings that Puppet writes above them.
+
+use ragent_api::{Params, Value};
+
+use crate::lines::{Document, first_word};
+use crate::property::{text_of, texts_of};
+
+/// In the order of a line.
+pub const TIME_FIELDS: [&str; 5] = ["minute", "hour", "monthday", "month", "weekday"];
+const NAME_MARK: &str = "Puppet Name: ";
+
+pub struct Job {
+    pub line: usize,
+    /// The name, and the line of the comment that gives it.
+    pub name: Option<(String, usize)>,
+    /// The settings between the name and the job. Any others belong to the whole crontab.
+    pub environment_lines: Vec<usize>,
+    /// A time field that is `*` is left out.
+    pub values: Params,
+}
+
+impl Job {
+    pub fn lines(&self) -> impl Iterator<Item = usize> {
+        self.name.iter().map(|(_, line)| *line).chain(self.environment_lines.iter().copied()).chain([self.line])
+    }
+}
+
+pub fn is_setting(text: &str) -> bool {
+    let name = text.split_once('=').map_or("", |(name, _)| name.trim_ascii());
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+pub fn read(document: &Document) -> Vec<Job> {
+    let (mut jobs, mut name, mut settings) = (Vec::new(), None, Vec::new());
+    for (line, text) in document.numbered() {
+        if let Some(comment) = text.trim_ascii_start().strip_prefix('#') {
+            if let Some((_, given)) = comment.split_once(NAME_MARK) {
+                (name, settings) = (Some((given.trim_ascii().to_owned(), line)), Vec::new());
+            } else if is_disabled_job(comment) {
+                // Its name must not pass to the next job, which may be somebody else's.
+                (name, settings) = (None, Vec::new());
+            }
+        } else if is_setting(text) {
+            settings.extend(name.is_some().then_some(line));
+        } else if let Some(mut values) = parse_job(text) {
+            if !settings.is_empty() {
+                values.set("environment", Vec::from_iter(settings.iter().map(|line| document.text(*line))));
+            }
+            jobs.push(Job { line, name: name.take(), environment_lines: std::mem::take(&mut settings), values });
+        }
+    }
+    jobs
+}
+
+fn is_disabled_job(comment: &str) -> bool {
+    let is_time = |field: &String| field.bytes().all(|byte| byte.is_ascii_digit() || b"*/-".contains(&byte));
+    parse_job(comment.trim_start_matches('#'))
+        .is_some_and(|values| TIME_FIELDS[..3].iter().all(|name| texts_of(&values, name).iter().all(is_time)))
+}
+
+fn parse_job(text: &str) -> Option<Params> {
+    let (mut values, mut rest) = (Params::default(), text);
+    for name in TIME_FIELDS {
+        let field;
+        (field, rest) = first_word(rest)?;
+        if let Some(special) = field.strip_prefix('@').filter(|_| name == "minute") {
+            values.set("special", special);
+            break;
+        } else if field != "*" {
+            values.set(name, Vec::from_iter(field.split(',')));
+        }
+    }
+    (!rest.is_empty()).then(|| values.with("command", rest.trim_ascii()))
+}
+
+pub fn name_line(name: &str) -> String {
+    format!("# {NAME_MARK}{name}")
+}
+
+pub fn job_line(values: &Params) -> String {
+    let is_set = |name| values.get(name).is_some_and(|value| *value != Value::absent());
+    let field = |name| if is_set(name) { texts_of(values, name).join(",") } else { "*".to_owned() };
+    let schedule =
+        if is_set("special") { format!("@{}", text_of(values, "special")) } else { TIME_FIELDS.map(field).join(" ") };
+    format!("{schedule} {}", text_of(values, "command"))
+}

@@ -1,0 +1,253 @@
+//! `cron`: jobs in users' crontabs.
+
+mod crontab;
+mod jobs;
+mod spec;
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Result, ensure};
+use jobs::{Job, TIME_FIELDS, job_line, name_line};
+use ragent_api::log::Level;
+use ragent_api::{
+    CatalogIndex, Change, Disturbance, Params, Plan, Provider, Reader, Relation, Resource, Schema, Stamp, Value, Writer,
+};
+use spec::{PURGED_JOB, SCHEMA, Spec};
+
+use crate::file::{Patch, Snapshot, feasible};
+use crate::lines::{Edit, readable};
+use crate::property::{self, Ensure, Property, text_of, texts_of};
+
+/// Starts the title of a job that has no name.
+const UNNAMED: &str = "unmanaged:";
+
+pub struct Cron;
+
+pub struct Crontab {
+    file: Rc<Snapshot>,
+    jobs: Vec<Job>,
+    /// Spares a process when other resources have changed the host.
+    spool: Option<(PathBuf, Stamp)>,
+}
+
+impl Crontab {
+    fn read(user: &str, host: &Reader) -> Result<Self> {
+        let spool = crontab::spool_file(user, host).and_then(|path| Some((path.clone(), host.stamp(path).ok()?)));
+        let file = crontab::read(user, host)?;
+        Ok(Self { jobs: jobs::read(&file.document), file, spool })
+    }
+
+    /// The jobs that a resource stands for. It manages the last.
+    fn matching(&self, spec: &Spec) -> Vec<&Job> {
+        if let Some(line) = &spec.purged_job {
+            // Only one, since another resource may have adopted its twin.
+            let is_meant = |job: &&Job| job.name.is_none() && readable(&job_line(&job.values)) == *line;
+            return Vec::from_iter(self.jobs.iter().rfind(is_meant));
+        }
+        let is_named = |job: &&Job| job.name.as_ref().is_some_and(|(name, _)| *name == spec.name);
+        let named: Vec<_> = self.jobs.iter().filter(is_named).collect();
+        if named.is_empty() { Vec::from_iter(self.jobs.iter().find(|job| spec.adopts(job))) } else { named }
+    }
+
+    fn creation(&self, spec: &Spec) -> Result<Patch> {
+        let job = updated_line(Params::default(), spec.properties.iter())?;
+        let lines = [name_line(&spec.name)].into_iter().chain(spec.environment.iter().flatten().cloned()).chain([job]);
+        Ok(self.file.patch(lines.map(|line| self.file.document.append(line)).collect()))
+    }
+
+    fn update(&self, spec: &Spec, job: &Job) -> Plan<Result<Patch>> {
+        let lacking: Vec<_> = spec.properties.iter().filter(|property| !property.holds(&job.values)).collect();
+        let mut changes: Vec<_> = lacking.iter().map(|property| property.change(&job.values)).collect();
+        let mut edits = Vec::new();
+        let current = texts_of(&job.values, "environment");
+        if let Some(wanted) = spec.environment.as_ref().filter(|wanted| sorted(wanted) != sorted(&current)) {
+            let change = Property::new("environment", wanted.clone()).change(&job.values);
+            let previous = change.previous.to_string();
+            changes.push(change.shown(previous, wanted.join(",")));
+            // Settings are only known to be a job's own below its name.
+            let name = job.name.is_none().then(|| name_line(&spec.name));
+            edits.extend(name.into_iter().chain(wanted.iter().cloned()).map(|line| Edit::Insert(job.line, line)));
+            edits.extend(job.environment_lines.iter().copied().map(Edit::Remove));
+        }
+        if lacking.is_empty() {
+            return Plan::of(changes, Ok(self.file.patch(edits)));
+        }
+        let patch = updated_line(job.values.clone(), lacking.into_iter()).map(|line| {
+            edits.push(Edit::Replace(job.line, line));
+            self.file.patch(edits)
+        });
+        Plan::Change(changes, patch)
+    }
+}
+
+fn sorted(settings: &[String]) -> Vec<&str> {
+    let mut settings: Vec<_> = settings.iter().map(String::as_str).collect();
+    settings.sort_unstable();
+    settings
+}
+
+fn updated_line<'a>(mut values: Params, set: impl Iterator<Item = &'a Property>) -> Result<String> {
+    for property in set {
+        values.set(property.name, property.value().clone());
+        if TIME_FIELDS.contains(&property.name) && !property.value().is_absent() {
+            values.set("special", Value::Undef);
+        }
+    }
+    ensure!(!text_of(&values, "command").is_empty(), "no command specified, cannot create");
+    Ok(job_line(&values))
+}
+
+fn describe(job: &Job, user: &str) -> Params {
+    let mut params = Params::default().with("ensure", "present");
+    job.values.iter().for_each(|(name, value)| params.set(name, property::reported(value)));
+    params.with("user", user).with("target", user)
+}
+
+/// The catalog's jobs by crontab. One that is invalid has no spec, and keeps every job with its command.
+type Declared = HashMap<String, Vec<(String, Result<Spec, String>)>>;
+
+fn declared(catalog: &CatalogIndex) -> Declared {
+    let mut declared = Declared::new();
+    for (_, resource) in catalog.of_kind(SCHEMA.kind) {
+        let spec = Spec::parse(resource).map_err(|_| text_of(&resource.params, "command").trim_ascii().to_owned());
+        let user = spec::owner(&resource.params).unwrap_or_else(|_| text_of(&resource.params, "user"));
+        declared.entry(user).or_default().push((resource.title.clone(), spec));
+    }
+    declared
+}
+
+impl Provider for Cron {
+    type Spec = Spec;
+    type State = Crontab;
+    type Step = Result<Patch>;
+
+    fn schema(&self) -> &'static Schema {
+        &SCHEMA
+    }
+
+    fn identity(&self, resource: &Resource) -> String {
+        resource.name("name").trim_ascii().to_owned()
+    }
+
+    fn parse(&self, resource: &Resource) -> Result<Spec> {
+        Spec::parse(resource)
+    }
+
+    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
+        let Ok(user) = spec::owner(&resource.params) else { return Vec::new() };
+        crontab::SPOOLS.iter().map(|spool| Path::new(spool).join(&user)).collect()
+    }
+
+    fn usable(&self, _: &Spec, host: &Reader) -> Result<Option<&'static str>> {
+        crontab::program(host).map(|_| Some("crontab"))
+    }
+
+    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        let user = catalog.find("User", &spec.user);
+        let names_user = catalog.find(SCHEMA.kind, &spec.name).is_some_and(|own| catalog[own].params.has("user"));
+        Vec::from_iter(user.filter(|_| names_user).map(Relation::require))
+    }
+
+    fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {
+        Some(spec.user.clone())
+    }
+
+    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Crontab> {
+        Crontab::read(&specs[0].user, host)
+    }
+
+    fn is_current(&self, crontab: &Crontab, _: Disturbance, host: &Reader) -> bool {
+        let is_same = |(path, stamp): &(PathBuf, Stamp)| host.stamp(path).is_ok_and(|now| stamp.still_matches(&now));
+        crontab.file.bytes.is_some() && crontab.spool.as_ref().is_some_and(is_same)
+    }
+
+    fn plan(&self, spec: &Spec, crontab: &Crontab, _: &Reader) -> Result<Plan<Self::Step>> {
+        let jobs = crontab.matching(spec);
+        Ok(match (spec.ensure, jobs.last()) {
+            (None | Some(Ensure::Absent), None) => Plan::InSync,
+            (Some(Ensure::Present), None) => Plan::Change(vec![Change::created()], crontab.creation(spec)),
+            (Some(Ensure::Absent), Some(_)) => {
+                let edits = jobs.iter().flat_map(|job| job.lines()).map(Edit::Remove).collect();
+                Plan::Change(vec![Change::removed()], Ok(crontab.file.patch(edits)))
+            }
+            (_, Some(job)) => crontab.update(spec, job),
+        })
+    }
+
+    fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
+        self.apply_batch(&[step], host)
+    }
+
+    fn batch_key(&self, step: &Self::Step) -> Option<String> {
+        Some(step.as_ref().ok()?.file.path.display().to_string())
+    }
+
+    fn apply_batch(&self, steps: &[&Self::Step], host: &mut Writer) -> Result<()> {
+        crontab::write(&Patch::merge(steps.iter().map(|step| feasible(step)))?, host)
+    }
+
+    /// A job without a name is listed under the resource that adopts it, or else as Puppet names it.
+    fn instances(&self, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+        crontab::program(host)?;
+        let (declared, mut found, mut unnamed) = (declared(catalog), Vec::new(), 0);
+        for user in crontab::owners(host).into_iter().chain([spec::own_name()]).collect::<BTreeSet<_>>() {
+            let crontab = match Crontab::read(&user, host) {
+                Ok(crontab) => crontab,
+                Err(error) => {
+                    host.log(Level::Warning, format_args!("{error:#}"));
+                    continue;
+                }
+            };
+            let mut adopted = HashMap::new();
+            for (title, spec) in declared.get(&user).into_iter().flatten() {
+                let jobs = match spec {
+                    Ok(spec) => crontab.matching(spec),
+                    Err(command) => {
+                        crontab.jobs.iter().filter(|it| text_of(&it.values, "command") == *command).collect()
+                    }
+                };
+                adopted.extend(jobs.into_iter().map(|job| (job.line, title)));
+            }
+            for job in &crontab.jobs {
+                let known = job.name.as_ref().map(|(name, _)| name).or(adopted.get(&job.line).copied());
+                let title = known.cloned().unwrap_or_else(|| {
+                    unnamed += 1;
+                    let command = readable(&text_of(&job.values, "command"));
+                    format!("{UNNAMED}{}-{unnamed}", Vec::from_iter(command.split_ascii_whitespace()).join("_"))
+                });
+                found.push(Resource::new(SCHEMA.kind, title, describe(job, &user)));
+            }
+        }
+        Ok(found)
+    }
+
+    fn purge(&self, instance: &Resource, catalog: &CatalogIndex) -> Option<Resource> {
+        let mut params = Params::default().with("ensure", "absent").with("user", text_of(&instance.params, "user"));
+        if instance.title.starts_with(UNNAMED) {
+            params.set(PURGED_JOB, job_line(&instance.params));
+        }
+        catalog
+            .find(SCHEMA.kind, &instance.title)
+            .is_none()
+            .then(|| Resource::new(SCHEMA.kind, &instance.title, params))
+    }
+
+    fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
+        let spec = Spec::parse(resource)?;
+        let found = if resource.params.has("user") || resource.params.has("target") {
+            Crontab::read(&spec.user, host)?.matching(&spec).last().map(|job| describe(job, &spec.user))
+        } else {
+            let mut catalog = CatalogIndex::default();
+            catalog.add(resource.clone());
+            self.instances(&catalog, host)?.into_iter().find(|job| job.title == spec.name).map(|job| job.params)
+        };
+        Ok(found.unwrap_or_else(|| Params::default().with("ensure", "absent")))
+    }
+
+    fn desired(&self, _: &Resource, spec: &Spec, _: &Reader) -> Vec<(&'static str, Value)> {
+        let environment = spec.environment.clone().map(|settings| ("environment", settings.into()));
+        property::desired(spec.ensure, &spec.properties).into_iter().chain(environment).collect()
+    }
+}

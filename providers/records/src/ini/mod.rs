@@ -1,0 +1,9 @@
+//! `ini_setting` and `ini_subsetting`, from the inifile module.
+
+mod place;
+mod setting;
+mod subsetting;
+mod syntax;
+
+pub use setting::IniSetting;
+pub use subsetting::IniSubsetting;

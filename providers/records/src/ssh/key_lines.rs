@@ -1,0 +1,109 @@
+//! The lines of an authorized_keys file. A record's name is the key's comment.
+
+use anyhow::{Result, ensure};
+use ragent_api::{Attribute, Change, Params, Resource, Schema, Value};
+
+use super::{EXPECTED_TYPE, full_type, is_key_type};
+use crate::lines::{Document, first_word};
+use crate::property::{ONE_WORD, Property, is_one_line, is_one_word, list, required, texts_of};
+use crate::table::{Format, Record};
+
+pub struct KeyLines;
+
+impl Format for KeyLines {
+    const DEFAULT_TARGET: &'static str = ".ssh/authorized_keys";
+    const SCHEMA: &'static Schema = &Schema {
+        kind: "Ssh_authorized_key",
+        doc: "A public key that may log in to an account. Requires the managed user automatically.",
+        providers: &["parsed"],
+        refreshes: false,
+        attributes: &[
+            Attribute::namevar("name", "The comment after the key, by which its line is found."),
+            Attribute::property("ensure", "`present` or `absent`."),
+            Attribute::property("type", "The type of key, such as `ssh-ed25519` or `rsa`."),
+            Attribute::property("key", "The key, in Base64."),
+            Attribute::property("user", "The account, with whose rights the file is read and written."),
+            Attribute::property("target", "The file; the user's .ssh/authorized_keys by default."),
+            Attribute::property("options", "A list of options such as `no-pty` or `from=\"...\"`; none by default."),
+            Attribute::parameter("drop_privileges", "`false` writes as root, to a path that only root controls."),
+        ],
+    };
+
+    fn name(resource: &Resource) -> String {
+        resource.name("name").trim_ascii().to_owned()
+    }
+
+    fn properties(resource: &Resource) -> Result<Vec<Property>> {
+        let (params, name) = (&resource.params, Self::name(resource));
+        ensure!(!name.is_empty() && is_one_line(&name), "The name must be text on one line, not {name:?}");
+        let options = list(params, "options", "a list of single options, each 'option' or 'option=\"value\"'", |it| {
+            is_one_line(it) && option_length(it) == Some(it.len())
+        })?;
+        let options = options.unwrap_or_else(|| vec![NO_OPTIONS.to_owned()]);
+        let properties = [
+            Property::converted(params, "type", EXPECTED_TYPE, |it, _| {
+                is_key_type(full_type(it)).then(|| full_type(it).into())
+            })?,
+            Property::checked(params, "key", ONE_WORD, |it| it.is_empty() || is_one_word(it))?,
+            (!options.is_empty()).then(|| Property::new("options", options)),
+        ];
+        Ok(properties.into_iter().flatten().collect())
+    }
+
+    fn read(document: &Document) -> Vec<Record> {
+        let record = |(number, text): (usize, &str)| {
+            let (options, rest) = split_options(text.trim_ascii())?;
+            let (kind, rest) = first_word(rest).filter(|(kind, _)| is_key_type(full_type(kind)))?;
+            let (key, comment) = first_word(rest)?;
+            let values = Params::default().with("type", kind).with("key", key).with("options", options);
+            Some(Record { name: comment.to_owned(), lines: vec![number], values })
+        };
+        document.numbered().filter_map(record).collect()
+    }
+
+    fn print(name: &str, values: &Params) -> Result<String> {
+        let options: Vec<_> = texts_of(values, "options").into_iter().filter(|it| it != NO_OPTIONS).collect();
+        let line = format!("{} {} {} {name}", options.join(","), required(values, "type")?, required(values, "key")?);
+        Ok(line.trim_ascii_start().to_owned())
+    }
+
+    fn change(property: &Property, values: &Params) -> Option<Change> {
+        let none = Value::from(vec![NO_OPTIONS]);
+        if property.name != "options" || !texts_of(values, "options").is_empty() {
+            let change = (!property.holds(values)).then(|| property.change(values))?;
+            let undefined = format!("undefined 'options' from {}", change.previous);
+            return Some(if change.desired == none { change.message(undefined) } else { change });
+        }
+        (*property.value() != none).then(|| Change::new("options", none, property.value().clone()))
+    }
+
+    fn likeness(property: &Property, values: &Params) -> u8 {
+        match property.name {
+            "key" if property.holds(values) => 2,
+            "type" if property.holds(values) => 1,
+            _ => 0,
+        }
+    }
+}
+
+/// How Puppet writes an empty list of options.
+const NO_OPTIONS: &str = "absent";
+
+/// The length of the option that `text` starts with. As in sshd, only `\"` is an escape.
+fn option_length(text: &str) -> Option<usize> {
+    let name = text.find(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).unwrap_or(text.len());
+    let Some(value) = text[name..].strip_prefix("=\"") else { return (name > 0).then_some(name) };
+    let (end, _) = value.match_indices('"').find(|(at, _)| !value[..*at].ends_with('\\'))?;
+    (name > 0).then_some(name + 2 + end + 1)
+}
+
+/// The options that a line starts with, and the rest from the key's type on.
+fn split_options(line: &str) -> Option<(Vec<&str>, &str)> {
+    let (mut options, mut rest) = (Vec::new(), line);
+    while !is_key_type(full_type(first_word(rest)?.0)) {
+        let (option, after) = rest.split_at(option_length(rest)?);
+        options.push(option);
+        rest = after.trim_start_matches([',', ' ', '\t']);
+    }
+    Some((options, rest))
+}

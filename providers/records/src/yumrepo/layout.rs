@@ -1,0 +1,64 @@
+//! Where yum and dnf look for repositories.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use ragent_api::{FileKind, Reader};
+
+use super::repo_file::RepoFile;
+
+const MAIN_FILES: [&str; 2] = ["/etc/yum.conf", "/etc/dnf/dnf.conf"];
+const DEFAULT_FOLDERS: &str = "/etc/distro.repos.d /etc/yum.repos.d /etc/yum/repos.d";
+
+pub struct Layout {
+    main: PathBuf,
+    /// Those of `reposdir` that exist. New repositories go to the last, as in Puppet.
+    folders: Vec<PathBuf>,
+}
+
+impl Layout {
+    pub fn read(host: &Reader) -> Result<Self> {
+        let main = PathBuf::from(MAIN_FILES.into_iter().find(|path| host.exists(path)).unwrap_or(MAIN_FILES[0]));
+        let settings = RepoFile::read(&main, host)?;
+        let listed = settings.value("main", "reposdir").unwrap_or(DEFAULT_FOLDERS).split([',', ' ', '\t', '\n']);
+        let folders = listed.filter(|folder| folder.starts_with('/') && host.exists(folder)).map(PathBuf::from);
+        Ok(Self { folders: folders.collect(), main })
+    }
+
+    pub fn is_main(path: &Path) -> bool {
+        MAIN_FILES.iter().any(|main| path == Path::new(main))
+    }
+
+    /// Whether yum reads the file at `path`.
+    pub fn covers(&self, path: &Path) -> bool {
+        path == self.main || self.folders.iter().any(|folder| path.parent() == Some(folder))
+    }
+
+    /// The file that `target`, a full path or a name, stands for.
+    pub fn resolve(&self, target: &str) -> PathBuf {
+        let given = Path::new(target);
+        let folder = match given.parent() {
+            _ if given.is_absolute() && (Self::is_main(given) || !self.covers(given)) => return given.to_owned(),
+            Some(folder) if given.is_absolute() => Some(folder),
+            _ => self.folders.last().map(PathBuf::as_path),
+        };
+        let name = given.file_name().unwrap_or_default().to_string_lossy();
+        let name = format!("{}.repo", name.strip_suffix(".repo").unwrap_or(&name));
+        folder.map_or_else(|| self.main.clone(), |folder| folder.join(name))
+    }
+
+    /// Every file that yum reads, in its order.
+    pub fn files(&self, host: &Reader) -> Result<Vec<RepoFile>> {
+        let mut files = vec![RepoFile::read(&self.main, host)?];
+        for folder in &self.folders {
+            for name in host.list(folder)?.unwrap_or_default() {
+                let (path, name) = (folder.join(&name), name.to_string_lossy());
+                let is_listed = name.ends_with(".repo") && !name.starts_with('.');
+                if is_listed && host.stat(&path)?.is_some_and(|stat| stat.kind == FileKind::File) {
+                    files.push(RepoFile::read(&path, host)?);
+                }
+            }
+        }
+        Ok(files)
+    }
+}

@@ -1,0 +1,211 @@
+//! `yumrepo`: sections of the files that yum and dnf read.
+
+mod layout;
+mod options;
+mod repo_file;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use layout::Layout;
+use options::{SCHEMA, is_secret, key};
+use ragent_api::{
+    CatalogIndex, Change, FileKind, Params, Place, Plan, Provider, Reader, Resource, Schema, Value, Writer,
+};
+use repo_file::{RepoFile, value_lines};
+
+use crate::file::{self, Patch, Snapshot};
+use crate::lines::{Edit, encode, readable};
+use crate::property::{self, Ensure, Property, is_one_line};
+
+pub struct Yumrepo;
+
+pub struct Spec {
+    name: String,
+    ensure: Option<Ensure>,
+    target: Option<String>,
+    properties: Vec<Property>,
+}
+
+pub struct Repositories {
+    layout: Layout,
+    /// The target, if there is one; then the files that yum reads, unless the target is none of them.
+    files: Vec<RepoFile>,
+}
+
+impl Repositories {
+    fn read(target: Option<&str>, host: &Reader) -> Result<Self> {
+        let layout = Layout::read(host)?;
+        let Some(path) = target.map(|target| layout.resolve(target)) else {
+            return Ok(Self { files: layout.files(host)?, layout });
+        };
+        let mut files = vec![RepoFile::read(&path, host)?];
+        if layout.covers(&path) {
+            let real = host.follow(&path)?;
+            let is_other = |other: &RepoFile| host.follow(&other.file.path).is_ok_and(|other| other != real);
+            files.extend(layout.files(host)?.into_iter().filter(is_other));
+        }
+        Ok(Self { layout, files })
+    }
+
+    /// The files in which the resource's section counts as present. The first is the one that yum uses.
+    fn holders<'a>(&'a self, spec: &'a Spec) -> impl Iterator<Item = &'a RepoFile> {
+        let searched = if spec.target.is_some() { &self.files[..1] } else { &self.files };
+        searched.iter().filter(|file| file.has(&spec.name))
+    }
+
+    /// Adds the section. One of that name in another file moves here, since yum takes each id once.
+    fn creation(&self, spec: &Spec, host: &Reader) -> Result<Vec<Patch>> {
+        let path = self.layout.resolve(spec.target.as_deref().unwrap_or(&format!("{}.repo", spec.name)));
+        let elsewhere = self.files.iter().find(|file| file.has(&spec.name));
+        let start = match elsewhere {
+            Some(file) => file.lines(&spec.name).collect::<Vec<_>>().join("\n"),
+            None => format!("[{}]", spec.name),
+        };
+        let draft = RepoFile::new(Snapshot::new(&path, Some(encode(&start))));
+        let edits = edits(spec, &draft, spec.properties.iter().filter(|it| !holds(it, spec, &draft)), host);
+        let section = Snapshot::new(&path, Some(draft.file.patch(edits).content()?));
+        let target = Snapshot::read(&path, host)?;
+        let added = target.patch(section.document.numbered().map(|(_, line)| target.document.append(line)).collect());
+        Ok([added].into_iter().chain(elsewhere.map(|old| old.file.patch(old.remove(&spec.name)))).collect())
+    }
+}
+
+fn holds(property: &Property, spec: &Spec, file: &RepoFile) -> bool {
+    let Some(current) = file.value(&spec.name, key(property.name)) else {
+        return property.accepts(|it| it == "absent");
+    };
+    let is_no_proxy = |value: &str| property.name == "proxy" && ["", "_none_"].contains(&value);
+    property.accepts(|wanted| {
+        let same = value_lines(wanted).map(str::trim_ascii).eq(value_lines(current).map(str::trim_ascii));
+        wanted != "absent" && same || is_no_proxy(wanted) && is_no_proxy(current)
+    })
+}
+
+fn edits<'a>(spec: &Spec, file: &RepoFile, set: impl Iterator<Item = &'a Property>, host: &Reader) -> Vec<Edit> {
+    let edit = |property: &Property| {
+        let text = property.text();
+        let text = if property.name == "proxy" && text == "_none_" && has_empty_proxy(host) { "" } else { &text };
+        file.set(&spec.name, key(property.name), (!property.value().is_absent()).then_some(text))
+    };
+    set.flat_map(edit).collect()
+}
+
+/// From release 8 on, "no proxy" is spelled as an empty value.
+fn has_empty_proxy(host: &Reader) -> bool {
+    let release = host.read("/etc/os-release").ok().flatten().unwrap_or_default();
+    let release = String::from_utf8_lossy(&release);
+    let version = release.lines().find_map(|line| line.strip_prefix("VERSION_ID="));
+    version.and_then(|it| it.trim_matches('"').split('.').next()?.parse().ok()).is_some_and(|major: u32| major >= 8)
+}
+
+fn describe(name: &str, file: &RepoFile) -> Params {
+    let mut params = Params::default().with("ensure", "present");
+    for option in options::names() {
+        let Some(value) = file.value(name, key(option)) else { continue };
+        params.set(option, readable(value));
+        if is_secret(option) {
+            params.mark_sensitive(option);
+        }
+    }
+    params
+}
+
+fn target(params: &Params) -> Result<Option<String>> {
+    Ok(params.text("target")?.filter(|target| target != "absent" && !target.is_empty()))
+}
+
+impl Provider for Yumrepo {
+    type Spec = Spec;
+    type State = Repositories;
+    type Step = Vec<Patch>;
+
+    fn schema(&self) -> &'static Schema {
+        &SCHEMA
+    }
+
+    fn parse(&self, resource: &Resource) -> Result<Spec> {
+        let (name, params) = (resource.name("name"), &resource.params);
+        ensure!(!name.is_empty() && is_one_line(&name) && !name.contains([']', '/']), "Invalid repository id {name:?}");
+        ensure!(name != "main", "The section 'main' holds yum's own settings, and is no repository");
+        Ok(Spec {
+            name,
+            ensure: Ensure::of(resource, &SCHEMA)?,
+            target: target(params)?,
+            properties: options::parse(params)?,
+        })
+    }
+
+    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
+        let (name, target) = (resource.name("name"), target(&resource.params).ok().flatten());
+        file::claims(|host| {
+            let (layout, own) = (Layout::read(host)?, format!("{name}.repo"));
+            let mut paths = vec![layout.resolve(target.as_ref().unwrap_or(&own))];
+            if target.is_none() {
+                // The folder may only be made in this run.
+                paths.push(PathBuf::from("/etc/yum.repos.d").join(own));
+                let files = layout.files(host).unwrap_or_default();
+                paths.extend(files.iter().filter(|it| it.has(&name)).map(|it| it.file.path.clone()));
+            }
+            Ok(paths)
+        })
+    }
+
+    fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {
+        Some(spec.target.clone().unwrap_or_default())
+    }
+
+    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Repositories> {
+        Repositories::read(specs[0].target.as_deref(), host)
+    }
+
+    fn plan(&self, spec: &Spec, found: &Repositories, host: &Reader) -> Result<Plan<Vec<Patch>>> {
+        Ok(match (spec.ensure, found.holders(spec).next()) {
+            (None | Some(Ensure::Absent), None) => Plan::InSync,
+            (Some(Ensure::Present), None) => Plan::Change(vec![Change::created()], found.creation(spec, host)?),
+            (Some(Ensure::Absent), Some(_)) => {
+                // Two names may lead to one file.
+                let mut seen = HashSet::new();
+                let distinct = found.holders(spec).filter(|it| seen.insert(host.follow(&it.file.path).ok()));
+                Plan::Change(vec![Change::removed()], distinct.map(|it| it.file.patch(it.remove(&spec.name))).collect())
+            }
+            (_, Some(file)) => {
+                let lacking: Vec<_> = spec.properties.iter().filter(|it| !holds(it, spec, file)).collect();
+                let values = describe(&spec.name, file);
+                let changes = lacking.iter().map(|it| it.change(&values).sensitive(is_secret(it.name))).collect();
+                Plan::of(changes, vec![file.file.patch(edits(spec, file, lacking.into_iter(), host))])
+            }
+        })
+    }
+
+    fn apply(&self, patches: &Vec<Patch>, host: &mut Writer) -> Result<()> {
+        for patch in patches {
+            let (content, place) = (patch.content()?, Place::new(&patch.file.path));
+            let is_spent = content.trim_ascii().is_empty()
+                && !Layout::is_main(place.path())
+                && host.lstat(&place)?.is_some_and(|stat| stat.kind == FileKind::File)
+                && host.read(place.path())? == patch.file.bytes;
+            if is_spent { host.remove_file(&place) } else { patch.file.write(&content, host) }?;
+        }
+        Ok(())
+    }
+
+    fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+        let (found, mut seen) = (Repositories::read(None, host)?, HashSet::from(["main"]));
+        let sections = found.files.iter().flat_map(|file| file.names().map(move |name| (name, file)));
+        let distinct = sections.filter(|(name, _)| seen.insert(name));
+        Ok(distinct.map(|(name, file)| Resource::new(SCHEMA.kind, name, describe(name, file))).collect())
+    }
+
+    fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
+        let spec = self.parse(resource)?;
+        let found = self.prefetch(&[&spec], host)?;
+        let described = found.holders(&spec).next().map(|file| describe(&spec.name, file));
+        Ok(described.unwrap_or_else(|| Params::default().with("ensure", "absent")))
+    }
+
+    fn desired(&self, _: &Resource, spec: &Spec, _: &Reader) -> Vec<(&'static str, Value)> {
+        property::desired(spec.ensure, &spec.properties).into_iter().filter(|(name, _)| !is_secret(name)).collect()
+    }
+}
