@@ -1,7 +1,17 @@
 //! Providers for packages, services and accounts.
 
+mod account;
+mod package;
+mod service;
+mod tools;
+
 use ragent_api::AnyProvider;
 
 pub fn providers() -> Vec<AnyProvider> {
-    Vec::new()
+    vec![
+        AnyProvider::new(package::Packages::default()),
+        AnyProvider::new(service::Services),
+        AnyProvider::new(account::Users),
+        AnyProvider::new(account::Groups),
+    ]
 }

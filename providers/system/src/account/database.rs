@@ -1,0 +1,194 @@
+//! Accounts as NSS or, for `forcelocal`, the files in /etc describe them.
+
+use std::ffi::{CStr, CString, c_char};
+
+use nix::errno::Errno;
+use ragent_api::{Context, Reader, Result, ensure};
+
+#[derive(Clone)]
+pub struct User {
+    pub name: String,
+    pub uid: u32,
+    pub gid: u32,
+    pub comment: String,
+    pub home: String,
+    pub shell: String,
+}
+
+#[derive(Clone)]
+pub struct Group {
+    pub name: String,
+    pub gid: u32,
+    pub members: Vec<String>,
+}
+
+/// Numbers are days, and -1 where the field is empty.
+pub struct Shadow {
+    pub password: String,
+    /// The minimum age, the maximum age and the warning period.
+    pub ages: [i64; 3],
+    pub expiry: i64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    Nss,
+    Files,
+}
+
+impl From<ragent_api::User> for User {
+    fn from(user: ragent_api::User) -> Self {
+        Self {
+            name: user.name,
+            uid: user.uid.as_raw(),
+            gid: user.gid.as_raw(),
+            comment: user.gecos.to_string_lossy().into_owned(),
+            home: user.dir.to_string_lossy().into_owned(),
+            shell: user.shell.to_string_lossy().into_owned(),
+        }
+    }
+}
+
+impl From<ragent_api::Group> for Group {
+    fn from(group: ragent_api::Group) -> Self {
+        Self { name: group.name, gid: group.gid.as_raw(), members: group.mem }
+    }
+}
+
+/// Some NSS modules say "not found" with an error.
+fn found<T>(answer: nix::Result<Option<T>>, name: &str) -> Result<Option<T>> {
+    match answer {
+        Err(Errno::ENOENT | Errno::ESRCH) => Ok(None),
+        answer => answer.with_context(|| format!("Could not look up the account {name}")),
+    }
+}
+
+/// The lines of a file such as /etc/passwd. Like the C library, this passes over those that make no sense.
+fn records<T>(path: &str, host: &Reader, parse: impl Fn(&[&str]) -> Option<T>) -> Result<Vec<T>> {
+    let content = host.read(path)?.with_context(|| format!("{path} does not exist"))?;
+    let content = String::from_utf8_lossy(&content);
+    let lines = content.trim_start_matches('\u{feff}').lines().map(str::trim_start);
+    Ok(lines
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| parse(&line.split(':').collect::<Vec<_>>()))
+        .collect())
+}
+
+impl Source {
+    pub fn of(forcelocal: Option<bool>) -> Self {
+        if forcelocal == Some(true) { Self::Files } else { Self::Nss }
+    }
+
+    pub fn user(self, name: &str, host: &Reader) -> Result<Option<User>> {
+        match self {
+            Self::Nss => Ok(found(ragent_api::User::from_name(name), name)?.map(User::from)),
+            Self::Files => Ok(local_users(host)?.into_iter().find(|user| user.name == name)),
+        }
+    }
+
+    pub fn group(self, name: &str, host: &Reader) -> Result<Option<Group>> {
+        match self {
+            Self::Nss => Ok(found(ragent_api::Group::from_name(name), name)?.map(Group::from)),
+            Self::Files => Ok(local_groups(host)?.into_iter().find(|group| group.name == name)),
+        }
+    }
+
+    /// The groups that list the user as a member.
+    pub fn memberships(self, user: &User, host: &Reader) -> Result<Vec<String>> {
+        let mut groups = Vec::new();
+        if self == Self::Nss {
+            let gids = nix::unistd::getgrouplist(&CString::new(user.name.as_str())?, user.gid.into());
+            for gid in gids.with_context(|| format!("Could not list the groups of {}", user.name))? {
+                groups.extend(host.group(&gid.to_string())?.map(Group::from));
+            }
+        }
+        // NSS gives numbers, which hide the second of two groups that share one.
+        groups.extend(local_groups(host)?);
+        let mut names = Vec::new();
+        for group in groups.into_iter().filter(|group| group.members.contains(&user.name)) {
+            if !names.contains(&group.name) {
+                names.push(group.name);
+            }
+        }
+        Ok(names)
+    }
+
+    pub fn shadow(self, name: &str, host: &Reader) -> Result<Option<Shadow>> {
+        ensure!(host.is_root(), "Only root can read the password, ageing and expiry of {name}");
+        if self == Self::Nss {
+            return found(shadow_from_nss(&CString::new(name)?), name);
+        }
+        let parse = |fields: &[&str]| {
+            let days = |at: usize| fields.get(at).and_then(|field| field.parse().ok()).unwrap_or(-1);
+            let password = (*fields.get(1).filter(|_| fields[0] == name)?).to_owned();
+            Some(Shadow { password, ages: [days(3), days(4), days(5)], expiry: days(7) })
+        };
+        Ok(records("/etc/shadow", host, parse)?.into_iter().next())
+    }
+}
+
+pub fn local_users(host: &Reader) -> Result<Vec<User>> {
+    records("/etc/passwd", host, |fields| {
+        let [name, _, uid, gid, comment, home, shell] = *fields else { return None };
+        let (uid, gid) = (uid.parse().ok()?, gid.parse().ok()?);
+        Some(User { name: name.into(), uid, gid, comment: comment.into(), home: home.into(), shell: shell.into() })
+    })
+}
+
+pub fn local_groups(host: &Reader) -> Result<Vec<Group>> {
+    records("/etc/group", host, |fields| {
+        let members = fields.get(3).into_iter().flat_map(|list| list.split(',')).filter(|member| !member.is_empty());
+        let members = members.map(str::to_owned).collect();
+        Some(Group { name: fields[0].into(), gid: fields.get(2)?.parse().ok()?, members })
+    })
+}
+
+#[allow(clippy::useless_conversion, reason = "a C long has 32 bits on some machines")]
+fn shadow_from_nss(name: &CStr) -> nix::Result<Option<Shadow>> {
+    let mut buffer = vec![0 as c_char; 64 << 10];
+    // SAFETY: spwd holds integers and pointers, for which zeroes are valid.
+    let (mut entry, mut result): (libc::spwd, _) = (unsafe { std::mem::zeroed() }, std::ptr::null_mut());
+    // SAFETY: every pointer is to live memory, and the length is the buffer's.
+    let code = unsafe { libc::getspnam_r(name.as_ptr(), &mut entry, buffer.as_mut_ptr(), buffer.len(), &mut result) };
+    if code != 0 {
+        return Err(Errno::from_raw(code));
+    } else if result.is_null() || entry.sp_pwdp.is_null() {
+        return Ok(None);
+    }
+    // SAFETY: on success sp_pwdp is a C string inside the buffer, which is still alive.
+    let password = unsafe { CStr::from_ptr(entry.sp_pwdp) }.to_string_lossy().into_owned();
+    let ages = [entry.sp_min, entry.sp_max, entry.sp_warn].map(i64::from);
+    Ok(Some(Shadow { password, ages, expiry: entry.sp_expire.into() }))
+}
+
+/// Every user that NSS will list. Of two with one name, the first counts.
+pub fn all_users() -> Vec<User> {
+    let mut users = Vec::new();
+    // SAFETY: only this thread walks the database, and each entry is copied before the next call replaces it.
+    unsafe {
+        libc::setpwent();
+        while let Some(entry) = libc::getpwent().as_ref() {
+            users.push(User::from(ragent_api::User::from(entry)));
+        }
+        libc::endpwent();
+    }
+    let mut seen = std::collections::HashSet::new();
+    users.retain(|user| seen.insert(user.name.clone()));
+    users
+}
+
+/// Every group that NSS will list. Of two with one name, the first counts.
+pub fn all_groups() -> Vec<Group> {
+    let mut groups = Vec::new();
+    // SAFETY: only this thread walks the database, and each entry is copied before the next call replaces it.
+    unsafe {
+        libc::setgrent();
+        while let Some(entry) = libc::getgrent().as_ref() {
+            groups.push(Group::from(ragent_api::Group::from(entry)));
+        }
+        libc::endgrent();
+    }
+    let mut seen = std::collections::HashSet::new();
+    groups.retain(|group| seen.insert(group.name.clone()));
+    groups
+}

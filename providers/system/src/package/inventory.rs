@@ -1,0 +1,113 @@
+//! What is installed, whichever database says so.
+
+use std::path::{Path, PathBuf};
+
+use ragent_api::{Reader, Result, Stamp};
+
+use super::dpkg_status::{self, Status};
+use super::rpm_database::{self, Database};
+use super::spec::{Ensure, Manager, Spec};
+use super::version::Scheme;
+
+/// One package as it is on the host.
+#[derive(Clone, Debug)]
+pub struct Found {
+    /// The name to give to the tools. For a virtual package it is that of the real one.
+    pub name: String,
+    /// Empty unless the package is fully installed. Only rpms can have several.
+    pub versions: Vec<String>,
+    /// Whether dpkg has anything left to purge.
+    pub has_remains: bool,
+    pub held: bool,
+}
+
+impl Found {
+    pub fn nothing(name: &str) -> Self {
+        Self { name: name.to_owned(), versions: Vec::new(), has_remains: false, held: false }
+    }
+
+    pub fn is_installed(&self) -> bool {
+        !self.versions.is_empty()
+    }
+
+    /// The current value of `ensure`.
+    pub fn state(&self, manager: Manager) -> String {
+        match self.is_installed() {
+            true => self.versions.join("; "),
+            false if self.has_remains || manager == Manager::Rpm => "absent".into(),
+            false => "purged".into(),
+        }
+    }
+
+    /// For `latest`, this only says whether any version is installed.
+    pub fn satisfies(&self, ensure: &Ensure, spec: &Spec, manager: Manager) -> bool {
+        match ensure {
+            Ensure::Present | Ensure::Latest => self.is_installed(),
+            Ensure::Absent => !self.is_installed(),
+            Ensure::Purged => !self.is_installed() && !self.has_remains,
+            Ensure::Version(_) if self.versions.len() > 1 && !spec.install_only => false,
+            Ensure::Version(wanted) => self.versions.iter().any(|version| wanted.admits(manager.scheme(), version)),
+        }
+    }
+}
+
+enum Packages {
+    Debian(Status),
+    Rpm(Database),
+}
+
+pub struct Inventory {
+    packages: Packages,
+    stamps: Vec<(PathBuf, Stamp)>,
+}
+
+impl Inventory {
+    pub fn read(scheme: Scheme, host: &Reader) -> Result<Self> {
+        let in_folder = |folder: &&str| rpm_database::FILES.map(|file| Path::new(folder).join(file));
+        let files: Vec<PathBuf> = match scheme {
+            Scheme::Debian => vec![dpkg_status::STATUS.into(), dpkg_status::JOURNAL.into()],
+            Scheme::Rpm => rpm_database::FOLDERS.iter().flat_map(in_folder).collect(),
+        };
+        let stamps =
+            files.into_iter().map(|path| host.stamp(&path).map(|stamp| (path, stamp))).collect::<Result<_>>()?;
+        let packages = match scheme {
+            Scheme::Debian => Packages::Debian(Status::read(host)?),
+            Scheme::Rpm => Packages::Rpm(Database::read(host)?),
+        };
+        Ok(Self { packages, stamps })
+    }
+
+    /// False also where the database is in a place that we don't know.
+    pub fn is_unchanged(&self, host: &Reader) -> bool {
+        self.stamps.iter().any(|(path, _)| host.exists(path))
+            && self.stamps.iter().all(|(path, stamp)| host.stamp(path).is_ok_and(|now| stamp.still_matches(&now)))
+    }
+
+    pub fn names(&self) -> Vec<&String> {
+        let mut names: Vec<_> = match &self.packages {
+            Packages::Debian(status) => status.names().collect(),
+            Packages::Rpm(database) => database.names().collect(),
+        };
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    pub fn find(&self, name: &str, allow_virtual: bool, host: &Reader) -> Result<Found> {
+        let real = match &self.packages {
+            Packages::Debian(status) => status.find(name),
+            Packages::Rpm(database) => database.find(name),
+        };
+        if !allow_virtual || real.is_installed() || real.has_remains {
+            return Ok(real);
+        }
+        Ok(self.provider_of(name, host)?.unwrap_or(real))
+    }
+
+    pub fn provider_of(&self, name: &str, host: &Reader) -> Result<Option<Found>> {
+        match &self.packages {
+            Packages::Debian(status) => Ok(status.provider_of(name)),
+            Packages::Rpm(database) => database.provider_of(name, host),
+        }
+    }
+}

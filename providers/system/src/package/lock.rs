@@ -1,0 +1,57 @@
+//! Waiting while another program, such as unattended-upgrades, holds the package database.
+
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use nix::fcntl::{FcntlArg, fcntl};
+use ragent_api::log::Level;
+use ragent_api::{Reader, Result, ensure, stop};
+
+use super::rpm_database;
+use super::version::Scheme;
+
+const LIMIT: Duration = Duration::from_secs(300);
+const PAUSE: Duration = Duration::from_millis(100);
+const DEBIAN_LOCKS: [&str; 3] = ["/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/cache/apt/archives/lock"];
+
+/// The time that a run has spent waiting. All its packages share one limit, so a stuck holder costs it once.
+#[derive(Default)]
+pub struct Patience(Cell<Duration>);
+
+impl Patience {
+    pub fn wait(&self, scheme: Scheme, host: &Reader) -> Result<()> {
+        let locks: Vec<PathBuf> = match scheme {
+            Scheme::Debian => DEBIAN_LOCKS.iter().map(PathBuf::from).collect(),
+            Scheme::Rpm => rpm_database::FOLDERS.iter().map(|folder| Path::new(folder).join(".rpm.lock")).collect(),
+        };
+        let mut announced = false;
+        while let Some((lock, holder)) = locks.iter().find_map(|lock| Some((lock.display(), holder(lock, host)?))) {
+            let waited = self.0.get();
+            ensure!(
+                waited < LIMIT && !stop::requested(),
+                "{holder} still holds {lock}, after {} seconds of waiting in this run",
+                waited.as_secs()
+            );
+            if !std::mem::replace(&mut announced, true) {
+                host.log(Level::Notice, format_args!("Waiting for {holder} to release {lock}"));
+            }
+            std::thread::sleep(PAUSE);
+            self.0.set(waited + PAUSE);
+        }
+        Ok(())
+    }
+}
+
+/// A lock that can't be examined is left for the package manager to complain about.
+fn holder(lock: &Path, host: &Reader) -> Option<String> {
+    let file = host.open_followed(lock).ok()??;
+    // SAFETY: flock holds only integers, and zeroes describe the whole file.
+    let mut range: libc::flock = unsafe { std::mem::zeroed() };
+    range.l_type = libc::F_WRLCK as _;
+    fcntl(&file, FcntlArg::F_GETLK(&mut range)).ok()?;
+    (i32::from(range.l_type) != libc::F_UNLCK).then(|| match host.read(format!("/proc/{}/comm", range.l_pid)) {
+        Ok(Some(name)) => format!("{} (process {})", String::from_utf8_lossy(&name).trim(), range.l_pid),
+        _ => "another program".to_owned(),
+    })
+}

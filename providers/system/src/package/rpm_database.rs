@@ -1,0 +1,103 @@
+//! rpm's database, read with one query.
+
+use std::collections::HashMap;
+
+use ragent_api::{Command, Context, Reader, Result};
+
+use super::inventory::Found;
+use super::version::split_architecture;
+use crate::tools::tool;
+
+pub const FOLDERS: [&str; 2] = ["/var/lib/rpm", "/usr/lib/sysimage/rpm"];
+/// The files that hold the headers, in rpm's three formats.
+pub const FILES: [&str; 4] = ["rpmdb.sqlite", "rpmdb.sqlite-wal", "Packages", "Packages.db"];
+
+const FORMAT: &str = r"%{NAME} %|EPOCH?{%{EPOCH}}:{0}| %{VERSION} %{RELEASE} %{ARCH}[\t%{PROVIDENAME}]\n";
+
+struct Entry {
+    name: String,
+    /// `[epoch:]version-release`
+    version: String,
+    /// Separated by tabs.
+    provides: String,
+}
+
+#[derive(Default)]
+pub struct Database {
+    entries: Vec<Entry>,
+    /// By each spelling that `rpm -q` takes: the name, with its version, release and architecture or without.
+    by_label: HashMap<String, Vec<usize>>,
+}
+
+fn query(host: &Reader) -> Result<Command> {
+    Ok(tool(host, "rpm")?.args(["-q", "--nosignature", "--nodigest", "--qf", FORMAT]))
+}
+
+impl Database {
+    pub fn read(host: &Reader) -> Result<Self> {
+        let output = host.query(&query(host)?.arg("-a"))?.checked().context("Failed to list packages")?;
+        // rpm exits with 0 even when it could not open its database.
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        let broken = output.stdout.is_empty() && complaint.contains("error:");
+        ragent_api::ensure!(!broken, "Failed to list packages: {}", complaint.trim());
+        Ok(Self::parse(&output.text()))
+    }
+
+    fn parse(listing: &str) -> Self {
+        let (mut database, mut lines) = (Self::default(), listing.lines().collect::<Vec<_>>());
+        lines.sort_unstable();
+        for line in lines {
+            let (head, provides) = line.split_once('\t').unwrap_or((line, ""));
+            let [name, epoch, version, release, architecture] = head.split(' ').collect::<Vec<_>>()[..] else {
+                continue;
+            };
+            for label in [name.to_owned(), format!("{name}-{version}"), format!("{name}-{version}-{release}")] {
+                for label in [format!("{label}.{architecture}"), label] {
+                    database.by_label.entry(label).or_default().push(database.entries.len());
+                }
+            }
+            let epoch = if epoch == "0" { String::new() } else { format!("{epoch}:") };
+            let version = format!("{epoch}{version}-{release}");
+            database.entries.push(Entry { name: name.to_owned(), version, provides: provides.to_owned() });
+        }
+        database
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.entries.iter().map(|entry| &entry.name)
+    }
+
+    pub fn find(&self, label: &str) -> Found {
+        let mut found = Found::nothing(label);
+        for &position in self.by_label.get(label).into_iter().flatten() {
+            let version = &self.entries[position].version;
+            if !found.versions.contains(version) {
+                found.versions.push(version.clone());
+            }
+        }
+        found
+    }
+
+    /// The first installed package that provides `name`, which may be a file.
+    pub fn provider_of(&self, name: &str, host: &Reader) -> Result<Option<Found>> {
+        let provider = self.entries.iter().find(|entry| entry.provides.split('\t').any(|item| item == name));
+        if provider.is_some() || !name.starts_with('/') {
+            return Ok(provider.map(|entry| self.find(&entry.name)));
+        }
+        let output = host.query(&query(host)?.args(["--whatprovides", name]))?;
+        let owners = Self::parse(&output.text());
+        Ok(owners.names().next().filter(|_| output.succeeded()).map(|owner| self.find(owner)))
+    }
+}
+
+/// The version of the package in a file or at a URL.
+pub fn version_in(source: &str, sensitive: bool, host: &Reader) -> Result<String> {
+    let output = host.query(&query(host)?.args(["-p", source]).sensitive(sensitive))?.checked()?;
+    Database::parse(&output.text()).entries.pop().map(|entry| entry.version).context("The source holds no package")
+}
+
+/// `name-version`, with any architecture of either at the end.
+pub fn label(name: &str, version: &str) -> String {
+    let ((name, of_name), (version, of_version)) = (split_architecture(name), split_architecture(version));
+    format!("{name}-{version}{}", if of_version.is_empty() { of_name } else { of_version })
+}

@@ -1,0 +1,234 @@
+//! What a package resource asks for.
+
+use ragent_api::{Attribute, Params, Reader, Resource, Result, Schema, Value, bail, ensure};
+
+use super::version::{Requirement, Scheme};
+use crate::tools::{check_operand, is_debian, is_red_hat, require_tools};
+
+const INFORMATIONAL: &str = "Accepted, and without effect, as in Puppet.";
+
+pub static SCHEMA: Schema = Schema {
+    kind: "Package",
+    doc: "A package of the operating system. Neighbouring installs with no order between them share a transaction.",
+    providers: &["apt", "dpkg", "dnf", "yum", "rpm"],
+    refreshes: true,
+    attributes: &[
+        Attribute::namevar("name", "The package, with an optional architecture: `libc6:i386`, `glibc.i686`."),
+        Attribute::property(
+            "ensure",
+            "`installed` (the default) or `present`, `latest`, `absent`, `purged`, a version, or a range such as \
+            `>=1.2 <2`. Of a list, any will do and the first is installed.",
+        ),
+        Attribute::property("mark", "`hold` or `none`: whether apt and dpkg keep the package at its version."),
+        Attribute::parameter(
+            "source",
+            "A package file to install from; dpkg and rpm need one. rpm, dnf and yum take URLs.",
+        ),
+        Attribute::parameter(
+            "responsefile",
+            "A file of debconf answers, loaded before apt or dpkg changes the package.",
+        ),
+        Attribute::parameter("configfiles", "`keep` (the default) or `replace` edited configuration files, on Debian."),
+        Attribute::parameter("install_options", "More arguments for installing. A hash gives `key=value` arguments."),
+        Attribute::parameter("uninstall_options", "More arguments for removing. A hash gives `key=value` arguments."),
+        Attribute::parameter(
+            "allow_virtual",
+            "Whether a package that provides the name counts. The default is false on Debian, and true for rpms.",
+        ),
+        Attribute::parameter(
+            "install_only",
+            "Whether several versions of the rpm are installed side by side, like kernels.",
+        ),
+        Attribute::parameter("allowcdrom", "Whether apt may install while sources.list names a CD-ROM."),
+        Attribute::parameter("reinstall_on_refresh", "Whether a notification installs the package again."),
+        Attribute::parameter("adminfile", "Only orders the package after that file."),
+        Attribute::parameter("category", INFORMATIONAL),
+        Attribute::parameter("description", INFORMATIONAL),
+        Attribute::parameter("instance", INFORMATIONAL),
+        Attribute::parameter("platform", INFORMATIONAL),
+        Attribute::parameter("root", INFORMATIONAL),
+        Attribute::parameter("status", INFORMATIONAL),
+        Attribute::parameter("vendor", INFORMATIONAL),
+    ],
+};
+
+/// The `provider` parameter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Manager {
+    Apt,
+    Dpkg,
+    Dnf,
+    Yum,
+    Rpm,
+}
+
+impl Manager {
+    const NAMED: [(&str, Self); 5] =
+        [("apt", Self::Apt), ("dpkg", Self::Dpkg), ("dnf", Self::Dnf), ("yum", Self::Yum), ("rpm", Self::Rpm)];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMED[self as usize].0
+    }
+
+    pub fn scheme(self) -> Scheme {
+        if matches!(self, Self::Apt | Self::Dpkg) { Scheme::Debian } else { Scheme::Rpm }
+    }
+
+    pub fn native(host: &Reader) -> Result<Self> {
+        if is_debian(host) {
+            return Ok(Self::Apt);
+        }
+        ensure!(
+            is_red_hat(host),
+            "Could not find a suitable provider for package: this is no Debian or Red Hat system"
+        );
+        // Where dnf is the default, yum is missing or a link to it.
+        let yum = host.canonical("/usr/bin/yum")?;
+        Ok(if yum.is_some_and(|path| path.ends_with("yum")) { Self::Yum } else { Self::Dnf })
+    }
+
+    pub fn check_installed(self, host: &Reader) -> Result<()> {
+        let programs: &[&str] = match self {
+            Self::Apt => &["apt-get"],
+            Self::Dpkg | Self::Rpm => &[self.name()],
+            Self::Dnf | Self::Yum => &[self.name(), "rpm"],
+        };
+        require_tools(host, self.name(), programs)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Ensure {
+    Present,
+    Latest,
+    Absent,
+    Purged,
+    Version(Requirement),
+}
+
+impl Ensure {
+    fn parse(text: &str) -> Result<Self> {
+        Ok(match text {
+            "present" | "installed" | "true" => Self::Present,
+            "latest" => Self::Latest,
+            "absent" => Self::Absent,
+            "purged" => Self::Purged,
+            "held" => bail!("Parameter ensure cannot be 'held'; use mark => hold"),
+            "disabled" | "false" => bail!("Parameter ensure cannot be '{text}' with apt, dpkg, dnf, yum or rpm"),
+            version => Self::Version(Requirement::parse(version)?),
+        })
+    }
+
+    pub fn text(&self) -> &str {
+        match self {
+            Self::Present => "present",
+            Self::Latest => "latest",
+            Self::Absent => "absent",
+            Self::Purged => "purged",
+            Self::Version(requirement) => &requirement.text,
+        }
+    }
+
+    pub fn removes(&self) -> bool {
+        matches!(self, Self::Absent | Self::Purged)
+    }
+}
+
+pub struct Spec {
+    pub name: String,
+    provider: Option<Manager>,
+    /// Never empty.
+    pub acceptable: Vec<Ensure>,
+    pub hold: Option<bool>,
+    pub source: Option<String>,
+    pub responsefile: Option<String>,
+    pub adminfile: Option<String>,
+    pub replace_configuration: bool,
+    pub install_options: Vec<String>,
+    pub uninstall_options: Vec<String>,
+    allow_virtual: Option<bool>,
+    pub install_only: bool,
+    pub allow_cdrom: bool,
+    pub reinstall_on_refresh: bool,
+    /// The source or the options hold a secret, such as a password in a URL.
+    pub sensitive: bool,
+}
+
+impl Spec {
+    pub fn parse(resource: &Resource) -> Result<Self> {
+        let params = &resource.params;
+        let given = params.texts("ensure")?.filter(|given| !given.is_empty()).unwrap_or(vec!["present".into()]);
+        let spec = Self {
+            name: params.text("name")?.unwrap_or_else(|| resource.title.clone()),
+            provider: params.choice("provider", &Manager::NAMED)?,
+            acceptable: given.iter().map(|text| Ensure::parse(text)).collect::<Result<_>>()?,
+            hold: params.choice("mark", &[("hold", true), ("none", false)])?,
+            source: params.text("source")?,
+            responsefile: params.text("responsefile")?,
+            adminfile: params.text("adminfile")?,
+            replace_configuration: params.choice("configfiles", &[("keep", false), ("replace", true)])? == Some(true),
+            install_options: options(params, "install_options")?,
+            uninstall_options: options(params, "uninstall_options")?,
+            allow_virtual: params.flag("allow_virtual")?,
+            install_only: params.flag("install_only")? == Some(true),
+            allow_cdrom: params.flag("allowcdrom")? == Some(true),
+            reinstall_on_refresh: params.flag("reinstall_on_refresh")? == Some(true),
+            sensitive: ["source", "install_options", "uninstall_options"].iter().any(|name| params.is_sensitive(name)),
+        };
+        check_operand("package name", &spec.name, "*?[@ ")?;
+        if spec.source.as_ref().is_some_and(|source| source.is_empty() || source.starts_with('-')) {
+            return Err(params.invalid("source", "a path or a URL"));
+        }
+        ensure!(
+            spec.hold.is_none() || !spec.wanted().removes(),
+            r#"You cannot use "mark" property while "ensure" is one of ["absent", "purged"]"#
+        );
+        Ok(spec)
+    }
+
+    /// The state to bring about when none of the acceptable ones holds.
+    pub fn wanted(&self) -> &Ensure {
+        &self.acceptable[0]
+    }
+
+    pub fn manager(&self, host: &Reader) -> Result<Manager> {
+        self.provider.map_or_else(|| Manager::native(host), Ok)
+    }
+
+    pub fn allows_virtual(&self, manager: Manager) -> bool {
+        self.allow_virtual.unwrap_or(manager.scheme() == Scheme::Rpm)
+    }
+
+    /// The checks that depend on which manager the host has.
+    pub fn check_for(&self, manager: Manager) -> Result<()> {
+        for ensure in &self.acceptable {
+            let feature = match (manager, ensure) {
+                (Manager::Dpkg, Ensure::Version(_)) => "versionable",
+                (Manager::Rpm, Ensure::Purged) => "purgeable",
+                _ => continue,
+            };
+            bail!("Provider {} must have features '{feature}' to set 'ensure' to '{}'", manager.name(), ensure.text());
+        }
+        // To apt, `name-` means "remove", and other signs start a pattern, a version or a release.
+        let plain = self.name.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:_".contains(c));
+        let plain = plain && !self.name.ends_with('-');
+        ensure!(plain || manager.scheme() == Scheme::Rpm, "{} is not a Debian package name", Value::from(&self.name));
+        Ok(())
+    }
+}
+
+fn options(params: &Params, name: &str) -> Result<Vec<String>> {
+    let invalid = || params.invalid(name, "strings and hashes of strings");
+    let mut arguments = Vec::new();
+    for item in params.get(name).map(Value::items).unwrap_or_default() {
+        if let Value::Map(pairs) = item {
+            let pairs = pairs.iter().map(|(key, value)| key.to_text().zip(value.to_text()));
+            let mut pairs = pairs.collect::<Option<Vec<_>>>().ok_or_else(invalid)?;
+            pairs.sort();
+            arguments.extend(pairs.iter().map(|(key, value)| format!("{key}={value}")));
+        } else {
+            arguments.push(item.to_text().ok_or_else(invalid)?);
+        }
+    }
+    Ok(arguments)
+}

@@ -1,0 +1,159 @@
+//! The `service` type.
+
+mod control;
+mod processes;
+mod scripts;
+mod spec;
+mod systemd;
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use control::Service;
+use ragent_api::log::Level;
+use ragent_api::{
+    CatalogIndex, Change, Disturbance, Params, Plan, Provider, Reader, Resource, Result, Schema, Value, Writer,
+};
+use spec::{Enable, Manager, SCHEMA, Spec, Verb};
+use systemd::Units;
+
+/// Services start and stop by themselves, so what was read is not trusted for long.
+const FRESH_FOR: Duration = Duration::from_secs(10);
+
+pub struct Services;
+
+pub struct State {
+    /// Empty for the other managers, which can only be asked about one service at a time.
+    units: Units,
+    read_at: Instant,
+}
+
+pub struct Step {
+    spec: Rc<Spec>,
+    manager: Manager,
+    verb: Option<Verb>,
+}
+
+fn state_name(running: bool) -> &'static str {
+    if running { "running" } else { "stopped" }
+}
+
+fn describe(service: Service, units: &Units, host: &Reader) -> Result<Params> {
+    service.spec.check_for(service.manager)?;
+    let mut params = Params::default().with("ensure", state_name(service.is_running(units, host)?));
+    if let Some((current, _)) = service.enabled(units, host)? {
+        params.set("enable", current.name());
+    }
+    Ok(params.with("provider", service.manager.name()))
+}
+
+impl Provider for Services {
+    type Spec = Rc<Spec>;
+    type State = State;
+    type Step = Step;
+
+    fn schema(&self) -> &'static Schema {
+        &SCHEMA
+    }
+
+    fn parse(&self, resource: &Resource) -> Result<Rc<Spec>> {
+        Spec::parse(resource).map(Rc::new)
+    }
+
+    fn usable(&self, spec: &Rc<Spec>, host: &Reader) -> Result<Option<&'static str>> {
+        let manager = spec.manager(host)?;
+        manager.check_working(host).map(|()| Some(manager.name()))
+    }
+
+    fn scope(&self, spec: &Rc<Spec>, host: &Reader) -> Option<String> {
+        spec.manager(host).is_ok_and(|manager| manager == Manager::Systemd).then(|| "systemd".to_owned())
+    }
+
+    fn prefetch(&self, specs: &[&Rc<Spec>], host: &Reader) -> Result<State> {
+        let mut units = Units::default();
+        if specs[0].manager(host)? == Manager::Systemd {
+            let valid = || specs.iter().filter(|spec| spec.check_for(Manager::Systemd).is_ok());
+            let enabled = valid().filter(|spec| spec.enable.is_some()).map(|spec| spec.name.clone()).collect();
+            units = Units::read(&valid().map(|spec| spec.name.as_str()).collect::<Vec<_>>(), enabled, host);
+        }
+        Ok(State { units, read_at: Instant::now() })
+    }
+
+    fn is_current(&self, state: &State, since: Disturbance, _: &Reader) -> bool {
+        since == Disturbance::Probe && state.read_at.elapsed() < FRESH_FOR
+    }
+
+    fn plan(&self, spec: &Rc<Spec>, state: &State, host: &Reader) -> Result<Plan<Step>> {
+        let manager = spec.manager(host)?;
+        spec.check_for(manager)?;
+        let (service, step) = (Service { spec, manager }, |verb| Step { spec: Rc::clone(spec), manager, verb });
+        // As in Puppet, a start or stop takes `enable` along, without an event of its own.
+        if let Some(running) = spec.running
+            && service.is_running(&state.units, host)? != running
+        {
+            let change = Change::new("ensure", state_name(!running), state_name(running));
+            return Ok(match running {
+                true => Plan::Change(vec![change.event("service_started").cancels_refresh()], step(Some(Verb::Start))),
+                false => Plan::Change(vec![change.event("service_stopped")], step(Some(Verb::Stop))),
+            });
+        }
+        let Some(wanted) = spec.enable else { return Ok(Plan::InSync) };
+        match service.enabled(&state.units, host)? {
+            Some((_, true)) => {}
+            Some((current, false)) => {
+                let event = if wanted == Enable::True { "service_enabled" } else { "service_disabled" };
+                let change = Change::new("enable", current.name(), wanted.name()).event(event);
+                return Ok(Plan::Change(vec![change], step(None)));
+            }
+            None => {
+                let name = manager.name();
+                host.log(Level::Warning, format_args!("Provider {name} cannot enable services; enable is not managed"));
+            }
+        }
+        Ok(Plan::InSync)
+    }
+
+    fn refresh(&self, spec: &Rc<Spec>, state: &State, _: &[Change], host: &Reader) -> Result<Option<Step>> {
+        let manager = spec.manager(host)?;
+        if !(Service { spec, manager }).is_running(&state.units, host)? {
+            host.log(Level::Debug, "Skipping restart; service is not running");
+            return Ok(None);
+        }
+        Ok(Some(Step { spec: Rc::clone(spec), manager, verb: Some(Verb::Restart) }))
+    }
+
+    fn apply(&self, Step { spec, manager, verb }: &Step, host: &mut Writer) -> Result<()> {
+        let service = Service { spec, manager: *manager };
+        if let Some(verb) = verb {
+            service.control(*verb, host)?;
+        }
+        if *verb == Some(Verb::Restart) { Ok(()) } else { service.settle_enable(host) }
+    }
+
+    fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+        let manager = Manager::native(host)?;
+        let (names, units) = if manager == Manager::Systemd {
+            let names = systemd::service_names(host)?;
+            let units = Units::read(&names.iter().map(String::as_str).collect::<Vec<_>>(), names.clone(), host);
+            (names, units)
+        } else {
+            (scripts::names(host)?, Units::default())
+        };
+        let instance = |name| {
+            let resource = Resource::new(SCHEMA.kind, name, Params::default());
+            let params = describe(Service { spec: &Spec::parse(&resource)?, manager }, &units, host)?;
+            Ok(Resource { params, ..resource })
+        };
+        names.into_iter().map(instance).collect()
+    }
+
+    fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
+        let spec = Spec::parse(resource)?;
+        describe(Service { spec: &spec, manager: spec.manager(host)? }, &Units::default(), host)
+    }
+
+    fn desired(&self, _: &Resource, spec: &Rc<Spec>, _: &Reader) -> Vec<(&'static str, Value)> {
+        let ensure = spec.running.map(|running| ("ensure", state_name(running).into()));
+        ensure.into_iter().chain(spec.enable.map(|enable| ("enable", enable.name().into()))).collect()
+    }
+}

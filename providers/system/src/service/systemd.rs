@@ -1,0 +1,187 @@
+//! Asking and instructing systemd.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use ragent_api::{Command, Context, Error, Reader, Result, Writer, anyhow, ensure};
+
+use super::scripts;
+use super::spec::{Enable, Verb};
+use crate::tools::{is_debian, tool};
+
+pub fn systemctl(host: &Reader, arguments: &[&str]) -> Result<Command> {
+    Ok(tool(host, "systemctl")?.args(arguments))
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Unit {
+    pub active: bool,
+    pub missing: bool,
+    /// Its files have changed since systemd read them.
+    pub outdated: bool,
+    /// It has a unit file of its own, rather than one made from an init script.
+    native: bool,
+}
+
+/// What `systemctl is-enabled` says.
+#[derive(Clone)]
+pub struct Enablement(String);
+
+impl Enablement {
+    pub fn is_masked(&self) -> bool {
+        self.0.starts_with("masked")
+    }
+
+    /// The value of `enable`. A masked unit only shows as such to a resource that asks for a mask.
+    pub fn value(&self, wanted: Option<Enable>) -> Enable {
+        match self.0.as_str() {
+            "masked" if wanted == Some(Enable::Mask) => Enable::Mask,
+            word => Enable::of(matches!(word, "enabled" | "enabled-runtime" | "static" | "alias" | "generated")),
+        }
+    }
+
+    pub fn satisfies(&self, wanted: Enable) -> bool {
+        let unchangeable = self.0 == "indirect" || self.0 == "static";
+        (unchangeable && wanted != Enable::Mask) || self.value(Some(wanted)) == wanted
+    }
+}
+
+#[derive(Default)]
+pub struct Units {
+    units: HashMap<String, Unit>,
+    /// Units whose `enable` is managed. The first question about one is asked for all.
+    expected: RefCell<Vec<String>>,
+    enablement: RefCell<HashMap<String, Enablement>>,
+}
+
+impl Units {
+    pub fn read(names: &[&str], expected: Vec<String>, host: &Reader) -> Self {
+        let names: Vec<_> = names.iter().copied().filter(|name| !is_template(name)).collect();
+        // One name that systemctl refuses must not cost the others their answer.
+        let units = show(&names, host).unwrap_or_default();
+        let units = names.iter().map(|name| (*name).to_owned()).zip(units).collect();
+        Self { units, expected: expected.into(), enablement: RefCell::default() }
+    }
+
+    pub fn unit(&self, name: &str, host: &Reader) -> Result<Unit> {
+        match self.units.get(name) {
+            Some(unit) => Ok(*unit),
+            None if is_template(name) => Ok(Unit::default()),
+            None => Ok(show(&[name], host)?[0]),
+        }
+    }
+
+    /// `show` has this too, but from a cache that misses links made or removed since the last reload.
+    pub fn enablement(&self, name: &str, host: &Reader) -> Result<Enablement> {
+        let mut expected = self.expected.take();
+        // systemctl stops at a missing unit, and answers for init scripts out of turn.
+        expected.retain(|name| self.units.get(name).is_some_and(|unit| unit.native));
+        if !expected.is_empty() {
+            let answer = host.query(&systemctl(host, &["is-enabled", "--"])?.args(&expected))?.text();
+            if answer.lines().count() == expected.len() {
+                let words = answer.lines().map(|word| Enablement(word.to_owned()));
+                self.enablement.borrow_mut().extend(expected.into_iter().zip(words));
+            }
+        }
+        self.enablement.borrow().get(name).cloned().map_or_else(|| enablement(name, host), Ok)
+    }
+}
+
+/// A template such as `getty@.service` can be enabled or masked, but only its instances run.
+fn is_template(name: &str) -> bool {
+    name.split_once('@').is_some_and(|(_, rest)| rest.is_empty() || rest.rfind('.') == Some(0))
+}
+
+fn show(names: &[&str], host: &Reader) -> Result<Vec<Unit>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let properties = "--property=LoadState,ActiveState,NeedDaemonReload,SourcePath";
+    let answer = host.query(&systemctl(host, &["show", properties, "--"])?.args(names))?.checked()?.text();
+    let parse = |block: &str| {
+        let field = |name: &str| block.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default();
+        let missing = field("LoadState=") == "not-found";
+        Unit {
+            active: matches!(field("ActiveState="), "active" | "reloading" | "refreshing"),
+            missing,
+            outdated: field("NeedDaemonReload=") == "yes",
+            native: !missing && !field("SourcePath=").contains("/init.d/"),
+        }
+    };
+    let units: Vec<_> = answer.split("\n\n").filter(|block| block.contains("ActiveState=")).map(parse).collect();
+    ensure!(units.len() == names.len(), "systemctl show gave no state for {}", names.join(", "));
+    Ok(units)
+}
+
+pub fn enablement(name: &str, host: &Reader) -> Result<Enablement> {
+    let answer = host.query(&systemctl(host, &["is-enabled", "--", name])?)?.text();
+    let word = answer.lines().next_back().unwrap_or_default();
+    // Older versions say nothing about an init script.
+    if word.is_empty() && is_debian(host) && scripts::exists(name, host) && scripts::is_enabled(name, host)? {
+        return Ok(Enablement("enabled".into()));
+    }
+    Ok(Enablement(word.to_owned()))
+}
+
+pub fn service_names(host: &Reader) -> Result<Vec<String>> {
+    let command = systemctl(host, &["list-unit-files", "--type=service", "--full", "--all", "--no-legend"])?;
+    let table = host.query(&command)?.checked()?.text();
+    let listed = |state: &str| matches!(state, "disabled" | "enabled" | "masked" | "indirect" | "bad" | "static");
+    let name = |line: &str| {
+        let mut words = line.split_whitespace();
+        words.next().filter(|_| words.next().is_some_and(listed)).map(str::to_owned)
+    };
+    Ok(table.lines().filter_map(name).collect())
+}
+
+fn instruct(verb: &[&str], name: &str, host: &mut Writer) -> Result<()> {
+    let command = systemctl(host, verb)?.args(["--", name]).combined();
+    host.run(&command)?.checked().map(drop).with_context(|| format!("Could not {} {name}", verb[0]))
+}
+
+/// Makes sure that a unit starts from the files that are on disk now.
+pub fn prepare_to_start(name: &str, unmask: bool, host: &mut Writer) -> Result<()> {
+    if unmask && enablement(name, host)?.is_masked() {
+        instruct(&["unmask"], name, host)?;
+    }
+    // A new init script only becomes a unit on a reload.
+    if !is_template(name) && show(&[name], host)?.iter().any(|unit| unit.outdated || unit.missing) {
+        host.run(&systemctl(host, &["daemon-reload"])?.combined())?.checked()?;
+    }
+    Ok(())
+}
+
+pub fn set_enabled(name: &str, wanted: Enable, host: &mut Writer) -> Result<()> {
+    let before = enablement(name, host)?;
+    if before.satisfies(wanted) {
+        return Ok(());
+    }
+    if wanted == Enable::True {
+        if before.is_masked() {
+            instruct(&["unmask"], name, host)?;
+        }
+        instruct(&["enable"], name, host)?;
+    } else if before.0 == "enabled-runtime" {
+        instruct(&["disable", "--runtime"], name, host)?;
+    } else if !matches!(before.0.as_str(), "" | "not-found" | "disabled" | "static") {
+        instruct(&["disable"], name, host)?;
+    }
+    if wanted == Enable::Mask {
+        instruct(&["mask"], name, host)?;
+    }
+    let after = enablement(name, host)?;
+    ensure!(after.satisfies(wanted), "systemctl succeeded, but {name} is still {}", after.0);
+    Ok(())
+}
+
+/// Adds the unit's last lines in the journal to an error.
+pub fn explain(error: &Error, verb: Verb, name: &str, host: &Reader) -> Error {
+    let read_journal = || {
+        // The unit's last words may not have reached the journal yet.
+        host.query(&tool(host, "journalctl")?.arg("--sync").timeout(std::time::Duration::from_secs(5))).ok();
+        let command = tool(host, "journalctl")?.args(["-n", "50", "--since", "5 minutes ago", "--no-pager"]);
+        host.query(&command.arg(format!("--unit={name}")).combined())
+    };
+    let journal = read_journal().map_or_else(|error| format!("{error:#}"), |output| output.text());
+    anyhow!("Systemd {} for {name} failed!\n{error:#}\njournalctl log for {name}:\n{}", verb.name(), journal.trim_end())
+}

@@ -1,0 +1,49 @@
+//! Finding the system's own programs, and keeping catalog text from being taken for their options.
+
+use std::path::Path;
+
+use ragent_api::{Command, Context, Reader, Result, Value, ensure};
+
+/// Package scripts and init scripts count on these, and cron's `PATH` lacks some.
+const SYSTEM_FOLDERS: [&str; 4] = ["/usr/sbin", "/usr/bin", "/sbin", "/bin"];
+
+pub fn tool(host: &Reader, program: &str) -> Result<Command> {
+    let path = host.which(program).with_context(|| format!("Command {program} is missing"))?;
+    Ok(with_system_path(Command::new(path)))
+}
+
+pub fn with_system_path(command: Command) -> Command {
+    let mut path = std::env::var_os("PATH").unwrap_or_default();
+    for folder in SYSTEM_FOLDERS {
+        if !std::env::split_paths(&path).any(|known| known == Path::new(folder)) {
+            path.push(if path.is_empty() { "" } else { ":" });
+            path.push(folder);
+        }
+    }
+    command.env("PATH", path)
+}
+
+pub fn require_tools(host: &Reader, provider: &str, programs: &[&str]) -> Result<()> {
+    for program in programs {
+        let found = host.which(program).is_some();
+        ensure!(found, "Provider {provider} is not functional on this host: command {program} is missing");
+    }
+    Ok(())
+}
+
+/// Refuses text that a tool would read as an option, or that holds one of the `forbidden` characters.
+pub fn check_operand(what: &str, text: &str, forbidden: &str) -> Result<()> {
+    let shown = Value::from(text);
+    ensure!(!text.is_empty(), "The {what} must not be empty");
+    ensure!(!text.starts_with('-'), "The {what} {shown} must not start with '-'");
+    let found = text.chars().find(|c| c.is_control() || forbidden.contains(*c));
+    found.map_or(Ok(()), |c| Err(ragent_api::anyhow!("The {what} {shown} must not contain {c:?}")))
+}
+
+pub fn is_debian(host: &Reader) -> bool {
+    host.exists("/etc/debian_version")
+}
+
+pub fn is_red_hat(host: &Reader) -> bool {
+    host.exists("/etc/redhat-release") || host.exists("/etc/system-release")
+}
