@@ -1,0 +1,139 @@
+"""A qemu guest that boots the throwaway host's files with real systemd. It has no network."""
+
+import base64
+import os
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from support import throwaway
+from support.agent import RAGENT, Host, Oracle, Run
+
+KERNEL = throwaway.CACHE / "kernel/vmlinuz"
+QEMU = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot", "-m", "1024"]
+REPORT = "vardir/state/last_run_report.yaml"
+
+# A request is a line with a script and its input, a reply a line with the exit code and the output.
+CONTROL = """\
+#!/bin/sh
+exec <>/dev/ttyS1 >&0
+stty raw -echo
+echo ready
+while read -r script data; do
+  echo "$script" | base64 -d >/run/script
+  echo "$data" | base64 -d | /usr/local/sbin/confined sh -e /run/script >/run/output 2>&1
+  echo "$? $(base64 -w0 /run/output)"
+done
+"""
+CONTROL_UNIT = """\
+[Unit]
+After=multi-user.target
+[Service]
+ExecStart=/usr/local/sbin/control
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def set_up(host):
+    host.install("systemd-sysv")
+    host.write("/usr/local/sbin/control", CONTROL, "755")
+    host.write("/etc/systemd/system/control.service", CONTROL_UNIT)
+    host.sh("systemctl enable control; systemctl mask getty.target timers.target puppet; rm -r /srv/debian")
+
+
+def accelerator():
+    """A machine can offer KVM that doesn't work, so the kernel has to get as far as missing its root."""
+    if os.access("/dev/kvm", os.W_OK) and re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text()):
+        trial = [*QEMU, "-accel", "kvm", "-kernel", KERNEL, "-append", "console=ttyS0 panic=-1", "-serial", "stdio"]
+        with suppress(subprocess.TimeoutExpired):
+            if b"mount root" in subprocess.run(trial, input=b"", capture_output=True, timeout=10).stdout:
+                return "kvm"
+    return "tcg"
+
+
+class Remote:
+    """Makes a `Host` or an `Oracle` run in the guest, taking its catalog there and bringing its report back."""
+
+    guest = None
+
+    def run(self, *arguments, prefix=()):
+        catalog, report = self.state / "catalog.json", self.state / REPORT
+        if catalog.exists():
+            self.guest.write(catalog, catalog.read_bytes())
+        run = self.guest.run(f"rm -f {report}; {shlex.join([*prefix, *self.command(*arguments)])}")
+        if (written := self.guest.run(f"cat {report}")).code == 0:
+            report.parent.mkdir(parents=True, exist_ok=True)
+            report.write_text(written.output)
+        return run
+
+
+class RemoteRagent(Remote, Host):
+    pass
+
+
+class RemotePuppet(Remote, Oracle):
+    pass
+
+
+class Guest(throwaway.Shell):
+    def __init__(self, line, folder):
+        self.line, self.console = line, folder / "console"
+        self.ragent = RemoteRagent(folder / "ragent", program=throwaway.INSTALLED_RAGENT)
+        self.puppet = RemotePuppet(folder / "puppet")
+        self.ragent.guest = self.puppet.guest = self
+
+    def reply(self):
+        with suppress(TimeoutError, ConnectionError):
+            if line := self.line.readline():
+                return line
+        pytest.fail(f"the guest does not answer; its console:\n{self.console.read_text(errors='replace')[-4000:]}")
+
+    def run(self, script, data=b""):
+        self.line.write(base64.b64encode(script.encode()) + b" " + base64.b64encode(data) + b"\n")
+        self.line.flush()
+        code, output = self.reply().split(b" ")
+        return Run(int(code), base64.b64decode(output).decode(errors="replace"))
+
+
+@contextmanager
+def boot(folder, *layers):
+    with (
+        throwaway.layer(set_up, *layers) as systemd,
+        throwaway.scratch() as scratch,
+        throwaway.overlay(scratch, [*layers, systemd]) as root,
+    ):
+        shutil.copy(RAGENT, root / throwaway.INSTALLED_RAGENT.lstrip("/"))
+        subprocess.run(
+            ["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", root, folder / "disk", "2G"], check=True
+        )
+    ours, theirs = socket.socketpair()
+    # The kernel has NVMe and ext4 built in, so it needs no initial RAM disk.
+    command = [*QEMU, "-accel", accelerator(), "-kernel", KERNEL]
+    command += ["-append", "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off"]
+    command += ["-drive", f"id=disk,if=none,format=raw,cache=unsafe,file={folder}/disk"]
+    command += ["-device", "nvme,drive=disk,serial=root", "-serial", f"file:{folder}/console"]
+    command += ["-chardev", f"socket,id=control,fd={theirs.fileno()}", "-serial", "chardev:control"]
+    with ours, subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()]) as qemu:
+        try:
+            theirs.close()
+            ours.settimeout(600)
+            guest = Guest(ours.makefile("rwb"), folder)
+            assert guest.reply() == b"ready\n"
+            yield guest
+        finally:
+            qemu.kill()
+            (folder / "disk").unlink()
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    """One boot serves a whole module, so each test uses units of its own."""
+    with boot(tmp_path_factory.mktemp("guest")) as booted:
+        yield booted

@@ -1,0 +1,205 @@
+"""Throwaway Debian hosts: overlays on the root that tests/prepare/throwaway-host builds. See docs/testing.md."""
+
+import os
+import stat
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+from support.agent import RAGENT, Host, Oracle, Run
+
+CACHE = Path(os.environ.get("RAGENT_TEST_CACHE", "/var/cache/ragent-tests")) / "throwaway"
+ENTER = Path(__file__).parents[1] / "throwaway/enter"
+INSTALLED_RAGENT = "/usr/local/bin/ragent"
+# As process 1, bash also reaps the daemons that end.
+IDLE = "echo ready; while :; do sleep infinity & wait; done"
+PACKAGE_LIST = "dpkg-query --show --showformat '${binary:Package} ${Version} ${Status}\\n'; apt-mark showauto"
+ACCOUNT_FILES = "cat /etc/passwd /etc/group /etc/gshadow /etc/subuid; cut -d: -f1,2,4- /etc/shadow"
+
+
+class Shell:
+    """What a test can do on any kind of host, given its `run(script, data)`."""
+
+    def sh(self, script, data=b""):
+        """The output of a script that must succeed."""
+        return self.run(script, data).expect(0).output
+
+    def succeeds(self, script):
+        return self.run(script).code == 0
+
+    def write(self, path, content, mode="644"):
+        self.sh(f"install -D -m {mode} /dev/stdin '{path}'", content.encode() if isinstance(content, str) else content)
+
+    def install(self, *packages):
+        """Installs from tests/throwaway/available.txt."""
+        self.sh(f"DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends {' '.join(packages)}")
+
+
+class Inside:
+    """Makes a `Host` or an `Oracle` run on a throwaway host. Its folders have the same paths there."""
+
+    entrance = ()
+
+    def run(self, *arguments, prefix=(), **options):
+        return super().run(*arguments, prefix=(*self.entrance, *prefix), **options)
+
+
+class RagentInside(Inside, Host):
+    pass
+
+
+class PuppetInside(Inside, Oracle):
+    pass
+
+
+class Throwaway(Shell):
+    """A running host. Change its files through `sh` and `write`: under `root`, a symlink leads to the machine."""
+
+    def __init__(self, root, upper, shared, pid):
+        self.root, self.upper = root, upper
+        namespaces = ("--mount", "--pid", "--uts", "--ipc", "--root", "--wd")
+        self.entrance = ("nsenter", f"--target={pid}", *namespaces, "/usr/local/sbin/confined")
+        self.ragent = RagentInside(shared / "ragent", program=INSTALLED_RAGENT)
+        self.puppet = PuppetInside(shared / "puppet")
+        self.ragent.entrance = self.puppet.entrance = self.entrance
+
+    def run(self, script, data=b""):
+        command = [*self.entrance, "sh", "-ec", script]
+        done = subprocess.run(command, input=data, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=600)
+        return Run(done.returncode, done.stdout.decode(errors="replace"))
+
+    def touched(self):
+        """Every path that was written or removed since the host started."""
+        walk = os.walk(self.upper)
+        return {"/" + str(Path(top, name).relative_to(self.upper)) for top, a, b in walk for name in a + b}
+
+    def describe(self, path):
+        """Kind and mode, owner, group, and content or link target; None if nothing is there."""
+        path = self.root / path.lstrip("/")
+        if not os.path.lexists(path):
+            return None
+        info = path.lstat()
+        body = os.readlink(path) if path.is_symlink() else path.read_bytes() if path.is_file() else None
+        return stat.filemode(info.st_mode), info.st_uid, info.st_gid, body
+
+
+@contextmanager
+def mounted(*arguments):
+    subprocess.run(["mount", *arguments], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", arguments[-1]], check=True)
+
+
+@contextmanager
+def scratch():
+    """A folder in memory."""
+    if not (CACHE / "recipe").exists():
+        pytest.skip("tests/prepare/throwaway-host has not built the throwaway host")
+    with tempfile.TemporaryDirectory() as folder, mounted("-t", "tmpfs", "-o", "mode=755", "throwaway", folder):
+        yield Path(folder)
+
+
+@contextmanager
+def overlay(folder, layers):
+    for name in ("root", "upper", "work"):
+        (folder / name).mkdir()
+    lower = ":".join(map(str, [*reversed(layers), CACHE / "root"]))
+    options = f"lowerdir={lower},upperdir={folder}/upper,workdir={folder}/work"
+    with mounted("-t", "overlay", "-o", options, "throwaway", folder / "root"):
+        yield folder / "root"
+
+
+@contextmanager
+def running(folder, layers):
+    with overlay(folder, layers) as root, ExitStack() as stack:
+        shared, binary = folder / "shared", root / INSTALLED_RAGENT.lstrip("/")
+        shared_inside = root / shared.relative_to("/")
+        shared.mkdir()
+        shared_inside.mkdir(parents=True)
+        binary.touch()
+        stack.enter_context(mounted("--bind", shared, shared_inside))
+        stack.enter_context(mounted("--bind", "-o", "ro", RAGENT, binary))
+        command = [ENTER, root, "bash", "-c", IDLE]
+        keeper = stack.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE))
+        stack.callback(keeper.kill)
+        assert keeper.stdout.readline() == b"ready\n", "the throwaway host did not start"
+        child = subprocess.check_output(["pgrep", "--parent", str(keeper.pid)])
+        yield Throwaway(root, folder / "upper", shared, int(child))
+
+
+@contextmanager
+def start(*layers):
+    """A fresh host with the `layers` on top, the last uppermost."""
+    with scratch() as folder, running(folder, layers) as host:
+        yield host
+
+
+@contextmanager
+def layer(set_up, *layers):
+    """The files that `set_up(host)` leaves behind, for many hosts to start from."""
+    with scratch() as folder:
+        with running(folder, layers) as host:
+            set_up(host)
+        yield folder / "upper"
+
+
+class Twins:
+    """Two equal hosts: Puppet manages `theirs` and ragent manages `ours`."""
+
+    def __init__(self, theirs, ours):
+        self.theirs, self.ours = theirs, ours
+
+    def sh(self, script):
+        return self.theirs.sh(script), self.ours.sh(script)
+
+    def write(self, *arguments):
+        self.theirs.write(*arguments)
+        self.ours.write(*arguments)
+
+    def apply(self, *resources, flags=(), same=(PACKAGE_LIST, ACCOUNT_FILES)):
+        """Both agents must give the same exit code and events, and each script in `same` the same output.
+
+        A failure's message is compared up to its cause, which quotes a command line.
+        """
+        agents = self.theirs.puppet, self.ours.ragent
+        with ThreadPoolExecutor() as pool:
+            expected, run = pool.map(lambda agent: agent.apply(*resources, flags=flags), agents)
+        outputs = f"Puppet:\n{expected.output}\nragent:\n{run.output}"
+        theirs, ours = (comparable(agent.events()) for agent in agents)
+        assert ours == theirs, outputs
+        assert run.code == expected.code, outputs
+        for script in same:
+            theirs, ours = self.sh(script)
+            assert ours.splitlines() == theirs.splitlines()
+        return run
+
+
+def comparable(events):
+    def cut(event):
+        return event | {"message": event["message"].split(" failed: ")[0]}
+
+    return {reference: [cut(event) for event in listed] for reference, listed in events.items()}
+
+
+@pytest.fixture
+def layers():
+    """What `throwaway` and `twins` start from. A test module overrides this fixture."""
+    return ()
+
+
+@pytest.fixture
+def throwaway(layers):
+    with start(*layers) as host:
+        yield host
+
+
+@pytest.fixture
+def twins(layers):
+    with start(*layers) as theirs, start(*layers) as ours:
+        yield Twins(theirs, ours)
