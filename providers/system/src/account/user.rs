@@ -134,8 +134,7 @@ impl Provider for Users {
             None => file.clone(),
         };
         let files: Vec<std::path::PathBuf> = spec.key_files.iter().map(expand).map(Into::into).collect();
-        let _ = catalog;
-        ragent_api::bail!("Parameter purge_ssh_keys is not supported, so {files:?} cannot be purged")
+        ragent_records::unmanaged_ssh_keys(&spec.name, &files, catalog, host)
     }
 
     fn prefetch(&self, specs: &[&Rc<Spec>], host: &Reader) -> Result<Option<User>> {
