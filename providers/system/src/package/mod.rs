@@ -208,7 +208,9 @@ impl Provider for Packages {
         let joins =
             *manager == Manager::Apt || (matches!(manager, Manager::Dnf | Manager::Yum) && !found.is_installed());
         let pinned = matches!(spec.wanted(), Ensure::Version(_));
-        (joins && *action == Action::Install && spec.source.is_none() && !spec.sensitive)
+        // A transaction that fails half-way must leave no hold half-done.
+        let plain = spec.source.is_none() && !spec.sensitive && !found.held && spec.hold != Some(true);
+        (joins && plain && *action == Action::Install)
             .then(|| format!("{manager:?} {pinned} {} {:?}", spec.replace_configuration, spec.install_options))
     }
 
