@@ -1,0 +1,225 @@
+//! Parameter values: plain JSON, rich data (`__ptype`), and the raw bytes of PSON.
+
+use std::borrow::Cow;
+use std::fmt::{self, Formatter};
+
+use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use ragent_api::{Params, Resource, Value, intern};
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+
+/// A string that catalogs repeat.
+pub struct Word(pub &'static str);
+
+impl<'de> Deserialize<'de> for Word {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Words;
+        impl Visitor<'_> for Words {
+            type Value = Word;
+
+            fn expecting(&self, out: &mut Formatter) -> fmt::Result {
+                out.write_str("a string")
+            }
+
+            fn visit_str<E>(self, word: &str) -> Result<Word, E> {
+                Ok(Word(intern(word)))
+            }
+        }
+        deserializer.deserialize_str(Words)
+    }
+}
+
+#[derive(Default)]
+pub struct WireParams(Vec<(&'static str, Value)>);
+
+impl<'de> Deserialize<'de> for WireParams {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Pairs;
+        impl<'de> Visitor<'de> for Pairs {
+            type Value = WireParams;
+
+            fn expecting(&self, out: &mut Formatter) -> fmt::Result {
+                out.write_str("a map of parameters")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<WireParams, A::Error> {
+                let mut pairs = Vec::new();
+                while let Some((Word(name), Plain(value))) = map.next_entry()? {
+                    pairs.push((name, value));
+                }
+                Ok(WireParams(pairs))
+            }
+        }
+        deserializer.deserialize_map(Pairs)
+    }
+}
+
+impl WireParams {
+    pub fn decode(self) -> Result<Params> {
+        let mut params = Params::default();
+        for (name, value) in self.0 {
+            let mut sensitive = false;
+            params.set(name, enrich(value, &mut sensitive).with_context(|| format!("parameter {name}"))?);
+            if sensitive {
+                params.mark_sensitive(name);
+            }
+        }
+        Ok(params)
+    }
+}
+
+struct Plain(Value);
+
+impl<'de> Deserialize<'de> for Plain {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(AnyValue).map(Plain)
+    }
+}
+
+struct AnyValue;
+
+impl<'de> Visitor<'de> for AnyValue {
+    type Value = Value;
+
+    fn expecting(&self, out: &mut Formatter) -> fmt::Result {
+        out.write_str("a value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Undef)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
+        Ok(flag.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(i64::try_from(number).map_or_else(|_| number.to_string().into(), Value::Int))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
+        Ok(Value::Float(number))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(Plain(item)) = sequence.next_element()? {
+            items.push(item);
+        }
+        Ok(Value::List(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        let mut pairs = Vec::new();
+        while let Some((Plain(key), Plain(value))) = map.next_entry()? {
+            pairs.push((key, value));
+        }
+        Ok(Value::Map(pairs))
+    }
+}
+
+/// Turns each `__ptype` map into the value that it stands for. No error quotes a value.
+fn enrich(value: Value, sensitive: &mut bool) -> Result<Value> {
+    let mut pairs = match value {
+        Value::List(items) => {
+            return items.into_iter().map(|item| enrich(item, sensitive)).collect::<Result<_>>().map(Value::List);
+        }
+        Value::Map(pairs) => pairs,
+        scalar => return Ok(scalar),
+    };
+    for (_, value) in &mut pairs {
+        *value = enrich(std::mem::take(value), sensitive)?;
+    }
+    let mut take = |wanted| {
+        let at = pairs.iter().position(|(key, _)| key.as_str() == Some(wanted))?;
+        Some(pairs.remove(at).1)
+    };
+    let Some(rich_type) = take("__ptype") else { return Ok(Value::Map(pairs)) };
+    let into_items = |list| if let Some(Value::List(items)) = list { items } else { Vec::new() };
+    Ok(match rich_type.as_str().unwrap_or("Object") {
+        "Sensitive" => {
+            *sensitive = true;
+            take("__pvalue").unwrap_or_default()
+        }
+        "Binary" => {
+            let mut encoded = take("__pvalue").and_then(|value| value.to_text()).context("a Binary has no text")?;
+            encoded.retain(|c| !c.is_ascii_whitespace());
+            let bytes =
+                base64::prelude::BASE64_STANDARD.decode(encoded).ok().context("a Binary is not valid base64")?;
+            Value::Bytes(bytes.into())
+        }
+        "Hash" => {
+            let mut items = into_items(take("__pvalue")).into_iter();
+            Value::Map(std::iter::from_fn(|| Some((items.next()?, items.next()?))).collect())
+        }
+        "Deferred" => {
+            let function = take("name").and_then(|name| name.to_text()).context("a Deferred has no name")?;
+            Value::Deferred(Box::new((function, into_items(take("arguments")))))
+        }
+        "Default" => Value::Rich(Box::new(("Default".into(), "default".into()))),
+        other => {
+            let payload = take("__pvalue");
+            Value::Rich(Box::new((other.into(), payload.unwrap_or(Value::Map(pairs)))))
+        }
+    })
+}
+
+/// Bytes that are not UTF-8 pass through the JSON parser as these private-use characters.
+const RAW_BYTES: u32 = 0x10_FE00;
+
+pub fn admit_raw_bytes(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = std::str::from_utf8(bytes) {
+        return text.into();
+    }
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        // A character that would be mistaken for a stand-in travels as its bytes too.
+        for c in chunk.valid().chars() {
+            match raw_byte(c) {
+                Some(_) => text.extend(c.to_string().bytes().filter_map(stand_in)),
+                None => text.push(c),
+            }
+        }
+        text.extend(chunk.invalid().iter().copied().filter_map(stand_in));
+    }
+    text.into()
+}
+
+fn stand_in(byte: u8) -> Option<char> {
+    char::from_u32(RAW_BYTES + u32::from(byte))
+}
+
+fn raw_byte(c: char) -> Option<u8> {
+    u8::try_from(u32::from(c).checked_sub(RAW_BYTES)?).ok()
+}
+
+pub fn restore_raw_bytes(resource: &mut Resource) -> Result<()> {
+    fn restore(value: &Value) -> Value {
+        match value {
+            Value::Text(text) if text.chars().any(|c| raw_byte(c).is_some()) => {
+                let bytes = text
+                    .chars()
+                    .flat_map(|c| raw_byte(c).map_or_else(|| c.to_string().into_bytes(), |byte| vec![byte]));
+                Value::Bytes(bytes.collect())
+            }
+            Value::List(items) => Value::List(items.iter().map(restore).collect()),
+            Value::Map(pairs) => Value::Map(pairs.iter().map(|(key, value)| (restore(key), restore(value))).collect()),
+            other => other.clone(),
+        }
+    }
+    let readable: String =
+        resource.title.chars().map(|c| raw_byte(c).map_or(c, |_| char::REPLACEMENT_CHARACTER)).collect();
+    ensure!(readable == resource.title, "the title of {}[{readable}] is not UTF-8", resource.kind);
+    let restored: Vec<_> = resource.params.iter().map(|(name, value)| (name, restore(value))).collect();
+    restored.into_iter().for_each(|(name, value)| resource.params.set(name, value));
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! Drops the automatic edges that would close a cycle, and explains the cycles that remain.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{EdgeIndex, NodeIndex};
+use petgraph::visit::EdgeRef;
+use ragent_api::log::Level;
+
+use super::{Graph, Origin, located};
+use crate::model::Model;
+
+pub struct Cycle {
+    /// The resources on it.
+    pub positions: Vec<usize>,
+    /// Puppet's one-line form, then one edge a line.
+    pub description: String,
+}
+
+impl Graph {
+    pub(super) fn resolve_cycles(&mut self, model: &Model) -> Vec<Cycle> {
+        let knots = self.knots();
+        if knots.is_empty() {
+            return Vec::new();
+        }
+        // Only an edge inside a knot can be on a cycle. Those come out, and go back in one by one.
+        let knot_of: HashMap<_, _> =
+            knots.iter().enumerate().flat_map(|(knot, nodes)| nodes.iter().map(move |node| (*node, knot))).collect();
+        let same_knot = |a: NodeIndex, b: NodeIndex| knot_of.contains_key(&a) && knot_of.get(&a) == knot_of.get(&b);
+        let doubtful: Vec<_> = self
+            .dag
+            .edge_references()
+            .filter(|edge| {
+                matches!(edge.weight().origin, Origin::Automatic(_)) && same_knot(edge.source(), edge.target())
+            })
+            .map(|edge| (edge.id(), edge.source(), edge.target(), *edge.weight()))
+            .collect();
+        // Removing an edge renumbers the last one, so go from the back.
+        for (id, ..) in doubtful.iter().rev() {
+            self.dag.remove_edge(*id);
+        }
+
+        let real = self.knots();
+        if !real.is_empty() {
+            return real.iter().map(|knot| self.describe_cycle(model, knot)).collect();
+        }
+        let mut warned = HashSet::new();
+        for (_, from, to, edge) in doubtful {
+            let Some(opposing) = self.shortest_path(to, from, |node| same_knot(node, from)) else {
+                self.dag.add_edge(from, to, edge);
+                continue;
+            };
+            // A manifest that states the opposite order outright means it. One tidy warns once for all its files.
+            let expected = opposing.len() == 1 || !warned.insert(model.declaration_of(edge.owner));
+            let level = if expected { Level::Debug } else { Level::Warning };
+            if ragent_api::log::enabled(level) {
+                let (from, to, rule) = (self.label(model, from), self.label(model, to), edge.origin.name());
+                let path = self.describe_edges(model, &opposing);
+                let message = format!(
+                    "Skipping automatic relationship {from} -> {to} ({rule}), which would close a cycle with:{path}"
+                );
+                model.subject(edge.owner).log(level, None, &message);
+            }
+        }
+        Vec::new()
+    }
+
+    /// The groups of nodes that can all reach each other, in catalog order.
+    fn knots(&self) -> Vec<Vec<NodeIndex>> {
+        if petgraph::algo::toposort(&self.dag, None).is_ok() {
+            return Vec::new();
+        }
+        let mut knots = kosaraju_scc(&self.dag);
+        knots.retain(|nodes| nodes.len() > 1 || self.dag.contains_edge(nodes[0], nodes[0]));
+        knots.iter_mut().for_each(|nodes| nodes.sort_unstable());
+        knots.sort_unstable();
+        knots
+    }
+
+    /// A path of at least one edge, through `allowed` nodes only.
+    fn shortest_path(
+        &self,
+        from: NodeIndex,
+        to: NodeIndex,
+        allowed: impl Fn(NodeIndex) -> bool,
+    ) -> Option<Vec<EdgeIndex>> {
+        let (mut reached_by, mut queue) = (HashMap::new(), VecDeque::from([from]));
+        while !reached_by.contains_key(&to) {
+            for edge in self.dag.edges(queue.pop_front()?).filter(|edge| allowed(edge.target())) {
+                reached_by.entry(edge.target()).or_insert_with(|| {
+                    queue.push_back(edge.target());
+                    (edge.id(), edge.source())
+                });
+            }
+        }
+        let backwards =
+            std::iter::successors(reached_by.get(&to), |(_, node)| reached_by.get(node).filter(|_| *node != from));
+        let mut path: Vec<_> = backwards.map(|(edge, _)| *edge).collect();
+        path.reverse();
+        Some(path)
+    }
+
+    fn describe_cycle(&self, model: &Model, knot: &[NodeIndex]) -> Cycle {
+        let start = knot.iter().find(|node| !model.is_container(self.dag[**node].position)).unwrap_or(&knot[0]);
+        let edges = self.shortest_path(*start, *start, |node| knot.binary_search(&node).is_ok()).unwrap_or_default();
+        let nodes = edges.iter().filter_map(|edge| Some(self.dag.edge_endpoints(*edge)?.1));
+        let names: Vec<_> =
+            [*start].into_iter().chain(nodes).map(|node| model.index[self.dag[node].position].to_string()).collect();
+        Cycle {
+            positions: knot.iter().filter(|node| !self.dag[**node].is_end).map(|node| node.index()).collect(),
+            description: format!("({}){}", names.join(" => "), self.describe_edges(model, &edges)),
+        }
+    }
+
+    fn describe_edges(&self, model: &Model, edges: &[EdgeIndex]) -> String {
+        let describe = |id: &EdgeIndex| {
+            let ((from, to), edge) = (self.dag.edge_endpoints(*id)?, self.dag[*id]);
+            let (from, to, origin) = (self.label(model, from), self.label(model, to), edge.origin.name());
+            let link = if matches!(edge.origin, Origin::Declared(_)) { "on" } else { "of" };
+            Some(format!(
+                "\n  {from} -> {to}: {origin} {link} {}{}",
+                model.index[edge.owner],
+                located(model, edge.owner)
+            ))
+        };
+        edges.iter().filter_map(describe).collect()
+    }
+}

@@ -1,0 +1,149 @@
+//! One application of one catalog.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use ragent_api::{Host, Params, Resource, Role, log};
+
+use crate::graph::{self, Cycle, Declared, Graph};
+use crate::memory::Memory;
+use crate::model::{Body, Model};
+use crate::walk::{self, Record};
+use crate::{Catalog, Registry, Report, types};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub noop: bool,
+    /// Under `noop`, whether `noop => false` still has a resource applied. Never so for the `--noop` flag.
+    pub resources_may_opt_out_of_noop: bool,
+    pub tags: Vec<String>,
+    pub skip_tags: Vec<String>,
+    /// `ignoreschedules`
+    pub ignore_schedules: bool,
+    pub default_schedules: bool,
+    /// Whether neighbouring changes, such as package installs, may be made together.
+    pub batch_changes: bool,
+    pub evaltrace: bool,
+    /// `graphdir`, if `graph` is on.
+    pub graph_folder: Option<PathBuf>,
+    /// `statefile`
+    pub state_file: Option<PathBuf>,
+    /// `statettl`; `None` keeps entries for ever.
+    pub state_ttl: Option<Duration>,
+    /// `transactionstorefile`. Puppet keeps it in agent runs only.
+    pub transaction_store: Option<PathBuf>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            noop: false,
+            resources_may_opt_out_of_noop: false,
+            tags: Vec::new(),
+            skip_tags: Vec::new(),
+            ignore_schedules: false,
+            default_schedules: true,
+            batch_changes: true,
+            evaltrace: false,
+            graph_folder: None,
+            state_file: None,
+            state_ttl: None,
+            transaction_store: None,
+        }
+    }
+}
+
+pub struct Transaction<'registry> {
+    /// Without its resources and edges, which `model` has taken.
+    catalog: Catalog,
+    model: Model<'registry>,
+    declared: Vec<Declared>,
+}
+
+impl<'registry> Transaction<'registry> {
+    /// Validates a catalog without looking at the host. A catalog that passes is fit to be cached.
+    pub fn prepare(mut catalog: Catalog, registry: &'registry Registry) -> Result<Self> {
+        let (entries, edges) = (std::mem::take(&mut catalog.entries), std::mem::take(&mut catalog.edges));
+        let mut model = Model::new(entries, &edges, registry)?;
+        let declared = graph::declared_relationships(&mut model, 0)?;
+        Ok(Self { catalog, model, declared })
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// The content of `classes.txt`.
+    pub fn class_list(&self) -> String {
+        self.catalog.classes.iter().flat_map(|class| [class, "\n"]).collect()
+    }
+
+    /// The content of `resources.txt`: the resources that have something to manage.
+    pub fn resource_list(&self) -> String {
+        let manages = |body: &Body| match body {
+            Body::Container => false,
+            Body::Managed(provider, _) => provider.schema().named(Role::Property).next().is_some(),
+            Body::Broken(_) => true,
+        };
+        let all = self.model.members.iter().zip(self.model.index.resources());
+        all.filter(|(member, _)| manages(&member.body))
+            .map(|(_, resource)| format!("{resource}\n").to_lowercase())
+            .collect()
+    }
+
+    /// Applies the catalog, and puts into `report` its identity, each resource's status and the times taken.
+    /// Failed resources are no error. An error means that nothing was applied, as with a dependency cycle.
+    pub fn apply(self, mut host: Host, options: &Options, report: &mut Report) -> Result<()> {
+        let (started, Self { mut catalog, mut model, mut declared }) = (Instant::now(), self);
+        report.configuration_version = catalog.version.clone();
+        (report.code_id, report.catalog_uuid) = (catalog.code_id.take(), catalog.catalog_uuid.take());
+        host.set_static_metadata(
+            std::mem::take(&mut catalog.metadata),
+            std::mem::take(&mut catalog.recursive_metadata),
+        );
+
+        let in_catalog = model.members.len();
+        if options.default_schedules {
+            types::default_schedules().for_each(|schedule| model.add(schedule, None));
+        }
+        model.add(Resource::new("Filebucket", "puppet", Params::default()), None);
+        model.generate(&host);
+        declared.extend(graph::declared_relationships(&mut model, in_catalog)?);
+        if !catalog.version.is_null() {
+            log::info(format_args!("Applying configuration version '{}'", catalog.version_text()));
+        }
+
+        let (graph, cycles) = Graph::build(&model, &declared, host.reader());
+        if let Some(Err(error)) = options.graph_folder.as_ref().map(|folder| graph.write_dot_files(&model, folder)) {
+            log::err(format_args!("{error:#}"));
+        }
+        if !cycles.is_empty() {
+            report_cycles(&model, &cycles, report);
+            bail!("One or more resource dependency cycles detected in graph");
+        }
+
+        let mut memory = Memory::load(options);
+        report.transaction_completed = walk::walk(&model, &graph, &host, options, &mut memory, &mut report.statuses);
+        if let Err(error) = host.sync() {
+            log::err(format_args!("{error:#}"));
+            report.transaction_completed = false;
+        }
+        report.add_time("transaction_evaluation", started.elapsed());
+        memory.save(options);
+        report.add_time("catalog_application", started.elapsed());
+        Ok(())
+    }
+}
+
+fn report_cycles(model: &Model, cycles: &[Cycle], report: &mut Report) {
+    let descriptions: Vec<_> = cycles.iter().map(|cycle| cycle.description.as_str()).collect();
+    let plural = if cycles.len() == 1 { "" } else { "s" };
+    log::err(format_args!("Found {} dependency cycle{plural}:\n{}", cycles.len(), descriptions.join("\n")));
+    for &position in cycles.iter().flat_map(|cycle| &cycle.positions).filter(|position| !model.is_container(**position))
+    {
+        let mut record = Record::new(model, position, None);
+        record.fail_quietly("resource is part of a dependency cycle");
+        report.statuses.push(record.status);
+    }
+}

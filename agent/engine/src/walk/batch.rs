@@ -1,0 +1,147 @@
+//! Makes neighbouring changes together, such as package installs, where no resource can tell the difference.
+//!
+//! A batch stays open for as long as the next node of the walk is of the same type and has no path from any
+//! node in it. So the order of everything outside a batch is just what it would have been without.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+use std::time::Instant;
+
+use petgraph::Direction::Incoming;
+use petgraph::graph::NodeIndex;
+use ragent_api::log::{self, Level};
+use ragent_api::{AnyStep, Change, Plan};
+
+use super::converge::Task;
+use super::record::Outcome;
+use super::{Record, Walk};
+use crate::guard::guarded;
+use crate::model::Body;
+
+#[derive(Default)]
+pub struct Batch<'run> {
+    members: Vec<Member<'run>>,
+    /// Nodes that the walk has passed, and whose turn comes right after the batch.
+    postponed: Vec<NodeIndex>,
+    /// Both of the above.
+    unfinished: HashSet<NodeIndex>,
+}
+
+struct Member<'run> {
+    task: Task<'run>,
+    record: Record,
+    changes: Vec<Change>,
+    step: AnyStep,
+}
+
+impl<'run> Walk<'run> {
+    fn batch_key(task: Task, step: &AnyStep) -> Option<String> {
+        guarded(|| Ok(task.provider.batch_key(step))).unwrap_or_default()
+    }
+
+    /// A resource with a refresh due stays out, since the refresh belongs between it and the next one.
+    pub(super) fn can_batch(&self, task: Task, step: &AnyStep) -> bool {
+        let is_plain = !self.is_noop(task.position) && self.inbox[task.position].is_empty();
+        self.options.batch_changes && is_plain && Self::batch_key(task, step).is_some()
+    }
+
+    pub(super) fn start_batch(&mut self, task: Task<'run>, record: Record, changes: Vec<Change>, step: AnyStep) {
+        self.batch.unfinished.insert(NodeIndex::new(task.position));
+        self.batch.members.push(Member { task, record, changes, step });
+    }
+
+    /// Returns true if the open batch has taken charge of the node. If it is in the way, the batch is applied.
+    pub(super) fn try_to_join_batch(&mut self, node: NodeIndex) -> bool {
+        if self.batch.members.is_empty() {
+            return false;
+        }
+        let waits =
+            self.graph.dag.neighbors_directed(node, Incoming).any(|before| self.batch.unfinished.contains(&before));
+        if self.is_marker(node) {
+            return waits && self.postpone(node);
+        }
+        let joined = !waits && self.join(node);
+        if !joined {
+            self.flush_batch();
+        }
+        joined
+    }
+
+    fn postpone(&mut self, node: NodeIndex) -> bool {
+        self.batch.postponed.push(node);
+        self.batch.unfinished.insert(node)
+    }
+
+    fn join(&mut self, node: NodeIndex) -> bool {
+        let (model, position, first) = (self.model, node.index(), &self.batch.members[0]);
+        let Body::Managed(provider, spec) = &model.members[position].body else { return false };
+        if !std::ptr::eq(*provider, first.task.provider) || model.index[position].params.has("audit") {
+            return false;
+        }
+        let (key, task) =
+            (Self::batch_key(first.task, &first.step), Task { position, provider, spec, is_child: false });
+        let mut record = Record::new(model, position, None);
+        self.host.attend_to(Rc::clone(&record.subject));
+        self.inherit_failures(node);
+        if self.failures[position].is_some() || self.reason_to_skip(position, &record) != Ok(None) {
+            return self.postpone(node);
+        }
+        let Ok(name) = guarded(|| provider.usable(spec, self.host.reader())) else { return false };
+        record.status.provider_used = name;
+        match self.states.plan(task, model, self.host.reader()) {
+            // The batch may yet put it out of sync, so it is looked at again afterwards.
+            Ok(Plan::InSync) if self.inbox[position].is_empty() => self.postpone(node),
+            Ok(Plan::Change(changes, step)) if self.can_batch(task, &step) && Self::batch_key(task, &step) == key => {
+                self.start_batch(task, record, changes, step);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn flush_batch(&mut self) {
+        let Batch { members, postponed, .. } = std::mem::take(&mut self.batch);
+        let (count, started) = (members.len(), Instant::now());
+        let together = (count > 1).then(|| self.apply_together(&members));
+        let share = started.elapsed() / u32::try_from(count.max(1)).unwrap_or(u32::MAX);
+        for Member { task, mut record, changes, step } in members {
+            record.spend(share);
+            let plan = match together {
+                None => Plan::Change(changes.clone(), step),
+                Some(true) => Plan::InSync,
+                Some(false) => self.plan(task, &mut record),
+            };
+            match plan {
+                // Also after a batch that failed part-way, but got this far.
+                Plan::InSync if !record.status.failed() => {
+                    record.show_diffs(
+                        &self.model.index[task.position],
+                        &changes,
+                        self.host.reader().settings().show_diff,
+                    );
+                    self.note_all(task, &mut record, changes, &Outcome::Made);
+                }
+                plan => self.carry_out(task, &mut record, plan),
+            }
+            self.conclude(task, record);
+        }
+        for node in postponed {
+            self.visit(node, false);
+        }
+    }
+
+    fn apply_together(&self, members: &[Member]) -> bool {
+        let secrets = members.iter().flat_map(|member| member.record.subject.secrets.iter().cloned()).collect();
+        self.host.attend_to(Rc::new(log::Subject { secrets, ..log::Subject::default() }));
+        let (provider, steps) = (members[0].task.provider, Vec::from_iter(members.iter().map(|member| &member.step)));
+        let result = guarded(|| provider.apply_batch(&steps, &mut self.host.writer()));
+        if let Err(error) = &result {
+            let (count, kind) = (members.len(), provider.schema().kind.to_lowercase());
+            self.host
+                .reader()
+                .log(Level::Info, format_args!("Changing {count} {kind} resources together failed; trying each alone"));
+            self.host.reader().log(Level::Debug, format_args!("{error:#}"));
+        }
+        result.is_ok()
+    }
+}

@@ -1,0 +1,183 @@
+//! One resource's turn: plan, apply, its children, and its refresh.
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use petgraph::graph::NodeIndex;
+use ragent_api::log::Level;
+use ragent_api::{AnyProvider, AnySpec, AnyStep, Change, Child, Plan, stop};
+
+use super::record::Outcome;
+use super::{Record, Signals, Walk};
+use crate::guard::guarded;
+
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    /// For a child, the position of its parent.
+    pub position: usize,
+    pub provider: &'a AnyProvider,
+    pub spec: &'a AnySpec,
+    pub is_child: bool,
+}
+
+impl<'run> Walk<'run> {
+    pub(super) fn converge(&mut self, task: Task<'run>, mut record: Record, may_batch: bool) {
+        if self.options.evaltrace {
+            let (done, total) = (self.statuses.len() + 1, self.model.members.len());
+            record.log(Level::Info, &format!("Starting to evaluate the resource ({done} of {total})"));
+        }
+        self.audit(task, &mut record);
+        match self.plan(task, &mut record) {
+            Plan::Change(changes, step) if may_batch && self.can_batch(task, &step) => {
+                self.start_batch(task, record, changes, step)
+            }
+            plan => {
+                self.carry_out(task, &mut record, plan);
+                self.conclude(task, record);
+            }
+        }
+    }
+
+    /// An error is recorded as the resource's failure, and leaves nothing to do.
+    pub(super) fn plan(&mut self, task: Task, record: &mut Record) -> Plan<AnyStep> {
+        let started = Instant::now();
+        self.host.attend_to(Rc::clone(&record.subject));
+        let plan = self.states.plan(task, self.model, self.host.reader());
+        record.spend(started.elapsed());
+        plan.unwrap_or_else(|error| {
+            record.fail_to_evaluate(&error);
+            Plan::InSync
+        })
+    }
+
+    /// The only place, beside batches and refreshes, where a provider is lent a writer.
+    pub(super) fn carry_out(&mut self, task: Task, record: &mut Record, plan: Plan<AnyStep>) {
+        let Plan::Change(changes, step) = plan else { return };
+        record.show_diffs(&self.model.index[task.position], &changes, self.host.reader().settings().show_diff);
+        if self.is_noop(task.position) {
+            return self.note_all(task, record, changes, &Outcome::HeldBack);
+        }
+        let started = Instant::now();
+        self.host.attend_to(Rc::clone(&record.subject));
+        let mut writer = self.host.writer();
+        let result = guarded(|| task.provider.apply(&step, &mut writer));
+        record.spend(started.elapsed());
+        let Err(error) = result else { return self.note_all(task, record, changes, &Outcome::Made) };
+
+        let (mut made, mut unmade): (Vec<_>, Vec<_>) =
+            changes.into_iter().partition(|change| writer.done_properties().contains(&change.property));
+        let blamed = if unmade.is_empty() { made.pop() } else { Some(unmade.remove(0)) };
+        self.note_all(task, record, made, &Outcome::Made);
+        match blamed {
+            Some(change) => self.note_all(task, record, vec![change], &Outcome::Failed(format!("{error:#}"))),
+            None => record.fail_to_evaluate(&error),
+        }
+    }
+
+    pub(super) fn note_all(&mut self, task: Task, record: &mut Record, changes: Vec<Change>, outcome: &Outcome) {
+        for mut change in changes {
+            change.sensitive |= self.model.index[task.position].params.is_sensitive(change.property);
+            let corrective = self.memory.values.is_corrective(&record.subject.reference, &change);
+            record.note(change, outcome, corrective);
+        }
+    }
+
+    pub(super) fn conclude(&mut self, task: Task, mut record: Record) {
+        let node = NodeIndex::new(task.position);
+        let mut signals = record.signals();
+        let mut children = Vec::new();
+        if !record.status.failed() {
+            self.host.attend_to(Rc::clone(&record.subject));
+            match guarded(|| task.provider.children(task.spec, &self.model.index, self.host.reader())) {
+                Ok(found) => children = found,
+                Err(error) => {
+                    record.fail(&format!("Failed to generate additional resources using 'eval_generate': {error:#}"))
+                }
+            }
+        }
+        signals.add(self.refresh(task, &mut record));
+        self.remember(task, &record);
+        if self.options.evaltrace {
+            record.log(
+                Level::Info,
+                &format!("Evaluated in {:.2} seconds", record.status.evaluation_time.unwrap_or_default()),
+            );
+        }
+        self.finish(node, record);
+        if !children.is_empty() {
+            signals.add(self.converge_children(task, children));
+            signals = signals.as_one();
+        }
+        if self.failures[node.index()].is_none() {
+            self.send(node, signals);
+        }
+    }
+
+    fn converge_children(&mut self, parent: Task, children: Vec<Child<AnySpec>>) -> Signals {
+        let (mut signals, mut held_back) = (Signals::default(), Vec::with_capacity(children.len()));
+        self.statuses.reserve(children.len());
+        for Child { title, spec, after } in children {
+            let task = Task { spec: &spec, is_child: true, ..parent };
+            let mut record = Record::new(self.model, parent.position, Some(&title));
+            record.status.provider_used = parent.provider.schema().providers.first().copied();
+            let is_blocked = after.is_some_and(|earlier| held_back.get(earlier) == Some(&true));
+            if is_blocked {
+                record.log(Level::Warning, "Skipping because of failed dependencies");
+            }
+            if is_blocked || stop::requested() {
+                record.status.skipped = true;
+            } else {
+                let plan = self.plan(task, &mut record);
+                self.carry_out(task, &mut record, plan);
+                self.remember(task, &record);
+            }
+            signals.add(record.signals());
+            held_back.push(is_blocked || record.status.failed());
+            self.finish(NodeIndex::new(parent.position), record);
+        }
+        signals
+    }
+
+    /// Answers the events that the resource has been sent. Returns the event that this is in turn.
+    fn refresh(&mut self, task: Task, record: &mut Record) -> Signals {
+        let noop = self.is_noop(task.position);
+        let mut signals = std::mem::take(&mut self.inbox[task.position]);
+        if !record.status.failed() {
+            signals.add(Signals::of(record.changes.iter().filter(|change| change.refreshes_self).count(), noop));
+            if !signals.is_empty() && record.changes.iter().any(|change| change.cancels_refresh) {
+                record.log(Level::Info, &format!("Unscheduling refresh on {}", record.subject.reference));
+                return Signals::default();
+            }
+        }
+        if signals.is_empty() {
+            return signals;
+        } else if noop || signals.real == 0 {
+            record.log(Level::Notice, &format!("Would have triggered {}", signals.describe()));
+            return Signals::of(1, true);
+        }
+        let (started, reader) = (Instant::now(), self.host.reader());
+        self.host.attend_to(Rc::clone(&record.subject));
+        let result = self.states.certain(task, self.model, reader).and_then(|state| {
+            let step = guarded(|| task.provider.refresh(task.spec, &state, &record.changes, reader))?;
+            step.map_or(Ok(()), |step| guarded(|| task.provider.apply(&step, &mut self.host.writer())))
+        });
+        record.spend(started.elapsed());
+        record.note_refresh(signals, result);
+        Signals::of(1, false)
+    }
+
+    fn remember(&mut self, task: Task, record: &Record) {
+        let (reference, resource) = (&record.subject.reference, &self.model.index[task.position]);
+        // A noop run that counted as a check would use up the schedule, and the real run would never come.
+        if !self.options.noop || !resource.params.has("schedule") {
+            self.memory.state.checked(reference, record.status.time, record.status.changed());
+        }
+        if self.memory.values.is_kept() {
+            let desired =
+                guarded(|| Ok(task.provider.desired(resource, task.spec, self.host.reader()))).unwrap_or_default();
+            let public = desired.into_iter().filter(|(name, _)| !resource.params.is_sensitive(name));
+            let made = record.status.events.iter().all(|event| event.status == crate::EventStatus::Success);
+            self.memory.values.record(reference, public.collect(), &record.changes, made);
+        }
+    }
+}

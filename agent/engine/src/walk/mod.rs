@@ -1,0 +1,255 @@
+//! Walks the graph on one thread, always taking the ready node that is earliest in the catalog.
+
+mod audit;
+mod batch;
+mod converge;
+mod record;
+mod signals;
+mod states;
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashSet};
+use std::rc::Rc;
+
+use jiff::Zoned;
+use petgraph::Direction::Incoming;
+use petgraph::graph::NodeIndex;
+use ragent_api::log::Level;
+use ragent_api::{Host, log, stop};
+pub use record::Record;
+use signals::Signals;
+
+use crate::graph::{Graph, Node};
+use crate::guard::guarded;
+use crate::memory::Memory;
+use crate::model::{Body, Model};
+use crate::types::Schedule;
+use crate::{Options, Status};
+
+struct Walk<'run> {
+    model: &'run Model<'run>,
+    graph: &'run Graph,
+    host: &'run Host,
+    options: &'run Options,
+    memory: &'run mut Memory,
+    statuses: &'run mut Vec<Status>,
+    states: states::States,
+    batch: batch::Batch<'run>,
+    ready: BinaryHeap<Reverse<(usize, NodeIndex)>>,
+    /// By node: how many of its predecessors have not had their turn.
+    waiting_for: Vec<u32>,
+    /// By node: the failed resources at it or upstream of it.
+    failures: Vec<Option<Rc<[Rc<str>]>>>,
+    /// By node: the events sent to it.
+    inbox: Vec<Signals>,
+    /// Failures that a "Dependency ... has failures" line has named.
+    named: HashSet<Rc<str>>,
+}
+
+/// Returns whether every resource had its turn, as against the run being stopped.
+pub fn walk(
+    model: &Model,
+    graph: &Graph,
+    host: &Host,
+    options: &Options,
+    memory: &mut Memory,
+    statuses: &mut Vec<Status>,
+) -> bool {
+    let count = graph.dag.node_count();
+    let mut waiting_for = vec![0; count];
+    graph.dag.raw_edges().iter().for_each(|edge| waiting_for[edge.target().index()] += 1);
+    statuses.reserve(model.members.len());
+    let mut walk = Walk {
+        model,
+        graph,
+        host,
+        options,
+        memory,
+        statuses,
+        states: states::States::new(model.members.len()),
+        batch: batch::Batch::default(),
+        ready: BinaryHeap::new(),
+        waiting_for,
+        failures: vec![None; count],
+        inbox: vec![Signals::default(); count],
+        named: HashSet::new(),
+    };
+    graph.dag.externals(Incoming).for_each(|node| walk.enqueue(node));
+    walk.run();
+    if stop::requested() {
+        log::warning("The run was asked to stop, so the remaining resources were skipped");
+    }
+    !stop::requested()
+}
+
+impl<'run> Walk<'run> {
+    fn run(&mut self) {
+        // Resources whose provider can't work yet, perhaps because a later resource installs its tools.
+        let mut unusable = Vec::new();
+        loop {
+            let mut progressed = false;
+            while let Some(Reverse((_, node))) = self.ready.pop() {
+                if self.try_to_join_batch(node) || self.visit(node, true) {
+                    self.release(node);
+                    progressed = true;
+                } else {
+                    unusable.push(node);
+                }
+            }
+            self.flush_batch();
+            if unusable.is_empty() {
+                return;
+            }
+            for node in std::mem::take(&mut unusable) {
+                if progressed {
+                    self.enqueue(node);
+                } else {
+                    self.visit(node, false);
+                    self.release(node);
+                }
+            }
+        }
+    }
+
+    /// A generated resource has the rank of the one that generated it.
+    fn enqueue(&mut self, node: NodeIndex) {
+        self.ready.push(Reverse((self.model.declaration_of(self.graph.dag[node].position), node)));
+    }
+
+    fn release(&mut self, node: NodeIndex) {
+        for next in self.graph.dag.neighbors(node) {
+            self.waiting_for[next.index()] -= 1;
+            if self.waiting_for[next.index()] == 0 {
+                self.enqueue(next);
+            }
+        }
+    }
+
+    /// Whether the node only marks where a container or generator starts or ends.
+    fn is_marker(&self, node: NodeIndex) -> bool {
+        let Node { position, is_end } = self.graph.dag[node];
+        is_end || self.model.is_container(position)
+    }
+
+    /// Gives a node its turn. Returns false, with nothing done, if it `may_wait` and has to.
+    fn visit(&mut self, node: NodeIndex, may_wait: bool) -> bool {
+        self.inherit_failures(node);
+        let (model, position) = (self.model, self.graph.dag[node].position);
+        if self.is_marker(node) {
+            self.pass_through(node);
+            return true;
+        }
+        let mut record = Record::new(model, position, None);
+        self.host.attend_to(Rc::clone(&record.subject));
+        match (self.reason_to_skip(position, &record), &model.members[position].body) {
+            (Ok(Some(reason)), _) => {
+                record.log(Level::Debug, &reason);
+                self.skip(node, &mut record);
+            }
+            _ if self.failures[node.index()].is_some() => {
+                self.explain_skip(node, &record);
+                self.skip(node, &mut record);
+            }
+            (Err(problem), _) => record.fail(&problem),
+            (_, Body::Broken(problem)) => record.fail(problem),
+            (_, Body::Managed(provider, spec)) => match guarded(|| provider.usable(spec, self.host.reader())) {
+                Err(_) if may_wait => return false,
+                Err(error) => record.fail(&format!("{error:#}")),
+                Ok(name) => {
+                    record.status.provider_used = name;
+                    self.converge(converge::Task { position, provider, spec, is_child: false }, record, may_wait);
+                    return true;
+                }
+            },
+            (_, Body::Container) => {}
+        }
+        self.finish(node, record);
+        true
+    }
+
+    /// This is what holds back everything downstream of a failure, through containers and skipped resources alike.
+    fn inherit_failures(&mut self, node: NodeIndex) {
+        let mut upstream = self
+            .graph
+            .dag
+            .neighbors_directed(node, Incoming)
+            .filter_map(|before| self.failures[before.index()].as_ref());
+        let Some(first) = upstream.next() else { return };
+        let mut others: Vec<_> = upstream.filter(|other| !Rc::ptr_eq(other, first)).collect();
+        others.dedup_by(|a, b| Rc::ptr_eq(a, b));
+        self.failures[node.index()] = Some(if others.is_empty() {
+            Rc::clone(first)
+        } else {
+            let mut all: Vec<_> = others.into_iter().chain([first]).flat_map(|failed| failed.iter().cloned()).collect();
+            all.sort_unstable();
+            all.dedup();
+            all.into()
+        });
+    }
+
+    fn add_failure(&mut self, node: NodeIndex, reference: &str) {
+        let known = self.failures[node.index()].take().unwrap_or_default();
+        self.failures[node.index()] = Some(known.iter().cloned().chain([reference.into()]).collect());
+    }
+
+    /// An error is a reason to fail instead.
+    fn reason_to_skip(&self, position: usize, record: &Record) -> Result<Option<String>, String> {
+        if stop::requested() {
+            return Ok(Some("Transaction canceled, skipping".into()));
+        } else if let Some(reason) = self.excluded_by_tags(position) {
+            return Ok(Some(reason));
+        } else if let Some(unmet) = &self.model.members[position].unmet {
+            return Err(unmet.clone());
+        }
+        let name = self.model.index[position].params.text("schedule").unwrap_or_default();
+        let Some(name) = name.filter(|_| !self.options.ignore_schedules) else { return Ok(None) };
+        let schedule = match self.model.index.find("Schedule", &name).map(|at| &self.model.members[at].body) {
+            Some(Body::Managed(_, spec)) => spec.downcast_ref::<Schedule>(),
+            Some(_) => return Err(format!("Its schedule {name} is not valid")),
+            None => None,
+        };
+        let schedule = schedule.ok_or_else(|| format!("Could not find schedule {name}"))?;
+        let is_due = schedule.matches(self.memory.state.last_checked(&record.subject.reference), &Zoned::now());
+        Ok((!is_due).then(|| "Not scheduled".into()))
+    }
+
+    fn excluded_by_tags(&self, position: usize) -> Option<String> {
+        let (own, Options { tags, skip_tags, .. }) = (&self.model.index[position].tags, self.options);
+        let has_any = |wanted: &[String]| wanted.iter().any(|tag| own.contains(&tag.to_lowercase().as_str()));
+        if has_any(skip_tags) {
+            return Some(format!("Skipping with skip tags {}", skip_tags.join(", ")));
+        }
+        (!tags.is_empty() && !has_any(tags)).then(|| format!("Not tagged with {}", tags.join(", ")))
+    }
+
+    fn is_noop(&self, position: usize) -> bool {
+        match self.model.index[position].params.flag("noop").unwrap_or_default() {
+            Some(false) => self.options.noop && !self.options.resources_may_opt_out_of_noop,
+            Some(true) => true,
+            None => self.options.noop,
+        }
+    }
+
+    fn explain_skip(&mut self, node: NodeIndex, record: &Record) {
+        for failed in self.failures[node.index()].iter().flat_map(|failed| failed.iter()) {
+            if self.named.insert(Rc::clone(failed)) {
+                record.log(Level::Notice, &format!("Dependency {failed} has failures: true"));
+            }
+        }
+        record.log(Level::Warning, "Skipping because of failed dependencies");
+    }
+
+    fn skip(&mut self, node: NodeIndex, record: &mut Record) {
+        record.status.skipped = true;
+        self.drop_signals(node);
+        self.memory.values.keep(&record.subject.reference);
+    }
+
+    fn finish(&mut self, node: NodeIndex, record: Record) {
+        if record.status.failed() {
+            self.add_failure(node, &record.subject.reference);
+        }
+        self.states.retire(node.index());
+        self.statuses.push(record.status);
+    }
+}

@@ -1,0 +1,186 @@
+//! Words what happens to one resource, as log lines and as report events. All redaction happens here.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Error, Result};
+use jiff::Timestamp;
+use ragent_api::log::{Level, Subject};
+use ragent_api::{Change, Resource, Value};
+
+use super::Signals;
+use crate::model::Model;
+use crate::{Event, EventStatus, Status};
+
+const REDACTED: &str = "[redacted]";
+
+pub struct Record {
+    pub subject: Rc<Subject>,
+    pub status: Status,
+    /// The changes that were made, or that noop held back.
+    pub changes: Vec<Change>,
+}
+
+pub enum Outcome {
+    Made,
+    /// By noop.
+    HeldBack,
+    Failed(String),
+}
+
+impl Record {
+    /// For the resource at `position`, or for its `child` with that title.
+    pub fn new(model: &Model, position: usize, child: Option<&str>) -> Self {
+        let resource = &model.index[position];
+        let subject = model.subject_for(position, child.unwrap_or(&resource.title));
+        let status = Status {
+            reference: subject.reference.as_str().into(),
+            file: subject.file,
+            line: subject.line,
+            provider_used: None,
+            containment: Rc::clone(&model.members[position].containment),
+            tags: resource.tags.as_slice().into(),
+            time: Timestamp::now(),
+            evaluation_time: None,
+            skipped: false,
+            restarted: false,
+            failed_to_restart: false,
+            events: Vec::new(),
+        };
+        Self { subject, status, changes: Vec::new() }
+    }
+
+    pub fn log(&self, level: Level, message: &str) {
+        self.subject.log(level, None, message);
+    }
+
+    pub fn spend(&mut self, time: Duration) {
+        *self.status.evaluation_time.get_or_insert(0.0) += time.as_secs_f64();
+    }
+
+    pub fn fail(&mut self, message: &str) {
+        self.log(Level::Err, message);
+        self.fail_quietly(message);
+    }
+
+    pub fn fail_to_evaluate(&mut self, error: &Error) {
+        self.log(Level::Err, &format!("Could not evaluate: {error:#}"));
+        self.fail_quietly(&format!("{error:#}"));
+    }
+
+    pub fn fail_quietly(&mut self, message: &str) {
+        self.push(Event::new("resource_error", EventStatus::Failure, self.subject.scrub(message)));
+    }
+
+    fn push(&mut self, event: Event) {
+        self.status.events.reserve_exact(1);
+        self.status.events.push(event);
+    }
+
+    /// The events that this resource's subscribers get.
+    pub(super) fn signals(&self) -> Signals {
+        let count =
+            |wanted: &[EventStatus]| self.status.events.iter().filter(|event| wanted.contains(&event.status)).count();
+        let mut signals = Signals::of(count(&[EventStatus::Success, EventStatus::Audit]), false);
+        signals.add(Signals::of(count(&[EventStatus::Noop]), true));
+        signals
+    }
+
+    pub fn show_diffs(&self, resource: &Resource, changes: &[Change], wanted: bool) {
+        for change in changes.iter().filter(|_| wanted) {
+            let Some(diff) = &change.diff else { continue };
+            let is_secret = change.sensitive || resource.params.is_sensitive(change.property);
+            let text = if is_secret { "[diff redacted]".into() } else { format!("\n{diff}") };
+            self.subject.log(self.subject.level.unwrap_or(Level::Notice), Some(change.property), &text);
+        }
+    }
+
+    pub fn note(&mut self, mut change: Change, outcome: &Outcome, corrective: bool) {
+        let (previous, desired) = match change.shown.take() {
+            _ if change.sensitive => (REDACTED.into(), REDACTED.into()),
+            shown => shown.unwrap_or_else(|| (change.previous.to_string(), change.desired.to_string())),
+        };
+        let (status, mut message) = match outcome {
+            Outcome::Failed(why) => {
+                (EventStatus::Failure, format!("change from {previous} to {desired} failed: {why}"))
+            }
+            Outcome::HeldBack => (EventStatus::Noop, format!("current_value {previous}, should be {desired} (noop)")),
+            Outcome::Made if change.sensitive => (EventStatus::Success, format!("changed {previous} to {desired}")),
+            Outcome::Made => (
+                EventStatus::Success,
+                change.message.take().unwrap_or_else(|| usual_message(&change, &previous, &desired)),
+            ),
+        };
+        if corrective {
+            message.push_str(" (corrective)");
+        }
+        let level =
+            if status == EventStatus::Failure { Level::Err } else { self.subject.level.unwrap_or(Level::Notice) };
+        self.subject.log(level, Some(change.property), &message);
+
+        let reported = |value: &Value| if change.sensitive { REDACTED.into() } else { self.scrub_value(value) };
+        self.push(Event {
+            property: Some(change.property),
+            previous_value: reported(&change.previous),
+            desired_value: reported(&change.desired),
+            redacted: change.sensitive,
+            corrective_change: corrective,
+            ..Event::new(self.event_name(&change), status, self.subject.scrub(&message))
+        });
+        if status != EventStatus::Failure {
+            self.changes.push(Change { diff: None, ..change });
+        }
+    }
+
+    pub fn note_audit(&mut self, property: &'static str, before: Value, now: Value) {
+        let message = format!("audit change: previously recorded value {before} has been changed to {now}");
+        self.subject.log(self.subject.level.unwrap_or(Level::Notice), Some(property), &message);
+        let event = Event::new(ragent_api::intern(&format!("{property}_changed")), EventStatus::Audit, message);
+        self.push(Event { property: Some(property), previous_value: now, historical_value: before, ..event });
+    }
+
+    pub(super) fn note_refresh(&mut self, signals: Signals, result: Result<()>) {
+        match result {
+            Ok(()) => {
+                let message = format!("Triggered {}", signals.describe());
+                self.log(Level::Notice, &message);
+                self.status.restarted = true;
+                self.push(Event::new("refresh", EventStatus::Success, message));
+            }
+            Err(error) => {
+                self.status.failed_to_restart = true;
+                self.fail(&format!("Failed to call refresh: {error:#}"));
+            }
+        }
+    }
+
+    fn scrub_value(&self, value: &Value) -> Value {
+        match value {
+            Value::Text(text) if !self.subject.secrets.is_empty() => self.subject.scrub(text).into(),
+            Value::List(items) => Value::List(items.iter().map(|item| self.scrub_value(item)).collect()),
+            other => other.clone(),
+        }
+    }
+
+    fn event_name(&self, change: &Change) -> &'static str {
+        change.event.unwrap_or_else(|| {
+            let kind = self.status.resource_type().to_lowercase();
+            ragent_api::intern(&match (change.property, change.desired.as_str()) {
+                ("ensure", Some("present")) => format!("{kind}_created"),
+                ("ensure", Some("absent")) => format!("{kind}_removed"),
+                ("ensure", _) => format!("{kind}_changed"),
+                (property, _) => format!("{property}_changed"),
+            })
+        })
+    }
+}
+
+fn usual_message(change: &Change, previous: &str, desired: &str) -> String {
+    match (change.property, change.previous.is_absent(), change.desired.items().as_slice()) {
+        ("ensure", true, _) => "created".into(),
+        ("ensure", _, [only]) if only.is_absent() => "removed".into(),
+        (property, true, _) => format!("defined '{property}' as {desired}"),
+        (property, _, [only]) if only.is_absent() => format!("undefined '{property}' from {previous}"),
+        (property, ..) => format!("{property} changed {previous} to {desired}"),
+    }
+}
