@@ -1,1 +1,25 @@
 //! Puppet's settings, from puppet.conf and the command line.
+//!
+//! [`CommandLine::parse`] splits the arguments, and [`Config::load`] lays them over puppet.conf and the defaults.
+//! Every setting is one row of the table in `table.rs`, which also gives [`Settings`] its typed fields.
+
+mod command_line;
+mod file;
+mod kinds;
+mod layout;
+mod others;
+mod reference;
+mod resolve;
+mod table;
+mod text;
+
+pub use command_line::{CommandLine, CommandOption, Takes};
+pub use file::Section;
+pub use kinds::{
+    Address, CatalogCache, Color, Digest, Header, KeyType, Limit, LogLevel, Place, Priority, Revocation, RubyFacts,
+    Secret, is_environment_name,
+};
+pub use reference::reference;
+pub use resolve::{Config, Origin};
+pub use table::Settings;
+pub use text::decode_text;
