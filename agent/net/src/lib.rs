@@ -1,1 +1,15 @@
 //! Certificates and the Puppet Server protocol.
+//!
+//! A [`Client`] serves one run. Its calls block, and it starts no runtime and reads no key until the first request.
+
+mod client;
+mod files;
+mod http;
+mod server;
+pub mod ssl;
+mod tls;
+
+pub use client::Client;
+pub use files::Files;
+pub use http::{Failure, pause};
+pub use server::CatalogRequest;

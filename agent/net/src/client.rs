@@ -1,0 +1,234 @@
+//! Chooses the server for each service, and the trust and identity with which it is reached.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use ragent_api::log;
+use ragent_config::Config;
+use reqwest::{Method, Url};
+use tokio::runtime::Runtime;
+
+use crate::http::{self, Failure, Patience, Reply, Request, Retries};
+use crate::ssl::Keys;
+use crate::tls::{self, Crls, Trust};
+
+/// Whom a connection trusts. All but the first present this host's certificate, if it has one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Access {
+    /// Anyone: for the first download of the CA bundle.
+    Unverified,
+    /// The Puppet CA, though its CRL is missing or has expired: for downloading the CRL.
+    WithoutCurrentCrl,
+    Puppet,
+    /// The Puppet CA, the system's authorities and `ssl_trust_store`.
+    Web,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Service {
+    Puppet,
+    Ca,
+    Report,
+}
+
+/// One run's link to its servers.
+pub struct Client {
+    pub(crate) config: Arc<Config>,
+    pub(crate) retries: Retries,
+    pools: RefCell<HashMap<Access, reqwest::Client>>,
+    runtime: OnceCell<Runtime>,
+    /// The outcome of going through `server_list`.
+    chosen: OnceCell<Result<Url, String>>,
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        // A name look-up that hangs must not hold up the exit.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+impl Client {
+    pub fn new(config: Arc<Config>) -> Self {
+        Client {
+            config,
+            retries: Retries::default(),
+            pools: RefCell::default(),
+            runtime: OnceCell::new(),
+            chosen: OnceCell::new(),
+        }
+    }
+
+    /// Errors that [`Client::lasting_errors`] gave in the last run get one attempt only.
+    pub fn knowing(mut self, lasting_errors: BTreeSet<String>) -> Self {
+        self.retries.lasted_before = lasting_errors;
+        self
+    }
+
+    /// Fingerprints of the errors that outlasted their retries.
+    pub fn lasting_errors(&self) -> BTreeSet<String> {
+        self.retries.lasted.borrow().clone()
+    }
+
+    /// How many requests have been made again so far.
+    pub fn retry_count(&self) -> u32 {
+        self.retries.count.get()
+    }
+
+    /// The server that gives catalogs, as `host:port`. With a `server_list`, that is the first healthy one.
+    pub fn choose_server(&self) -> Result<String> {
+        let url = match self.config.server_list.is_empty() {
+            true => self.base(Service::Puppet, Access::Puppet)?,
+            false => self.chosen_from_list().map_err(anyhow::Error::msg)?,
+        };
+        Ok(authority(&url))
+    }
+
+    fn chosen_from_list(&self) -> Result<Url, String> {
+        self.chosen.get_or_init(|| self.first_healthy(Access::Puppet).map_err(|failure| failure.to_string())).clone()
+    }
+
+    fn first_healthy(&self, access: Access) -> Result<Url, Failure> {
+        let one_round = || {
+            let (mut reasons, mut may_pass) = (Vec::new(), false);
+            for (index, address) in self.config.server_list.iter().enumerate() {
+                let base = origin("https", &address.host, address.port.unwrap_or(self.config.serverport))?;
+                let failure = match self.check_health(&base, access) {
+                    Ok(()) => return Ok(base),
+                    Err(Failure::Stopped) => return Err(Failure::Stopped),
+                    Err(failure) => failure,
+                };
+                may_pass |= !matches!(failure, Failure::Lasting(_));
+                let reason = format!("Puppet server {} is unavailable: {failure}", authority(&base));
+                if index + 1 < self.config.server_list.len() {
+                    log::warning(format_args!("{reason}. Trying with next server from server_list."));
+                }
+                reasons.push(reason);
+            }
+            let list = self.config.show("server_list")?;
+            let message = format!(
+                "Could not select a functional puppet server from server_list: '{list}': {}",
+                reasons.join("; ")
+            );
+            Err(if may_pass { Failure::Transport { message, timed_out: false } } else { Failure::Lasting(message) })
+        };
+        self.retries.run(&self.config, "find a server", Patience::Transport, one_round)
+    }
+
+    fn check_health(&self, base: &Url, access: Access) -> Result<(), Failure> {
+        let ask = |name| {
+            let request = Request::new(Method::GET, url(base, &format!("/status/v1/simple/{name}"), &[])?, "*/*");
+            self.send(access, &request)?.bytes().map(drop)
+        };
+        ask("server").or_else(|failure| if failure.has_status(404) { ask("master") } else { Err(failure) })
+    }
+
+    pub(crate) fn base(&self, service: Service, access: Access) -> Result<Url, Failure> {
+        let config = &self.config;
+        let (host, port, is_own) = match service {
+            Service::Puppet => (&config.server, config.serverport, false),
+            Service::Ca => (&config.ca_server, config.ca_port, config.is_set("ca_server")),
+            Service::Report => (&config.report_server, config.report_port, config.is_set("report_server")),
+        };
+        let Some(first) = config.server_list.first().filter(|_| !is_own) else {
+            return Ok(origin("https", host, port)?);
+        };
+        if matches!(access, Access::Unverified | Access::WithoutCurrentCrl) {
+            return self.first_healthy(access);
+        }
+        // With no healthy server, the first still gets its chance to serve files and take the report.
+        Ok(self
+            .chosen_from_list()
+            .or_else(|_| origin("https", &first.host, first.port.unwrap_or(config.serverport)))?)
+    }
+
+    /// Sends the request and reads its reply, both again if that is worthwhile.
+    pub(crate) fn exchange<T>(
+        &self,
+        access: Access,
+        topic: &str,
+        patience: Patience,
+        request: &Request,
+        mut read: impl FnMut(&mut Reply) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        self.retries.run(&self.config, topic, patience, || read(&mut self.send(access, request)?))
+    }
+
+    fn send(&self, access: Access, request: &Request) -> Result<Reply<'_>, Failure> {
+        let runtime = match self.runtime.get() {
+            Some(runtime) => runtime,
+            None => {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+                let runtime = runtime.context("Could not start the network runtime")?;
+                self.runtime.get_or_init(|| runtime)
+            }
+        };
+        let known = self.pools.borrow().get(&access).cloned();
+        let pool = known.map_or_else(|| self.new_pool(access), Ok)?;
+        self.pools.borrow_mut().insert(access, pool.clone());
+        http::send(runtime, &pool, &self.config, request)
+    }
+
+    /// Drops the open connections, so that the next ones use what `ssldir` now holds.
+    pub(crate) fn reload_keys(&self) {
+        self.pools.borrow_mut().clear();
+    }
+
+    fn new_pool(&self, access: Access) -> Result<reqwest::Client> {
+        let keys = Keys(&self.config);
+        let (trust, identity) = match access {
+            Access::Unverified => (None, None),
+            Access::WithoutCurrentCrl => {
+                let crls = keys.crls()?.map(Crls::overlooking_expiry);
+                (Some(Trust::new(keys.required_authorities()?, crls)), keys.identity()?)
+            }
+            Access::Puppet => (Some(keys.trust()?), keys.identity()?),
+            // `apply` may run on a host that never enrolled, or as a user who can't read the key.
+            Access::Web => (Some(keys.web_trust()?), keys.identity().unwrap_or_default()),
+        };
+        http::connections(&self.config, tls::client_config(trust, identity.as_ref(), self.config.ciphers.as_deref())?)
+    }
+}
+
+pub(crate) fn origin(scheme: &str, host: &str, port: u16) -> Result<Url> {
+    let bracketed = if host.contains(':') && !host.starts_with('[') { &format!("[{host}]") } else { host };
+    let url = Url::parse(&format!("{scheme}://{bracketed}:{port}")).ok().filter(|url| url.path() == "/");
+    url.with_context(|| format!("'{host}' is not a host name"))
+}
+
+fn authority(url: &Url) -> String {
+    format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
+}
+
+const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
+
+pub(crate) fn encode(text: &str) -> String {
+    utf8_percent_encode(text, IN_QUERY).to_string()
+}
+
+pub(crate) fn encode_pairs(pairs: &[(&str, &str)]) -> String {
+    pairs.iter().map(|(name, value)| format!("{name}={}", encode(value))).collect::<Vec<_>>().join("&")
+}
+
+/// `path` is plain text: `#`, `?` and `%` in it are part of a name.
+pub(crate) fn url(base: &Url, path: &str, query: &[(&str, &str)]) -> Result<Url> {
+    anyhow::ensure!(!path.split('/').any(|part| part == ".."), "'..' is not allowed in the path {path}");
+    let mut url = base.clone();
+    url.set_path(&utf8_percent_encode(path, IN_PATH).to_string());
+    url.set_query(Some(encode_pairs(query)).filter(|query| !query.is_empty()).as_deref());
+    Ok(url)
+}
+
+/// Turns a 404 into `None`.
+pub(crate) fn found<T>(result: Result<T, Failure>) -> Result<Option<T>, Failure> {
+    match result {
+        Err(failure) if failure.has_status(404) => Ok(None),
+        other => other.map(Some),
+    }
+}

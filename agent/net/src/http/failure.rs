@@ -1,0 +1,77 @@
+//! The ways in which a request fails, told apart by whether trying again can help.
+
+use std::error::Error;
+use std::time::Duration;
+
+use reqwest::header::HeaderMap;
+use reqwest::{StatusCode, Url};
+
+use super::{header, parse_date, shown};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    /// The server answered, with a status other than success.
+    #[error("Error {code} on SERVER: {message}")]
+    Status { code: u16, message: String, retry_after: Option<Duration> },
+    /// The connection was refused, cut or silent.
+    #[error("{message}")]
+    Transport { message: String, timed_out: bool },
+    /// The body is not what was asked for.
+    #[error("{0}")]
+    Garbled(String),
+    /// Nothing that a retry could change, such as a certificate that is not trusted.
+    #[error("{0}")]
+    Lasting(String),
+    #[error("The run was stopped")]
+    Stopped,
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Failure::Lasting(format!("{error:#}"))
+    }
+}
+
+impl Failure {
+    pub fn has_status(&self, wanted: u16) -> bool {
+        matches!(self, Failure::Status { code, .. } if *code == wanted)
+    }
+
+    pub(super) fn status(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
+        let from_json = serde_json::from_slice::<serde_json::Value>(body).ok();
+        let text = String::from_utf8_lossy(body);
+        let message = match from_json.as_ref().and_then(|json| json["message"].as_str()) {
+            Some(message) => message.to_owned(),
+            // A proxy's web page says no more than its status.
+            None if text.trim().is_empty() || text.trim_start().starts_with('<') => {
+                status.canonical_reason().unwrap_or("no reason given").to_owned()
+            }
+            None => text.trim().chars().take(2000).collect(),
+        };
+        let retry_after = header(headers, "retry-after").and_then(|value| match value.parse() {
+            Ok(seconds) => Some(Duration::from_secs(seconds)),
+            Err(_) => Some(parse_date(value)?.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default()),
+        });
+        Failure::Status { code: status.as_u16(), message, retry_after }
+    }
+
+    pub(super) fn transport(url: &Url, error: &reqwest::Error) -> Self {
+        let (url, timed_out) = (shown(url), error.is_timeout());
+        // An I/O error hides the error that it wraps from `source`.
+        let causes = std::iter::successors(error.source(), |&cause| match cause.downcast_ref::<std::io::Error>() {
+            Some(io) => io.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+            None => cause.source(),
+        });
+        if let Some(refusal) = causes.clone().find_map(|cause| crate::tls::explain(cause.downcast_ref()?)) {
+            return Failure::Lasting(format!("Request to {url} failed: {refusal}"));
+        }
+        let cause = causes.last().map_or_else(|| "no cause is known".to_owned(), ToString::to_string);
+        let message = match (timed_out, error.is_connect()) {
+            _ if error.is_builder() => return Failure::Lasting(format!("Could not make a request to {url}: {cause}")),
+            (true, true) => format!("Request to {url} timed out while connecting (http_connect_timeout)"),
+            (true, false) => format!("Request to {url} timed out while waiting for the server (http_read_timeout)"),
+            (false, _) => format!("Request to {url} failed: {cause}"),
+        };
+        Failure::Transport { message, timed_out }
+    }
+}

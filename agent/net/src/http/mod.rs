@@ -1,0 +1,216 @@
+//! One HTTP exchange, with Puppet's redirects, timeouts and proxies.
+
+mod failure;
+mod proxy;
+mod retry;
+
+use std::future::Future;
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use bytes::Bytes;
+use ragent_api::{log, stop};
+use ragent_config::Settings;
+use reqwest::header::{HeaderMap, LOCATION};
+use reqwest::{Method, Url};
+use tokio::runtime::Runtime;
+
+pub use failure::Failure;
+pub(crate) use retry::{Patience, Retries};
+
+const MOST_REDIRECTS: usize = 10;
+const LONGEST_ERROR_BODY: usize = 64 << 10;
+/// How soon a wait notices that the run is asked to stop.
+const STOP_CHECK: Duration = Duration::from_millis(100);
+
+/// Sleeps, unless the run is asked to stop. Returns whether the whole time passed.
+pub fn pause(time: Duration) -> bool {
+    let end = Instant::now() + time;
+    while !stop::requested() && Instant::now() < end {
+        std::thread::sleep(end.saturating_duration_since(Instant::now()).min(STOP_CHECK));
+    }
+    !stop::requested()
+}
+
+pub(crate) struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: Option<Bytes>,
+    /// Whether the peer is a Puppet server. It then gets Puppet's headers, and only over TLS.
+    pub to_puppet: bool,
+    /// A report is sent even though the run was stopped.
+    pub outlives_stop: bool,
+}
+
+impl Request {
+    pub fn new(method: Method, url: Url, accept: &str) -> Self {
+        let headers = vec![("accept", accept.to_owned())];
+        Request { method, url, headers, body: None, to_puppet: true, outlives_stop: false }
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn body(self, content_type: &str, body: impl Into<Bytes>) -> Self {
+        Request { body: Some(body.into()), ..self.header("content-type", content_type) }
+    }
+}
+
+/// A URL without its credentials and its query, which may hold a token.
+pub(crate) fn shown(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+/// Connections that share one idea of whom to trust.
+pub(crate) fn connections(settings: &Settings, tls: rustls::ClientConfig) -> Result<reqwest::Client> {
+    let agent = || format!("Puppet/{} ragent/{}", settings.puppet_version, env!("CARGO_PKG_VERSION"));
+    let mut builder = reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(settings.http_user_agent.clone().unwrap_or_else(agent))
+        .http1_title_case_headers()
+        .pool_idle_timeout(settings.http_keepalive_timeout)
+        .local_address(settings.sourceaddress)
+        .no_proxy();
+    if let Some(proxy) = proxy::configured(settings)? {
+        builder = builder.proxy(proxy);
+    }
+    if !settings.http_connect_timeout.is_zero() {
+        builder = builder.connect_timeout(settings.http_connect_timeout);
+    }
+    if !settings.http_read_timeout.is_zero() {
+        builder = builder.read_timeout(settings.http_read_timeout);
+    }
+    Ok(builder.build()?)
+}
+
+/// Sends the request and follows redirects, keeping its method and body. A status other than 2xx is a failure.
+pub(crate) fn send<'a>(
+    runtime: &'a Runtime,
+    connections: &reqwest::Client,
+    settings: &Settings,
+    request: &Request,
+) -> Result<Reply<'a>, Failure> {
+    let mut url = request.url.clone();
+    for _ in 0..=MOST_REDIRECTS {
+        let mut builder = connections.request(request.method.clone(), url.clone());
+        for (name, value) in &request.headers {
+            builder = builder.header(*name, value);
+        }
+        if request.to_puppet {
+            builder = builder.header("x-puppet-version", &settings.puppet_version);
+            let extra = settings.http_extra_headers.iter().filter(|header| {
+                let is_credential = ["authorization", "cookie"].iter().any(|it| header.name.eq_ignore_ascii_case(it));
+                !is_credential || url.host() == request.url.host()
+            });
+            builder = extra.fold(builder, |builder, header| builder.header(&header.name, &header.value.0));
+        }
+        if let Some(body) = &request.body {
+            builder = builder.header("content-length", body.len()).body(body.clone());
+        }
+        let sending = async {
+            // The runtime slept since the last request. This lets it take that connection back, or see it closed.
+            for _ in 0..4 {
+                tokio::task::yield_now().await;
+            }
+            builder.send().await
+        };
+        let response = wait(runtime, request.outlives_stop, &url, sending)?;
+        log::debug(format_args!("HTTP {} {} returned {}", request.method, shown(&url), response.status()));
+        let mut reply = Reply { runtime, response, url: url.clone(), outlives_stop: request.outlives_stop };
+        let status = reply.response.status();
+        if status.is_success() {
+            return Ok(reply);
+        }
+        let body = reply.error_body();
+        if !matches!(status.as_u16(), 301 | 302 | 303 | 307 | 308) {
+            return Err(Failure::status(status, reply.response.headers(), &body));
+        }
+        url = match reply.header(LOCATION.as_str()).and_then(|location| url.join(location).ok()) {
+            Some(next) if next.scheme() == "https" || next.scheme() == "http" && !request.to_puppet => next,
+            Some(next) => {
+                return Err(Failure::Lasting(format!("Refusing the redirect to {}: it is not https", shown(&next))));
+            }
+            None => return Err(Failure::Lasting(format!("The redirect from {} names no valid location", shown(&url)))),
+        };
+    }
+    Err(Failure::Lasting(format!("Too many HTTP redirections for {}", shown(&request.url))))
+}
+
+fn wait<T>(
+    runtime: &Runtime,
+    outlives_stop: bool,
+    url: &Url,
+    work: impl Future<Output = reqwest::Result<T>>,
+) -> Result<T, Failure> {
+    runtime.block_on(async {
+        let mut work = std::pin::pin!(work);
+        while outlives_stop || !stop::requested() {
+            if let Ok(result) = tokio::time::timeout(STOP_CHECK, &mut work).await {
+                return result.map_err(|error| Failure::transport(url, &error));
+            }
+        }
+        Err(Failure::Stopped)
+    })
+}
+
+/// A response whose body is still to be read.
+pub(crate) struct Reply<'a> {
+    runtime: &'a Runtime,
+    response: reqwest::Response,
+    url: Url,
+    outlives_stop: bool,
+}
+
+impl Reply<'_> {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        header(self.response.headers(), name)
+    }
+
+    fn chunk(&mut self) -> Result<Option<Bytes>, Failure> {
+        wait(self.runtime, self.outlives_stop, &self.url, self.response.chunk())
+    }
+
+    pub fn copy_to(&mut self, sink: &mut dyn Write) -> Result<(), Failure> {
+        while let Some(chunk) = self.chunk()? {
+            sink.write_all(&chunk)
+                .map_err(|error| Failure::Lasting(format!("Could not store the download: {error}")))?;
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&mut self) -> Result<Vec<u8>, Failure> {
+        let mut body = Vec::new();
+        self.copy_to(&mut body)?;
+        Ok(body)
+    }
+
+    /// A body that isn't what was asked for may be a proxy's passing error page, so it is worth another try.
+    pub fn json<T: serde::de::DeserializeOwned>(&mut self) -> Result<T, Failure> {
+        serde_json::from_slice(&self.bytes()?)
+            .map_err(|error| Failure::Garbled(format!("The reply from {} is not valid: {error}", shown(&self.url))))
+    }
+
+    /// As much as arrives: the status says enough if the body is cut.
+    fn error_body(&mut self) -> Vec<u8> {
+        let mut body = Vec::new();
+        while body.len() < LONGEST_ERROR_BODY
+            && let Ok(Some(chunk)) = self.chunk()
+        {
+            body.extend_from_slice(&chunk);
+        }
+        body
+    }
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    Some(headers.get(name)?.to_str().ok()?.trim())
+}
+
+pub(crate) fn parse_date(text: &str) -> Option<jiff::Timestamp> {
+    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()
+}

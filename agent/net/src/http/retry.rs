@@ -1,0 +1,147 @@
+//! Decides when a failed request is made again.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use ragent_api::checksum::Algorithm;
+use ragent_api::log;
+use ragent_config::Settings;
+
+use super::{Failure, pause};
+
+/// As many times as Puppet obeys `Retry-After`.
+const MOST_DEFERRALS: u32 = 100;
+const LONGEST_DELAY: Duration = Duration::from_secs(300);
+
+/// Which failures of a request are worth another try. Each level includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Patience {
+    /// Only a server's `Retry-After`.
+    Obliging,
+    /// Transport errors, garbled replies and an overloaded server or proxy.
+    Transport,
+    /// A 500 too, for requests that change nothing.
+    Reading,
+    /// A 400 too, which is how older servers report a failed compile.
+    Compile,
+}
+
+impl Patience {
+    fn covers(self, failure: &Failure) -> bool {
+        match failure {
+            Failure::Transport { .. } | Failure::Garbled(_) => self >= Patience::Transport,
+            Failure::Status { code: 408 | 429 | 502 | 503 | 504, .. } => self >= Patience::Transport,
+            Failure::Status { code: 500, .. } => self >= Patience::Reading,
+            Failure::Status { code: 400, .. } => self >= Patience::Compile,
+            _ => false,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Retries {
+    /// Fingerprints of the errors that outlasted their retries in the last run, and in this one.
+    pub lasted_before: BTreeSet<String>,
+    pub lasted: RefCell<BTreeSet<String>>,
+    /// Topics whose latest request failed for good. Against a dead server, a catalog with hundreds of sources
+    /// would otherwise wait out the delays for each of them.
+    given_up: RefCell<BTreeSet<String>>,
+    pub count: Cell<u32>,
+}
+
+impl Retries {
+    /// `topic` is what the operator is told has failed, such as "retrieve a file".
+    pub fn run<T>(
+        &self,
+        settings: &Settings,
+        topic: &str,
+        patience: Patience,
+        mut attempt: impl FnMut() -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let (mut seen, mut deferrals, mut timeouts) = (Vec::new(), 0, 0);
+        loop {
+            let failure = match attempt() {
+                Err(failure) => failure,
+                success => {
+                    self.given_up.borrow_mut().remove(topic);
+                    return success;
+                }
+            };
+            let delay = match &failure {
+                Failure::Status { code: 429 | 503, retry_after: Some(asked), .. } if deferrals < MOST_DEFERRALS => {
+                    deferrals += 1;
+                    let delay = (*asked).min(settings.runinterval).max(Duration::from_secs(1));
+                    log::warning(format_args!("Sleeping for {} seconds before retrying the request", delay.as_secs()));
+                    delay
+                }
+                _ if !patience.covers(&failure) => return Err(failure),
+                _ => {
+                    let (print, retries) = (fingerprint(&failure), seen.len() as u32);
+                    let is_old = self.lasted_before.contains(&print);
+                    seen.push(print);
+                    // A timeout is slow and may leave the server at work, so it is tried again only once.
+                    timeouts += u32::from(matches!(failure, Failure::Transport { timed_out: true, .. }));
+                    if is_old
+                        || timeouts > 1
+                        || retries >= settings.server_retries
+                        || self.given_up.borrow().contains(topic)
+                    {
+                        if is_old && !self.given_up.borrow().contains(topic) {
+                            log::notice(format_args!(
+                                "Not trying again to {topic}: the last run ended on the same error"
+                            ));
+                        }
+                        self.lasted.borrow_mut().extend(seen);
+                        self.given_up.borrow_mut().insert(topic.to_owned());
+                        return Err(failure);
+                    }
+                    let delay = jittered(settings.server_retry_delay, retries);
+                    log::warning(format_args!(
+                        "Trying again in {:.1} seconds to {topic}, after: {failure}",
+                        delay.as_secs_f32()
+                    ));
+                    delay
+                }
+            };
+            self.count.set(self.count.get() + 1);
+            if !pause(delay) {
+                return Err(failure);
+            }
+        }
+    }
+}
+
+fn jittered(first: Duration, retries: u32) -> Duration {
+    first.saturating_mul(1 << retries.min(16)).min(LONGEST_DELAY.max(first)).mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+/// Words with digits are left out, so that a time or an id in the message doesn't make an old error look new.
+fn fingerprint(failure: &Failure) -> String {
+    let text = failure.to_string();
+    let words = text.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_');
+    let steady = words.filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()));
+    Algorithm::Sha256.of(steady.collect::<Vec<_>>().join(" ").as_bytes()).value[..16].to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_is_the_same_whatever_its_times_and_ids() {
+        let print = |message: &str| fingerprint(&Failure::Garbled(message.to_owned()));
+        assert_eq!(
+            print("no class a at 12:00:01 in 5b8f1c1e-aaaa-4000"),
+            print("no class a at 13:30:59 in 77aa0c1e-ab1c-4abc")
+        );
+        assert_ne!(print("no class a"), print("no class b"));
+    }
+
+    #[test]
+    fn delays_double_and_vary() {
+        fastrand::seed(1);
+        let delays: BTreeSet<_> = (0..50).map(|_| jittered(Duration::from_secs(2), 1)).collect();
+        assert!(delays.len() > 40 && delays.iter().all(|delay| (2.0..=4.0).contains(&delay.as_secs_f64())));
+    }
+}

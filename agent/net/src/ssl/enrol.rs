@@ -1,0 +1,146 @@
+//! Gets whatever `ssldir` lacks: the CA bundle, the CRLs, a key and a signed certificate.
+
+use anyhow::{Context, Result, ensure};
+use ragent_api::checksum::Algorithm;
+use ragent_api::log;
+use ragent_config::Revocation;
+use ragent_store::PidLock;
+use reqwest::Method;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
+
+use super::describe::digest;
+use super::keys::{self, CERTIFICATE, CRL, Keys, REQUEST};
+use super::{refresh, request};
+use crate::client::{Access, Client, Service, found, url};
+use crate::http::{Failure, Patience, Request, shown};
+use crate::tls::{self, Role};
+
+pub(super) const TEXT: &str = "text/plain";
+
+/// How far [`enrol`] came.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Enrolment {
+    Complete,
+    /// The request is with the CA, which has not signed it.
+    Unsigned,
+    /// Another agent is at work in `ssldir`.
+    Locked,
+}
+
+/// Makes one attempt to complete `ssldir`, and refreshes and renews what is due. With all in place and nothing
+/// due, it makes no request.
+pub fn enrol(client: &Client) -> Result<Enrolment> {
+    let (config, keys) = (&client.config, Keys(&client.config));
+    keys.prepare_folders()?;
+    let Some(_lock) = PidLock::acquire(&config.ssl_lockfile)? else { return Ok(Enrolment::Locked) };
+    if keys.authorities()?.is_none() {
+        download_authorities(client).context("Could not download CA certificate")?;
+    }
+    if config.certificate_revocation != Revocation::Off && keys.crls()?.is_none() {
+        download_crls(client).context("Could not download CRLs")?;
+    }
+    refresh::authorities_and_crls(client)?;
+
+    let key = match (keys.key()?, keys.certificate()?) {
+        (Some(key), Some(certificate)) => {
+            keys::ensure_key_matches(&certificate, &key)?;
+            refresh::renew_if_due(client, &certificate, &key)?;
+            return Ok(Enrolment::Complete);
+        }
+        (None, Some(_)) => anyhow::bail!(
+            "There is a certificate for {} but its key {} is missing. Restore the key, or clean the certificate on the CA and run `ragent ssl clean`",
+            config.certname,
+            config.hostprivkey.display()
+        ),
+        (Some(key), None) => key,
+        (None, None) => {
+            let key = request::new_key(config)?;
+            keys.save_key(&key)?;
+            key
+        }
+    };
+    let refusal = submit_request(client, &key)?;
+    let wanted = ca_request(client, Access::Puppet, Method::GET, &format!("certificate/{}", config.certname))?;
+    let reply = found(ca_exchange(client, Access::Puppet, &wanted));
+    let Some(text) = reply.with_context(|| format!("Failed to retrieve certificate for {}", config.certname))? else {
+        refusal.inspect(|refusal| log::warning(format_args!("The CA refused the certificate request: {refusal}")));
+        log::info(format_args!("Certificate for {} has not been signed yet", config.certname));
+        return Ok(Enrolment::Unsigned);
+    };
+    let source = shown(&wanted.url);
+    log::info(format_args!(
+        "Downloaded certificate for {} from {}",
+        config.certname,
+        source.split("/certificate/").next().unwrap_or_default()
+    ));
+    accept_certificate(client, &text, &key)?;
+    ragent_store::remove(&config.hostcsr)?;
+    Ok(Enrolment::Complete)
+}
+
+pub(super) fn ca_request(client: &Client, access: Access, method: Method, path: &str) -> Result<Request, Failure> {
+    Ok(Request::new(method, url(&client.base(Service::Ca, access)?, &format!("/puppet-ca/v1/{path}"), &[])?, TEXT))
+}
+
+pub(super) fn ca_exchange(client: &Client, access: Access, request: &Request) -> Result<Vec<u8>, Failure> {
+    client.exchange(access, "reach the CA", Patience::Reading, request, |reply| reply.bytes())
+}
+
+fn download_authorities(client: &Client) -> Result<()> {
+    let request = ca_request(client, Access::Unverified, Method::GET, "certificate/ca")?;
+    let text = ca_exchange(client, Access::Unverified, &request)?;
+    if let Some(expected) = &client.config.ca_fingerprint {
+        let actual = digest(Algorithm::Sha256, &text);
+        let matches = Algorithm::Sha256.of(&text).value.eq_ignore_ascii_case(&expected.replace(':', ""));
+        ensure!(matches, "CA bundle with digest {actual} did not match expected digest {expected}");
+        log::info(format_args!("Verified CA bundle with digest {actual}"));
+    }
+    Keys(&client.config).save(&client.config.localcacert, CERTIFICATE, &keys::certificates(&text)?)
+}
+
+fn download_crls(client: &Client) -> Result<()> {
+    let request = ca_request(client, Access::WithoutCurrentCrl, Method::GET, "certificate_revocation_list/ca")?;
+    let (text, keys) = (ca_exchange(client, Access::WithoutCurrentCrl, &request)?, Keys(&client.config));
+    keys.parse_crls(&text)?;
+    keys.save(&client.config.hostcrl, CRL, &keys::blocks(&text, CRL)?)?;
+    client.reload_keys();
+    Ok(())
+}
+
+/// Gives the CA's reason if it refuses. That is no error yet: it also refuses a name that it has already signed.
+fn submit_request(client: &Client, key: &PrivateKeyDer) -> Result<Option<Failure>> {
+    let config = &client.config;
+    let csr = request::new_request(config, &keys::key_pair(key)?)?;
+    log::info(format_args!("Creating a new SSL certificate request for {}", config.certname));
+    log::info(format_args!(
+        "Certificate Request fingerprint {}",
+        digest(Algorithm::Sha256, &csr).replacen(' ', ": ", 1)
+    ));
+    let request = ca_request(client, Access::Puppet, Method::PUT, &format!("certificate_request/{}", config.certname))?;
+    match ca_exchange(client, Access::Puppet, &request.body(TEXT, keys::to_pem(REQUEST, &[&csr]))) {
+        Ok(_) => Keys(config).save(&config.hostcsr, REQUEST, &[csr]).map(|()| None),
+        // While a request is pending, the CA refuses the same one again.
+        Err(failure) if failure.has_status(400) => {
+            Ok(Some(failure)
+                .filter(|it| !(config.hostcsr.exists() && it.to_string().contains("already has a requested"))))
+        }
+        Err(failure) => Err(failure).context("Failed to submit the CSR"),
+    }
+}
+
+/// Saves a certificate from the CA, if it is for this key and would be trusted.
+pub(super) fn accept_certificate(client: &Client, text: &[u8], key: &PrivateKeyDer) -> Result<()> {
+    let keys = Keys(&client.config);
+    let certificate: CertificateDer = keys::certificates(text).context("Failed to parse certificate")?.swap_remove(0);
+    keys::ensure_key_matches(&certificate, key)?;
+    // A CA whose clock is a little ahead must not make a fresh certificate look invalid.
+    let issued = u64::try_from(tls::parse(&certificate)?.validity().not_before.timestamp()).unwrap_or_default();
+    let now = UnixTime::now().as_secs();
+    let moment = UnixTime::since_unix_epoch(std::time::Duration::from_secs(issued.clamp(now, now + 300)));
+    keys.trust()?
+        .verify(&certificate, &[], Role::Client, moment)
+        .context("The certificate from the CA is not valid")?;
+    keys.save(&client.config.hostcert, CERTIFICATE, &[certificate])?;
+    client.reload_keys();
+    Ok(())
+}

@@ -1,0 +1,165 @@
+//! Reads and writes the PEM files of `ssldir`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use pem::{EncodeConfig, LineEnding, Pem};
+use ragent_api::log;
+use ragent_config::{Place, Revocation, Settings, decode_text};
+use ragent_store::Store;
+use rcgen::KeyPair;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+
+use crate::tls::{self, Crls, Identity, Trust};
+
+pub(super) const CERTIFICATE: &str = "CERTIFICATE";
+pub(super) const CRL: &str = "X509 CRL";
+pub(super) const REQUEST: &str = "CERTIFICATE REQUEST";
+
+pub(super) type Certificates = Vec<CertificateDer<'static>>;
+
+/// The contents of the blocks with this label, of which there must be one at least.
+pub(super) fn blocks(text: &[u8], label: &str) -> Result<Vec<Vec<u8>>> {
+    let blocks = pem::parse_many(decode_text(text)).context("it is not valid PEM")?;
+    let wanted: Vec<_> = blocks.into_iter().filter(|block| block.tag() == label).map(Pem::into_contents).collect();
+    ensure!(!wanted.is_empty(), "it holds no {label} block");
+    Ok(wanted)
+}
+
+pub(super) fn certificates(text: &[u8]) -> Result<Certificates> {
+    let certificates: Certificates = blocks(text, CERTIFICATE)?.into_iter().map(CertificateDer::from).collect();
+    certificates.iter().try_for_each(|certificate| tls::parse(certificate).map(drop))?;
+    Ok(certificates)
+}
+
+pub(super) fn to_pem(label: &str, blocks: &[impl AsRef<[u8]>]) -> String {
+    let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+    blocks.iter().map(|der| pem::encode_config(&Pem::new(label, der.as_ref()), config)).collect()
+}
+
+pub(super) fn load<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
+    let parsed = ragent_store::read(path)?.map(|text| parse(&text)).transpose();
+    parsed.with_context(|| format!("Could not load {}", path.display()))
+}
+
+fn private_key(text: &[u8]) -> Result<PrivateKeyDer<'static>> {
+    let text = decode_text(text);
+    ensure!(
+        !text.contains("Proc-Type:") && !text.contains("ENCRYPTED PRIVATE KEY"),
+        "the key is encrypted, which ragent does not support; decrypt it with `openssl pkey`"
+    );
+    for block in pem::parse_many(text).context("it is not valid PEM")? {
+        match block.tag() {
+            "RSA PRIVATE KEY" => return Ok(PrivateKeyDer::Pkcs1(block.into_contents().into())),
+            "EC PRIVATE KEY" => return Ok(PrivateKeyDer::Sec1(block.into_contents().into())),
+            "PRIVATE KEY" => return Ok(PrivateKeyDer::Pkcs8(block.into_contents().into())),
+            _ => {}
+        }
+    }
+    bail!("it holds no private key")
+}
+
+pub(super) fn key_pair(key: &PrivateKeyDer) -> Result<KeyPair> {
+    KeyPair::try_from(key).context("This host's key is damaged, or is an RSA key of under 2048 bits")
+}
+
+pub(super) fn ensure_key_matches(certificate: &CertificateDer, key: &PrivateKeyDer) -> Result<()> {
+    let certificate = tls::parse(certificate)?;
+    ensure!(
+        *certificate.public_key().subject_public_key.data == *key_pair(key)?.public_key_raw(),
+        "The certificate for '{}' does not match its private key. Clean it on the CA, then run `ragent ssl clean`",
+        certificate.subject()
+    );
+    Ok(())
+}
+
+/// `ssldir` as it is on disk now. What doesn't exist is `None`; what can't be read is an error.
+#[derive(Clone, Copy)]
+pub(crate) struct Keys<'a>(pub &'a Settings);
+
+impl Keys<'_> {
+    pub(super) fn prepare_folders(self) -> Result<()> {
+        let (it, store) = (self.0, Store(self.0));
+        let folders = [&it.ssldir, &it.certdir, &it.publickeydir, &it.requestdir, &it.privatekeydir, &it.privatedir];
+        folders.into_iter().try_for_each(|folder| store.folder(folder))?;
+        [&it.hostprivkey, &it.hostcert, &it.localcacert, &it.hostcrl].into_iter().try_for_each(|file| store.tend(file))
+    }
+
+    pub(super) fn save(self, place: &Place, label: &str, blocks: &[impl AsRef<[u8]>]) -> Result<()> {
+        Store(self.0).write(place, to_pem(label, blocks).as_bytes())
+    }
+
+    pub(super) fn authorities(self) -> Result<Option<Certificates>> {
+        load(&self.0.localcacert, certificates)
+    }
+
+    pub fn required_authorities(self) -> Result<Certificates> {
+        self.authorities()?
+            .with_context(|| format!("The CA certificates are missing from '{}'", self.0.localcacert.display()))
+    }
+
+    pub(super) fn parse_crls(self, text: &[u8]) -> Result<Crls> {
+        Crls::new(blocks(text, CRL)?, self.0.certificate_revocation == Revocation::Leaf)
+    }
+
+    /// Also `None` if revocation is not checked.
+    pub fn crls(self) -> Result<Option<Crls>> {
+        match self.0.certificate_revocation {
+            Revocation::Off => Ok(None),
+            _ => load(&self.0.hostcrl, |text| self.parse_crls(text)),
+        }
+    }
+
+    pub fn trust(self) -> Result<Trust> {
+        let (authorities, crls) = (self.required_authorities()?, self.crls()?);
+        let is_complete = crls.is_some() || self.0.certificate_revocation == Revocation::Off;
+        ensure!(is_complete, "The CRL is missing from '{}'", self.0.hostcrl.display());
+        Ok(Trust::new(authorities, crls))
+    }
+
+    pub fn web_trust(self) -> Result<Trust> {
+        let system = rustls_native_certs::load_native_certs();
+        system.errors.iter().for_each(|error| log::debug(format_args!("In the system's trust store: {error}")));
+        let mut bundle = system.certs;
+        bundle.extend(self.authorities().unwrap_or_default().into_iter().flatten());
+        if let Some(store) = &self.0.ssl_trust_store {
+            bundle.extend(
+                load(store, certificates)?
+                    .with_context(|| format!("ssl_trust_store {} is missing", store.display()))?,
+            );
+        }
+        Ok(Trust::new(bundle, None))
+    }
+
+    pub(super) fn key(self) -> Result<Option<PrivateKeyDer<'static>>> {
+        load(&self.0.hostprivkey, private_key)
+    }
+
+    pub(super) fn save_key(self, key: &PrivateKeyDer) -> Result<()> {
+        let label = if matches!(key, PrivateKeyDer::Pkcs1(_)) { "RSA PRIVATE KEY" } else { "PRIVATE KEY" };
+        self.save(&self.0.hostprivkey, label, &[key.secret_der()])
+    }
+
+    pub(super) fn certificate(self) -> Result<Option<CertificateDer<'static>>> {
+        load(&self.0.hostcert, |text| Ok(certificates(text)?.swap_remove(0)))
+    }
+
+    pub fn identity(self) -> Result<Option<Identity>> {
+        let (Some(leaf), Some(key)) = (self.certificate()?, self.key()?) else { return Ok(None) };
+        ensure_key_matches(&leaf, &key)?;
+        let (mut chain, mut candidates) = (vec![leaf], self.authorities()?.unwrap_or_default());
+        // A proxy in front of the server may know only the root.
+        while let Some(at) =
+            candidates.iter().position(|candidate| is_intermediate_issuer(candidate, &chain[chain.len() - 1]))
+        {
+            chain.push(candidates.swap_remove(at));
+        }
+        Ok(Some(Identity { chain, key }))
+    }
+}
+
+fn is_intermediate_issuer(candidate: &CertificateDer, issued: &CertificateDer) -> bool {
+    let (Ok(candidate), Ok(issued)) = (tls::parse(candidate), tls::parse(issued)) else { return false };
+    let name = candidate.subject().as_raw();
+    name == issued.issuer().as_raw() && name != candidate.issuer().as_raw()
+}

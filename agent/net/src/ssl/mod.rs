@@ -1,0 +1,12 @@
+//! This host's key and certificate: enrolment, renewal, and what `ssldir` holds.
+
+mod describe;
+mod enrol;
+mod keys;
+mod oids;
+mod refresh;
+mod request;
+
+pub use describe::{clean, fingerprint, show, verify};
+pub use enrol::{Enrolment, enrol};
+pub(crate) use keys::Keys;

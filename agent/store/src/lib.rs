@@ -1,0 +1,7 @@
+//! The agent's own files and locks, kept as Puppet keeps them so that either agent can follow the other.
+
+mod files;
+mod lock;
+
+pub use files::{Store, read, remove};
+pub use lock::{PidLock, take_puppet_like_name};
