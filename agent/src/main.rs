@@ -1,1 +1,11 @@
-fn main() {}
+//! A Puppet and OpenVox agent.
+
+mod commands;
+mod daemon;
+mod logging;
+mod run;
+mod signals;
+
+fn main() -> std::process::ExitCode {
+    commands::main().into()
+}

@@ -1,0 +1,148 @@
+//! `ragent agent`, which is also what `ragent` alone means.
+
+use anyhow::{Context, Result, ensure};
+use ragent_api::checksum::Algorithm;
+use ragent_api::log;
+use ragent_config::{CommandLine, CommandOption, Section, Takes};
+
+use crate::daemon::{self, Launcher};
+use crate::logging::{self, Usually};
+use crate::run::{self, disable};
+
+const HELP: &str = "\
+Usage: ragent [agent] [OPTIONS]
+
+Fetches this host's catalog, applies it and reports. Without --test, --noop or --onetime it does so every
+runinterval, in the background unless --no-daemonize is given.
+
+  -t, --test               --onetime --no-daemonize --verbose --show_diff --no-splay
+                           --no-usecacheonfailure --detailed-exitcodes
+  --noop                   Change nothing. Unless a flag says how to run, this means --test too
+  -o, --onetime            Run once
+  --detailed-exitcodes     Exit with 2 for changes, 4 for failures, 6 for both; 1 means no run
+  -E, --environment NAME   Ask for this environment
+  --tags A,B               Apply only resources with one of these tags; --skip_tags does the opposite
+  -v, --verbose            Log more; -d, --debug logs everything
+  -l, --logdest WHERE      console, syslog, journald or a file's absolute path
+  --summarize              Print the run's metrics
+  --graph                  Write the catalog's graphs to graphdir
+  --job-id ID              Name a job in the catalog request and the report
+  -w, --waitforcert TIME   Ask this often until the certificate is signed
+  --fingerprint            Print the fingerprint of the certificate or request; --digest NAME picks the hash
+  --disable [MESSAGE]      Skip all runs until --enable
+  -V, --version            Print the version
+
+Every setting is also a flag; see `ragent config reference`.
+";
+
+const OPTIONS: &[CommandOption] = &[
+    CommandOption("test", Some('t'), Takes::Nothing),
+    CommandOption("detailed-exitcodes", None, Takes::Nothing),
+    CommandOption("disable", None, Takes::OptionalValue),
+    CommandOption("enable", None, Takes::Nothing),
+    CommandOption("fingerprint", None, Takes::Nothing),
+    CommandOption("digest", None, Takes::Value),
+    CommandOption("fqdn", Some('f'), Takes::Value),
+    CommandOption("job-id", None, Takes::Value),
+    CommandOption(Role::OPTION, None, Takes::Value),
+];
+
+/// Why a daemon started this process. An upgraded binary must still understand the old daemon's words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// To make one run.
+    Run,
+    /// To record the run that died, with this reason.
+    Mourn(String),
+    /// To take the daemon's place.
+    Resume,
+}
+
+impl Role {
+    const OPTION: &str = "for-daemon";
+
+    pub fn flag(&self) -> String {
+        match self {
+            Role::Run => format!("--{}=run", Self::OPTION),
+            Role::Mourn(reason) => format!("--{}=mourn:{reason}", Self::OPTION),
+            Role::Resume => format!("--{}=resume", Self::OPTION),
+        }
+    }
+
+    fn parse(word: &str) -> Result<Self> {
+        match word {
+            "run" => Ok(Role::Run),
+            "resume" => Ok(Role::Resume),
+            _ => word.strip_prefix("mourn:").map(|reason| Role::Mourn(reason.to_owned())).context("Unknown role"),
+        }
+    }
+}
+
+pub fn run(arguments: &[String]) -> Result<u8> {
+    let Some(line) = parse(arguments)? else { return Ok(0) };
+    let is_errand = ["disable", "enable", "fingerprint"].iter().any(|option| line.has(option));
+    let config = super::configure(&line, Section::Agent, Usually::Console)?;
+    if !config.configprint.is_empty() {
+        return super::config::print_settings(&config, &config.configprint);
+    }
+    if line.has("fingerprint") {
+        let name = line.value("digest").unwrap_or("SHA256");
+        let algorithm =
+            Algorithm::from_name(&name.to_lowercase()).filter(|it| it.is_digest() && !it.name().ends_with("lite"));
+        let algorithm = algorithm.with_context(|| format!("Unknown digest '{name}'"))?;
+        return super::print(&(ragent_net::ssl::fingerprint(&config, algorithm)? + "\n"));
+    }
+    if is_errand {
+        let message = line.value("disable").unwrap_or("reason not specified");
+        return if line.has("enable") { disable::enable(&config) } else { disable::disable(&config, message) }
+            .map(|()| 0);
+    }
+
+    ragent_store::take_puppet_like_name()?;
+    let role = line.value(Role::OPTION).map(Role::parse).transpose()?;
+    let own_flag = format!("--{}=", Role::OPTION);
+    let launcher =
+        Launcher::new(arguments.iter().filter(|argument| !argument.starts_with(&own_flag)).cloned().collect())?;
+    // Until the pid file is taken, errors go to the console of whoever typed the command.
+    let pid_file = match role {
+        None if config.daemonize => Some(daemon::detach(&config)?),
+        None | Some(Role::Resume) if !config.onetime => Some(daemon::take_pid_file(&config)?),
+        _ => None,
+    };
+    logging::configure(&config, &line, Usually::SystemLog)?;
+    config
+        .strangers()
+        .for_each(|(name, origin)| log::info(format_args!("Ignoring '{name}' ({origin}): it is not a setting")));
+    let job_id = line.value("job-id").map(str::to_owned);
+    match (role, pid_file) {
+        (Some(Role::Run), _) => Ok(run::agent(&config, job_id, true).for_daemon()),
+        (Some(Role::Mourn(reason)), _) => run::mourn(&config, job_id, &reason).map(|()| 0),
+        (_, Some(pid_file)) if !config.onetime => daemon::serve(config, &line, &launcher, pid_file),
+        (_, _pid_file) => {
+            Ok(run::agent(&config, job_id, false).exit_code(line.has("detailed-exitcodes") || line.has("test")))
+        }
+    }
+}
+
+/// Parses the arguments, and spells out those that stand for others.
+fn parse(arguments: &[String]) -> Result<Option<CommandLine>> {
+    let Some(mut line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(None) };
+    ensure!(line.words.is_empty(), "The agent takes no arguments but flags, and was given '{}'", line.words.join(" "));
+    ensure!(!(line.has("enable") && line.has("disable")), "--enable and --disable contradict each other");
+    // Whoever types --noop alone wants to see a dry run, not to leave a silent daemon behind.
+    let says_how_to_run = ["onetime", "daemonize", "runinterval"].iter().any(|name| line.setting(name).is_some());
+    if line.setting("noop").is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        && !says_how_to_run
+        && !line.has("test")
+    {
+        return parse(&[&["--test".to_owned()], arguments].concat());
+    }
+    if line.has("test") {
+        ["onetime", "show_diff"].iter().for_each(|name| line.imply(name, "true"));
+        ["daemonize", "splay", "usecacheonfailure"].iter().for_each(|name| line.imply(name, "false"));
+    }
+    if let Some(name) = line.value("fqdn").map(str::to_owned) {
+        line.imply("certname", &name);
+    }
+    Ok(Some(line))
+}

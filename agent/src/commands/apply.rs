@@ -1,0 +1,51 @@
+//! `ragent apply`
+
+use std::io::Read;
+
+use anyhow::{Context, Result, ensure};
+use ragent_config::{CommandOption, Section, Takes};
+use ragent_engine::Catalog;
+
+use crate::logging::Usually;
+
+const HELP: &str = "\
+Usage: ragent apply --catalog FILE [OPTIONS]
+
+Applies a catalog in JSON, as a server sends it. FILE may be - for standard input. No server is needed.
+
+  --noop                 Show what would change, and change nothing
+  --detailed-exitcodes   Exit with 2 for changes, 4 for failures, 6 for both; 1 means no run
+  -t, --test             --verbose --show_diff --detailed-exitcodes
+  --tags A,B             Apply only resources with one of these tags; --skip_tags does the opposite
+  --modulepath FOLDERS   Where puppet:///modules sources are found
+  -v, --verbose          Log more; -d, --debug logs everything
+
+Every setting is also a flag; see `ragent config reference`.
+";
+
+const OPTIONS: &[CommandOption] = &[
+    CommandOption("catalog", None, Takes::Value),
+    CommandOption("detailed-exitcodes", None, Takes::Nothing),
+    CommandOption("test", Some('t'), Takes::Nothing),
+];
+
+pub fn run(arguments: &[String]) -> Result<u8> {
+    let Some(mut line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
+    ensure!(line.words.is_empty(), "ragent does not compile manifests; give `apply` a catalog with --catalog FILE");
+    if line.has("test") {
+        line.imply("show_diff", "true");
+    }
+    let path = line.value("catalog").context("`apply` needs --catalog FILE")?;
+    let config = super::configure(&line, Section::User, Usually::Console)?;
+    let catalog = read(path).with_context(|| format!("Could not read the catalog {path}"))?;
+    Ok(crate::run::apply::standalone(&config, catalog)?.exit_code(line.has("detailed-exitcodes") || line.has("test")))
+}
+
+fn read(path: &str) -> Result<Catalog> {
+    if path != "-" {
+        return Catalog::parse(&std::fs::read(path)?);
+    }
+    let mut document = Vec::new();
+    std::io::stdin().read_to_end(&mut document)?;
+    Catalog::parse(&document)
+}

@@ -1,0 +1,116 @@
+//! The commands, and what they share.
+
+mod agent;
+mod apply;
+mod config;
+mod facts;
+mod ssl;
+
+use std::io::{ErrorKind, Write};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use ragent_api::log;
+use ragent_config::{CommandLine, CommandOption, Config, Section};
+
+use crate::logging::{self, Usually};
+
+pub use agent::Role;
+
+const HELP: &str = "\
+ragent: a Puppet and OpenVox agent
+
+Usage: ragent [COMMAND] [OPTIONS]
+
+Commands:
+  agent      Fetch this host's catalog and apply it, once or as a daemon (the default)
+  apply      Apply a catalog from a file, with no server
+  config     Print settings
+  facts      Print this host's facts
+  resource   List, show or set one type's resources
+  describe   Explain a type and its attributes
+  ssl        Get, show, check or remove this host's certificate
+
+Common runs:
+  ragent --test    Run once, and show what happens
+  ragent --noop    Run once, show what would change, and change nothing
+
+Every setting of puppet.conf is also a flag: --server NAME, --no-report.
+`ragent COMMAND --help` gives a command's options, and `ragent config reference` all settings.
+";
+
+/// Runs the command line, and gives the exit code.
+pub fn main() -> u8 {
+    logging::start();
+    dispatch().unwrap_or_else(|error| {
+        log::set_level(log::Level::Err);
+        log::err(format_args!("{error:#}"));
+        1
+    })
+}
+
+fn dispatch() -> Result<u8> {
+    let as_text =
+        |argument: std::ffi::OsString| argument.into_string().map_err(|it| anyhow!("The argument {it:?} is not UTF-8"));
+    let arguments = std::env::args_os().skip(1).map(as_text).collect::<Result<Vec<_>>>()?;
+    let (command, rest) = arguments.split_first().map_or(("", &[][..]), |(first, rest)| (first.as_str(), rest));
+    match command {
+        "help" | "--help" | "-h" => match rest {
+            [command, ..] if command != "help" && !command.starts_with('-') => run(command, &["--help".to_owned()]),
+            _ => print(HELP),
+        },
+        _ if command.is_empty() || command.starts_with('-') => run("agent", &arguments),
+        _ => run(command, rest),
+    }
+}
+
+fn run(command: &str, arguments: &[String]) -> Result<u8> {
+    match command {
+        "agent" => agent::run(arguments),
+        "apply" => apply::run(arguments),
+        "config" => config::run(arguments),
+        "facts" => facts::run(arguments),
+        "ssl" => ssl::run(arguments),
+        _ => bail!("Unknown command '{command}'; see `ragent --help`"),
+    }
+}
+
+/// Parses a command's arguments. `None` means that `--help` or `--version` has been answered.
+fn parse(arguments: &[String], options: &[CommandOption], help: &str) -> Result<Option<CommandLine>> {
+    let line = CommandLine::parse(arguments, options)?;
+    if line.has("help") {
+        return print(help).map(|_| None);
+    }
+    if line.has("version") {
+        return print(concat!("ragent ", env!("CARGO_PKG_VERSION"), "\n")).map(|_| None);
+    }
+    Ok(Some(line))
+}
+
+pub fn load_config(line: &CommandLine, section: Section) -> Result<Arc<Config>> {
+    Config::load(line, section, ragent_facts::fqdn).map(Arc::new)
+}
+
+/// Reads the settings, and sets up logging and the PATH by them. Call it before any thread is started.
+fn configure(line: &CommandLine, section: Section, usually: Usually) -> Result<Arc<Config>> {
+    let config = load_config(line, section)?;
+    logging::configure(&config, line, usually)?;
+    let inherited = || std::env::var("PATH").unwrap_or_else(|_| "/usr/bin:/bin".to_owned());
+    let mut path = if config.path == "none" { inherited() } else { config.path.clone() };
+    for folder in ["/usr/sbin", "/sbin"] {
+        if !path.split(':').any(|present| present == folder) {
+            path = if path.is_empty() { folder.to_owned() } else { format!("{path}:{folder}") };
+        }
+    }
+    // SAFETY: no other thread has been started, or those that found the host's name have finished.
+    unsafe { std::env::set_var("PATH", path) };
+    Ok(config)
+}
+
+/// Writes a command's result, and gives the exit code 0. A reader that leaves early is no error.
+pub fn print(text: &str) -> Result<u8> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(0),
+        other => other.map(|()| 0).context("Could not write the output"),
+    }
+}

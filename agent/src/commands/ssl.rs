@@ -1,0 +1,46 @@
+//! `ragent ssl`
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use ragent_api::log::{self, Level};
+use ragent_config::{CommandOption, Section, Takes};
+use ragent_net::{Client, ssl};
+
+use crate::logging::Usually;
+use crate::run::certificate;
+
+const HELP: &str = "\
+Usage: ragent ssl ACTION
+
+bootstrap   Gets the CA bundle, makes a key, asks for a certificate and waits until it is signed.
+show        Prints this host's certificate.
+verify      Checks the certificate against the key, the CA bundle and the CRLs.
+clean       Removes this host's key, request and certificate.
+
+  -w, --waitforcert TIME   With bootstrap: ask again this often; 0 asks once
+  --localca                With clean: remove the CA bundle and the CRLs too
+";
+
+const OPTIONS: &[CommandOption] = &[CommandOption("localca", None, Takes::Nothing)];
+
+pub fn run(arguments: &[String]) -> Result<u8> {
+    let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
+    let config = super::configure(&line, Section::Agent, Usually::Console)?;
+    let new_client = || Client::new(Arc::clone(&config));
+    match line.words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["bootstrap"] => {
+            if !log::enabled(Level::Info) {
+                log::set_level(Level::Info);
+            }
+            ragent_store::take_puppet_like_name()?;
+            certificate::obtain(&config, config.waitforcert, new_client)?;
+            log::notice("Completed SSL initialization");
+        }
+        ["show"] => return super::print(&ssl::show(&config)?),
+        ["verify"] => ssl::verify(&config)?,
+        ["clean"] => ssl::clean(&new_client(), line.has("localca"))?,
+        _ => bail!("Give `ssl` one of the actions bootstrap, show, verify and clean; see `ragent ssl --help`"),
+    }
+    Ok(0)
+}

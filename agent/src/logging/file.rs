@@ -1,0 +1,62 @@
+//! Log files in Puppet's three formats, chosen by the name's ending.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::Zoned;
+use ragent_api::log::AGENT_SOURCE;
+use serde_json::json;
+
+use super::{Destination, RUN_ID, Record};
+
+pub struct LogFile {
+    path: PathBuf,
+    file: File,
+}
+
+fn append_to(path: &Path) -> std::io::Result<File> {
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    File::options().append(true).create(true).mode(0o640).open(path)
+}
+
+impl LogFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(LogFile { path: path.to_owned(), file: append_to(path)? })
+    }
+}
+
+impl Destination for LogFile {
+    fn write(&mut self, record: &Record) {
+        let (now, level) = (Zoned::now(), record.level().name());
+        let source = record.source.as_deref().unwrap_or(AGENT_SOURCE);
+        let as_json = || {
+            json!({
+                "level": level, "message": record.message, "source": source, "tags": [level],
+                "time": now.strftime("%Y-%m-%dT%H:%M:%S.%9f%:z").to_string(),
+                "file": record.manifest, "line": record.line, "resource": record.resource, "run": RUN_ID.get(),
+            })
+        };
+        let text = match self.path.extension().and_then(|ending| ending.to_str()) {
+            Some("jsonl") => format!("{}\n", as_json()),
+            // An array that is never closed, so that it can be appended to.
+            Some("json") => match self.file.metadata().map_or(0, |it| it.len()) {
+                0 => format!("[\n{}\n", as_json()),
+                1..=2 => format!("{}\n", as_json()),
+                _ => format!(",\n{}\n", as_json()),
+            },
+            _ => {
+                format!("{} {source} ({level}): {}\n", now.strftime("%Y-%m-%d %H:%M:%S %z"), record.message.trim_end())
+            }
+        };
+        let _ = self.file.write_all(text.as_bytes());
+    }
+
+    fn reopen(&mut self) {
+        if let Ok(file) = append_to(&self.path) {
+            self.file = file;
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Hands a catalog to the engine. This is the only place that names the providers.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use ragent_api::checksum::Algorithm;
+use ragent_api::{Command, Host, HostSettings, log, process, stop};
+use ragent_config::{Config, Origin, Settings};
+use ragent_engine::{Catalog, Options, Registry, Transaction};
+use ragent_net::{Client, Files};
+use ragent_store::Store;
+
+use super::Outcome;
+use super::record::{self, Heading, Mode, Run};
+
+/// Fresh providers, which know nothing of any earlier run.
+pub fn registry() -> Registry {
+    Registry::new(
+        [ragent_core::providers(), ragent_records::providers(), ragent_system::providers()].into_iter().flatten(),
+    )
+}
+
+pub(super) fn digest(settings: &Settings) -> Algorithm {
+    Algorithm::from_name(settings.digest_algorithm.name()).unwrap_or_default()
+}
+
+pub fn host(settings: &Settings, files: Files) -> Host {
+    let settings = HostSettings {
+        show_diff: settings.show_diff,
+        digest: digest(settings),
+        bucket_folder: settings.clientbucketdir.path.clone(),
+        vardir: settings.vardir.path.clone(),
+    };
+    Host::new(settings, Some(Rc::new(files)))
+}
+
+/// File sources for a command that has no server: `puppet:///modules` means the local modules.
+pub fn local_files(config: &Arc<Config>) -> Files {
+    let split = |list: &str| std::env::split_paths(list).flat_map(std::path::absolute).collect::<Vec<_>>();
+    let of_environment = || {
+        let own =
+            split(&config.environmentpath).into_iter().map(|folder| folder.join(&config.environment).join("modules"));
+        own.chain(split(&config.basemodulepath)).collect()
+    };
+    let local_modules = Some(config.modulepath.as_deref().map_or_else(of_environment, split));
+    Files { local_modules, ..Files::new(Rc::new(Client::new(Arc::clone(config))), &config.environment) }
+}
+
+/// The engine's options, without the files in which runs remember each other.
+pub fn options(config: &Config) -> Options {
+    Options {
+        noop: config.noop,
+        resources_may_opt_out_of_noop: config.origin("noop") != Origin::CommandLine,
+        tags: config.tags.clone(),
+        skip_tags: config.skip_tags.clone(),
+        ignore_schedules: config.ignoreschedules,
+        default_schedules: config.default_schedules,
+        batch_changes: config.batch_changes,
+        evaltrace: config.evaltrace,
+        graph_folder: config.graph.then(|| config.graphdir.path.clone()),
+        ..Options::default()
+    }
+}
+
+/// A whole run of a catalog that needs no server.
+pub fn standalone(config: &Arc<Config>, catalog: Catalog) -> Result<Outcome> {
+    record::prepare_folders(config)?;
+    let mut run = Run::begin(config, Heading::new(config, Mode::Apply, None))?;
+    let (registry, started) = (registry(), Instant::now());
+    let files = Files { code_id: catalog.code_id.clone(), ..local_files(config) };
+    let outcome = Transaction::prepare(catalog, &registry).and_then(|transaction| {
+        run.report.add_time("convert_catalog", started.elapsed());
+        apply(&mut run, transaction, files)
+    });
+    let outcome = conclude(&run, outcome);
+    run.finish(None);
+    Ok(outcome)
+}
+
+pub(super) fn apply(run: &mut Run, transaction: Transaction, files: Files) -> Result<Outcome> {
+    let config = &*run.config;
+    if config.write_catalog_summary {
+        for (place, text) in
+            [(&config.classfile, transaction.class_list()), (&config.resourcefile, transaction.resource_list())]
+        {
+            let is_current = std::fs::read(place).is_ok_and(|present| present == text.as_bytes());
+            let written =
+                if is_current { Store(config).tend(place) } else { Store(config).write(place, text.as_bytes()) };
+            written.unwrap_or_else(|error| log::err(format_args!("{error:#}")));
+        }
+    }
+    if !hook("prerun_command", &config.prerun_command) {
+        return Ok(Outcome::Failed);
+    }
+    if config.graph {
+        Store(config).folder(&config.graphdir)?;
+    }
+    let options = Options {
+        state_file: Some(config.statefile.path.clone()),
+        state_ttl: config.statettl.0.filter(|ttl| !ttl.is_zero()),
+        transaction_store: (run.mode == Mode::Agent).then(|| config.transactionstorefile.path.clone()),
+        ..options(config)
+    };
+    let started = Instant::now();
+    transaction.apply(host(config, files), &options, &mut run.report)?;
+    for place in [&config.statefile, &config.transactionstorefile] {
+        Store(config).tend(place).unwrap_or_else(|error| log::err(format_args!("{error:#}")));
+    }
+    if stop::requested() || !run.report.transaction_completed {
+        run.report.transaction_completed = false;
+        return Ok(Outcome::Failed);
+    }
+    log::notice(format_args!("Applied catalog in {:.2} seconds", started.elapsed().as_secs_f64()));
+    Ok(Outcome::Applied(run.report.detailed_exit_code()))
+}
+
+/// Logs a run's error, and runs `postrun_command` however the run went.
+pub(super) fn conclude(run: &Run, outcome: Result<Outcome>) -> Outcome {
+    let outcome = outcome.unwrap_or_else(|error| {
+        log::err(format_args!("Failed to apply catalog: {error:#}"));
+        Outcome::Failed
+    });
+    if hook("postrun_command", &run.config.postrun_command) { outcome } else { Outcome::Failed }
+}
+
+/// Whether the command, if there is one, succeeded.
+fn hook(setting: &str, command: &Option<String>) -> bool {
+    let Some(line) = command else { return true };
+    let outcome = process::run(&Command::line(line).combined()).and_then(|output| output.checked());
+    outcome
+        .with_context(|| format!("Could not run command from {setting}"))
+        .inspect_err(|error| log::err(format_args!("{error:#}")))
+        .is_ok()
+}

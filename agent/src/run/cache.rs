@@ -1,0 +1,158 @@
+//! The last good catalog of each environment, with where it came from. The latest is also where Puppet keeps its own.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use ragent_api::log;
+use ragent_config::{CatalogCache, Place, Settings, is_environment_name};
+use ragent_engine::Catalog;
+use ragent_store::Store;
+use serde::{Deserialize, Serialize};
+
+const FORMAT: u32 = 1;
+
+/// The first line of a cache file. The catalog follows, as the server sent it.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: u32,
+    server: String,
+    environment: String,
+    version: String,
+    /// Seconds since the epoch.
+    time: i64,
+}
+
+pub(super) struct Cached {
+    pub catalog: Catalog,
+    pub environment: String,
+    /// `None` for a catalog that only Puppet's file holds.
+    server: Option<String>,
+    time: Timestamp,
+}
+
+impl Cached {
+    pub fn age(&self) -> Duration {
+        Timestamp::now().duration_since(self.time).try_into().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Cached {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let from = self
+            .server
+            .as_ref()
+            .map_or_else(|| "cached by Puppet".to_owned(), |server| format!("fetched from {server}"));
+        let (version, time) = (self.catalog.version_text(), self.time.strftime("%Y-%m-%d %H:%M:%S UTC"));
+        write!(
+            out,
+            "cached catalog from environment '{}' (version '{version}', {} old, {from} at {time})",
+            self.environment,
+            in_words(self.age())
+        )
+    }
+}
+
+fn in_words(age: Duration) -> String {
+    let seconds = age.as_secs();
+    let units = [(86_400, "days"), (3600, "hours"), (60, "minutes")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, "seconds"));
+    format!("{} {unit}", seconds / size)
+}
+
+pub(super) struct Cache<'a> {
+    settings: &'a Settings,
+    node: &'a str,
+}
+
+fn place(path: PathBuf, mode: u32) -> Place {
+    Place { path, mode: Some(mode), owner: None, group: None }
+}
+
+impl<'a> Cache<'a> {
+    pub fn new(settings: &'a Settings, node: &'a str) -> Self {
+        Cache { settings, node }
+    }
+
+    fn is_off(&self) -> bool {
+        self.settings.catalog_cache_terminus == CatalogCache::Off
+    }
+
+    fn own_path(&self, environment: &str) -> PathBuf {
+        self.settings.client_datadir.join("ragent").join(self.node).join(format!("{environment}.catalog"))
+    }
+
+    fn puppets_path(&self) -> PathBuf {
+        self.settings.client_datadir.join("catalog").join(format!("{}.json", self.node))
+    }
+
+    pub fn save(&self, environment: &str, server: &str, catalog: &Catalog, document: &[u8]) -> Result<()> {
+        if self.is_off() {
+            return Ok(());
+        }
+        log::info(format_args!("Caching catalog for {}", self.node));
+        let store = Store(self.settings);
+        store.folder(&self.settings.client_datadir)?;
+        store.write(&place(self.puppets_path(), 0o660), document)?;
+        let (server, version, time) = (server.to_owned(), catalog.version_text(), Timestamp::now().as_second());
+        let header = Header { format: FORMAT, server, environment: environment.to_owned(), version, time };
+        store.write_with(&place(self.own_path(environment), 0o600), |out| {
+            serde_json::to_writer(&mut *out, &header)?;
+            out.write_all(b"\n")?;
+            out.write_all(document)
+        })
+    }
+
+    /// For an environment that the server has moved this node out of.
+    pub fn forget(&self, environment: &str) {
+        if let Err(error) = ragent_store::remove(&self.own_path(environment)) {
+            log::warning(format_args!("{error:#}"));
+        }
+    }
+
+    /// The newest catalog of this environment, whichever agent cached it.
+    pub fn of(&self, environment: &str) -> Option<Cached> {
+        let own = self.read(&self.own_path(environment), read_own).filter(|own| own.environment == environment);
+        let is_newer = |other: &Cached| {
+            own.as_ref().is_none_or(|own| {
+                let is_same = (&own.catalog.catalog_uuid, &own.catalog.version)
+                    == (&other.catalog.catalog_uuid, &other.catalog.version);
+                !is_same && other.time >= own.time
+            })
+        };
+        self.latest().filter(|latest| latest.environment == environment && is_newer(latest)).or(own)
+    }
+
+    /// The catalog that was cached last, of whatever environment.
+    pub fn latest(&self) -> Option<Cached> {
+        self.read(&self.puppets_path(), read_puppets)
+    }
+
+    fn read(&self, path: &Path, decode: fn(&Path, &[u8]) -> Result<Cached>) -> Option<Cached> {
+        let attempt = || ragent_store::read(path)?.map(|bytes| decode(path, &bytes)).transpose();
+        let outcome = if self.is_off() { Ok(None) } else { attempt() };
+        outcome
+            .inspect_err(|error| {
+                log::warning(format_args!("Ignoring the cached catalog {}: {error:#}", path.display()))
+            })
+            .ok()?
+    }
+}
+
+fn read_own(_: &Path, bytes: &[u8]) -> Result<Cached> {
+    let (header, document) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').context("it is cut short")?);
+    let header: serde_json::Value = serde_json::from_slice(header)?;
+    ensure!(header["format"] == FORMAT, "its format is {}, and only {FORMAT} is known", header["format"]);
+    let (header, catalog) = (Header::deserialize(header)?, Catalog::parse(document)?);
+    let environment = catalog.environment.clone().filter(|name| !name.is_empty()).unwrap_or(header.environment);
+    Ok(Cached { catalog, environment, server: Some(header.server), time: Timestamp::from_second(header.time)? })
+}
+
+fn read_puppets(path: &Path, bytes: &[u8]) -> Result<Cached> {
+    let catalog = Catalog::parse(bytes)?;
+    let environment =
+        catalog.environment.clone().filter(|name| is_environment_name(name)).context("it names no environment")?;
+    Ok(Cached { catalog, environment, server: None, time: path.metadata()?.modified()?.try_into()? })
+}

@@ -1,0 +1,57 @@
+//! Which environment a run asks for, and why.
+
+use ragent_api::log;
+use ragent_config::{Config, Origin, decode_text, is_environment_name};
+use serde::Deserialize;
+
+pub(super) struct Choice {
+    pub name: String,
+    /// Completes "Asked for environment 'x' (...)".
+    pub reason: String,
+    /// Whether the server's classifier need not be asked.
+    pub is_settled: bool,
+}
+
+#[derive(Deserialize)]
+struct Summary {
+    application: Application,
+}
+
+#[derive(Deserialize)]
+struct Application {
+    run_mode: String,
+    initial_environment: String,
+    converged_environment: String,
+}
+
+impl Choice {
+    /// What can be told without the server.
+    pub fn offline(config: &Config) -> Self {
+        let origin = config.origin("environment");
+        let configured =
+            |is_settled| Choice { name: config.environment.clone(), reason: origin.to_string(), is_settled };
+        if origin == Origin::CommandLine || config.strict_environment_mode {
+            return configured(true);
+        }
+        // A last run that began elsewhere, as with --environment, says nothing of where this one belongs.
+        match last_run(config).filter(|last| last.initial_environment == config.environment) {
+            Some(last) if last.converged_environment != config.environment => Choice {
+                name: last.converged_environment,
+                reason: "the server chose it in the last run".to_owned(),
+                is_settled: config.use_last_environment,
+            },
+            Some(_) => configured(config.use_last_environment),
+            None => configured(false),
+        }
+    }
+}
+
+fn last_run(config: &Config) -> Option<Application> {
+    let text = decode_text(&std::fs::read(&config.lastrunfile).ok()?);
+    let summary = serde_saphyr::from_str::<Summary>(&text);
+    let last = summary
+        .inspect_err(|error| log::debug(format_args!("Could not find the last environment: {error}")))
+        .ok()?
+        .application;
+    (last.run_mode == "agent" && is_environment_name(&last.converged_environment)).then_some(last)
+}

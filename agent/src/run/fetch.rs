@@ -1,0 +1,233 @@
+//! Gets the run's catalog: from the server, following it from one environment to another, or else from the cache.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Result, bail, ensure};
+use ragent_api::log::{self, Entry, Level};
+use ragent_api::stop;
+use ragent_config::{Origin, is_environment_name};
+use ragent_engine::Catalog;
+use ragent_net::{CatalogRequest, Client, Files};
+
+use super::cache::{Cache, Cached};
+use super::environment::Choice;
+use super::record::Run;
+use super::{facts, plugins};
+
+/// As often as Puppet asks before it gives up on a server that keeps changing its mind.
+const MOST_FETCHES: usize = 5;
+
+pub(super) enum Source {
+    Server { document: Vec<u8>, server: String },
+    Cache { description: String, on_failure: bool },
+}
+
+type Fetched = (Catalog, Source);
+
+/// `None` once the reason for having no catalog has been logged.
+pub(super) fn catalog(run: &mut Run, client: &Rc<Client>) -> Result<Option<Fetched>> {
+    let choice = Choice::offline(&run.config);
+    run.set_environment(&choice.name);
+    if run.config.use_cached_catalog
+        && let Some(fetched) = requested_from_cache(run)
+    {
+        return Ok(Some(fetched));
+    }
+    let mut fetch = Fetch { run, client, choice };
+    match fetch.compiled()? {
+        Ok(fetched) => Ok(Some(fetched)),
+        Err(ServerFault(error)) => {
+            log::err(&error);
+            let Choice { name, reason, .. } = &fetch.choice;
+            log::notice(format_args!("Asked for environment '{name}' ({reason}); the server gave no catalog"));
+            Ok(fall_back(fetch.run, &error))
+        }
+    }
+}
+
+/// A failure that the cache may make up for.
+struct ServerFault(String);
+
+struct Fetch<'a> {
+    run: &'a mut Run,
+    client: &'a Rc<Client>,
+    choice: Choice,
+}
+
+impl Fetch<'_> {
+    fn request(&self) -> CatalogRequest<'_> {
+        let report = &self.run.report;
+        CatalogRequest {
+            node: &report.host,
+            environment: &self.choice.name,
+            reason: &self.choice.reason,
+            transaction_uuid: report.transaction_uuid.as_deref().unwrap_or_default(),
+            job_id: report.job_id.as_deref(),
+        }
+    }
+
+    fn compiled(&mut self) -> Result<Result<Fetched, ServerFault>> {
+        let config = Arc::clone(&self.run.config);
+        let server = match self.client.choose_server() {
+            Ok(server) => server,
+            Err(error) => return Ok(Err(ServerFault(format!("{error:#}")))),
+        };
+        self.run.report.server_used = (!config.server_list.is_empty()).then(|| server.clone());
+        let first = format!("'{}' ({})", self.choice.name, self.choice.reason);
+        let is_usual = self.ask_classifier();
+        log::info(format_args!("Using environment '{}'", self.choice.name));
+
+        for fetches in 1..=MOST_FETCHES {
+            let (catalog, document) = match self.sync_and_compile()? {
+                Ok(compiled) => compiled,
+                Err(fault) => return Ok(Err(fault)),
+            };
+            let (asked, given) = (&self.choice.name, catalog.environment.as_deref().unwrap_or_default());
+            if given.is_empty() || given == asked {
+                let level = if is_usual && fetches == 1 && self.client.retry_count() == 0 {
+                    Level::Info
+                } else {
+                    Level::Notice
+                };
+                log::emit(Entry::new(level, format!("Asked for environment {first}; the server used '{asked}'")));
+                return Ok(Ok((catalog, Source::Server { document, server })));
+            }
+            ensure!(
+                !config.strict_environment_mode,
+                "Not using catalog because its environment '{given}' does not match agent specified environment \
+                 '{asked}' and strict_environment_mode is set"
+            );
+            log::notice(format_args!(
+                "Local environment: '{asked}' doesn't match server specified environment '{given}', \
+                 restarting agent run with environment '{given}'"
+            ));
+            self.move_to(given, format!("the server chose it in place of '{asked}'"));
+        }
+        bail!("Catalog environment didn't stabilize after {MOST_FETCHES} fetches, aborting run")
+    }
+
+    fn move_to(&mut self, environment: &str, reason: String) {
+        // Or a later outage could bring back a catalog that the server no longer wants on this node.
+        if !self.run.config.noop {
+            Cache::new(&self.run.config, &self.run.report.host).forget(&self.choice.name);
+        }
+        self.run.set_environment(environment);
+        self.choice = Choice { name: environment.to_owned(), reason, is_settled: true };
+    }
+
+    /// Returns whether the environment stays.
+    fn ask_classifier(&mut self) -> bool {
+        if self.choice.is_settled {
+            return true;
+        }
+        let started = Instant::now();
+        // The server echoes the environment of a node that it has no opinion on, so it is told the configured one.
+        let answer = self
+            .client
+            .node_environment(&CatalogRequest { environment: &self.run.config.environment, ..self.request() });
+        self.run.report.add_time("node_retrieval", started.elapsed());
+        match answer {
+            Ok(given) if given != self.choice.name && is_environment_name(&given) => {
+                log::notice(format_args!(
+                    "Local environment: '{}' doesn't match server specified node environment '{given}', switching agent to '{given}'.",
+                    self.choice.name
+                ));
+                self.move_to(&given, "the server's node definition names it".to_owned());
+                return false;
+            }
+            Ok(_) => {}
+            Err(failure) => {
+                log::warning("Unable to fetch my node definition, but the agent run will continue:");
+                log::warning(failure);
+            }
+        }
+        true
+    }
+
+    fn sync_and_compile(&mut self) -> Result<Result<(Catalog, Vec<u8>), ServerFault>> {
+        let (config, name) = (Arc::clone(&self.run.config), self.choice.name.clone());
+        let started = Instant::now();
+        let synced = plugins::sync(&config, &Files::new(Rc::clone(self.client), &name));
+        self.run.report.add_time("plugin_sync", started.elapsed());
+        match synced {
+            Ok(true) => {}
+            Ok(false) if config.strict_environment_mode => {
+                bail!("Environment '{name}' not found on server, aborting run.")
+            }
+            Ok(false) => {
+                log::notice(format_args!("Environment '{name}' not found on server, skipping initial pluginsync."))
+            }
+            Err(error) if config.ignore_plugin_errors => log::err(format_args!("{error:#}")),
+            Err(error) => return Ok(Err(ServerFault(format!("{error:#}")))),
+        }
+
+        let started = Instant::now();
+        let facts = facts::document(&config, &self.run.report.host, &facts::for_server(&config)?);
+        self.run.report.add_time("fact_generation", started.elapsed());
+
+        let started = Instant::now();
+        let compiled = self.client.catalog(&self.request(), &facts, |document| {
+            let catalog = Catalog::parse(&document)?;
+            let elsewhere = catalog.environment.as_deref().filter(|given| !given.is_empty() && *given != name);
+            ensure!(elsewhere.is_none_or(is_environment_name), "its environment has no valid name");
+            ensure!(elsewhere.is_some() || !catalog.is_empty(), "it holds no resources, not even a stage");
+            Ok((catalog, document))
+        });
+        self.run.report.add_time("config_retrieval", started.elapsed());
+        Ok(compiled.map_err(|failure| ServerFault(format!("Could not retrieve catalog from remote server: {failure}"))))
+    }
+}
+
+fn fall_back(run: &mut Run, error: &str) -> Option<Fetched> {
+    let (config, wanted) = (&run.config, &run.report.environment);
+    if !config.usecacheonfailure || stop::requested() {
+        log::warning("Not using cache on failed catalog");
+        return None;
+    }
+    let cache = Cache::new(config, &run.report.host);
+    let Some(cached) = cache.of(wanted) else {
+        match cache.latest() {
+            Some(Cached { environment, .. }) => log::err(format_args!(
+                "Not using cached catalog because its environment '{environment}' does not match '{wanted}'"
+            )),
+            None => log::warning(format_args!("There is no cached catalog for environment '{wanted}'")),
+        }
+        return None;
+    };
+    if config.cached_catalog_max_age.exceeded_by(cached.age()) {
+        log::err(format_args!("Not using {cached}: it is older than cached_catalog_max_age"));
+        return None;
+    }
+    let description = format!("Using {cached}, because of this error: {error}");
+    log::warning(&description);
+    run.report.cached_catalog_status = Some("on_failure");
+    Some((cached.catalog, Source::Cache { description, on_failure: true }))
+}
+
+/// For `use_cached_catalog`. Only when no environment is configured does the latest catalog choose one.
+fn requested_from_cache(run: &mut Run) -> Option<Fetched> {
+    let (config, node) = (Arc::clone(&run.config), run.report.host.clone());
+    let cache = Cache::new(&config, &node);
+    let may_switch = config.origin("environment") == Origin::Default && !config.strict_environment_mode;
+    let latest = may_switch.then(|| cache.latest()).flatten().map(|latest| latest.environment);
+    let Some(cached) = cache.of(latest.as_ref().unwrap_or(&run.report.environment)) else {
+        log::notice(format_args!(
+            "There is no cached catalog for environment '{}', so the server is asked",
+            run.report.environment
+        ));
+        return None;
+    };
+    if cached.environment != run.report.environment {
+        log::notice(format_args!(
+            "Local environment: '{}' doesn't match the environment of the cached catalog '{1}', switching agent to '{1}'.",
+            run.report.environment, cached.environment
+        ));
+        run.set_environment(&cached.environment);
+    }
+    let description = format!("Using {cached}, because use_cached_catalog is set");
+    log::notice(&description);
+    run.report.cached_catalog_status = Some("explicitly_requested");
+    Some((cached.catalog, Source::Cache { description, on_failure: false }))
+}

@@ -1,0 +1,212 @@
+//! One run, from the locks to the report.
+
+pub mod apply;
+mod cache;
+pub mod certificate;
+pub mod disable;
+mod environment;
+pub mod facts;
+mod fetch;
+mod lasting_errors;
+mod plugins;
+mod record;
+mod watch;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use nix::sys::signal::Signal;
+use ragent_api::log;
+use ragent_config::{Config, Origin, Settings};
+use ragent_engine::Transaction;
+use ragent_net::{Client, Files, pause};
+use ragent_store::{PidLock, Store};
+
+use self::fetch::Source;
+use self::record::{Heading, Mode, Run};
+pub use self::watch::{LAST_WORDS, timeout_message};
+use crate::signals::Signals;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// With the detailed exit code.
+    Applied(u8),
+    /// No catalog was applied, or not to its end.
+    Failed,
+    /// The agent is disabled, or another run holds the lock.
+    Skipped,
+    Uncertified,
+}
+
+impl Outcome {
+    pub fn exit_code(self, detailed: bool) -> u8 {
+        match self {
+            Outcome::Applied(code) if detailed => code,
+            Outcome::Applied(_) => 0,
+            _ => 1,
+        }
+    }
+
+    /// The exit code of a run that a daemon started.
+    pub fn for_daemon(self) -> u8 {
+        match self {
+            Outcome::Skipped => 75,
+            Outcome::Uncertified => 77,
+            other => other.exit_code(true),
+        }
+    }
+
+    pub fn from_daemon_code(code: i32) -> Option<Self> {
+        let all = [0, 2, 4, 6].map(Outcome::Applied).into_iter().chain([
+            Outcome::Failed,
+            Outcome::Skipped,
+            Outcome::Uncertified,
+        ]);
+        all.into_iter().find(|outcome| i32::from(outcome.for_daemon()) == code)
+    }
+}
+
+/// How long to wait before the first run, which it announces.
+pub fn splay(settings: &Settings) -> Duration {
+    if !settings.splay {
+        return Duration::ZERO;
+    }
+    let seconds = fastrand::u64(..=settings.splaylimit.as_secs());
+    log::info(format_args!("Sleeping for {seconds} seconds (splay is enabled)"));
+    Duration::from_secs(seconds)
+}
+
+/// A run that lives longer than this has failed to end itself at `runtimeout`.
+pub fn longest_life(settings: &Settings) -> Option<Duration> {
+    let for_a_lock =
+        if settings.waitforlock.is_zero() { Duration::ZERO } else { settings.maxwaitforlock.0? + settings.waitforlock };
+    (!settings.runtimeout.is_zero()).then(|| settings.runtimeout + 2 * for_a_lock + watch::LONGEST_ENDING)
+}
+
+/// A run of the agent. One that a daemon started leaves splay and the wait for a certificate to it.
+pub fn agent(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool) -> Outcome {
+    admit_and_run(config, job_id, has_daemon).unwrap_or_else(|error| {
+        log::err(format_args!("Could not run Puppet configuration client: {error:#}"));
+        Outcome::Failed
+    })
+}
+
+fn admit_and_run(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool) -> Result<Outcome> {
+    // These are meant for a daemon, and would end a process that doesn't catch them.
+    let _harmless = Signals::catch(&[Signal::SIGHUP, Signal::SIGUSR1, Signal::SIGUSR2])?;
+    if disable::is_disabled(config) {
+        return Ok(Outcome::Skipped);
+    }
+    if !has_daemon {
+        pause(splay(config));
+    }
+    record::prepare_folders(config)?;
+
+    let new_client = || Client::new(Arc::clone(config));
+    let enrolled = if has_daemon {
+        let client = new_client();
+        certificate::ask_once(config, &client).map(|()| client)
+    } else {
+        let waits = config.origin("waitforcert") == Origin::CommandLine;
+        certificate::obtain(config, if waits { config.waitforcert } else { Duration::ZERO }, new_client)
+    };
+    let client = match enrolled {
+        Ok(client) => client,
+        Err(error) => {
+            log::err(format_args!("{error:#}"));
+            return Ok(if config.hostcert.exists() { Outcome::Failed } else { Outcome::Uncertified });
+        }
+    };
+
+    let lock_file = &config.agent_catalog_run_lockfile;
+    let Some(_lock) = certificate::patiently(config, || PidLock::acquire(lock_file))? else {
+        let path = lock_file.display();
+        log::notice(format_args!("Run of Puppet configuration client already in progress; skipping  ({path} exists)"));
+        return Ok(Outcome::Skipped);
+    };
+    if disable::is_disabled(config) {
+        return Ok(Outcome::Skipped);
+    }
+    let known_errors = lasting_errors::load(config);
+    let client = Rc::new(client.knowing(known_errors.clone()));
+    let outcome = converge_and_report(Run::begin(config, Heading::new(config, Mode::Agent, job_id))?, &client);
+    if client.lasting_errors() != known_errors {
+        lasting_errors::save(config, client.lasting_errors());
+    }
+    Ok(outcome)
+}
+
+fn converge_and_report(mut run: Run, client: &Rc<Client>) -> Outcome {
+    let mut caveat = None;
+    let outcome = converge(&mut run, client, &mut caveat);
+    let outcome = apply::conclude(&run, outcome);
+    if run.config.resubmit_facts && !ragent_api::stop::requested() {
+        let started = Instant::now();
+        if let Err(error) = resubmit_facts(&run, client) {
+            log::err(format_args!("Failed to submit facts: {error:#}"));
+        }
+        run.report.add_time("resubmit_facts", started.elapsed());
+    }
+    // The last word, both in the report and on the console, is that the catalog was a cached one.
+    let remind =
+        || caveat.iter().for_each(|caveat| log::warning(format_args!("This run did not get a new catalog. {caveat}")));
+    remind();
+    let (retries, summarized) = (client.retry_count(), run.config.summarize);
+    if !run.finish(Some(client)) || client.retry_count() != retries || summarized {
+        remind();
+    }
+    outcome
+}
+
+/// `caveat` is set if the run falls back to the cache.
+fn converge(run: &mut Run, client: &Rc<Client>, caveat: &mut Option<String>) -> Result<Outcome> {
+    let config = Arc::clone(&run.config);
+    run.set_host(facts::node_name(&config)?);
+    let Some((catalog, source)) = fetch::catalog(run, client)? else {
+        log::err("Could not retrieve catalog; skipping run");
+        return Ok(Outcome::Failed);
+    };
+    let (registry, started) = (apply::registry(), Instant::now());
+    let mut files =
+        Files { code_id: catalog.code_id.clone(), ..Files::new(Rc::clone(client), &run.report.environment) };
+    if let Source::Cache { description, on_failure } = &source {
+        files.caveat = Some(description.clone());
+        *caveat = on_failure.then(|| description.clone());
+    }
+    let transaction = Transaction::prepare(catalog, &registry)?;
+    run.report.add_time("convert_catalog", started.elapsed());
+    if let Source::Server { document, server } = source
+        && !config.noop
+        && let Err(error) = cache::Cache::new(&config, &run.report.host).save(
+            &run.report.environment,
+            &server,
+            transaction.catalog(),
+            &document,
+        )
+    {
+        log::err(format_args!("Could not cache the catalog: {error:#}"));
+    }
+    apply::apply(run, transaction, files)
+}
+
+fn resubmit_facts(run: &Run, client: &Client) -> Result<()> {
+    let (node, facts) = (&run.report.host, facts::for_server(&run.config)?);
+    log::info(format_args!("Uploading facts for {node} to {}", client.choose_server()?));
+    Ok(client.put_facts(node, &run.report.environment, facts::document(&run.config, node, &facts))?)
+}
+
+/// Records as failed a run that died before it could do so itself.
+pub fn mourn(config: &Arc<Config>, job_id: Option<String>, reason: &str) -> Result<()> {
+    ragent_store::take_puppet_like_name()?;
+    Store(config).folder(&config.statedir)?;
+    let lock = PidLock::acquire(&config.agent_catalog_run_lockfile)?;
+    let _lock = lock.with_context(|| format!("{reason}, and another run has begun"))?;
+    let mut run = Run::begin(config, Heading::new(config, Mode::Agent, job_id))?;
+    run.set_host(facts::node_name(config)?);
+    run.set_environment(&environment::Choice::offline(config).name);
+    log::err(reason);
+    run.finish(Some(&Client::new(Arc::clone(config))));
+    Ok(())
+}

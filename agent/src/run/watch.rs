@@ -1,0 +1,103 @@
+//! A thread that ends the run at `runtimeout` or on a signal, whatever the run is stuck in.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use nix::sys::signal::Signal;
+use ragent_api::{log, process, stop};
+use ragent_config::{Config, Settings};
+use ragent_net::Client;
+use ragent_store::PidLock;
+
+use super::record::{self, Heading, Mode};
+use crate::signals::{ANSWERED, Signals, short_name};
+
+/// After a signal, how long the resource at hand has before its commands are killed.
+const TO_FINISH: Duration = Duration::from_secs(10);
+/// After its commands were killed, how long the run has to record itself; and then this thread, in its place.
+pub const LAST_WORDS: Duration = Duration::from_secs(10);
+/// More than all that can follow `runtimeout`.
+pub(super) const LONGEST_ENDING: Duration = Duration::from_secs(30);
+
+pub fn timeout_message(settings: &Settings) -> String {
+    let seconds = settings.runtimeout.as_secs();
+    format!("Execution of Puppet configuration client did not complete within {seconds} seconds and was terminated.")
+}
+
+/// Whoever takes the heading records the run, so that it is recorded once.
+#[derive(Clone)]
+pub(super) struct Watch(Arc<Mutex<Option<Heading>>>);
+
+impl Watch {
+    pub fn start(config: &Arc<Config>, heading: Heading) -> Result<Self> {
+        // Puppet's `apply` has no time limit, so it gets one only by name.
+        let is_limited = !config.runtimeout.is_zero() && (heading.mode == Mode::Agent || config.is_set("runtimeout"));
+        let deadline = is_limited.then(|| heading.started + config.runtimeout);
+        let (watch, signals) = (Watch(Arc::new(Mutex::new(Some(heading)))), Signals::catch(&ANSWERED)?);
+        let (shared, config) = (watch.clone(), Arc::clone(config));
+        let thread = std::thread::Builder::new().spawn(move || shared.keep(config, signals, deadline));
+        thread.map(|_| watch).context("Could not start the thread that watches the run")
+    }
+
+    fn heading(&self) -> MutexGuard<'_, Option<Heading>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn amend(&self, change: impl FnOnce(&mut Heading)) {
+        self.heading().as_mut().map(change);
+    }
+
+    /// Whether the caller is the first to ask.
+    pub fn claim_record(&self) -> bool {
+        self.heading().take().is_some()
+    }
+
+    fn keep(self, config: Arc<Config>, mut signals: Signals, deadline: Option<Instant>) {
+        match wait_for_stop(&mut signals, deadline) {
+            Some(signal) => {
+                log::notice(format_args!("Caught {}; exiting after the current resource", short_name(signal)));
+                stop::request();
+                wait_for_stop(&mut signals, Some(Instant::now() + TO_FINISH));
+            }
+            None => {
+                log::err(timeout_message(&config));
+                stop::request();
+            }
+        }
+        let me = std::process::id();
+        process::kill_descendants(me);
+        wait_for_stop(&mut signals, Some(Instant::now() + LAST_WORDS));
+
+        // The run is stuck in a system call, or in sending its report.
+        process::kill_descendants(me);
+        let heading = self.heading().take();
+        if let Some(heading) = heading {
+            let ((done, awaited), config) = (mpsc::channel::<()>(), Arc::clone(&config));
+            let record = move || {
+                let client = (heading.mode == Mode::Agent).then(|| Client::new(Arc::clone(&config)));
+                record::close(&config, heading.report(&config), heading.started, client.as_ref());
+                drop(done);
+            };
+            if std::thread::Builder::new().spawn(record).is_ok() {
+                let _ = awaited.recv_timeout(LAST_WORDS);
+            }
+        }
+        [&config.agent_catalog_run_lockfile, &config.pidfile].iter().for_each(|lock| PidLock::release(lock, me));
+        signal_hook::low_level::exit(1);
+    }
+}
+
+/// Gives INT or TERM, or `None` at the deadline.
+fn wait_for_stop(signals: &mut Signals, deadline: Option<Instant>) -> Option<Signal> {
+    while deadline.is_none_or(|deadline| Instant::now() < deadline) {
+        for signal in signals.wait(deadline, None) {
+            match signal {
+                Signal::SIGINT | Signal::SIGTERM => return Some(signal),
+                Signal::SIGUSR2 => crate::logging::reopen(),
+                _ => {}
+            }
+        }
+    }
+    None
+}
