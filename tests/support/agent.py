@@ -18,6 +18,8 @@ def res(kind, title, /, within="Class[Main]", sensitive=(), **parameters):
     """A catalog resource. `within` is its container, or a list of them; a trailing `_` escapes a Python keyword."""
     parameters = {name.removesuffix("_"): value for name, value in parameters.items() if value is not None}
     entry = {"type": kind, "title": str(title), "tags": [kind.lower()], "exported": False, "parameters": parameters}
+    # Puppet takes an entry of any other kind for a container, and applies nothing.
+    entry["kind"] = "unknown" if kind in ("Class", "Node") or "::" in kind else "compilable_type"
     if sensitive:
         entry["sensitive_parameters"] = list(sensitive)
     return entry | {"within": [within] if isinstance(within, str) else list(within or ())}
