@@ -140,6 +140,11 @@ impl<'registry> Model<'registry> {
     }
 
     fn generate_from(&mut self, position: usize, host: &Host) {
+        if let Body::Managed(provider, spec) = &mut self.members[position].body
+            && let Err(error) = guarded(|| provider.resolve(spec, &self.index))
+        {
+            self.members[position].body = Body::Broken(format!("{error:#}"));
+        }
         let Body::Managed(provider, spec) = &self.members[position].body else { return };
         host.attend_to(self.subject(position));
         match guarded(|| provider.generate(&self.index[position], spec, &self.index, host.reader())) {

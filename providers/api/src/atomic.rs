@@ -35,7 +35,7 @@ pub fn write_with(path: &Path, mode: u32, produce: impl FnOnce(&mut dyn Write) -
         let folder = open(parent, OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())
             .map_err(io::Error::from)?;
         let folder = Rc::new(folder);
-        let mut staged = Staged::create(Rc::clone(&folder), path)?;
+        let mut staged = Staged::create(Rc::clone(&folder), path, None)?;
         let mut buffered = BufWriter::with_capacity(64 << 10, &mut staged);
         produce(&mut buffered)?;
         buffered.flush()?;
@@ -61,6 +61,8 @@ pub(crate) fn sync_folder(folder: &OwnedFd) -> io::Result<()> {
 pub struct Staged {
     pub(crate) folder: Rc<OwnedFd>,
     pub(crate) target: PathBuf,
+    /// The folder of the temporary file and its path, where that is not the target's own.
+    elsewhere: Option<(Rc<OwnedFd>, PathBuf)>,
     name: OsString,
     /// `None` once it has been renamed.
     temporary: Option<OsString>,
@@ -68,7 +70,12 @@ pub struct Staged {
 }
 
 impl Staged {
-    pub(crate) fn create(folder: Rc<OwnedFd>, target: &Path) -> io::Result<Self> {
+    pub(crate) fn create(
+        home: Rc<OwnedFd>,
+        target: &Path,
+        elsewhere: Option<(Rc<OwnedFd>, PathBuf)>,
+    ) -> io::Result<Self> {
+        let folder = Rc::clone(elsewhere.as_ref().map_or(&home, |(folder, _)| folder));
         let name = target.file_name().ok_or(io::ErrorKind::IsADirectory)?.to_owned();
         let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
         let create = |temporary: &OsStr| openat(&*folder, temporary, flags, Mode::S_IRUSR | Mode::S_IWUSR);
@@ -85,12 +92,33 @@ impl Staged {
         let file = File::from(created?);
         // The lock marks the file as in use. Where locks don't work, nobody can take it for abandoned either.
         let _ = file.try_lock();
-        Ok(Self { folder, target: target.to_owned(), name, temporary: Some(temporary), file })
+        Ok(Self { folder: home, elsewhere, target: target.to_owned(), name, temporary: Some(temporary), file })
     }
 
     /// Where a validating command finds the new content.
     pub fn path(&self) -> PathBuf {
-        self.target.with_file_name(self.temporary.as_ref().unwrap_or(&self.name))
+        let name = self.temporary.as_ref().unwrap_or(&self.name);
+        self.elsewhere.as_ref().map_or_else(|| self.target.with_file_name(name), |(_, folder)| folder.join(name))
+    }
+
+    fn staging_folder(&self) -> &OwnedFd {
+        self.elsewhere.as_ref().map_or(&self.folder, |(folder, _)| folder)
+    }
+
+    /// Gives up write access, since a program that is open for writing can't be run.
+    pub(crate) fn stop_writing(&mut self) -> io::Result<()> {
+        let Some(temporary) = &self.temporary else { return Ok(()) };
+        let flags = OFlag::O_RDONLY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
+        let reopened = match openat(self.staging_folder(), &**temporary, flags, Mode::empty()) {
+            Err(Errno::EACCES) => return Ok(()),
+            opened => File::from(opened?),
+        };
+        if reopened.metadata()?.ino() != self.file.metadata()?.ino() {
+            return Err(io::Error::other("its temporary file was replaced"));
+        }
+        self.file = reopened;
+        let _ = self.file.try_lock();
+        Ok(())
     }
 
     /// Gives the file its final attributes. What `wanted` leaves open is taken from the file that it replaces.
@@ -101,7 +129,13 @@ impl Staged {
         let new = self.file.metadata()?;
         let owner = wanted.owner.or(old.as_ref().map(MetadataExt::uid)).filter(|uid| *uid != new.uid());
         let group = wanted.group.or(old.as_ref().map(MetadataExt::gid)).filter(|gid| *gid != new.gid());
-        let mode = wanted.mode.or(old.as_ref().map(|old| old.mode() & 0o7777)).unwrap_or(0o644);
+        // As with chown, a file that changes hands does not stay set-user-ID or set-group-ID.
+        let kept_bits = |old: &std::fs::Metadata| {
+            let changes_hands =
+                wanted.owner.is_some_and(|uid| uid != old.uid()) || wanted.group.is_some_and(|gid| gid != old.gid());
+            old.mode() & if changes_hands { 0o1777 } else { 0o7777 }
+        };
+        let mode = wanted.mode.or(old.as_ref().map(kept_bits)).unwrap_or(0o644);
         if owner.is_some() || group.is_some() {
             fchown(&self.file, owner, group).context("Could not set its owner and group")?;
         }
@@ -121,7 +155,7 @@ impl Staged {
 
     pub(crate) fn rename(&mut self) -> io::Result<()> {
         if let Some(temporary) = &self.temporary {
-            renameat(&*self.folder, &**temporary, &*self.folder, &*self.name)?;
+            renameat(self.staging_folder(), &**temporary, &*self.folder, &*self.name)?;
         }
         self.temporary = None;
         Ok(())
@@ -159,7 +193,7 @@ impl Drop for Staged {
     fn drop(&mut self) {
         if let Some(temporary) = &self.temporary {
             // If this fails, the next attempt finds the file abandoned.
-            let _ = unlinkat(&*self.folder, &**temporary, UnlinkatFlags::NoRemoveDir);
+            let _ = unlinkat(self.staging_folder(), &**temporary, UnlinkatFlags::NoRemoveDir);
         }
     }
 }

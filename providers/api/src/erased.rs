@@ -32,8 +32,10 @@ impl std::ops::Deref for AnyProvider {
 
 struct Erased<P>(P);
 
+const OWN_VALUES: &str = "a provider is only handed its own values";
+
 fn own<T: 'static>(boxed: &AnySpec) -> &T {
-    boxed.downcast_ref().expect("a provider is only handed its own values")
+    boxed.downcast_ref().expect(OWN_VALUES)
 }
 
 fn erase<T: 'static>(value: T) -> Box<dyn Any> {
@@ -71,6 +73,10 @@ impl<P: Provider> Provider for Erased<P> {
 
     fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
         self.0.claims(resource)
+    }
+
+    fn resolve(&self, spec: &mut AnySpec, catalog: &CatalogIndex) -> Result<()> {
+        self.0.resolve(spec.downcast_mut().expect(OWN_VALUES), catalog)
     }
 
     fn scope(&self, spec: &AnySpec, host: &Reader) -> Option<String> {

@@ -1,7 +1,8 @@
 //! A catalog's resources, with the look-ups that spare providers from scanning them.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
+use std::ffi::{OsStr, OsString};
 use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -17,7 +18,8 @@ pub struct CatalogIndex {
     kinds: HashMap<&'static str, Kind>,
     /// Sorted bytewise, so that everything under a folder is one range.
     claimed: BTreeSet<Box<[u8]>>,
-    /// Built on first use by `with_parameter`.
+    // These are built on first use.
+    claims_by_name: OnceCell<HashMap<OsString, Vec<PathBuf>>>,
     by_parameter: RefCell<HashMap<(&'static str, &'static str), Groups>>,
     file_identities: RefCell<Option<BTreeSet<(String, usize)>>>,
 }
@@ -56,6 +58,7 @@ impl CatalogIndex {
     pub fn claim(&mut self, path: &Path) {
         let clean: PathBuf = path.components().collect();
         self.claimed.insert(clean.as_os_str().as_bytes().into());
+        self.claims_by_name.take();
     }
 
     pub fn resources(&self) -> &[Resource] {
@@ -119,9 +122,16 @@ impl CatalogIndex {
         after.next().is_some_and(|path| path.starts_with(&prefix))
     }
 
-    /// Every managed path.
-    pub fn claims(&self) -> impl Iterator<Item = &Path> {
-        self.claimed.iter().map(|path| Path::new(std::ffi::OsStr::from_bytes(path)))
+    /// The managed paths that end in `name`. A symlinked folder can make one of them a second name for a file.
+    pub fn claims_named(&self, name: &OsStr) -> &[PathBuf] {
+        let by_name = self.claims_by_name.get_or_init(|| {
+            let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+            for path in self.claimed.iter().map(|path| Path::new(OsStr::from_bytes(path))) {
+                by_name.entry(path.file_name().unwrap_or_default().to_owned()).or_default().push(path.to_owned());
+            }
+            by_name
+        });
+        by_name.get(name).map_or(&[], Vec::as_slice)
     }
 }
 

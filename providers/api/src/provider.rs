@@ -44,6 +44,11 @@ pub trait Provider: 'static {
         Vec::new()
     }
 
+    /// Completes a spec from the other resources that it names, such as a file's bucket.
+    fn resolve(&self, _spec: &mut Self::Spec, _catalog: &CatalogIndex) -> Result<()> {
+        Ok(())
+    }
+
     /// Who shares a `State`, such as the path of one crontab. With `None`, each resource gets its own.
     fn scope(&self, _spec: &Self::Spec, _host: &Reader) -> Option<String> {
         None
@@ -170,4 +175,25 @@ pub struct Child<Spec> {
     pub spec: Spec,
     /// An earlier child whose failure holds this one back.
     pub after: Option<usize>,
+}
+
+/// Inside an `impl Provider`: the items of a type that has nothing of its own to check or change on the host.
+#[macro_export]
+macro_rules! changes_nothing {
+    () => {
+        type State = ();
+        type Step = ();
+
+        fn prefetch(&self, _: &[&Self::Spec], _: &$crate::Reader) -> $crate::Result<()> {
+            Ok(())
+        }
+
+        fn plan(&self, _: &Self::Spec, _: &(), _: &$crate::Reader) -> $crate::Result<$crate::Plan<()>> {
+            Ok($crate::Plan::InSync)
+        }
+
+        fn apply(&self, _: &(), _: &mut $crate::Writer) -> $crate::Result<()> {
+            Ok(())
+        }
+    };
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::{AnyProvider, Attribute, CatalogIndex, Plan, Provider, Reader, Resource, Role, Schema, Writer};
+use ragent_api::{AnyProvider, Attribute, CatalogIndex, Provider, Reader, Resource, Role, Schema};
 
 use crate::catalog::capitalize;
 
@@ -55,8 +55,8 @@ fn highest_system_uid(host: &Reader) -> Result<i64> {
 
 impl Provider for Purge {
     type Spec = Spec;
-    type State = ();
-    type Step = ();
+
+    ragent_api::changes_nothing!();
 
     fn schema(&self) -> &'static Schema {
         &SCHEMA
@@ -96,17 +96,5 @@ impl Provider for Purge {
             });
         }
         Ok(instances.iter().filter_map(|instance| provider.purge(instance, catalog)).collect())
-    }
-
-    fn prefetch(&self, _: &[&Spec], _: &Reader) -> Result<()> {
-        Ok(())
-    }
-
-    fn plan(&self, _: &Spec, _: &(), _: &Reader) -> Result<Plan<()>> {
-        Ok(Plan::InSync)
-    }
-
-    fn apply(&self, _: &(), _: &mut Writer) -> Result<()> {
-        Ok(())
     }
 }

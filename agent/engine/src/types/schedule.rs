@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use jiff::civil::{Time, Weekday};
 use jiff::{Timestamp, Zoned};
-use ragent_api::{Attribute, CatalogIndex, Params, Plan, Provider, Reader, Resource, Schema, Writer};
+use ragent_api::{Attribute, CatalogIndex, Params, Provider, Reader, Resource, Schema};
 
 pub struct Schedules;
 
@@ -120,8 +120,8 @@ fn each<T>(params: &Params, name: &str, expected: &str, parse: fn(&str) -> Optio
 
 impl Provider for Schedules {
     type Spec = Schedule;
-    type State = ();
-    type Step = ();
+
+    ragent_api::changes_nothing!();
 
     fn schema(&self) -> &'static Schema {
         &SCHEMA
@@ -139,18 +139,6 @@ impl Provider for Schedules {
             by_number,
             repeat,
         })
-    }
-
-    fn prefetch(&self, _: &[&Schedule], _: &Reader) -> Result<()> {
-        Ok(())
-    }
-
-    fn plan(&self, _: &Schedule, _: &(), _: &Reader) -> Result<Plan<()>> {
-        Ok(Plan::InSync)
-    }
-
-    fn apply(&self, _: &(), _: &mut Writer) -> Result<()> {
-        Ok(())
     }
 
     fn instances(&self, _: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {

@@ -25,6 +25,8 @@ use crate::remote::{Metadata, Remote};
 #[derive(Clone, Debug, Default)]
 pub struct HostSettings {
     pub show_diff: bool,
+    /// The environment whose file server is asked, for messages.
+    pub environment: String,
     /// `digest_algorithm`
     pub digest: Algorithm,
     /// `clientbucketdir`

@@ -86,7 +86,17 @@ impl<'host> Writer<'host> {
 
     /// Starts new content for `place`. It takes effect with [`Writer::commit`].
     pub fn stage(&mut self, place: &Place) -> Result<Staged> {
-        let staged = self.folders.parent_of(place).and_then(|folder| Staged::create(folder, place.path()));
+        self.stage_in(place, None)
+    }
+
+    /// Like [`Writer::stage`], but the content may wait in another folder of the same file system.
+    pub fn stage_in(&mut self, place: &Place, folder: Option<&Path>) -> Result<Staged> {
+        let open = |folder: &Path| {
+            let handle = self.folders.parent_of(&Place::new(folder.join(place.name())));
+            anyhow::Ok((handle.with_context(|| format!("Could not stage in {}", folder.display()))?, folder.to_owned()))
+        };
+        let elsewhere = folder.map(open).transpose()?;
+        let staged = self.folders.parent_of(place).and_then(|home| Staged::create(home, place.path(), elsewhere));
         staged.map_err(|error| cannot_create(place, error))
     }
 
@@ -95,7 +105,14 @@ impl<'host> Writer<'host> {
         self.put_in_place(staged)
     }
 
-    fn put_in_place(&mut self, mut staged: Staged) -> Result<()> {
+    /// The first half of [`Writer::commit`]: afterwards a command can check the file as it will be.
+    pub fn seal(&mut self, staged: &mut Staged, attributes: &Attributes) -> Result<()> {
+        let sealed = staged.prepare(attributes).and_then(|()| Ok(staged.stop_writing()?));
+        sealed.with_context(|| format!("Could not write {}", staged.target.display()))
+    }
+
+    /// The second half of [`Writer::commit`].
+    pub fn put_in_place(&mut self, mut staged: Staged) -> Result<()> {
         let target = staged.target.clone();
         let placed = match staged.rename() {
             Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
