@@ -29,6 +29,7 @@ pub(super) fn digest(settings: &Settings) -> Algorithm {
 pub fn host(settings: &Settings, files: Files) -> Host {
     let settings = HostSettings {
         show_diff: settings.show_diff,
+        environment: files.environment.clone(),
         digest: digest(settings),
         bucket_folder: settings.clientbucketdir.path.clone(),
         vardir: settings.vardir.path.clone(),

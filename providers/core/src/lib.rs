@@ -1,7 +1,25 @@
 //! Providers for whole files and commands.
 
+mod anchor;
+mod concat;
+mod exec;
+mod file;
+mod filebucket;
+mod notify;
+mod paths;
+mod tidy;
+
 use ragent_api::AnyProvider;
 
 pub fn providers() -> Vec<AnyProvider> {
-    Vec::new()
+    vec![
+        AnyProvider::new(anchor::Anchors),
+        AnyProvider::new(concat::ConcatFiles),
+        AnyProvider::new(concat::Fragments),
+        AnyProvider::new(exec::Execs),
+        AnyProvider::new(file::Files::default()),
+        AnyProvider::new(filebucket::Filebuckets),
+        AnyProvider::new(notify::Notifies),
+        AnyProvider::new(tidy::Tidies),
+    ]
 }

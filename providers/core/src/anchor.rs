@@ -1,0 +1,27 @@
+//! stdlib's `anchor`: a point in the graph.
+
+use ragent_api::{Attribute, Provider, Resource, Result, Schema};
+
+pub struct Anchors;
+
+static SCHEMA: Schema = Schema {
+    kind: "Anchor",
+    doc: "Does nothing but hold a place in the order, and pass on refreshes. From stdlib.",
+    providers: &[],
+    refreshes: true,
+    attributes: &[Attribute::namevar("name", "Any name.")],
+};
+
+impl Provider for Anchors {
+    type Spec = ();
+
+    ragent_api::changes_nothing!();
+
+    fn schema(&self) -> &'static Schema {
+        &SCHEMA
+    }
+
+    fn parse(&self, _: &Resource) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! Gathers, sorts and joins the fragments of one file.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use ragent_api::{CatalogIndex, Context, Place, Reader, Resource, Result, Value, bail, ensure};
+
+use super::FRAGMENT_SCHEMA;
+use super::structured::Format;
+use crate::file::read_first_source;
+
+pub struct Assembly {
+    fragments: Vec<Fragment>,
+    ends_lines: bool,
+    /// `None` joins the fragments as they are.
+    format: Option<Format>,
+    first_value_wins: bool,
+    /// One secret fragment makes the whole file a secret.
+    pub is_secret: bool,
+}
+
+pub struct Fragment {
+    name: String,
+    order: String,
+    text: Text,
+}
+
+enum Text {
+    Given(Arc<[u8]>),
+    From(Vec<String>),
+}
+
+impl Fragment {
+    pub fn parse(resource: &Resource) -> Result<Self> {
+        let params = &resource.params;
+        let order = params.text("order")?.unwrap_or_else(|| "10".into());
+        ensure!(!order.contains([':', '\n', '/']), params.invalid("order", "free of '/', ':' and newlines"));
+        let text = match (params.get("content"), params.texts("source")?) {
+            (Some(Value::Text(text)), None) => Text::Given(Arc::clone(text).into()),
+            (Some(Value::Bytes(bytes)), None) => Text::Given(Arc::clone(bytes)),
+            (Some(Value::Deferred(call)), None) => {
+                bail!("Parameter content calls the Deferred function '{}', which ragent cannot run", call.0)
+            }
+            (Some(_), None) => bail!(params.invalid("content", "a string")),
+            (None, Some(sources)) => Text::From(sources),
+            (None, None) => bail!("Set either 'source' or 'content'"),
+            (Some(_), Some(_)) => bail!("Can't use 'source' and 'content' at the same time"),
+        };
+        Ok(Self { name: resource.name("name"), order, text })
+    }
+}
+
+/// The positions of a concat_file's fragments.
+pub fn fragments_of(file: &Resource, catalog: &CatalogIndex) -> Vec<usize> {
+    let kind = FRAGMENT_SCHEMA.kind;
+    let by_target = [file.name("path"), file.title.clone()]
+        .into_iter()
+        .flat_map(|name| catalog.with_parameter(kind, "target", &name));
+    // The whole list must be the same: one tag that two files have in common doesn't join them.
+    let tags = |resource: &Resource| resource.params.texts("tag").unwrap_or_default().unwrap_or_default();
+    let own = tags(file);
+    let tagged = own.first().map(|tag| catalog.with_parameter(kind, "tag", tag)).unwrap_or_default();
+    let mut all: Vec<_> =
+        by_target.chain(tagged.into_iter().filter(|fragment| tags(&catalog[*fragment]) == own)).collect();
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+/// Numbers sort by value, and before any text.
+fn numeric_key(text: &str) -> (bool, usize, &str) {
+    let digits = text.trim_start_matches('0');
+    if is_number(text) { (false, digits.len(), digits) } else { (true, 0, text) }
+}
+
+fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+impl Assembly {
+    /// One bad fragment is an error: the file must never be written without it.
+    pub fn gather(file: &Resource, catalog: &CatalogIndex) -> Result<Self> {
+        let members: Vec<_> = fragments_of(file, catalog).into_iter().map(|fragment| &catalog[fragment]).collect();
+        let parsed = members.iter().map(|member| Fragment::parse(member).with_context(|| member.to_string()));
+        let (mut fragments, params) = (parsed.collect::<Result<Vec<_>>>()?, &file.params);
+        if params.choice("order", &[("numeric", true), ("alpha", false)])?.unwrap_or(true) {
+            if let Some(word) = fragments.iter().find(|fragment| !is_number(&fragment.order))
+                && let Some(number) = fragments.iter().find(|fragment| is_number(&fragment.order))
+            {
+                bail!(
+                    "The orders '{}' and '{}' cannot be sorted as numbers; use order => alpha",
+                    number.order,
+                    word.order
+                );
+            }
+            fragments.sort_by(|a, b| {
+                (numeric_key(&a.order), numeric_key(&a.name)).cmp(&(numeric_key(&b.order), numeric_key(&b.name)))
+            });
+        } else {
+            fragments.sort_by(|a, b| (&a.order, &a.name).cmp(&(&b.order, &b.name)));
+        }
+        Ok(Self {
+            fragments,
+            ends_lines: params.flag("ensure_newline")?.unwrap_or(false),
+            format: params.choice("format", &Format::NAMED)?.flatten(),
+            first_value_wins: params.flag("force")?.unwrap_or(false),
+            is_secret: members.iter().any(|member| !member.params.sensitive_names().is_empty()),
+        })
+    }
+
+    /// The content for the file at `place`. Sources are read now, so an earlier resource may have made them.
+    pub fn build(&self, place: &Place, host: &Reader) -> Result<Vec<u8>> {
+        let mut parts = Vec::with_capacity(self.fragments.len());
+        for Fragment { name, text, .. } in &self.fragments {
+            let mut part = match text {
+                Text::Given(bytes) => bytes.to_vec(),
+                Text::From(sources) if self.is_secret => read_first_source(sources, host)
+                    .ok()
+                    .with_context(|| format!("Could not read the source of fragment '{name}'"))?,
+                Text::From(sources) => {
+                    read_first_source(sources, host).with_context(|| format!("Fragment '{name}'"))?
+                }
+            };
+            if self.ends_lines && !part.ends_with(b"\n") {
+                part.push(b'\n');
+            }
+            parts.push((name.as_str(), part));
+        }
+        let Some(format) = self.format else { return Ok(parts.into_iter().flat_map(|(_, part)| part).collect()) };
+        let mut existing = Vec::new();
+        if let Ok(mut file) = host.open(place) {
+            file.read_to_end(&mut existing)?;
+        }
+        format.merge(&parts, self.first_value_wins, existing)
+    }
+}

@@ -1,0 +1,147 @@
+//! The `exec` type: a command, and the checks that say whether it is needed.
+
+mod schema;
+mod spec;
+
+use std::rc::Rc;
+
+use ragent_api::log::Level;
+use ragent_api::{
+    CatalogIndex, Change, Output, Plan, Provider, Reader, Relation, Resource, Result, Schema, Value, Writer, bail, stop,
+};
+use spec::{Exec, Line, Logging};
+
+use crate::paths::normalize;
+
+pub struct Execs;
+
+pub struct Run {
+    exec: Rc<Exec>,
+    is_refresh: bool,
+}
+
+/// The shell's code for a command that it could not find. Puppet takes it for an error, never for an answer.
+const NOT_FOUND: i32 = 127;
+
+impl Provider for Execs {
+    type Spec = Rc<Exec>;
+    type State = ();
+    type Step = Run;
+
+    fn schema(&self) -> &'static Schema {
+        &schema::SCHEMA
+    }
+
+    fn parse(&self, resource: &Resource) -> Result<Rc<Exec>> {
+        Exec::parse(resource).map(Rc::new)
+    }
+
+    fn identity(&self, resource: &Resource) -> String {
+        if resource.params.is_sensitive("command") { resource.title.clone() } else { resource.name("command") }
+    }
+
+    fn usable(&self, exec: &Rc<Exec>, _: &Reader) -> Result<Option<&'static str>> {
+        Ok(Some(if exec.in_shell { "shell" } else { "posix" }))
+    }
+
+    fn relations(&self, exec: &Rc<Exec>, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        let lines = [&exec.command].into_iter().chain(&exec.onlyif).chain(&exec.unless);
+        let paths = exec.cwd.as_deref().into_iter().chain(lines.flat_map(Line::programs));
+        let files = paths.filter_map(|path| catalog.find("File", &normalize(path)));
+        let user = exec.user.as_ref().and_then(|user| catalog.find("User", user));
+        files.chain(user).map(Relation::require).collect()
+    }
+
+    fn prefetch(&self, _: &[&Rc<Exec>], _: &Reader) -> Result<()> {
+        Ok(())
+    }
+
+    fn plan(&self, exec: &Rc<Exec>, _: &(), host: &Reader) -> Result<Plan<Run>> {
+        if exec.refresh_only || !is_needed(exec, host)? {
+            return Ok(Plan::InSync);
+        }
+        let change = Change::new("returns", "notrun", exec.returns.clone())
+            .message("executed successfully")
+            .event("executed_command");
+        Ok(Plan::Change(vec![change], Run { exec: Rc::clone(exec), is_refresh: false }))
+    }
+
+    fn refresh(&self, exec: &Rc<Exec>, _: &(), _: &[Change], host: &Reader) -> Result<Option<Run>> {
+        Ok(is_needed(exec, host)?.then(|| Run { exec: Rc::clone(exec), is_refresh: true }))
+    }
+
+    fn apply(&self, Run { exec, is_refresh }: &Run, host: &mut Writer) -> Result<()> {
+        let line = exec.refresh.as_ref().filter(|_| *is_refresh).unwrap_or(&exec.command);
+        let (command, mut tries_left) = (exec.prepare(line, host)?, exec.tries);
+        let (output, succeeded) = loop {
+            let output = found(exec, host.run(&command)?)?;
+            let succeeded = exec.returns.contains(&output.code.to_string());
+            tries_left -= 1;
+            if succeeded || tries_left == 0 || stop::requested() {
+                break (output, succeeded);
+            }
+            std::thread::sleep(exec.try_sleep);
+        };
+        if exec.logging == Logging::Always || exec.logging == Logging::OnFailure && !succeeded {
+            log_output(exec, &output, host.subject().level.unwrap_or(Level::Notice), "returns", host);
+        }
+        if !succeeded {
+            let shown = if exec.is_secret { "[command redacted]".into() } else { format!("'{line}'") };
+            bail!("{shown} returned {} instead of one of [{}]", output.code, exec.returns.join(","));
+        }
+        Ok(())
+    }
+
+    fn instances(&self, _: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
+        Ok(Vec::new())
+    }
+
+    fn desired(&self, _: &Resource, exec: &Rc<Exec>, _: &Reader) -> Vec<(&'static str, Value)> {
+        vec![("returns", exec.returns.clone().into())]
+    }
+}
+
+fn is_needed(exec: &Exec, host: &Reader) -> Result<bool> {
+    let refuse = |check| {
+        host.log(Level::Debug, format_args!("The command won't be executed because of failed check '{check}'"));
+        Ok(false)
+    };
+    for path in &exec.creates {
+        if host.stat(path)?.is_some() {
+            return refuse("creates");
+        }
+    }
+    for (name, checks, must_succeed) in [("unless", &exec.unless, false), ("onlyif", &exec.onlyif, true)] {
+        for check in checks {
+            let output = host
+                .probe(&exec.prepare(check, host)?)
+                .map_err(|error| error.context(format!("Check '{name}' failed")))?;
+            let output = found(exec, output)?;
+            log_output(exec, &output, Level::Debug, name, host);
+            if output.succeeded() != must_succeed {
+                return refuse(name);
+            }
+        }
+    }
+    Ok(true)
+}
+
+fn found(exec: &Exec, output: Output) -> Result<Output> {
+    match output.code {
+        NOT_FOUND if exec.is_secret => bail!("[command redacted] returned {NOT_FOUND}: a command was not found"),
+        NOT_FOUND if output.stdout.is_empty() => bail!("The command returned {NOT_FOUND}: a command was not found"),
+        NOT_FOUND => bail!("{}", output.text().trim_end()),
+        _ => Ok(output),
+    }
+}
+
+fn log_output(exec: &Exec, output: &Output, level: Level, property: &'static str, host: &Reader) {
+    let subject = host.subject();
+    if exec.is_secret {
+        return subject.log(level, Some(property), "[output redacted]");
+    }
+    output.text().trim_end_matches('\n').lines().for_each(|line| subject.log(level, Some(property), line));
+    if output.truncated {
+        subject.log(level, Some(property), "[the rest of the output was dropped]");
+    }
+}

@@ -1,0 +1,62 @@
+//! The diff that `show_diff` prints.
+
+use std::io::{self, Read, Write};
+use std::time::Duration;
+
+use ragent_api::checksum::Checksum;
+use ragent_api::remote::Sink;
+use ragent_api::{Place, Reader, Result, Stat};
+use similar::TextDiff;
+
+use super::content::Content;
+
+/// Larger files are not compared line by line.
+const LIMIT: usize = 1 << 20;
+/// After this long, the diff that is found may not be the shortest.
+const EFFORT: Duration = Duration::from_secs(1);
+
+/// `content` had to be fetched for this, so it is left holding the bytes, to spare a second download.
+pub fn diff(place: &Place, stat: &Stat, content: &mut Content, expected: &Checksum, host: &Reader) -> Result<String> {
+    let too_large = || Ok(format!("Files {place} and its new content differ, and are too large to show"));
+    if stat.size > LIMIT as u64 {
+        return too_large();
+    }
+    let mut new = Bounded::default();
+    content.write_to(&mut new, expected, host)?;
+    if new.0.len() > LIMIT {
+        return too_large();
+    }
+    let mut old = Vec::new();
+    host.open(place)?.read_to_end(&mut old)?;
+    let text = |bytes| std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let diff = match text(&old).zip(text(&new.0)) {
+        Some((old, new)) => {
+            let lines = TextDiff::configure().timeout(EFFORT).diff_lines(old, new);
+            lines.unified_diff().header(&place.to_string(), &format!("{place} (new)")).to_string()
+        }
+        None => format!("Binary files {place} and its new content differ"),
+    };
+    *content = Content::Bytes(new.0.into());
+    Ok(diff)
+}
+
+/// Keeps a little more than the limit, and drops the rest.
+#[derive(Default)]
+struct Bounded(Vec<u8>);
+
+impl Write for Bounded {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.extend_from_slice(&bytes[..bytes.len().min(LIMIT + 1 - self.0.len())]);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Sink for Bounded {
+    fn start_over(&mut self) -> io::Result<()> {
+        self.0.start_over()
+    }
+}

@@ -1,0 +1,102 @@
+//! The `file` type.
+
+mod apply;
+mod backup;
+mod content;
+mod diff;
+mod inspect;
+mod mode;
+mod plan;
+mod recurse;
+mod schema;
+mod selinux;
+mod source;
+mod spec;
+mod sweep;
+pub mod tree;
+
+use std::path::PathBuf;
+
+use ragent_api::{
+    CatalogIndex, Child, Params, Plan, Provider, Reader, Relation, Resource, Result, Schema, Value, Writer,
+};
+pub use recurse::copied_paths;
+pub use source::read_first_source;
+use spec::{Body, FileSpec};
+pub use sweep::{Clock, Sweep};
+
+use crate::concat::Assembly;
+use crate::paths::normalize;
+
+#[derive(Default)]
+pub struct Files {
+    selinux: selinux::Selinux,
+}
+
+impl Provider for Files {
+    type Spec = FileSpec;
+    type State = ();
+    type Step = apply::Step;
+
+    fn schema(&self) -> &'static Schema {
+        &schema::SCHEMA
+    }
+
+    fn identity(&self, resource: &Resource) -> String {
+        normalize(&resource.name("path"))
+    }
+
+    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
+        if Sweep::marks(&resource.params) { Vec::new() } else { vec![self.identity(resource).into()] }
+    }
+
+    fn parse(&self, resource: &Resource) -> Result<FileSpec> {
+        FileSpec::parse(resource)
+    }
+
+    fn resolve(&self, spec: &mut FileSpec, catalog: &CatalogIndex) -> Result<()> {
+        let concat_file = spec.place.path().to_str().and_then(|path| catalog.find("Concat_file", path));
+        if let Some(concat_file) = concat_file {
+            spec.assemble_from(Assembly::gather(&catalog[concat_file], catalog)?)?;
+        }
+        spec.find_bucket(catalog)
+    }
+
+    fn relations(&self, spec: &FileSpec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        let is_declared = |file: &usize| !Sweep::marks(&catalog[*file].params);
+        let mut ancestors = spec.place.path().ancestors().skip(1);
+        let folder = ancestors.find_map(|folder| catalog.find("File", folder.to_str()?).filter(is_declared));
+        let target = match &spec.body {
+            Body::Link(target) => target.to_str().and_then(|target| catalog.find("File", &normalize(target))),
+            _ => None,
+        };
+        let account =
+            |kind, names: &[String]| catalog.find(kind, names.first().filter(|name| name.parse::<u32>().is_err())?);
+        let required = [folder, target, account("User", &spec.options.owner), account("Group", &spec.options.group)];
+        required.into_iter().flatten().map(Relation::require).collect()
+    }
+
+    fn children(&self, spec: &FileSpec, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Child<FileSpec>>> {
+        recurse::children(spec, catalog, host)
+    }
+
+    fn prefetch(&self, _: &[&FileSpec], _: &Reader) -> Result<()> {
+        Ok(())
+    }
+
+    fn plan(&self, spec: &FileSpec, _: &(), host: &Reader) -> Result<Plan<apply::Step>> {
+        plan::plan(spec, &self.selinux, host)
+    }
+
+    fn apply(&self, step: &apply::Step, host: &mut Writer) -> Result<()> {
+        step.apply(host)
+    }
+
+    fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
+        inspect::current(&FileSpec::parse(resource)?, &self.selinux, host)
+    }
+
+    fn desired(&self, _: &Resource, spec: &FileSpec, host: &Reader) -> Vec<(&'static str, Value)> {
+        inspect::desired(spec, host)
+    }
+}

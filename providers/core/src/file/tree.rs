@@ -1,0 +1,79 @@
+//! Lists a tree on the host. A symlink is entered only if the resource says to follow links.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use ragent_api::pattern::{GlobRules, glob_matches};
+use ragent_api::{FileKind, Place, Reader, Result, Stat, ensure};
+
+#[derive(Clone, Default)]
+pub struct Descent {
+    /// How many levels below the root.
+    pub limit: Option<u32>,
+    pub ignore: Vec<String>,
+    /// No limit unless positive.
+    pub max_files: i64,
+    pub follows_links: bool,
+}
+
+pub struct Found {
+    pub place: Place,
+    pub stat: Stat,
+    /// It is a symlink, and `stat` describes what it points to.
+    pub was_followed: bool,
+}
+
+impl Found {
+    /// Its path below `root`, which is empty for the root itself.
+    pub fn below(&self, root: &Path) -> &Path {
+        let rest = self.place.path().as_os_str().as_bytes().get(root.as_os_str().len()..).unwrap_or_default();
+        Path::new(std::ffi::OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest)))
+    }
+}
+
+/// The root and all below it, each folder before what it holds, in the order of their names.
+/// Below the root, what `skips` says is left out with everything in it.
+pub fn walk(root: &Path, descent: &Descent, skips: impl Fn(&Path) -> bool, host: &Reader) -> Result<Vec<Found>> {
+    walk_from(Place::new(root), descent, skips, host)
+}
+
+pub fn walk_from(root: Place, descent: &Descent, skips: impl Fn(&Path) -> bool, host: &Reader) -> Result<Vec<Found>> {
+    let (shown, mut found, mut pending) = (root.path().to_owned(), Vec::new(), vec![(root, 0)]);
+    // The folders above the entry at hand, to notice a symlink that leads back into one.
+    let mut above: Vec<(u64, u64)> = Vec::new();
+    while let Some((place, depth)) = pending.pop() {
+        let Some(own) = host.lstat(&place)? else { continue };
+        let followed =
+            if descent.follows_links && own.kind == FileKind::Link { host.stat(place.path())? } else { None };
+        let stat = followed.unwrap_or(own);
+        above.truncate(depth);
+        if stat.kind == FileKind::Directory && descent.limit.is_none_or(|limit| depth < limit as usize) {
+            ensure!(
+                followed.is_none() || !above.contains(&(stat.device, stat.inode)),
+                "{place} is a symlink to a folder that holds it"
+            );
+            above.push((stat.device, stat.inode));
+            let names = if followed.is_some() { host.list(place.path())? } else { host.entries(&place)? };
+            for name in names.unwrap_or_default().iter().rev() {
+                let entry = if followed.is_some() {
+                    Place::new(PathBuf::from_iter([place.path(), name.as_ref()]))
+                } else {
+                    place.join(name)
+                };
+                let is_ignored =
+                    descent.ignore.iter().any(|glob| glob_matches(glob, &name.to_string_lossy(), GlobRules::default()));
+                if !is_ignored && !skips(entry.path()) {
+                    pending.push((entry, depth + 1));
+                }
+            }
+        }
+        ensure!(
+            descent.max_files <= 0 || found.len() as i64 <= descent.max_files,
+            "The directory '{}' contains more than the {} entries that max_files allows",
+            shown.display(),
+            descent.max_files
+        );
+        found.push(Found { place, stat, was_followed: followed.is_some() });
+    }
+    Ok(found)
+}
