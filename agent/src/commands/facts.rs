@@ -43,12 +43,15 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         }
         None => &[],
     };
-    ensure!(!line.has("value-only") || queries.len() == 1, "--value-only needs exactly one query");
     let format = line.value("render-as").map_or(Ok(Format::Console), str::parse).map_err(anyhow::Error::msg)?;
-    let config = super::configure(&line, Section::User, Usually::Console)?;
+    let config = super::configure(&line, Section::Agent, Usually::Console)?;
+    if line.has("value-only") && queries.len() != 1 {
+        log::warning("Incorrect use of --value-only argument; it can only be used when querying for a single fact!");
+    }
 
     let mut options = Options {
         include_legacy: line.has("show-legacy"),
+        force_legacy: line.has("show-legacy"),
         config_file: line.value("config-file").map(Into::into),
         use_blocklist: !line.has("no-block"),
         queries: queries.to_vec(),
