@@ -25,6 +25,10 @@ impl Snapshot {
         let bytes = host.read(path)?;
         let is_wide = matches!(bytes.as_deref(), Some([0xff, 0xfe, ..] | [0xfe, 0xff, ..]));
         ensure!(!is_wide, "{} is in UTF-16, which can't be edited by line; convert it to UTF-8", path.display());
+        // It would pass for one line, and an edit of that line would take every record with it.
+        let body = bytes.as_deref().unwrap_or_default();
+        let has_bare_returns = !body.contains(&b'\n') && body.trim_ascii_end().contains(&b'\r');
+        ensure!(!has_bare_returns, "{} ends its lines with CR alone; convert them to LF", path.display());
         Ok(Self::new(path, bytes))
     }
 

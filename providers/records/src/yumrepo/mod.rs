@@ -85,11 +85,15 @@ fn holds(property: &Property, spec: &Spec, file: &RepoFile) -> bool {
 
 fn edits<'a>(spec: &Spec, file: &RepoFile, set: impl Iterator<Item = &'a Property>, host: &Reader) -> Vec<Edit> {
     let edit = |property: &Property| {
-        let text = property.text();
-        let text = if property.name == "proxy" && text == "_none_" && has_empty_proxy(host) { "" } else { &text };
-        file.set(&spec.name, key(property.name), (!property.value().is_absent()).then_some(text))
+        let text = Some(written(property, host)).filter(|value| !value.is_absent()).and_then(|value| value.to_text());
+        file.set(&spec.name, key(property.name), text.as_deref())
     };
     set.flat_map(edit).collect()
+}
+
+fn written(property: &Property, host: &Reader) -> Value {
+    let is_empty = property.name == "proxy" && property.text() == "_none_" && has_empty_proxy(host);
+    if is_empty { "".into() } else { property.value().clone() }
 }
 
 /// From release 8 on, "no proxy" is spelled as an empty value.
@@ -173,7 +177,14 @@ impl Provider for Yumrepo {
             (_, Some(file)) => {
                 let lacking: Vec<_> = spec.properties.iter().filter(|it| !holds(it, spec, file)).collect();
                 let values = describe(&spec.name, file);
-                let changes = lacking.iter().map(|it| it.change(&values).sensitive(is_secret(it.name))).collect();
+                let changes = lacking
+                    .iter()
+                    .map(|it| Change {
+                        desired: written(it, host),
+                        sensitive: is_secret(it.name),
+                        ..it.change(&values)
+                    })
+                    .collect();
                 Plan::of(changes, vec![file.file.patch(edits(spec, file, lacking.into_iter(), host))])
             }
         })
