@@ -4,8 +4,8 @@ use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 use std::time::Duration;
 
-use nix::unistd::{Gid, Uid};
-use ragent_api::{Command, Context, FileKind, Params, Reader, Resource, Result, User, Value, bail, ensure};
+use nix::unistd::Uid;
+use ragent_api::{Command, Context, FileKind, Params, Reader, Resource, Result, Value, bail, ensure};
 
 const OUTPUT_LIMIT: usize = 4 << 20;
 
@@ -205,7 +205,7 @@ impl Exec {
         let account = host.user(name)?;
         let gid =
             gid.or(account.as_ref().map(|user| user.gid.as_raw())).with_context(|| format!("Invalid user: {name}"))?;
-        let groups = account.map(|user| host.groups_of(&User { gid: Gid::from_raw(gid), ..user })).transpose()?;
+        let groups = account.map(|user| host.groups_of(&user)).transpose()?;
         Ok(command.user(uid, groups.unwrap_or_else(|| vec![gid])).group(gid))
     }
 
