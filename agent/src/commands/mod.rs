@@ -3,7 +3,9 @@
 mod agent;
 mod apply;
 mod config;
+mod describe;
 mod facts;
+mod resource;
 mod ssl;
 
 use std::io::{ErrorKind, Write};
@@ -69,7 +71,9 @@ fn run(command: &str, arguments: &[String]) -> Result<u8> {
         "agent" => agent::run(arguments),
         "apply" => apply::run(arguments),
         "config" => config::run(arguments),
+        "describe" => describe::run(arguments),
         "facts" => facts::run(arguments),
+        "resource" => resource::run(arguments),
         "ssl" => ssl::run(arguments),
         _ => bail!("Unknown command '{command}'; see `ragent --help`"),
     }

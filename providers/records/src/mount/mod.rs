@@ -112,6 +112,8 @@ impl Tables {
         let mut params = Params::default().with("ensure", status.name());
         if let Some(entry) = entry {
             entry.values().iter().for_each(|(name, value)| params.set(name, property::reported(value)));
+        }
+        if status != Status::Absent {
             params.set("target", &*self.file.path.to_string_lossy());
         }
         params

@@ -1,0 +1,181 @@
+//! `ragent resource`
+
+use anyhow::{Context, Result, bail, ensure};
+use ragent_api::{AnyProvider, CatalogIndex, Params, Reader, Resource, Role, Schema, Value, intern};
+use ragent_config::{CommandLine, CommandOption, Section, Takes};
+use ragent_engine::{Catalog, METAPARAMETERS, Report, Status, Transaction};
+use serde_json::{Value as Json, json};
+
+use crate::logging::Usually;
+use crate::run::apply;
+
+const HELP: &str = "\
+Usage: ragent resource TYPE [NAME] [ATTRIBUTE=VALUE...]
+
+Lists a type's resources on this host, shows one, or sets its attributes and then shows them.
+Password hashes are shown too. If a change fails, the exit code is 1.
+
+  -y, --to_yaml      Print YAML instead of Puppet code
+  -p, --param NAME   Also print this parameter, if it was given; may be repeated
+  -t, --types        Print the names of all types
+  --noop             Show what would change, and change nothing
+
+Examples:
+  ragent resource user
+  ragent resource file /etc/motd
+  ragent resource service cron ensure=running enable=true
+";
+
+const OPTIONS: &[CommandOption] = &[
+    CommandOption("to_yaml", Some('y'), Takes::Nothing),
+    CommandOption("param", Some('p'), Takes::Value),
+    CommandOption("types", Some('t'), Takes::Nothing),
+    CommandOption("edit", Some('e'), Takes::Nothing),
+    // Puppet 8 needs this to exit with 1 on a failure.
+    CommandOption("fail", Some('f'), Takes::Nothing),
+];
+
+pub fn run(arguments: &[String]) -> Result<u8> {
+    let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
+    ensure!(!line.has("edit"), "ragent does not compile manifests, so it has no --edit; give ATTRIBUTE=VALUE instead");
+    let registry = apply::registry();
+    if line.has("types") {
+        return super::print(&String::from_iter(registry.iter().map(|it| it.schema().kind.to_lowercase() + "\n")));
+    }
+    let (kind, rest) = line.words.split_first().context("You must specify the type to display")?;
+    let provider = super::describe::find(&registry, kind)?;
+    let (schema, extra) = (provider.schema(), asked_for(arguments));
+    if let Some(unknown) = extra.iter().find(|name| !is_known(schema, name)) {
+        bail!("Type {kind} has no parameter named '{unknown}'");
+    }
+    let config = super::configure(&line, Section::User, Usually::Console)?;
+    let host = || apply::host(&config, apply::local_files(&config));
+
+    let mut failed = false;
+    let found = match rest.split_first() {
+        None => list(provider, host().reader())?,
+        Some((title, [])) => {
+            vec![inspect(provider, Resource::new(schema.kind, title, Params::default()), host().reader())?]
+        }
+        Some((title, settings)) => {
+            let (resource, mut report) = (Resource::new(schema.kind, title, parse(settings)?), Report::default());
+            let transaction = Transaction::prepare(Catalog::of(vec![resource.clone()]), &registry)?;
+            transaction.apply(host(), &apply::options(&config), &mut report)?;
+            failed = !report.transaction_completed || report.statuses.iter().any(Status::failed);
+            match inspect_given(provider, &resource, host().reader()) {
+                Ok(found) => vec![found],
+                // The run has said what is wrong.
+                Err(_) if failed => return Ok(1),
+                // Some types, such as notify, leave nothing on the host to look at.
+                Err(_) => vec![Resource { params: Params::default(), ..resource }],
+            }
+        }
+    };
+    let shown = found.iter().map(|resource| (resource.title.as_str(), shown_attributes(resource, schema, &extra)));
+    let kind = schema.kind.to_lowercase();
+    super::print(&if line.has("to_yaml") { yaml(&kind, shown) } else { manifest(&kind, shown) })?;
+    Ok(failed.into())
+}
+
+/// The value of every `--param`, of which the command line keeps only the last.
+fn asked_for(arguments: &[String]) -> Vec<String> {
+    let lines = (1..=arguments.len()).filter_map(|end| CommandLine::parse(&arguments[..end], OPTIONS).ok());
+    lines.filter_map(|line| line.value("param").map(str::to_owned)).collect()
+}
+
+fn is_known(schema: &Schema, name: &str) -> bool {
+    schema.accepts(name) || METAPARAMETERS.iter().any(|(known, _)| *known == name)
+}
+
+fn is_property(schema: &Schema, name: &str) -> bool {
+    schema.named(Role::Property).any(|known| known == name)
+}
+
+/// An empty value is refused: it is more often an unset shell variable than a wish.
+fn parse(settings: &[String]) -> Result<Params> {
+    let mut params = Params::default();
+    for setting in settings {
+        let pair = setting.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
+        let (name, value) =
+            pair.with_context(|| format!("Invalid parameter setting {setting}; use ATTRIBUTE=VALUE"))?;
+        params.set(intern(name), value);
+    }
+    Ok(params)
+}
+
+fn list(provider: &AnyProvider, host: &Reader) -> Result<Vec<Resource>> {
+    ensure!(provider.schema().kind != "File", "Files cannot be listed; name one, as in `ragent resource file /etc`");
+    let mut found = provider.instances(&CatalogIndex::default(), host)?;
+    found.sort_by(|one, other| one.title.cmp(&other.title));
+    Ok(found)
+}
+
+fn inspect(provider: &AnyProvider, resource: Resource, host: &Reader) -> Result<Resource> {
+    let params = provider.inspect(&resource, host).with_context(|| format!("Could not examine {resource}"))?;
+    Ok(Resource { params, ..resource })
+}
+
+/// The parameters that were given, and what the host now has for `ensure`, `target` and the properties that were.
+fn inspect_given(provider: &AnyProvider, given: &Resource, host: &Reader) -> Result<Resource> {
+    let (current, mut params) = (provider.inspect(given, host)?, Params::default());
+    let parameters = given.params.iter().filter(|(name, _)| !is_property(provider.schema(), name));
+    let properties =
+        current.iter().filter(|(name, _)| matches!(*name, "ensure" | "provider" | "target") || given.params.has(name));
+    parameters.chain(properties).for_each(|(name, value)| params.set(name, value.clone()));
+    Ok(Resource { params, ..given.clone() })
+}
+
+type Attributes = Vec<(&'static str, Value)>;
+
+/// `ensure` first, then the rest that have a value, by name.
+fn shown_attributes(resource: &Resource, schema: &Schema, extra: &[String]) -> Attributes {
+    let mut params = resource.params.clone();
+    if let Some(usual) = schema.providers.first().filter(|_| !params.has("provider")) {
+        params.set("provider", *usual);
+    }
+    let is_wanted = |name: &str| is_property(schema, name) || name == "provider" || extra.iter().any(|it| it == name);
+    let has_value = |name, value: &Value| {
+        !value.items().is_empty() && value.as_str() != Some("") && (name == "ensure" || !value.is_absent())
+    };
+    let kept = params.iter().filter(|(name, value)| is_wanted(name) && has_value(*name, value));
+    let mut shown: Attributes = kept.map(|(name, value)| (name, value.clone())).collect();
+    shown.sort_by_key(|(name, _)| (*name != "ensure", *name));
+    shown
+}
+
+fn manifest<'a>(kind: &str, resources: impl Iterator<Item = (&'a str, Attributes)>) -> String {
+    let mut text = String::new();
+    for (title, attributes) in resources {
+        text += &format!("{kind} {{ {}:\n", literal(&title.into()));
+        let width = attributes.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+        text.extend(attributes.iter().map(|(name, value)| format!("  {name:width$} => {},\n", literal(value))));
+        text += "}\n";
+    }
+    text
+}
+
+/// Code that Puppet reads back as the same value, which the notation of event messages is not for all backslashes.
+fn literal(value: &Value) -> String {
+    match value {
+        Value::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(literal)).join(", ")),
+        Value::Text(text) if (text.contains(r"\\") || text.contains(r"\'")) && !text.contains(|c| c < ' ') => {
+            format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"))
+        }
+        other => other.to_string(),
+    }
+}
+
+fn yaml<'a>(kind: &str, resources: impl Iterator<Item = (&'a str, Attributes)>) -> String {
+    let body = |attributes: Attributes| Json::from_iter(attributes.iter().map(|(name, value)| (*name, data(value))));
+    let by_title = Json::from_iter(resources.map(|(title, attributes)| (title, body(attributes))));
+    ragent_facts::render(&json!({ kind: by_title }), ragent_facts::Format::Yaml)
+}
+
+fn data(value: &Value) -> Json {
+    match value {
+        Value::Bool(flag) => json!(flag),
+        Value::Int(number) => json!(number),
+        Value::List(items) => items.iter().map(data).collect(),
+        other => json!(other.to_text().unwrap_or_else(|| other.to_string())),
+    }
+}
