@@ -119,6 +119,7 @@ pub(super) fn apply(run: &mut Run, transaction: Transaction, files: Files) -> Re
 
 /// Logs a run's error, and runs `postrun_command` however the run went.
 pub(super) fn conclude(run: &Run, outcome: Result<Outcome>) -> Outcome {
+    run.watch.settle();
     let outcome = outcome.unwrap_or_else(|error| {
         log::err(format_args!("Failed to apply catalog: {error:#}"));
         Outcome::Failed

@@ -75,7 +75,7 @@ pub(super) struct Run {
     pub report: Report,
     pub mode: Mode,
     started: Instant,
-    watch: Watch,
+    pub watch: Watch,
 }
 
 impl Run {
@@ -108,7 +108,8 @@ impl Run {
 
     /// Returns whether the report was kept and sent without an error.
     pub fn finish(self, client: Option<&Client>) -> bool {
-        self.watch.claim_record() && close(&self.config, self.report, self.started, client)
+        self.watch.claim_record();
+        close(&self.config, self.report, self.started, client)
     }
 }
 

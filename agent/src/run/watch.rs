@@ -48,13 +48,31 @@ impl Watch {
         self.heading().as_mut().map(change);
     }
 
-    /// Whether the caller is the first to ask.
-    pub fn claim_record(&self) -> bool {
-        self.heading().take().is_some()
+    /// Waits while commands are being killed. The first one's death wakes the run, which must not then start
+    /// another, or exit before the rest are dead.
+    pub fn settle(&self) {
+        drop(self.heading());
+    }
+
+    /// Never returns if the watching thread has given up on the run, since that thread then ends the process.
+    pub fn claim_record(&self) {
+        let heading = self.heading().take();
+        if heading.is_none() {
+            loop {
+                std::thread::park();
+            }
+        }
+    }
+
+    fn kill_commands(&self) -> MutexGuard<'_, Option<Heading>> {
+        let heading = self.heading();
+        process::kill_descendants(std::process::id());
+        heading
     }
 
     fn keep(self, config: Arc<Config>, mut signals: Signals, deadline: Option<Instant>) {
-        match wait_for_stop(&mut signals, deadline) {
+        // A signal that comes late is the daemon's, ending a run that was frozen past its limit.
+        match wait_for_stop(&mut signals, deadline).filter(|_| deadline.is_none_or(|end| Instant::now() < end)) {
             Some(signal) => {
                 log::notice(format_args!("Caught {}; exiting after the current resource", short_name(signal)));
                 stop::request();
@@ -65,13 +83,11 @@ impl Watch {
                 stop::request();
             }
         }
-        let me = std::process::id();
-        process::kill_descendants(me);
+        drop(self.kill_commands());
         wait_for_stop(&mut signals, Some(Instant::now() + LAST_WORDS));
 
         // The run is stuck in a system call, or in sending its report.
-        process::kill_descendants(me);
-        let heading = self.heading().take();
+        let heading = self.kill_commands().take();
         if let Some(heading) = heading {
             let ((done, awaited), config) = (mpsc::channel::<()>(), Arc::clone(&config));
             let record = move || {
@@ -83,7 +99,9 @@ impl Watch {
                 let _ = awaited.recv_timeout(LAST_WORDS);
             }
         }
-        [&config.agent_catalog_run_lockfile, &config.pidfile].iter().for_each(|lock| PidLock::release(lock, me));
+        [&config.agent_catalog_run_lockfile, &config.pidfile]
+            .iter()
+            .for_each(|lock| PidLock::release(lock, std::process::id()));
         signal_hook::low_level::exit(1);
     }
 }
