@@ -97,7 +97,11 @@ impl CommandLine {
             };
             self.options.push((option, value));
         } else if let Some(known) = others::find(&name) {
-            let value = if known.is_boolean { value.unwrap_or("true").to_owned() } else { required()? };
+            let value = match known.name {
+                _ if known.is_boolean => value.unwrap_or("true").to_owned(),
+                "color" => required().unwrap_or_else(|_| "ansi".to_owned()),
+                _ => required()?,
+            };
             let value = match self.setting(known.name) {
                 Some(earlier) if known.name == "logdest" => format!("{earlier},{}", unquote(&value)),
                 _ => unquote(&value).to_owned(),

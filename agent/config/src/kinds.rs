@@ -147,7 +147,7 @@ impl Kind for Limit {
     }
 
     fn show(&self) -> String {
-        self.0.map_or_else(|| "Infinity".to_owned(), |limit| limit.show())
+        self.0.map_or_else(|| "unlimited".to_owned(), |limit| limit.show())
     }
 }
 

@@ -202,7 +202,7 @@ impl Sources {
         }
         result.push_str(rest);
         let is_path = || TABLE.iter().any(|row| row.name == name && row.kind == PATH);
-        if !result.is_empty() && !result.starts_with('/') && is_path() {
+        if !result.is_empty() && is_path() {
             return Ok(Place::parse(&result)?.show());
         }
         Ok(result)

@@ -125,7 +125,7 @@ impl Remote for Files {
         };
         Ok(found(match ask(web_request(Method::HEAD, source)?) {
             // Pre-signed URLs are valid for GET alone.
-            Err(Failure::Status { code: 403 | 405, .. }) => {
+            Err(Failure::Status { code: 403 | 405 | 501, .. }) => {
                 ask(web_request(Method::GET, source)?.header("range", "bytes=0-0"))
             }
             other => other,

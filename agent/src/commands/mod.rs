@@ -9,7 +9,7 @@ mod resource;
 mod ssl;
 
 use std::io::{ErrorKind, Write};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail};
 use ragent_api::log;
@@ -92,7 +92,9 @@ fn parse(arguments: &[String], options: &[CommandOption], help: &str) -> Result<
 }
 
 pub fn load_config(line: &CommandLine, section: Section) -> Result<Arc<Config>> {
-    Config::load(line, section, ragent_facts::fqdn).map(Arc::new)
+    // A daemon reads its settings again and again, and must not wait for DNS each time.
+    static FQDN: LazyLock<String> = LazyLock::new(ragent_facts::fqdn);
+    Config::load(line, section, || FQDN.clone()).map(Arc::new)
 }
 
 /// Reads the settings, and sets up logging and the PATH by them. Call it before any thread is started.
@@ -106,7 +108,7 @@ fn configure(line: &CommandLine, section: Section, usually: Usually) -> Result<A
             path = if path.is_empty() { folder.to_owned() } else { format!("{path}:{folder}") };
         }
     }
-    // SAFETY: no other thread has been started, or those that found the host's name have finished.
+    // SAFETY: no other thread has been started yet.
     unsafe { std::env::set_var("PATH", path) };
     Ok(config)
 }

@@ -1,8 +1,8 @@
 //! Log files in Puppet's three formats, chosen by the name's ending.
 
-use std::fs::File;
+use std::fs::{DirBuilder, File};
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -18,7 +18,7 @@ pub struct LogFile {
 }
 
 fn append_to(path: &Path) -> std::io::Result<File> {
-    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+    path.parent().map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o755).create(folder))?;
     File::options().append(true).create(true).mode(0o640).open(path)
 }
 

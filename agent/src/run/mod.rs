@@ -94,6 +94,7 @@ pub fn agent(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool) -> 
 }
 
 fn admit_and_run(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool) -> Result<Outcome> {
+    let started = Instant::now();
     // These are meant for a daemon, and would end a process that doesn't catch them.
     let _harmless = Signals::catch(&[Signal::SIGHUP, Signal::SIGUSR1, Signal::SIGUSR2])?;
     if disable::is_disabled(config) {
@@ -131,7 +132,9 @@ fn admit_and_run(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool)
     }
     let known_errors = lasting_errors::load(config);
     let client = Rc::new(client.knowing(known_errors.clone()));
-    let outcome = converge_and_report(Run::begin(config, Heading::new(config, Mode::Agent, job_id))?, &client);
+    let mut run = Run::begin(config, Heading::new(config, Mode::Agent, job_id))?;
+    run.report.add_time("startup_time", started.elapsed());
+    let outcome = converge_and_report(run, &client);
     if client.lasting_errors() != known_errors {
         lasting_errors::save(config, client.lasting_errors());
     }

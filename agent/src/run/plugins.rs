@@ -1,8 +1,8 @@
 //! Pluginsync: makes two local folders mirror the modules' `lib` and `facts.d`.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -63,7 +63,11 @@ impl Mirror<'_> {
             let outcome = match file {
                 Some(file) => self.update_file(&path, file),
                 None if path.is_dir() => Ok(()),
-                None => fs::create_dir(&path).map(|()| tell(&path, "ensure", "created")).map_err(Into::into),
+                None => DirBuilder::new()
+                    .mode(0o755)
+                    .create(&path)
+                    .map(|()| tell(&path, "ensure", "created"))
+                    .map_err(Into::into),
             };
             outcome.with_context(|| format!("Could not update {}", path.display()))?;
         }

@@ -78,7 +78,11 @@ impl Store<'_> {
             let group =
                 find_id(&place.group, &self.0.group, |name| Ok(Group::from_name(name)?.map(|it| it.gid.as_raw())))?;
             if owner.is_some_and(|uid| uid != found.uid()) || group.is_some_and(|gid| gid != found.gid()) {
-                unless_read_only(lchown(place, owner, group))?;
+                match lchown(place, owner, group) {
+                    // In a container, root may be unable to give a file away. It then stays root's.
+                    Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::PermissionDenied) => {}
+                    other => unless_read_only(other)?,
+                }
             }
         }
         if let Some(mode) = place.mode.filter(|&mode| mode != found.mode() & 0o7777) {
