@@ -1,0 +1,109 @@
+"""Commands and settings, with Puppet as the oracle for what a puppet.conf means."""
+
+import json
+import subprocess
+
+import pytest
+from support.agent import RAGENT, catalog, res
+
+SETTINGS = """\
+server = first.test
+[main]
+  server = second.test
+  masterport = 8141
+  vardir = "/srv/puppet/"
+  noop = TRUE
+  statedir = $vardir/$certname {owner = root, mode = 750}
+  prerun_command = /bin/echo a # b
+  retired_setting = 1
+[agent]
+runinterval = 2h
+server_list = a.test:1,b.test
+[server]
+runinterval = 5m
+"""
+
+# These have other defaults on purpose.
+DIFFERENT = {
+    "modulepath",
+    "basemodulepath",
+    "catalog_cache_terminus",
+    "ciphers",
+    "crl_refresh_interval",
+    "http_user_agent",
+}
+
+
+def printed(program, *arguments):
+    output = subprocess.check_output([program, "config", "print", *arguments], text=True)
+    return {name: value.strip() for name, _, value in (line.partition(" =") for line in output.splitlines())}
+
+
+def test_settings_mean_what_they_do_to_puppet(tmp_path):
+    (tmp_path / "puppet.conf").write_text(SETTINGS)
+    flags = ("--section", "agent", "--confdir", tmp_path, "--no-report", "--ca_port=1")
+    ours, puppets = printed(RAGENT, *flags), printed("puppet", *flags)
+    assert puppets.keys() <= ours.keys()
+
+    reference = subprocess.check_output([RAGENT, "config", "reference"], text=True).split("## Layouts")[0]
+    honoured = {name for name in puppets if f"| `{name}` |" in reference} - DIFFERENT
+
+    def plain(text):
+        return ",".join(json.loads(text)) if text.startswith("[") else text
+
+    assert len(honoured) > 90
+    assert {name: ours[name] for name in honoured} == {name: plain(puppets[name]) for name in honoured}
+
+
+def test_a_puppet_conf_that_cannot_be_understood_stops_the_run(host, stand_in):
+    with (host.state / "confdir/puppet.conf").open("a") as settings:
+        settings.write("[production]\n")
+    assert "puppet.conf, line 5" in host.run("--test").expect(1).output
+    assert stand_in.connections == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--test --nop", "Unknown option --nop"),
+        ("--test now", "takes no arguments"),
+        ("--test --use_srv_records", "cannot honour use_srv_records"),
+        ("--test --logdest agent.log", "an absolute path"),
+        ("lookup", "Unknown command 'lookup'"),
+        ("apply site.pp", "does not compile manifests"),
+        ("apply --catalog /nonexistent", "/nonexistent"),
+        ("config print sever", "no setting named sever"),
+    ],
+)
+def test_mistakes_are_named(host, stand_in, arguments, cause):
+    assert cause in host.run(*arguments.split()).expect(1).output
+    assert stand_in.connections == 0
+
+
+def test_help_version_and_single_values(host):
+    for command in ("agent", "apply", "config", "facts", "ssl"):
+        assert host.run(command, "--help").expect(0).output.startswith("Usage: ragent")
+    assert host.run("--version").output.startswith("ragent 0.")
+    assert host.run("--configprint", "statedir").output == f"{host.state}/vardir/state\n"
+    assert host.run("facts", "show", "kernel", "--value-only").output == "Linux\n"
+    assert json.loads(host.run("facts", "show", "puppetversion", "--render-as", "json").output) == {
+        "puppetversion": "7.23.0"
+    }
+
+
+def test_apply_as_a_root_that_cannot_give_files_away(host):
+    host.apply(res("File", host.files / "a", content="a"), prefix=("unshare", "--map-root-user")).expect(2)
+    assert host.report()["status"] == "changed"
+
+
+def test_apply_reads_standard_input_and_local_modules(host, tmp_path):
+    (tmp_path / "modules/m/files").mkdir(parents=True)
+    (tmp_path / "modules/m/files/a").write_text("local")
+    document = catalog(res("File", host.files / "a", source="puppet:///modules/m/a"))
+    command = [
+        *host.command("apply", "--catalog", "-", "--modulepath", f"/nonexistent:{tmp_path}/modules"),
+        "--color=ansi",
+    ]
+    output = subprocess.check_output(command, input=json.dumps(document), text=True)
+    assert (host.files / "a").read_text() == "local"
+    assert output.startswith("\x1b[mNotice: /Stage[main]/Main/File[")

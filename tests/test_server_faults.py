@@ -1,0 +1,229 @@
+"""What a run does when its server fails: retries, the cache, and environments."""
+
+import gzip
+import json
+import socket
+from dataclasses import replace
+
+import pytest
+from support.agent import load_yaml, res
+from support.stand_in import ONCE, Answer, StandIn, cut, failure
+
+NO_CLASS = "Could not find class ::users::ops for node.test"
+
+
+@pytest.fixture
+def motd(host, stand_in):
+    """Production's catalog "old" is cached, its file is gone again, and the server has moved on to "new"."""
+    path = host.files / "motd"
+    stand_in.serve(res("File", path, content="old"), version="old")
+    host.run("--test").expect(2)
+    path.unlink()
+    stand_in.serve(res("File", path, content="new"), version="new")
+    stand_in.log.clear()
+    return path
+
+
+def test_fault_1_a_compile_that_fails_once_costs_no_run(host, stand_in, motd):
+    stand_in.passing["catalog"] = [failure(500, NO_CLASS), failure(400, NO_CLASS)]
+    host.run(*ONCE).expect(2)
+    assert motd.read_text() == "new"
+    [report] = stand_in.reports()
+    assert report["cached_catalog_status"] == "not_used"
+    assert any(NO_CLASS in log["message"] for log in report["logs"])
+
+
+def test_fault_1_broken_code_does_not_multiply_the_servers_load(host, stand_in, motd):
+    def attempts(*flags):
+        stand_in.log.clear()
+        host.run(*ONCE, *flags)
+        return len(stand_in.asked("catalog"))
+
+    stand_in.lasting["catalog"] = failure(500, f"{NO_CLASS} at 10:00")
+    assert attempts() == 3
+    stand_in.lasting["catalog"] = failure(500, f"{NO_CLASS} at 10:30")
+    assert [attempts(), attempts()] == [1, 1]
+    stand_in.lasting["catalog"] = failure(500, "Syntax error")
+    assert attempts("--server_retries", "4") == 5
+
+    stand_in.lasting.clear()
+    assert attempts() == 1
+    stand_in.passing["catalog"] = [failure(500, "Syntax error")]
+    assert attempts() == 2
+
+
+@pytest.mark.parametrize("outage", ["catalog", "file_metadatas", "simple"])
+def test_fault_2_another_environments_catalog_is_never_applied(host, stand_in, motd, outage):
+    stand_in.serve(environment="ops")
+    stand_in.lasting[outage] = failure(500, NO_CLASS)
+    run = host.run(*ONCE, "--environment", "ops", "--server_list", stand_in.address).expect(1)
+    assert "its environment 'production' does not match 'ops'" in run.output
+    assert not motd.exists()
+    assert [(report["status"], report["environment"]) for report in stand_in.reports()] == [("failed", "ops")]
+
+
+def test_fault_2_a_fallback_says_so_first_last_and_at_each_failed_source(host, stand_in):
+    stand_in.files["ops"] = {"modules/m/a": b"a"}
+    sourced = res("File", host.files / "a", source="puppet:///modules/m/a")
+    stand_in.serve(res("Notify", "in ops"), sourced, environment="ops", version="v7")
+    host.run("--test", "--environment", "ops").expect(2)
+    host.run("--test").expect(0)
+    assert (
+        json.loads((host.state / "vardir/client_data/catalog/node.test.json").read_text())["environment"]
+        == "production"
+    )
+
+    stand_in.files.clear()
+    stand_in.lasting["catalog"] = failure(500, NO_CLASS)
+    lines = host.run(*ONCE, "--environment", "ops").expect(6).output.splitlines()
+    told = [at for at, line in enumerate(lines) if "cached catalog from environment 'ops' (version 'v7'" in line]
+    assert told[0] < lines.index("Notice: in ops") and told[-1] == len(lines) - 1
+    assert all(part in lines[-1] for part in (" old, ", stand_in.address, NO_CLASS))
+    [event] = stand_in.reports()[-1]["resource_statuses"][f"File[{host.files}/a]"]["events"]
+    assert "cached catalog" in event["message"]
+
+
+def test_fault_2_a_catalog_can_be_too_old(host, stand_in, motd):
+    stand_in.lasting["catalog"] = failure(500)
+    path = host.state / "vardir/client_data/ragent/node.test/production.catalog"
+    header, document = path.read_text().split("\n", 1)
+    path.write_text(json.dumps(json.loads(header) | {"time": json.loads(header)["time"] - 3 * 86400}) + "\n" + document)
+    assert "3 days old" in host.run(*ONCE, "--cached_catalog_max_age", "2d").expect(1).output
+    host.run(*ONCE, "--cached_catalog_max_age", "4d").expect(2)
+
+
+def test_fault_4_says_which_environment_was_asked_for_why_and_which_was_used(host, stand_in):
+    stand_in.serve(environment="debug")
+    stand_in.passing["catalog"] = [failure(500, "Could not parse for environment production")]
+    output = host.run("--onetime", "--no-daemonize", "--environment", "debug").expect(0).output
+    assert "for environment 'debug' (set on the command line), after: Error 500" in output
+    assert "Asked for environment 'debug' (set on the command line); the server used 'debug'" in output
+
+
+def test_a_node_that_was_moved_never_falls_back_to_where_it_was(host, stand_in, motd):
+    stand_in.serve(environment="ops")
+    stand_in.assigned = "ops"
+    host.run("--test").expect(0)
+    assert [request.fields["environment"] for request in stand_in.asked("catalog")] == ["production", "ops"]
+    host.run("--test").expect(0)
+    assert stand_in.asked("catalog")[2].fields["environment"] == "ops"
+
+    (host.state / "publicdir/last_run_summary.yaml").unlink()
+    stand_in.lasting = dict.fromkeys(("node", "catalog"), failure(500))
+    host.run(*ONCE).expect(1)
+    assert not motd.exists()
+
+
+def test_an_environment_that_is_refused_or_never_settles_ends_the_run(host, stand_in, motd):
+    stand_in.assigned = "ops"
+    assert "strict_environment_mode" in host.run(*ONCE, "--strict_environment_mode").expect(1).output
+    stand_in.passing["catalog"] = [Answer({"environment": f"e{n}", "resources": []}) for n in range(9)]
+    assert "didn't stabilize after 5 fetches" in host.run(*ONCE).expect(1).output
+    assert not motd.exists()
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        cut,
+        Answer(b"<html>Maintenance</html>"),
+        Answer({"message": "down", "environment": "ops"}),
+        Answer({"resources": []}),
+        Answer({"resources": [], "environment": "../../x"}),
+        Answer(b"not gzip", headers={"Content-Encoding": "gzip"}),
+    ],
+    ids=["cut", "page", "other-json", "empty", "bad-environment", "bad-gzip"],
+)
+def test_what_is_no_catalog_neither_replaces_the_cache_nor_moves_the_environment(host, stand_in, motd, fault):
+    stand_in.lasting["catalog"] = fault
+    host.run(*ONCE).expect(2)
+    assert motd.read_text() == "old"
+    summary = load_yaml(host.state / "publicdir/last_run_summary.yaml")
+    assert (summary["application"]["converged_environment"], summary["version"]["config"]) == ("production", "old")
+
+
+def test_neither_an_invalid_catalog_nor_a_noop_run_replaces_the_cache(host, stand_in, motd):
+    host.run("--noop").expect(0)
+    stand_in.serve(res("Notify", "a", require="Notify[missing]"))
+    host.run(*ONCE).expect(1)
+    stand_in.log.clear()
+    assert "because use_cached_catalog is set" in host.run("--test", "--use_cached_catalog").expect(2).output
+    assert motd.read_text() == "old"
+    assert [request.endpoint for request in stand_in.log] == ["report"]
+    assert stand_in.reports()[0]["cached_catalog_status"] == "explicitly_requested"
+
+
+def test_a_damaged_cache_file_is_passed_over(host, stand_in, motd):
+    (host.state / "vardir/client_data/ragent/node.test/production.catalog").write_text('{"format": 2}\n')
+    stand_in.lasting["catalog"] = failure(500)
+    assert "its format is 2" in host.run(*ONCE).expect(2).output
+    assert motd.read_text() == "old"
+
+
+def test_every_request_survives_a_passing_fault(host, stand_in):
+    content = b"line\n" * 100_000
+    stand_in.files["production"] = {"modules/m/a": content, "plugins/b.rb": b"b"}
+    stand_in.serve(res("File", host.files / "a", source="puppet:///modules/m/a"))
+    stand_in.passing = {
+        "simple": [failure(503)],
+        "file_metadatas": [failure(500), cut],
+        "catalog": [failure(503, Retry_After="1"), failure(502), Answer(silent=True)],
+        "file_metadata": [Answer(b"<html>")],
+        "file_content": [cut, lambda right: right, cut],
+        "report": [failure(504)],
+    }
+    host.run("--test", "--server_list", stand_in.address, "--http_read_timeout", "3").expect(2)
+    assert (host.files / "a").read_bytes() == content
+    assert not any(stand_in.passing.values())
+    assert [report["status"] for report in stand_in.reports()] == ["changed", "changed"]
+
+
+def test_a_dead_file_server_is_not_waited_for_once_per_file(host, stand_in):
+    stand_in.serve(*(res("File", host.files / f"{n}", source=f"puppet:///modules/m/f{n}") for n in range(10)))
+    stand_in.lasting["file_metadata"] = failure(502)
+    host.run("--test").expect(4)
+    assert len(stand_in.asked("file_metadata")) == 3 + 9
+
+
+def test_a_refusal_is_not_retried(host, stand_in):
+    stand_in.lasting["catalog"] = Answer(b"Forbidden request: /puppet/v3/catalog/node.test", 403)
+    assert "Error 403 on SERVER: Forbidden request" in host.run("--test").expect(1).output
+    assert len(stand_in.asked("catalog")) == 1
+
+
+def test_a_run_keeps_one_connection_and_takes_gzip(host, stand_in):
+    stand_in.files["production"] = {f"modules/m/{n}": b"x" for n in range(20)}
+    stand_in.serve(*(res("File", host.files / f"{n}", source=f"puppet:///modules/m/{n}") for n in range(20)))
+    stand_in.lasting["catalog"] = lambda right: replace(
+        right, body=gzip.compress(json.dumps(right.body).encode()), headers={"Content-Encoding": "gzip"}
+    )
+    host.run("--test", "--http_keepalive_timeout", "5m", "--http_extra_headers", "X-Site:a").expect(2)
+    assert stand_in.connections == 1
+    assert {(request.headers["X-Site"], request.headers["X-Puppet-Version"]) for request in stand_in.log} == {
+        ("a", "7.23.0")
+    }
+
+
+def test_a_redirect_keeps_method_and_body_but_never_leaves_tls(host, stand_in, motd, tmp_path):
+    with StandIn(tmp_path / "other", stand_in.authority) as other:
+        other.serve(res("File", motd, content="elsewhere"))
+        path = "/puppet/v3/catalog/node.test"
+        stand_in.lasting["catalog"] = failure(302, Location=f"http://{other.address}{path}")
+        assert "it is not https" in host.run("--test").expect(1).output
+        assert other.connections == 0
+        stand_in.lasting["catalog"] = failure(302, Location=f"https://{other.address}{path}")
+        host.run("--test").expect(2)
+        assert other.facts()["clientcert"] == "node.test"
+    stand_in.lasting["catalog"] = failure(307, Location=path)
+    assert "Too many HTTP redirections" in host.run("--test").expect(1).output
+
+
+def test_server_list_and_report_server(host, stand_in, motd, tmp_path):
+    stand_in.lasting["simple"] = failure(503, Retry_After="1000")
+    with socket.socket() as dead, StandIn(tmp_path / "other", stand_in.authority) as healthy:
+        dead.bind(("127.0.0.1", 0))
+        healthy.passing["simple"] = [failure(404)]
+        servers = f"localhost:{dead.getsockname()[1]},{stand_in.address},{healthy.address}"
+        host.run("--test", "--server_list", servers, "--report_server", "localhost").expect(0)
+    assert [request.name for request in healthy.asked("simple")] == ["server", "master"]
+    assert [report["server_used"] for report in stand_in.reports()] == [healthy.address]
