@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 import pytest
+
 from support.agent import RAGENT, res
 from support.stand_in import Answer, eventually, running
 

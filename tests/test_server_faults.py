@@ -6,6 +6,7 @@ import socket
 from dataclasses import replace
 
 import pytest
+
 from support.agent import load_yaml, res
 from support.stand_in import ONCE, Answer, StandIn, cut, failure
 

@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import pytest
+
 from support.agent import Host, load_yaml, snapshot
 from support.stand_in import ONCE, eventually, running
 

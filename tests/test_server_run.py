@@ -7,6 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
+
 from support.agent import load_yaml, res, snapshot
 from support.stand_in import ONCE, Answer, eventually, listed, running
 

@@ -7,6 +7,7 @@ import subprocess
 import threading
 
 import pytest
+
 from support.agent import res
 from support.authority import Authority, certify
 from support.stand_in import Answer, StandIn, failure
