@@ -78,7 +78,6 @@ pub(crate) const UNUSED: &[(&str, &str)] = &[
     ("payload_soft_limit", "16777216"),
     ("pluginsync", "true"),
     ("preferred_serialization_format", "json"),
-    ("preprocess_deferred", "true"),
     ("preview_outputdir", "$vardir/preview"),
     ("profile", "false"),
     ("puppet_trace", "false"),

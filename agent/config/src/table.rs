@@ -96,7 +96,15 @@ settings! {
     ["Facts and plugins"]
     include_legacy_facts: bool = "true", "Send the flat facts, such as `osfamily`, too.";
     ruby_facts: RubyFacts = "fail",
-        "With facts written in Ruby on the host: end the run, or warn and go on without them. ragent only.";
+        "If facts written in Ruby can't be run, or one hangs: end the run, or warn and go on without them. ragent only.";
+    ruby: String = "auto",
+        "The Ruby that has Puppet's library. `auto` tries `/opt/puppetlabs`, then `/usr/bin`; `none` forbids Ruby. ragent only.";
+    ruby_types: Vec<String> = "", "Types that Ruby manages although they are built in. ragent only.";
+    native_types: Vec<String> = "", "Types that stay built in whatever version of their module the host has. ragent only.";
+    providerpath: String = "$confdir/providers", "Folders of outside providers, joined by colons. ragent only.";
+    plugin_timeout: Duration = "15m",
+        "How long Ruby or an outside provider may take over one fact, function or step; 0 for ever. ragent only.";
+    preprocess_deferred: bool = "true", "Call Deferred functions before the run, rather than at their resource's turn.";
     factpath: String = "$vardir/lib/facter:$vardir/facts", "Folders of facts written in Ruby, joined by colons.";
     resubmit_facts: bool = "false", "Send fresh facts again after the run.";
     pluginsource: String = "puppet:///plugins", "Where plugins come from.";

@@ -15,7 +15,7 @@ mod types;
 mod walk;
 
 pub use catalog::Catalog;
-pub use model::METAPARAMETERS;
+pub use ragent_api::METAPARAMETERS;
 pub use registry::Registry;
 pub use report::{Counts, Event, EventStatus, Report, Status};
 pub use transaction::{Options, Transaction};

@@ -3,27 +3,63 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use ragent_api::AnyProvider;
+use anyhow::{Result, bail};
+use ragent_api::{AnyProvider, Delegate, Params, Route};
 
 use crate::catalog::capitalize;
 use crate::types::{Purge, Schedules};
 
 pub struct Registry {
     providers: BTreeMap<&'static str, Rc<AnyProvider>>,
+    delegate: Option<Rc<dyn Delegate>>,
+    /// Whether Deferred functions are all called before the run, or each when its resource's turn comes.
+    pub preprocess_deferred: bool,
 }
 
 impl Registry {
     /// Adds the engine's own types, `schedule` and `resources`, to `providers`.
     pub fn new(providers: impl IntoIterator<Item = AnyProvider>) -> Self {
+        Self::with_delegate(providers, None)
+    }
+
+    /// `delegate` gets what no provider here can take.
+    pub fn with_delegate(providers: impl IntoIterator<Item = AnyProvider>, delegate: Option<Rc<dyn Delegate>>) -> Self {
         let entry = |provider: AnyProvider| (provider.schema().kind, Rc::new(provider));
         let mut providers: BTreeMap<_, _> = providers.into_iter().map(entry).collect();
-        providers.extend([entry(AnyProvider::new(Purge::over(providers.clone()))), entry(AnyProvider::new(Schedules))]);
-        Self { providers }
+        providers.extend([
+            entry(AnyProvider::new(Purge::over(providers.clone(), delegate.clone()))),
+            entry(AnyProvider::new(Schedules)),
+        ]);
+        Self { providers, delegate, preprocess_deferred: true }
     }
 
     /// The provider of a type, whose name may be in any case.
     pub fn get(&self, kind: &str) -> Option<&AnyProvider> {
         self.providers.get(kind).or_else(|| self.providers.get(&*capitalize(kind))).map(Rc::as_ref)
+    }
+
+    pub(crate) fn objection(&self, resource: &ragent_api::Resource) -> Option<String> {
+        self.delegate.as_ref()?.objection(resource)
+    }
+
+    /// The delegate's provider for a type. `reason` says why no built-in one will do, and starts any error.
+    pub fn delegated(&self, kind: &str, reason: &str, generated: bool) -> Result<(Route, &'static AnyProvider)> {
+        let Some(delegate) = &self.delegate else { bail!("{reason}") };
+        delegate
+            .provider(&capitalize(kind), reason, generated)
+            .map_err(|error| anyhow::anyhow!("{reason}, and {error:#}"))
+    }
+
+    /// Calls the Deferred functions in those parameters that are `wanted`.
+    pub(crate) fn evaluate(&self, params: &mut Params, wanted: impl Fn(&str) -> bool) -> Result<()> {
+        let deferred = params.deferred().filter(|(name, _)| wanted(name));
+        for (name, function) in deferred.map(|(name, function)| (name, function.to_owned())).collect::<Vec<_>>() {
+            let evaluated = self.delegate.as_ref().map(|delegate| delegate.evaluate(params, name));
+            if let Err(error) = evaluated.unwrap_or_else(|| Err(anyhow::anyhow!("there is no Ruby to run it"))) {
+                bail!("Parameter {name} calls the Deferred function '{function}', which failed: {error:#}");
+            }
+        }
+        Ok(())
     }
 
     /// In the order of their types' names.

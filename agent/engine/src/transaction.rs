@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use ragent_api::{Host, Params, Resource, Role, log};
+use ragent_api::{Host, Params, Resource, Role, Route, log};
 
 use crate::graph::{self, Cycle, Declared, Graph};
 use crate::memory::Memory;
@@ -72,6 +72,15 @@ impl<'registry> Transaction<'registry> {
 
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
+    }
+
+    /// Each resource that is no container: who will manage it, and why if that is no built-in provider.
+    pub fn routes(&self) -> impl Iterator<Item = (&Resource, Route, Option<&str>)> {
+        let all = self.model.index.resources().iter().zip(&self.model.members);
+        all.filter(|(_, member)| !matches!(member.body, Body::Container)).map(|(resource, member)| match &member.body {
+            Body::Broken(problem) if member.late.is_none() => (resource, Route::Unsupported, Some(problem.as_str())),
+            _ => (resource, member.route, member.reason.as_deref()),
+        })
     }
 
     /// The content of `classes.txt`.

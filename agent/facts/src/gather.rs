@@ -23,6 +23,7 @@ pub(crate) fn gather(host: Host, options: &Options) -> Facts {
     run.add_core_facts();
     for (name, value) in run.external_facts(runs_executables) {
         run.facts.legacy.remove(&name);
+        run.facts.external.insert(name.clone());
         if run.config.force_dot_resolution {
             tree::set(&mut run.facts.values, &name, value);
         } else {
@@ -88,6 +89,8 @@ impl<'a> Run<'a> {
             if with_legacy {
                 self.facts.legacy.extend(output.legacy.keys().cloned());
                 self.facts.values.extend(output.legacy);
+            } else {
+                self.facts.withheld.extend(output.legacy);
             }
         }
     }

@@ -78,6 +78,10 @@ pub struct Facts {
     pub timings: Vec<Timing>,
     /// What failed or hung. Log each as a warning.
     pub problems: Vec<Problem>,
+    /// The names that external facts and the environment have set.
+    pub external: BTreeSet<String>,
+    /// The legacy facts that were not asked for. Plugins still go by them.
+    pub withheld: Map<String, Value>,
     legacy: BTreeSet<String>,
 }
 

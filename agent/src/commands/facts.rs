@@ -6,6 +6,7 @@ use ragent_config::{CommandOption, Section, Takes};
 use ragent_facts::{Format, Options};
 
 use crate::logging::Usually;
+use crate::run::bridge::{Plugins, Providers};
 use crate::run::facts;
 
 const HELP: &str = "\
@@ -49,9 +50,10 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         log::warning("Incorrect use of --value-only argument; it can only be used when querying for a single fact!");
     }
 
+    let with_legacy = line.has("show-legacy") || !queries.is_empty();
     let mut options = Options {
-        include_legacy: line.has("show-legacy"),
-        force_legacy: line.has("show-legacy"),
+        include_legacy: with_legacy,
+        force_legacy: with_legacy,
         config_file: line.value("config-file").map(Into::into),
         use_blocklist: !line.has("no-block"),
         queries: queries.to_vec(),
@@ -59,10 +61,13 @@ pub fn run(arguments: &[String]) -> Result<u8> {
     };
     options.external_dirs.extend(line.value("external-dir").map(Into::into));
     options.cache_dir.take_if(|_| line.has("no-cache"));
-    if let Some(files) = facts::written_in_ruby(&config) {
-        log::warning(format_args!("These facts are written in Ruby, which ragent does not run: {files}"));
+    // A fact written in Ruby may read any core fact.
+    options.queries.retain(|_| facts::written_in_ruby(&config).is_none());
+    let mut found = facts::gather(&config, &options);
+    let providers = Providers::new(&config, Plugins::Synced { environment: &config.environment, server: None });
+    if let Err(error) = facts::add_custom(&config, &mut found, queries, &providers.bridge) {
+        log::warning(format_args!("Some facts are missing. {error:#}"));
     }
-    let found = facts::gather(&config, &options);
     let timings = found.timings.iter().filter(|_| line.has("timing")).map(|timing| format!("{timing}\n"));
     super::print(
         &(timings.collect::<String>() + &ragent_facts::render(&found.select(queries, line.has("value-only")), format)),

@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 
 use crate::logging::Usually;
 use crate::run::apply;
+use crate::run::bridge::{Plugins, Providers};
 
 const HELP: &str = "\
 Usage: ragent resource TYPE [NAME] [ATTRIBUTE=VALUE...]
@@ -38,17 +39,21 @@ const OPTIONS: &[CommandOption] = &[
 pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
     ensure!(!line.has("edit"), "ragent does not compile manifests, so it has no --edit; give ATTRIBUTE=VALUE instead");
-    let registry = apply::registry();
+    let config = super::configure(&line, Section::User, Usually::Console)?;
+    let providers = Providers::new(&config, Plugins::Local);
+    let registry = &providers.registry;
     if line.has("types") {
         return super::print(&String::from_iter(registry.iter().map(|it| it.schema().kind.to_lowercase() + "\n")));
     }
     let (kind, rest) = line.words.split_first().context("You must specify the type to display")?;
-    let provider = super::describe::find(&registry, kind)?;
+    let provider = match super::describe::find(registry, kind) {
+        Ok(provider) => provider,
+        Err(unknown) => registry.delegated(kind, &unknown.to_string(), false)?.1,
+    };
     let (schema, extra) = (provider.schema(), asked_for(arguments));
     if let Some(unknown) = extra.iter().find(|name| !is_known(schema, name)) {
         bail!("Type {kind} has no parameter named '{unknown}'");
     }
-    let config = super::configure(&line, Section::User, Usually::Console)?;
     let host = || apply::host(&config, apply::local_files(&config));
 
     let mut failed = false;
@@ -59,7 +64,7 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         }
         Some((title, settings)) => {
             let (resource, mut report) = (Resource::new(schema.kind, title, parse(settings)?), Report::default());
-            let transaction = Transaction::prepare(Catalog::of(vec![resource.clone()]), &registry)?;
+            let transaction = Transaction::prepare(Catalog::of(vec![resource.clone()]), registry)?;
             transaction.apply(host(), &apply::options(&config), &mut report)?;
             failed = !report.transaction_completed || report.statuses.iter().any(Status::failed);
             match inspect_given(provider, &resource, host().reader()) {

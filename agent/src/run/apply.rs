@@ -1,4 +1,4 @@
-//! Hands a catalog to the engine. This is the only place that names the providers.
+//! Hands a catalog to the engine.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,13 +13,12 @@ use ragent_net::{Client, Files};
 use ragent_store::Store;
 
 use super::Outcome;
+use super::bridge::{self, Plugins, Providers};
 use super::record::{self, Heading, Mode, Run};
 
-/// Fresh providers, which know nothing of any earlier run.
+/// The built-in types alone.
 pub fn registry() -> Registry {
-    Registry::new(
-        [ragent_core::providers(), ragent_records::providers(), ragent_system::providers()].into_iter().flatten(),
-    )
+    Registry::new(bridge::built_in())
 }
 
 pub(super) fn digest(settings: &Settings) -> Algorithm {
@@ -39,13 +38,7 @@ pub fn host(settings: &Settings, files: Files) -> Host {
 
 /// File sources for a command that has no server: `puppet:///modules` means the local modules.
 pub fn local_files(config: &Arc<Config>) -> Files {
-    let split = |list: &str| std::env::split_paths(list).flat_map(std::path::absolute).collect::<Vec<_>>();
-    let of_environment = || {
-        let own =
-            split(&config.environmentpath).into_iter().map(|folder| folder.join(&config.environment).join("modules"));
-        own.chain(split(&config.basemodulepath)).collect()
-    };
-    let local_modules = Some(config.modulepath.as_deref().map_or_else(of_environment, split));
+    let local_modules = Some(bridge::module_path(config));
     Files { local_modules, ..Files::new(Rc::new(Client::new(Arc::clone(config))), &config.environment) }
 }
 
@@ -69,12 +62,13 @@ pub fn options(config: &Config) -> Options {
 pub fn standalone(config: &Arc<Config>, catalog: Catalog) -> Result<Outcome> {
     record::prepare_folders(config)?;
     let mut run = Run::begin(config, Heading::new(config, Mode::Apply, None))?;
-    let (registry, started) = (registry(), Instant::now());
+    let (providers, started) = (Providers::new(config, Plugins::Local), Instant::now());
     let files = Files { code_id: catalog.code_id.clone(), ..local_files(config) };
-    let outcome = Transaction::prepare(catalog, &registry).and_then(|transaction| {
+    let outcome = Transaction::prepare(catalog, &providers.registry).and_then(|transaction| {
         run.report.add_time("convert_catalog", started.elapsed());
         apply(&mut run, transaction, files)
     });
+    providers.bridge.finish();
     let outcome = conclude(&run, outcome);
     run.finish(None);
     Ok(outcome)

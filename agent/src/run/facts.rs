@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use jiff::{SignedDuration, Timestamp};
 use ragent_api::log;
+use ragent_bridge::{Bridge, CoreFacts};
 use ragent_config::{Config, RubyFacts};
 use ragent_facts::{Facts, Options};
 use serde_json::json;
@@ -27,12 +28,17 @@ pub fn gather(config: &Config, options: &Options) -> Facts {
     facts
 }
 
-/// The files of facts that Puppet would load and ragent can't, as a list for a message.
-pub fn written_in_ruby(config: &Config) -> Option<String> {
+/// The folders in which Puppet's agent looks for facts written in Ruby.
+pub fn ruby_folders(config: &Config) -> Vec<PathBuf> {
     let from_environment = std::env::var("FACTERLIB").unwrap_or_default();
     let named = config.factpath.split(':').chain(from_environment.split(':')).filter(|folder| !folder.is_empty());
-    let folders = named.map(PathBuf::from).chain([config.plugindest.join("facter"), config.libdir.join("facter")]);
-    let files = folders.flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    named.map(PathBuf::from).chain([config.plugindest.join("facter"), config.libdir.join("facter")]).collect()
+}
+
+/// The files in them, as a list for a message.
+pub fn written_in_ruby(config: &Config) -> Option<String> {
+    let files =
+        ruby_folders(config).into_iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
     let files: BTreeSet<_> = files.filter(|path| path.extension().is_some_and(|ending| ending == "rb")).collect();
     let files = Vec::from_iter(files);
     let by_folder = files.chunk_by(|one, next| one.parent() == next.parent()).filter_map(|files| {
@@ -43,18 +49,38 @@ pub fn written_in_ruby(config: &Config) -> Option<String> {
 }
 
 /// Facts for the server. Left out quietly, those written in Ruby would change the catalog unnoticed.
-pub(super) fn for_server(config: &Config) -> Result<Facts> {
-    match (written_in_ruby(config), config.ruby_facts) {
-        (Some(files), RubyFacts::Fail) => bail!(
-            "Not sending facts, because these are written in Ruby, which ragent does not run, and the catalog may \
-             depend on them: {files}. To go on without them, set ruby_facts = warn"
+pub(super) fn for_server(config: &Config, bridge: &Bridge) -> Result<Facts> {
+    let mut facts = native(config);
+    match (add_custom(config, &mut facts, &[], bridge), config.ruby_facts) {
+        (Err(error), RubyFacts::Fail) => bail!(
+            "Not sending facts, because the catalog may depend on the missing ones. {error:#}. \
+             To go on without them, set ruby_facts = warn"
         ),
-        (Some(files), RubyFacts::Warn) => log::warning(format_args!(
+        (Err(error), RubyFacts::Warn) => log::warning(format_args!(
             "Sending facts without those written in Ruby (ruby_facts = warn), so the catalog may differ from \
-             Puppet's: {files}"
+             Puppet's. {error:#}"
         )),
-        (None, _) => {}
+        (Ok(()), _) => {}
     }
+    Ok(facts)
+}
+
+/// Adds the facts written in Ruby, or those that `queries` ask for. Without any such file, Ruby is not started.
+pub fn add_custom(config: &Config, facts: &mut Facts, queries: &[String], bridge: &Bridge) -> Result<()> {
+    bridge.use_facts(for_ruby(facts));
+    let Some(files) = written_in_ruby(config) else { return Ok(()) };
+    let custom = bridge.custom_facts(queries);
+    facts.values.extend(custom.map_err(|error| anyhow!("These facts are written in Ruby: {files}. {error:#}"))?);
+    Ok(())
+}
+
+pub(super) fn for_ruby(facts: &Facts) -> CoreFacts {
+    let values = facts.withheld.clone().into_iter().chain(facts.values.clone()).collect();
+    CoreFacts { values, external: facts.external.iter().cloned().collect() }
+}
+
+/// All that needs no Ruby: Facter's core and external facts, and the agent's own.
+pub(super) fn native(config: &Config) -> Facts {
     let mut facts = gather(config, &options(config));
     let own = [
         ("clientcert", json!(config.certname)),
@@ -65,7 +91,7 @@ pub(super) fn for_server(config: &Config) -> Result<Facts> {
     if config.is_set("environment") {
         facts.values.insert("agent_specified_environment".to_owned(), json!(config.environment));
     }
-    Ok(facts)
+    facts
 }
 
 /// The value of `node_name_fact`, or else `node_name_value`.

@@ -11,6 +11,7 @@ use ragent_config::{Origin, is_environment_name};
 use ragent_engine::Catalog;
 use ragent_net::{CatalogRequest, Client, Files};
 
+use super::bridge::{Plugins, Providers};
 use super::cache::{Cache, Cached};
 use super::environment::Choice;
 use super::record::Run;
@@ -20,7 +21,7 @@ use super::{facts, plugins};
 const MOST_FETCHES: usize = 5;
 
 pub(super) enum Source {
-    Server { document: Vec<u8>, server: String },
+    Server { document: Vec<u8>, server: String, providers: Rc<Providers> },
     Cache { description: String, on_failure: bool },
 }
 
@@ -80,7 +81,10 @@ impl Fetch<'_> {
         log::info(format_args!("Using environment '{}'", self.choice.name));
 
         for fetches in 1..=MOST_FETCHES {
-            let (catalog, document) = match self.sync_and_compile()? {
+            // Made anew for each environment, since Ruby can't unload the plugins of the last.
+            let plugins = Plugins::Synced { environment: &self.choice.name, server: Some(&server) };
+            let providers = Rc::new(Providers::new(&config, plugins));
+            let (catalog, document) = match self.sync_and_compile(&providers)? {
                 Ok(compiled) => compiled,
                 Err(fault) => return Ok(Err(fault)),
             };
@@ -92,7 +96,7 @@ impl Fetch<'_> {
                     Level::Notice
                 };
                 log::emit(Entry::new(level, format!("Asked for environment {first}; the server used '{asked}'")));
-                return Ok(Ok((catalog, Source::Server { document, server })));
+                return Ok(Ok((catalog, Source::Server { document, server, providers })));
             }
             ensure!(
                 !config.strict_environment_mode,
@@ -146,7 +150,7 @@ impl Fetch<'_> {
         true
     }
 
-    fn sync_and_compile(&mut self) -> Result<Result<(Catalog, Vec<u8>), ServerFault>> {
+    fn sync_and_compile(&mut self, providers: &Providers) -> Result<Result<(Catalog, Vec<u8>), ServerFault>> {
         let (config, name) = (Arc::clone(&self.run.config), self.choice.name.clone());
         let started = Instant::now();
         let synced = plugins::sync(&config, &Files::new(Rc::clone(self.client), &name));
@@ -164,7 +168,7 @@ impl Fetch<'_> {
         }
 
         let started = Instant::now();
-        let facts = facts::document(&config, &self.run.report.host, &facts::for_server(&config)?);
+        let facts = facts::document(&config, &self.run.report.host, &facts::for_server(&config, &providers.bridge)?);
         self.run.report.add_time("fact_generation", started.elapsed());
 
         let started = Instant::now();

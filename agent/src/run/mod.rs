@@ -1,6 +1,7 @@
 //! One run, from the locks to the report.
 
 pub mod apply;
+pub mod bridge;
 mod cache;
 pub mod certificate;
 pub mod disable;
@@ -24,6 +25,7 @@ use ragent_engine::Transaction;
 use ragent_net::{Client, Files, pause};
 use ragent_store::{PidLock, Store};
 
+use self::bridge::{Plugins, Providers};
 use self::fetch::Source;
 use self::record::{Heading, Mode, Run};
 pub use self::watch::{LAST_WORDS, timeout_message};
@@ -171,16 +173,23 @@ fn converge(run: &mut Run, client: &Rc<Client>, caveat: &mut Option<String>) -> 
         log::err("Could not retrieve catalog; skipping run");
         return Ok(Outcome::Failed);
     };
-    let (registry, started) = (apply::registry(), Instant::now());
+    // The Ruby that gave the facts goes on to serve the catalog.
+    let providers = match &source {
+        Source::Server { providers, .. } => Rc::clone(providers),
+        Source::Cache { .. } => {
+            Rc::new(Providers::new(&config, Plugins::Synced { environment: &run.report.environment, server: None }))
+        }
+    };
+    let started = Instant::now();
     let mut files =
         Files { code_id: catalog.code_id.clone(), ..Files::new(Rc::clone(client), &run.report.environment) };
     if let Source::Cache { description, on_failure } = &source {
         files.caveat = Some(description.clone());
         *caveat = on_failure.then(|| description.clone());
     }
-    let transaction = Transaction::prepare(catalog, &registry)?;
+    let transaction = Transaction::prepare(catalog, &providers.registry)?;
     run.report.add_time("convert_catalog", started.elapsed());
-    if let Source::Server { document, server } = source
+    if let Source::Server { document, server, .. } = source
         && !config.noop
         && let Err(error) = cache::Cache::new(&config, &run.report.host).save(
             &run.report.environment,
@@ -191,11 +200,14 @@ fn converge(run: &mut Run, client: &Rc<Client>, caveat: &mut Option<String>) -> 
     {
         log::err(format_args!("Could not cache the catalog: {error:#}"));
     }
-    apply::apply(run, transaction, files)
+    let outcome = apply::apply(run, transaction, files);
+    providers.bridge.finish();
+    outcome
 }
 
 fn resubmit_facts(run: &Run, client: &Client) -> Result<()> {
-    let (node, facts) = (&run.report.host, facts::for_server(&run.config)?);
+    let providers = Providers::new(&run.config, Plugins::Synced { environment: &run.report.environment, server: None });
+    let (node, facts) = (&run.report.host, facts::for_server(&run.config, &providers.bridge)?);
     log::info(format_args!("Uploading facts for {node} to {}", client.choose_server()?));
     Ok(client.put_facts(node, &run.report.environment, facts::document(&run.config, node, &facts))?)
 }

@@ -71,8 +71,8 @@ impl<P: Provider> Provider for Erased<P> {
         self.0.identity(resource)
     }
 
-    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
-        self.0.claims(resource)
+    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
+        self.0.claims(resource, host)
     }
 
     fn resolve(&self, spec: &mut AnySpec, catalog: &CatalogIndex) -> Result<()> {
@@ -108,6 +108,10 @@ impl<P: Provider> Provider for Erased<P> {
     fn children(&self, spec: &AnySpec, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Child<AnySpec>>> {
         let children = self.0.children(own(spec), catalog, host)?.into_iter();
         Ok(children.map(|Child { title, spec, after }| Child { title, spec: erase(spec), after }).collect())
+    }
+
+    fn child_kind(&self, child: &AnySpec) -> Option<&'static str> {
+        self.0.child_kind(own(child))
     }
 
     fn refresh(&self, spec: &AnySpec, state: &AnyState, applied: &[Change], host: &Reader) -> Result<Option<AnyStep>> {

@@ -7,6 +7,7 @@ pub mod atomic;
 pub mod bucket;
 mod change;
 pub mod checksum;
+mod delegate;
 mod erased;
 mod host;
 mod index;
@@ -20,9 +21,11 @@ mod resource;
 mod schema;
 pub mod stop;
 mod value;
+pub mod wire;
 
 pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 pub use change::{Change, Plan};
+pub use delegate::{Delegate, Route};
 pub use erased::{AnyProvider, AnySpec, AnyState, AnyStep};
 pub use host::{
     Attributes, Disturbance, Epoch, FileKind, Group, Host, HostSettings, Place, Reader, Stamp, Stat, User, Writer,
@@ -32,5 +35,5 @@ pub use params::Params;
 pub use process::{Command, Output};
 pub use provider::{Child, Provider, Relation, Relationship};
 pub use resource::{Resource, intern};
-pub use schema::{Attribute, Role, Schema};
+pub use schema::{Attribute, METAPARAMETERS, Role, Schema, is_metaparameter};
 pub use value::Value;

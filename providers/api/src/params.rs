@@ -6,17 +6,23 @@ use anyhow::{Error, Result, anyhow};
 
 use crate::Value;
 
+/// Shorter texts turn up in messages by chance, and cutting them out would only garble those.
+const SHORTEST_SECRET: usize = 4;
+
 /// Every reader's error names the parameter, and quotes the value unless it is sensitive.
 #[derive(Clone, Default)]
 pub struct Params {
     values: Vec<(&'static str, Value)>,
     sensitive: Vec<&'static str>,
+    /// Rich values as they arrived, for providers that need the wrappers that decoding takes off.
+    pub(crate) undecoded: Vec<(&'static str, Value)>,
 }
 
 impl Params {
     /// Setting undef removes the parameter.
     pub fn set(&mut self, name: &'static str, value: impl Into<Value>) {
         self.values.retain(|(known, _)| *known != name);
+        self.undecoded.retain(|(known, _)| *known != name);
         match value.into() {
             Value::Undef => {}
             value => self.values.push((name, value)),
@@ -40,6 +46,34 @@ impl Params {
 
     pub fn sensitive_names(&self) -> &[&'static str] {
         &self.sensitive
+    }
+
+    /// Each sensitive text, and each of its lines, since tools quote their input by the line. Longest first.
+    pub fn secrets(&self) -> Vec<String> {
+        let mut secrets = Vec::new();
+        for value in self.sensitive.iter().filter_map(|name| self.get(name)) {
+            value.walk(&mut |value| {
+                let text = value.to_text().unwrap_or_default();
+                let parts = text.lines().chain([text.as_str()]).map(str::trim);
+                secrets.extend(parts.filter(|part| part.len() >= SHORTEST_SECRET).map(str::to_owned));
+            });
+        }
+        secrets.sort_unstable_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        secrets.dedup();
+        secrets
+    }
+
+    /// The parameters that hold a Deferred value, each with the first function that it calls.
+    pub fn deferred(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.iter().filter_map(|(name, value)| {
+            let mut first = None;
+            value.walk(&mut |value| {
+                if let Value::Deferred(call) = value {
+                    first.get_or_insert(call.0.as_str());
+                }
+            });
+            Some((name, first?))
+        })
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Value)> {

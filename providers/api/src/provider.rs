@@ -40,7 +40,7 @@ pub trait Provider: 'static {
     }
 
     /// Paths that the resource manages wholly or in part. Tidy and purge leave them alone.
-    fn claims(&self, _resource: &Resource) -> Vec<PathBuf> {
+    fn claims(&self, _resource: &Resource, _host: &Reader) -> Vec<PathBuf> {
         Vec::new()
     }
 
@@ -88,6 +88,11 @@ pub trait Provider: 'static {
     /// files. They are applied right after it, and their failures and events count as its own.
     fn children(&self, _spec: &Self::Spec, _catalog: &CatalogIndex, _host: &Reader) -> Result<Vec<Child<Self::Spec>>> {
         Ok(Vec::new())
+    }
+
+    /// The type of a child, where that is not the type of its parent.
+    fn child_kind(&self, _child: &Self::Spec) -> Option<&'static str> {
+        None
     }
 
     /// What to do about a notification, on fresh state. `applied` are the resource's own changes in this run.

@@ -57,3 +57,22 @@ impl Schema {
         name == "name" || name == "provider" || self.attributes.iter().any(|attribute| attribute.name == name)
     }
 }
+
+/// Parameters that every type takes, and that the engine honours.
+pub const METAPARAMETERS: [(&str, &str); 11] = [
+    ("alias", "More names to which the resource answers in references."),
+    ("audit", "Properties whose changes between runs are reported, or `all`."),
+    ("before", "Resources that wait for this one."),
+    ("loglevel", "The level at which the resource's changes are logged."),
+    ("noop", "Report changes without making them."),
+    ("notify", "Resources that wait for this one, and are refreshed when it changes."),
+    ("require", "Resources that this one waits for."),
+    ("schedule", "The schedule outside of which the resource is skipped."),
+    ("stage", "The run stage of a class."),
+    ("subscribe", "Resources that this one waits for, and whose changes refresh it."),
+    ("tag", "More tags for `--tags` and `--skip_tags`."),
+];
+
+pub fn is_metaparameter(name: &str) -> bool {
+    METAPARAMETERS.iter().any(|(meta, _)| *meta == name)
+}

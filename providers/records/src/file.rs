@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use ragent_api::{Attributes, Host, HostSettings, Params, Reader, Writer};
+use ragent_api::{Attributes, Params, Reader, Writer};
 
 use crate::lines::{Document, Edit};
 
@@ -104,11 +104,9 @@ pub fn target(params: &Params, default: &str) -> Result<PathBuf> {
 }
 
 /// The files that `find` names, and those that they link to. Which they are can depend on the host.
-pub fn claims(find: impl FnOnce(&Reader) -> Result<Vec<PathBuf>>) -> Vec<PathBuf> {
-    #[expect(clippy::disallowed_methods, reason = "`Provider::claims` is lent no reader; no writer is taken")]
-    let host = Host::new(HostSettings::default(), None);
-    let mut paths = find(host.reader()).unwrap_or_default();
-    let followed: Vec<_> = paths.iter().filter_map(|path| host.reader().follow(path).ok()).collect();
+pub fn claims(host: &Reader, find: impl FnOnce(&Reader) -> Result<Vec<PathBuf>>) -> Vec<PathBuf> {
+    let mut paths = find(host).unwrap_or_default();
+    let followed: Vec<_> = paths.iter().filter_map(|path| host.follow(path).ok()).collect();
     paths.extend(followed);
     paths.dedup();
     paths

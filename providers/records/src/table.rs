@@ -178,8 +178,8 @@ impl<F: Format> Provider for TableProvider<F> {
         Ok(Spec { wanted, target: file::target(&resource.params, F::DEFAULT_TARGET)? })
     }
 
-    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
-        file::claims(|_| Ok(vec![file::target(&resource.params, F::DEFAULT_TARGET)?]))
+    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
+        file::claims(host, |_| Ok(vec![file::target(&resource.params, F::DEFAULT_TARGET)?]))
     }
 
     fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {

@@ -1,17 +1,16 @@
 //! Decodes the document that a server sends.
 
 mod reference;
-mod values;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use ragent_api::remote::Metadata;
+use ragent_api::wire::{self, WireParams, Word};
 use ragent_api::{Resource, intern};
 pub(crate) use reference::{capitalize, split_reference};
 use serde::Deserialize;
-use values::{WireParams, Word};
 
 pub struct Catalog {
     pub name: Option<String>,
@@ -106,11 +105,11 @@ impl Catalog {
         if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
             bail!("it is UTF-16 text, and a catalog must be UTF-8");
         }
-        let text = values::admit_raw_bytes(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes));
+        let text = wire::admit_raw_bytes(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes));
         ensure!(text.trim_start().starts_with('{'), "it is not a JSON object");
         let mut wire: WireCatalog = serde_json::from_str(&text)?;
         if let Cow::Owned(_) = text {
-            wire.resources.iter_mut().try_for_each(|entry| values::restore_raw_bytes(&mut entry.resource))?;
+            wire.resources.iter_mut().try_for_each(|entry| wire::restore_raw_bytes(&mut entry.resource))?;
         }
         let format = wire.catalog_format.unwrap_or(1);
         ensure!(format <= Self::FORMAT, "its catalog_format is {format}, and only {} is known", Self::FORMAT);
@@ -151,6 +150,10 @@ impl Catalog {
             serde_json::Value::Null => String::new(),
             other => other.to_string(),
         }
+    }
+
+    pub fn resources(&self) -> impl Iterator<Item = &Resource> {
+        self.entries.iter().map(|entry| &entry.resource)
     }
 
     /// A server that sends the agent to another environment answers with a catalog that holds nothing.

@@ -81,23 +81,25 @@ pub fn declared_relationships(model: &mut Model, first: usize) -> Result<Vec<Dec
             let resource = &model.index[owner];
             for reference in resource.params.texts(name).with_context(|| resource.to_string())?.unwrap_or_default() {
                 if let Some(other) = model.resolve(&reference) {
-                    declared.push(Declared { owner, relationship, other });
+                    // A generated resource lies inside its generator, which is all the order that they need.
+                    if model.members[owner].generated_by != Some(other) {
+                        declared.push(Declared { owner, relationship, other });
+                    }
                     continue;
                 }
-                // Only the provider of a type knows its namevar. So the reference may be sound, and may mean
-                // any resource of that type. All of those fail, which holds back whatever waits for them.
+                // Only its own provider knows every name of a type that is not built in. So the reference may
+                // be sound, and only what would have waited for it is held back.
                 let kind = split_reference(&reference).map(|(kind, _)| capitalize(kind)).unwrap_or_default();
                 let unsupported = model
                     .index
                     .of_kind(&kind)
                     .map(|(other, _)| other)
                     .next()
-                    .filter(|&other| model.is_unsupported(other));
+                    .filter(|&other| model.is_foreign_type(other));
                 let waits = matches!(relationship, Relationship::Require | Relationship::Subscribe);
-                match unsupported {
+                match unsupported.or(model.members[owner].generated_by) {
                     Some(_) if waits => {
-                        let message =
-                            format!("Could not find dependency {reference}, whose type ragent does not support");
+                        let message = format!("Could not find dependency {reference}");
                         model.members[owner].unmet = Some(message);
                     }
                     Some(_) => {}

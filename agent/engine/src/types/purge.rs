@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::{AnyProvider, Attribute, CatalogIndex, Provider, Reader, Resource, Role, Schema};
+use ragent_api::{AnyProvider, Attribute, CatalogIndex, Delegate, Provider, Reader, Resource, Role, Schema};
 
 use crate::catalog::capitalize;
 
 pub struct Purge {
     providers: BTreeMap<&'static str, Rc<AnyProvider>>,
+    delegate: Option<Rc<dyn Delegate>>,
 }
 
 static SCHEMA: Schema = Schema {
@@ -31,16 +32,28 @@ static SCHEMA: Schema = Schema {
 const SYSTEM_USERS: [&str; 6] = ["root", "nobody", "bin", "noaccess", "daemon", "sys"];
 
 pub struct Spec {
-    /// `None` unless it purges.
-    provider: Option<Rc<AnyProvider>>,
+    /// The type, or `None` if nothing is to be purged.
+    purged: Option<String>,
     /// `None` goes by login.defs.
     highest_spared_uid: Option<i64>,
     spared_uids: Vec<i64>,
 }
 
 impl Purge {
-    pub fn over(providers: BTreeMap<&'static str, Rc<AnyProvider>>) -> Self {
-        Self { providers }
+    pub fn over(providers: BTreeMap<&'static str, Rc<AnyProvider>>, delegate: Option<Rc<dyn Delegate>>) -> Self {
+        Self { providers, delegate }
+    }
+
+    fn provider(&self, kind: &str) -> Result<&AnyProvider> {
+        let unknown =
+            || format!("Cannot purge resources of type '{}', which ragent does not support", kind.to_lowercase());
+        match (self.providers.get(kind), &self.delegate) {
+            (Some(provider), _) => Ok(provider),
+            (None, Some(delegate)) => {
+                Ok(delegate.provider(kind, "Its instances are to be purged", false).with_context(unknown)?.1)
+            }
+            (None, None) => anyhow::bail!(unknown()),
+        }
     }
 }
 
@@ -64,14 +77,10 @@ impl Provider for Purge {
 
     fn parse(&self, resource: &Resource) -> Result<Spec> {
         let (params, kind) = (&resource.params, resource.name("name"));
-        let mut provider = None;
-        if params.flag("purge")? == Some(true) {
-            let found = self.providers.get(&*capitalize(&kind));
-            let found = found
-                .with_context(|| format!("Cannot purge resources of type '{kind}', which ragent does not support"))?;
-            let has_ensure = found.schema().named(Role::Property).any(|name| name == "ensure");
+        let purged = (params.flag("purge")? == Some(true)).then(|| capitalize(&kind));
+        if let Some(kind) = &purged {
+            let has_ensure = self.provider(kind)?.schema().named(Role::Property).any(|name| name == "ensure");
             ensure!(has_ensure, "Purging is only supported on types that accept 'ensure'");
-            provider = Some(Rc::clone(found));
         }
         let highest_spared_uid = match params.flag("unless_system_user") {
             Ok(None | Some(true)) => None,
@@ -81,11 +90,13 @@ impl Provider for Purge {
         let uids = params.texts("unless_uid")?.unwrap_or_default();
         let spared_uids =
             uids.iter().map(|uid| uid.trim().parse().map_err(|_| params.invalid("unless_uid", "integers")));
-        Ok(Spec { provider, highest_spared_uid, spared_uids: spared_uids.collect::<Result<_>>()? })
+        Ok(Spec { purged, highest_spared_uid, spared_uids: spared_uids.collect::<Result<_>>()? })
     }
 
     fn generate(&self, _: &Resource, spec: &Spec, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
-        let Some(provider) = &spec.provider else { return Ok(Vec::new()) };
+        let Some(provider) = spec.purged.as_deref().map(|kind| self.provider(kind)).transpose()? else {
+            return Ok(Vec::new());
+        };
         let mut instances = provider.instances(catalog, host)?;
         if provider.schema().kind == "User" {
             let highest_spared = spec.highest_spared_uid.map_or_else(|| highest_system_uid(host), Ok)?;

@@ -9,7 +9,7 @@ use crate::guard::guarded;
 
 impl Walk<'_> {
     pub(super) fn audit(&mut self, task: Task, record: &mut Record) {
-        let resource = &self.model.index[task.position];
+        let resource = self.model.resource(task.position);
         let Some(wanted) = resource.params.texts("audit").unwrap_or_default() else { return };
         let properties = || task.provider.schema().named(Role::Property);
         if let Some(unknown) = wanted.iter().find(|name| *name != "all" && !properties().any(|known| known == *name)) {

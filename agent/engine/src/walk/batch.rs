@@ -75,11 +75,14 @@ impl<'run> Walk<'run> {
     fn join(&mut self, node: NodeIndex) -> bool {
         let (model, position, first) = (self.model, node.index(), &self.batch.members[0]);
         let Body::Managed(provider, spec) = &model.members[position].body else { return false };
-        if !std::ptr::eq(*provider, first.task.provider) || model.index[position].params.has("audit") {
+        if !std::ptr::eq(*provider, first.task.provider)
+            || model.index[position].params.has("audit")
+            || model.members[position].late.is_some()
+        {
             return false;
         }
         let (key, task) =
-            (Self::batch_key(first.task, &first.step), Task { position, provider, spec, is_child: false });
+            (Self::batch_key(first.task, &first.step), Task { position, provider, spec, reads_alone: false });
         let mut record = Record::new(model, position, None);
         self.host.attend_to(Rc::clone(&record.subject));
         self.inherit_failures(node);
@@ -115,7 +118,7 @@ impl<'run> Walk<'run> {
                 // Also after a batch that failed part-way, but got this far.
                 Plan::InSync if !record.status.failed() => {
                     record.show_diffs(
-                        &self.model.index[task.position],
+                        self.model.resource(task.position),
                         &changes,
                         self.host.reader().settings().show_diff,
                     );

@@ -17,7 +17,8 @@ pub struct Task<'a> {
     pub position: usize,
     pub provider: &'a AnyProvider,
     pub spec: &'a AnySpec,
-    pub is_child: bool,
+    /// Its spec was not known when the state of its scope was read.
+    pub reads_alone: bool,
 }
 
 impl<'run> Walk<'run> {
@@ -52,8 +53,8 @@ impl<'run> Walk<'run> {
 
     /// The only place, beside batches and refreshes, where a provider is lent a writer.
     pub(super) fn carry_out(&mut self, task: Task, record: &mut Record, plan: Plan<AnyStep>) {
-        let Plan::Change(changes, step) = plan else { return };
-        record.show_diffs(&self.model.index[task.position], &changes, self.host.reader().settings().show_diff);
+        let Plan::Change(mut changes, step) = plan else { return };
+        record.show_diffs(self.model.resource(task.position), &changes, self.host.reader().settings().show_diff);
         if self.is_noop(task.position) {
             return self.note_all(task, record, changes, &Outcome::HeldBack);
         }
@@ -62,6 +63,12 @@ impl<'run> Walk<'run> {
         let mut writer = self.host.writer();
         let result = guarded(|| task.provider.apply(&step, &mut writer));
         record.spend(started.elapsed());
+        for (property, message) in writer.reworded() {
+            changes
+                .iter_mut()
+                .filter(|change| change.property == *property)
+                .for_each(|change| change.message = Some(message.clone()));
+        }
         let Err(error) = result else { return self.note_all(task, record, changes, &Outcome::Made) };
 
         let (mut made, mut unmade): (Vec<_>, Vec<_>) =
@@ -76,7 +83,7 @@ impl<'run> Walk<'run> {
 
     pub(super) fn note_all(&mut self, task: Task, record: &mut Record, changes: Vec<Change>, outcome: &Outcome) {
         for mut change in changes {
-            change.sensitive |= self.model.index[task.position].params.is_sensitive(change.property);
+            change.sensitive |= self.model.resource(task.position).params.is_sensitive(change.property);
             let corrective = self.memory.values.is_corrective(&record.subject.reference, &change);
             record.note(change, outcome, corrective);
         }
@@ -117,8 +124,9 @@ impl<'run> Walk<'run> {
         let (mut signals, mut held_back) = (Signals::default(), Vec::with_capacity(children.len()));
         self.statuses.reserve(children.len());
         for Child { title, spec, after } in children {
-            let task = Task { spec: &spec, is_child: true, ..parent };
-            let mut record = Record::new(self.model, parent.position, Some(&title));
+            let kind = parent.provider.child_kind(&spec).unwrap_or(self.model.index[parent.position].kind);
+            let task = Task { spec: &spec, reads_alone: true, ..parent };
+            let mut record = Record::new(self.model, parent.position, Some((kind, &title)));
             record.status.provider_used = parent.provider.schema().providers.first().copied();
             let is_blocked = after.is_some_and(|earlier| held_back.get(earlier) == Some(&true));
             if is_blocked {
@@ -167,7 +175,7 @@ impl<'run> Walk<'run> {
     }
 
     fn remember(&mut self, task: Task, record: &Record) {
-        let (reference, resource) = (&record.subject.reference, &self.model.index[task.position]);
+        let (reference, resource) = (&record.subject.reference, self.model.resource(task.position));
         // A noop run that counted as a check would use up the schedule, and the real run would never come.
         if !self.options.noop || !resource.params.has("schedule") {
             self.memory.state.checked(reference, record.status.time, record.status.changed());

@@ -140,9 +140,8 @@ impl<'run> Walk<'run> {
             return true;
         }
         let mut record = Record::new(model, position, None);
-        self.host.attend_to(Rc::clone(&record.subject));
-        match (self.reason_to_skip(position, &record), &model.members[position].body) {
-            (Ok(Some(reason)), _) => {
+        match self.reason_to_skip(position, &record) {
+            Ok(Some(reason)) => {
                 record.log(Level::Debug, &reason);
                 self.skip(node, &mut record);
             }
@@ -150,18 +149,32 @@ impl<'run> Walk<'run> {
                 self.explain_skip(node, &record);
                 self.skip(node, &mut record);
             }
-            (Err(problem), _) => record.fail(&problem),
-            (_, Body::Broken(problem)) => record.fail(problem),
-            (_, Body::Managed(provider, spec)) => match guarded(|| provider.usable(spec, self.host.reader())) {
+            Err(problem) => record.fail(&problem),
+            Ok(None) => return self.take_turn(node, record, may_wait),
+        }
+        self.finish(node, record);
+        true
+    }
+
+    fn take_turn(&mut self, node: NodeIndex, mut record: Record, may_wait: bool) -> bool {
+        let (model, position) = (self.model, node.index());
+        let (admitted, is_late) = (model.spec_now(position), model.members[position].late.is_some());
+        if is_late {
+            // Its functions may have returned secrets.
+            record = Record::new(model, position, None);
+        }
+        self.host.attend_to(Rc::clone(&record.subject));
+        match admitted {
+            Err(problem) => record.fail(problem),
+            Ok((provider, spec)) => match guarded(|| provider.usable(spec, self.host.reader())) {
                 Err(_) if may_wait => return false,
                 Err(error) => record.fail(&format!("{error:#}")),
                 Ok(name) => {
                     record.status.provider_used = name;
-                    self.converge(converge::Task { position, provider, spec, is_child: false }, record, may_wait);
+                    self.converge(converge::Task { position, provider, spec, reads_alone: is_late }, record, may_wait);
                     return true;
                 }
             },
-            (_, Body::Container) => {}
         }
         self.finish(node, record);
         true

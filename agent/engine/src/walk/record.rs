@@ -29,10 +29,11 @@ pub enum Outcome {
 }
 
 impl Record {
-    /// For the resource at `position`, or for its `child` with that title.
-    pub fn new(model: &Model, position: usize, child: Option<&str>) -> Self {
+    /// For the resource at `position`, or for its `child` of that type and title.
+    pub fn new(model: &Model, position: usize, child: Option<(&str, &str)>) -> Self {
         let resource = &model.index[position];
-        let subject = model.subject_for(position, child.unwrap_or(&resource.title));
+        let (kind, title) = child.unwrap_or((resource.kind, &resource.title));
+        let subject = model.subject_for(position, kind, title);
         let status = Status {
             reference: subject.reference.as_str().into(),
             file: subject.file,

@@ -6,7 +6,6 @@ use ragent_api::log::{self, Level};
 
 use super::Walk;
 use crate::graph::Node;
-use crate::model::Body;
 
 #[derive(Clone, Copy, Default)]
 pub struct Signals {
@@ -53,8 +52,7 @@ impl Walk<'_> {
         targets.reverse();
         for target in targets {
             let Node { position, is_end } = self.graph.dag[target];
-            let refreshes =
-                matches!(&self.model.members[position].body, Body::Managed(provider, _) if provider.schema().refreshes);
+            let refreshes = self.model.provider(position).is_some_and(|provider| provider.schema().refreshes);
             if !refreshes && !self.is_marker(target) {
                 continue;
             }

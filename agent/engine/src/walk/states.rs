@@ -58,8 +58,8 @@ impl States {
     }
 
     fn get(&mut self, task: Task, model: &Model, host: &Reader, trusting: bool) -> Result<(Rc<AnyState>, bool)> {
-        let Task { position, provider, spec, is_child } = task;
-        let name = if is_child { None } else { guarded(|| Ok(provider.scope(spec, host)))? };
+        let Task { position, provider, spec, reads_alone } = task;
+        let name = if reads_alone { None } else { guarded(|| Ok(provider.scope(spec, host)))? };
         let Some(name) = name else {
             return Ok((Rc::new(guarded(|| provider.prefetch(&[spec], host))?), false));
         };

@@ -219,16 +219,21 @@ impl Reader {
 
     /// Runs a check that the operator wrote, such as `unless`. As in Puppet, this happens under noop too.
     pub fn probe(&self, command: &Command) -> Result<Output> {
-        self.epoch.set(Epoch { probes: self.epoch().probes + 1, ..self.epoch() });
         self.run_unknown(command)
     }
 
     /// Runs a command that could change anything.
     pub(super) fn run_unknown(&self, command: &Command) -> Result<Output> {
-        self.sync_folders()?;
+        self.yield_to_others()?;
+        self.query(command)
+    }
+
+    /// Call this before another program works on the host. It counts as a probe.
+    pub fn yield_to_others(&self) -> Result<()> {
+        self.epoch.set(Epoch { probes: self.epoch().probes + 1, ..self.epoch() });
         self.folders.forget();
         self.accounts.forget();
-        self.query(command)
+        self.sync_folders()
     }
 
     pub(super) fn sync_folders(&self) -> Result<()> {

@@ -33,6 +33,7 @@ pub struct Attributes {
 pub struct Writer<'host> {
     reader: &'host Reader,
     done: Vec<&'static str>,
+    reworded: Vec<(&'static str, String)>,
 }
 
 impl std::ops::Deref for Writer<'_> {
@@ -54,12 +55,21 @@ impl<'host> Writer<'host> {
     const UNSYNCED_LIMIT: usize = 64;
 
     pub(super) fn new(reader: &'host Reader) -> Self {
-        Self { reader, done: Vec::new() }
+        Self { reader, done: Vec::new(), reworded: Vec::new() }
     }
 
     /// Notes that the change to `property` has been made, so that a later error is not blamed on it.
     pub fn done(&mut self, property: &'static str) {
         self.done.push(property);
+    }
+
+    /// Replaces the message of a change whose outcome is only known once it has been made.
+    pub fn reword(&mut self, property: &'static str, message: String) {
+        self.reworded.push((property, message));
+    }
+
+    pub fn reworded(&self) -> &[(&'static str, String)] {
+        &self.reworded
     }
 
     pub fn done_properties(&self) -> &[&'static str] {

@@ -96,7 +96,7 @@ impl Provider for ConcatFiles {
         normalize(&resource.name("path"))
     }
 
-    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
+    fn claims(&self, resource: &Resource, _: &Reader) -> Vec<PathBuf> {
         vec![self.identity(resource).into()]
     }
 

@@ -46,7 +46,7 @@ impl Provider for Files {
         normalize(&resource.name("path"))
     }
 
-    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
+    fn claims(&self, resource: &Resource, _: &Reader) -> Vec<PathBuf> {
         if Sweep::marks(&resource.params) { Vec::new() } else { vec![self.identity(resource).into()] }
     }
 

@@ -135,7 +135,7 @@ impl Provider for Cron {
         Spec::parse(resource)
     }
 
-    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
+    fn claims(&self, resource: &Resource, _: &Reader) -> Vec<PathBuf> {
         let Ok(user) = spec::owner(&resource.params) else { return Vec::new() };
         crontab::SPOOLS.iter().map(|spool| Path::new(spool).join(&user)).collect()
     }

@@ -81,8 +81,8 @@ impl Provider for IniSetting {
         })
     }
 
-    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
-        file::claims(|_| file::absolute(&resource.params, "path").map(Vec::from_iter))
+    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
+        file::claims(host, |_| file::absolute(&resource.params, "path").map(Vec::from_iter))
     }
 
     fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {

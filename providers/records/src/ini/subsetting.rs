@@ -130,8 +130,8 @@ impl Provider for IniSubsetting {
         Ok(spec)
     }
 
-    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
-        file::claims(|_| file::absolute(&resource.params, "path").map(Vec::from_iter))
+    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
+        file::claims(host, |_| file::absolute(&resource.params, "path").map(Vec::from_iter))
     }
 
     fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {

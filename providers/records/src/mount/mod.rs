@@ -183,8 +183,8 @@ impl Provider for Mount {
         Spec::parse(resource)
     }
 
-    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
-        file::claims(|_| Ok(vec![file::target(&resource.params, FSTAB)?]))
+    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
+        file::claims(host, |_| Ok(vec![file::target(&resource.params, FSTAB)?]))
     }
 
     fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {

@@ -61,8 +61,8 @@ impl Provider for AuthorizedKey {
         Ok(Spec { access: access(&resource.params)?, wanted, only_key: resource.params.text(PURGED_KEY)? })
     }
 
-    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
-        file::claims(|host| {
+    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
+        file::claims(host, |host| {
             let access = access(&resource.params)?;
             // For a user whom this run creates.
             let usual = access.user.as_ref().map(|user| Path::new("/home").join(user).join(KeyLines::DEFAULT_TARGET));

@@ -141,9 +141,9 @@ impl Provider for Yumrepo {
         })
     }
 
-    fn claims(&self, resource: &Resource) -> Vec<PathBuf> {
+    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
         let (name, target) = (resource.name("name"), target(&resource.params).ok().flatten());
-        file::claims(|host| {
+        file::claims(host, |host| {
             let (layout, own) = (Layout::read(host)?, format!("{name}.repo"));
             let mut paths = vec![layout.resolve(target.as_ref().unwrap_or(&own))];
             if target.is_none() {

@@ -1,13 +1,15 @@
-//! Parameter values: plain JSON, rich data (`__ptype`), and the raw bytes of PSON.
+//! Parameters as they travel: plain JSON, rich data (`__ptype`), and the raw bytes of PSON.
 
 use std::borrow::Cow;
 use std::fmt::{self, Formatter};
 
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
-use ragent_api::{Params, Resource, Value, intern};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::{Value as Json, json};
+
+use crate::{Params, Resource, Value, intern};
 
 /// A string that catalogs repeat.
 pub struct Word(pub &'static str);
@@ -59,14 +61,75 @@ impl WireParams {
     pub fn decode(self) -> Result<Params> {
         let mut params = Params::default();
         for (name, value) in self.0 {
-            let mut sensitive = false;
-            params.set(name, enrich(value, &mut sensitive).with_context(|| format!("parameter {name}"))?);
-            if sensitive {
-                params.mark_sensitive(name);
-            }
+            params.set_encoded(name, value)?;
         }
         Ok(params)
     }
+}
+
+impl Params {
+    fn set_encoded(&mut self, name: &'static str, mut value: Value) -> Result<()> {
+        let field = |value: &Value, wanted| match value {
+            Value::Map(pairs) => pairs.iter().find(|(key, _)| key.as_str() == Some(wanted)).map(|pair| pair.1.clone()),
+            _ => None,
+        };
+        let (mut sensitive, mut is_rich) = (field(&value, "__ptype") == Some("Sensitive".into()), false);
+        if sensitive {
+            value = field(&value, "__pvalue").unwrap_or_default();
+        }
+        value.walk(&mut |inner| is_rich |= field(inner, "__ptype").is_some_and(|kind| kind != "Binary".into()));
+        let undecoded = is_rich.then(|| value.clone());
+        self.set(name, enrich(value, &mut sensitive).with_context(|| format!("parameter {name}"))?);
+        self.undecoded.extend(undecoded.map(|value| (name, value)));
+        if sensitive {
+            self.mark_sensitive(name);
+        }
+        Ok(())
+    }
+
+    /// Sets a parameter from rich JSON.
+    pub fn set_json(&mut self, name: &'static str, json: &Json) -> Result<()> {
+        self.set_encoded(name, Plain::deserialize(json)?.0)
+    }
+
+    /// A parameter as rich JSON. One that is sensitive as a whole comes bare.
+    pub fn json(&self, name: &str) -> Json {
+        let undecoded = self.undecoded.iter().find(|(known, _)| *known == name).map(|(_, value)| value);
+        undecoded.or(self.get(name)).map_or(Json::Null, encode)
+    }
+}
+
+fn encode(value: &Value) -> Json {
+    match value {
+        Value::Bool(flag) => json!(flag),
+        Value::Int(number) => json!(number),
+        Value::Float(number) => json!(number),
+        Value::Text(text) => json!(**text),
+        Value::Bytes(bytes) => json!({"__ptype": "Binary", "__pvalue": base64::prelude::BASE64_STANDARD.encode(bytes)}),
+        Value::List(items) => items.iter().map(encode).collect(),
+        Value::Map(pairs) => {
+            pairs.iter().map(|(key, value)| (key.to_text().unwrap_or_default(), encode(value))).collect()
+        }
+        // These two only come from the wire, and go back as they came.
+        Value::Undef | Value::Deferred(_) | Value::Rich(_) => Json::Null,
+    }
+}
+
+/// A value in plain JSON, such as what a provider reports of a property.
+pub fn plain_value(json: &Json) -> Value {
+    Plain::deserialize(json).map(|plain| plain.0).unwrap_or_default()
+}
+
+/// A resource as a catalog has it.
+pub fn resource_json(Resource { kind, title, tags, file, line, params }: &Resource) -> Json {
+    let parameters: Json = params.iter().map(|(name, _)| (name, params.json(name))).collect();
+    // Where the wrappers are still inside the value, they say which parts are sensitive.
+    let is_bare = |name: &&&str| params.has(name) && params.undecoded.iter().all(|(known, _)| known != *name);
+    let sensitive: Vec<_> = params.sensitive_names().iter().filter(is_bare).collect();
+    json!({
+        "type": kind, "title": title, "tags": tags, "file": file, "line": line,
+        "parameters": parameters, "sensitive_parameters": sensitive,
+    })
 }
 
 struct Plain(Value);

@@ -1,0 +1,91 @@
+//! Adds the resources that others generate, and notes which paths are managed.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use ragent_api::{Host, Reader, Resource, Route, Value};
+
+use super::{Body, Member, Model};
+use crate::guard::guarded;
+
+impl Model<'_> {
+    /// Adds a resource that the catalog does not declare, unless it has one of that name.
+    pub fn add(&mut self, mut resource: Resource, generated_by: Option<usize>) {
+        let identity = self.registry.get(resource.kind).map(|provider| provider.identity(&resource));
+        if identity.iter().chain([&resource.title]).any(|name| self.index.find(resource.kind, name).is_some()) {
+            return;
+        }
+        let mut containment = Rc::from([]);
+        let mut tags = vec![ragent_api::intern(&resource.kind.to_lowercase())];
+        if let Some(parent) = generated_by {
+            containment = Rc::clone(&self.members[parent].containment);
+            let parent = &self.index[parent];
+            for name in ["noop", "schedule", "loglevel"] {
+                if let Some(value) = parent.params.get(name).filter(|_| !resource.params.has(name)) {
+                    resource.params.set(name, value.clone());
+                }
+            }
+            tags.extend(&parent.tags);
+        }
+        for tag in tags {
+            if !resource.tags.contains(&tag) {
+                resource.tags.push(tag);
+            }
+        }
+        let position = self.index.add(resource);
+        self.members.push(Member::new(generated_by, containment));
+        self.admit(position, Ok(None));
+    }
+
+    /// Lets each resource add others. Those that remove things go last, so that they see all that is managed.
+    pub fn generate(&mut self, host: &Host) {
+        let mut claimed = 0;
+        for removers in [false, true] {
+            let mut position = 0;
+            while position < self.members.len() {
+                if matches!(self.index[position].kind, "Tidy" | "Resources") == removers {
+                    self.generate_from(position, host);
+                }
+                position += 1;
+            }
+            (claimed..position).for_each(|position| self.claim(position, host.reader()));
+            claimed = position;
+        }
+    }
+
+    fn generate_from(&mut self, position: usize, host: &Host) {
+        if !matches!(self.members[position].body, Body::Managed(..)) {
+            return;
+        }
+        host.attend_to(self.subject(position));
+        if let Body::Managed(provider, spec) = &mut self.members[position].body
+            && let Err(error) = guarded(|| provider.resolve(spec, &self.index))
+        {
+            self.members[position].body = Body::Broken(format!("{error:#}"));
+        }
+        let Body::Managed(provider, spec) = &self.members[position].body else { return };
+        match guarded(|| provider.generate(&self.index[position], spec, &self.index, host.reader())) {
+            Ok(generated) => generated.into_iter().for_each(|resource| self.add(resource, Some(position))),
+            Err(error) => {
+                let message = format!("Failed to generate additional resources using 'generate': {error:#}");
+                (self.members[position].body, self.members[position].late) = (Body::Broken(message), None);
+            }
+        }
+    }
+
+    /// This goes for an invalid resource too: nothing may purge its file meanwhile.
+    fn claim(&mut self, position: usize, host: &Reader) {
+        let (resource, member) = (&self.index[position], &self.members[position]);
+        let native = self.registry.get(resource.kind).filter(|_| !self.is_container(position));
+        let mut paths =
+            native.and_then(|native| guarded(|| Ok(native.claims(resource, host))).ok()).unwrap_or_default();
+        // Of any other type, only the paths that it names can be known.
+        if native.is_none() && member.route != Route::Native {
+            let named = ["path", "target", "name"]
+                .into_iter()
+                .filter_map(|name| resource.params.get(name).and_then(Value::to_text));
+            paths.extend(named.chain([resource.title.clone()]).filter(|name| name.starts_with('/')).map(PathBuf::from));
+        }
+        paths.iter().for_each(|path| self.index.claim(path));
+    }
+}

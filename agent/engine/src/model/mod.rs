@@ -1,0 +1,202 @@
+//! A catalog made ready to apply: each resource with its provider, its validated spec and its containers.
+
+mod admit;
+mod generate;
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+use ragent_api::log::{Level, Subject};
+use ragent_api::{AnyProvider, AnySpec, CatalogIndex, Params, Resource, Route};
+
+use crate::Registry;
+use crate::catalog::{Entry, capitalize, split_reference};
+
+pub struct Model<'registry> {
+    registry: &'registry Registry,
+    pub index: CatalogIndex,
+    /// By position in `index`.
+    pub members: Vec<Member<'registry>>,
+}
+
+pub struct Member<'registry> {
+    pub body: Body<'registry>,
+    /// The first is the one that reports name. A class that is `contain`ed has several.
+    pub containers: Vec<usize>,
+    pub generated_by: Option<usize>,
+    /// The outer containers' names, as reports list them.
+    pub containment: Rc<[String]>,
+    /// Why something that it waits for will never be applied, although the graph has no edge to say so.
+    pub unmet: Option<String>,
+    pub route: Route,
+    /// Why no built-in provider takes it.
+    pub reason: Option<Box<str>>,
+    pub late: Option<Box<Late<'registry>>>,
+}
+
+impl Member<'_> {
+    fn new(generated_by: Option<usize>, containment: Rc<[String]>) -> Self {
+        Self {
+            body: Body::Container,
+            containers: Vec::new(),
+            generated_by,
+            containment,
+            unmet: None,
+            route: Route::Native,
+            reason: None,
+            late: None,
+        }
+    }
+}
+
+/// A resource whose Deferred functions are called when its turn comes. Until then the index has it without
+/// those parameters.
+pub struct Late<'registry> {
+    provider: &'registry AnyProvider,
+    unevaluated: Resource,
+    evaluated: OnceCell<(Resource, Result<AnySpec, String>)>,
+}
+
+pub enum Body<'registry> {
+    /// A stage, class, node or instance of a defined type.
+    Container,
+    Managed(&'registry AnyProvider, AnySpec),
+    /// It fails with this message when its turn comes.
+    Broken(String),
+}
+
+impl<'registry> Model<'registry> {
+    /// An error means that the catalog as a whole makes no sense. A bad resource only breaks itself.
+    pub fn new(entries: Vec<Entry>, edges: &[(Box<str>, Box<str>)], registry: &'registry Registry) -> Result<Self> {
+        let mut model = Self { registry, index: CatalogIndex::default(), members: Vec::with_capacity(entries.len()) };
+        let (mut is_container, mut deferrals) = (Vec::with_capacity(entries.len()), Vec::new());
+        let outermost: Rc<[String]> = Rc::new([]);
+        for (position, Entry { mut resource, is_defined }) in entries.into_iter().enumerate() {
+            ensure!(model.index.find(resource.kind, &resource.title).is_none(), "{resource} is declared twice");
+            is_container.push(
+                is_defined || matches!(resource.kind, "Class" | "Stage" | "Node") || resource.kind.contains("::"),
+            );
+            if !is_container[position] && resource.params.deferred().next().is_some() {
+                deferrals.push((position, model.call_functions(&mut resource)));
+            }
+            model.index.add(resource);
+            model.members.push(Member::new(None, Rc::clone(&outermost)));
+        }
+        for (container, member) in edges {
+            let find = |reference| {
+                model
+                    .resolve(reference)
+                    .with_context(|| format!("an edge names {reference}, which is not in the catalog"))
+            };
+            let (container, member) = (find(container)?, find(member)?);
+            is_container[container] |= registry.get(model.index[container].kind).is_none();
+            model.members[member].containers.push(container);
+        }
+        let mut deferrals = deferrals.into_iter().peekable();
+        for (position, is_container) in is_container.into_iter().enumerate() {
+            model.add_aliases(position);
+            if !is_container {
+                let deferral = deferrals.next_if(|(at, _)| *at == position).map(|(_, deferral)| deferral);
+                model.admit(position, deferral.unwrap_or(Ok(None)));
+            } else {
+                deferrals.next_if(|(at, _)| *at == position);
+            }
+        }
+        model.trace_containment();
+        Ok(model)
+    }
+
+    fn add_aliases(&mut self, position: usize) {
+        for alias in self.index[position].params.texts("alias").unwrap_or_default().unwrap_or_default() {
+            // A title wins over another resource's alias.
+            let _ = self.index.alias(position, &alias);
+        }
+    }
+
+    fn trace_containment(&mut self) {
+        let mut inside: Vec<Option<Rc<[String]>>> = vec![None; self.members.len()];
+        for position in 0..self.members.len() {
+            let Some(&container) = self.members[position].containers.first() else { continue };
+            let path = inside[container].get_or_insert_with(|| {
+                let outward =
+                    std::iter::successors(Some(container), |&inner| self.members[inner].containers.first().copied());
+                // The bound ends a loop of containers, which the graph then reports.
+                let mut names: Vec<_> = outward.take(self.members.len()).map(|at| path_name(&self.index[at])).collect();
+                names.reverse();
+                names.into()
+            });
+            self.members[position].containment = Rc::clone(path);
+        }
+    }
+
+    /// The resource that a reference names by its title, an alias or its namevar.
+    pub fn resolve(&self, reference: &str) -> Option<usize> {
+        let (kind, title) = split_reference(reference)?;
+        self.index.find(kind, title).or_else(|| {
+            let kind = capitalize(kind);
+            let canonical = match self.registry.get(&kind) {
+                Some(provider) => provider.identity(&Resource::new(provider.schema().kind, title, Params::default())),
+                None if kind == "Class" => capitalize(title),
+                None => title.to_owned(),
+            };
+            self.index.find(&kind, title).or_else(|| self.index.find(&kind, &canonical))
+        })
+    }
+
+    pub fn is_container(&self, position: usize) -> bool {
+        matches!(self.members[position].body, Body::Container)
+    }
+
+    pub fn is_foreign_type(&self, position: usize) -> bool {
+        !self.is_container(position) && self.registry.get(self.index[position].kind).is_none()
+    }
+
+    /// The resource in the manifests that this one is, or that generated it.
+    pub fn declaration_of(&self, position: usize) -> usize {
+        std::iter::successors(Some(position), |&at| self.members[at].generated_by).last().unwrap_or(position)
+    }
+
+    /// The resource with its Deferred values, once it has them.
+    pub fn resource(&self, position: usize) -> &Resource {
+        let evaluated = self.members[position].late.as_ref().and_then(|late| late.evaluated.get());
+        evaluated.map_or(&self.index[position], |(resource, _)| resource)
+    }
+
+    pub fn provider(&self, position: usize) -> Option<&'registry AnyProvider> {
+        match &self.members[position] {
+            Member { body: Body::Managed(provider, _), .. } => Some(provider),
+            Member { late, .. } => late.as_ref().map(|late| late.provider),
+        }
+    }
+
+    pub fn subject(&self, position: usize) -> Rc<Subject> {
+        self.subject_for(position, self.index[position].kind, &self.index[position].title)
+    }
+
+    /// For the resource itself, or for a child of it with another title.
+    pub fn subject_for(&self, position: usize, kind: &str, title: &str) -> Rc<Subject> {
+        let resource = self.resource(position);
+        let reference = [kind, "[", title, "]"].concat();
+        let mut path = String::new();
+        if !self.is_container(position) {
+            self.members[position].containment.iter().for_each(|name| path.extend(["/", name]));
+            path.push('/');
+        }
+        path.push_str(&reference);
+        let is_own = title == resource.title;
+        Rc::new(Subject {
+            path,
+            reference,
+            tags: resource.tags.clone(),
+            file: resource.file.filter(|_| is_own),
+            line: resource.line.filter(|_| is_own),
+            level: resource.params.choice("loglevel", &Level::NAMED).unwrap_or_default(),
+            secrets: resource.params.secrets(),
+        })
+    }
+}
+
+fn path_name(container: &Resource) -> String {
+    if container.kind == "Class" { container.title.clone() } else { container.to_string() }
+}

@@ -1,0 +1,26 @@
+//! What takes over where no built-in provider fits: Ruby, and outside providers.
+
+use anyhow::Result;
+
+use crate::{AnyProvider, Params, Resource};
+
+pub trait Delegate {
+    /// Why a resource that a built-in provider would take must be handed over all the same.
+    fn objection(&self, resource: &Resource) -> Option<String>;
+
+    /// The provider for a type, or an error that says why there is none. `reason` is for the log.
+    /// With `generated`, the resource was made by another that this delegate manages.
+    fn provider(&self, kind: &str, reason: &str, generated: bool) -> Result<(Route, &'static AnyProvider)>;
+
+    /// Replaces a parameter with what it comes to once its Deferred functions have been called.
+    fn evaluate(&self, params: &mut Params, name: &'static str) -> Result<()>;
+}
+
+/// Who manages a resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Route {
+    Native,
+    Ruby,
+    Outside,
+    Unsupported,
+}

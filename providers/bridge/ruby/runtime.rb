@@ -1,0 +1,76 @@
+# frozen_string_literal: true
+
+module Ragent
+  # Loads the host's Puppet library and sets it up as its own agent would be.
+  class Runtime
+    # The Puppet resource that the request at hand is about.
+    attr_accessor :subject
+    attr_reader :environment
+
+    def initialize(hello, wire)
+      @wire = wire
+      @muted = false
+      @strict_noop = hello['noop']
+      load_library
+      Puppet.initialize_settings(['--run_mode', 'agent', *hello['flags']])
+      forward_log(hello['debug'])
+      enter_environment(hello['module_path'])
+      $LOAD_PATH << Puppet[:libdir] unless $LOAD_PATH.include?(Puppet[:libdir])
+    end
+
+    # Whether plugins come from pluginsync, as against whole modules.
+    def synced?
+      environment.modulepath.empty?
+    end
+
+    # Whether nothing at all will be applied in this run.
+    def strict_noop?
+      @strict_noop
+    end
+
+    # Runs a block whose messages are of no interest.
+    def quietly
+      @muted = true
+      yield
+    ensure
+      @muted = false
+    end
+
+    def forward(message)
+      return if @muted
+
+      entry = { level: message.level, message: message.message }
+      own = subject && message.source.match(%r{#{Regexp.escape(subject.ref)}(?:/(\w+))?\z})
+      @wire.tell(log: entry.merge(own ? { property: own[1] } : { source: message.source }))
+    end
+
+    private
+
+    def load_library
+      require 'puppet'
+      raise "Puppet #{Puppet.version} is too old; ragent needs 7 or later" if Puppet.version.to_i < 7
+
+      require 'facter'
+    rescue LoadError => e
+      raise "#{RbConfig.ruby} has no Puppet or OpenVox library (#{e.message})"
+    end
+
+    def forward_log(debug)
+      runtime = self
+      Puppet::Util::Log.newdesttype(:ragent) { define_method(:handle) { |message| runtime.forward(message) } }
+      Puppet::Util::Log.level = debug ? :debug : :info
+      Puppet::Util::Log.newdestination(:ragent)
+    end
+
+    # An agent has only what pluginsync delivered. A run without a server has whole modules.
+    def enter_environment(module_path)
+      name = Puppet[:environment].to_sym
+      synced = module_path.empty?
+      Puppet[:default_file_terminus] = synced ? :rest : :file_server
+      @environment = synced ? Puppet::Node::Environment.remote(name) : Puppet::Node::Environment.create(name, module_path)
+      $LOAD_PATH.concat(@environment.modules.select(&:plugins?).map(&:plugin_directory))
+      Puppet.push_context(current_environment: @environment, environments: Puppet::Environments::Static.new(@environment))
+      Puppet.push_context(loaders: Puppet::Pops::Loaders.new(@environment, synced), rich_data: true)
+    end
+  end
+end

@@ -1,0 +1,194 @@
+//! Plugins that run in another process: Puppet's Ruby ones, and outside providers.
+//!
+//! Both speak the protocol in `docs/providers.md`. A process starts on first need and ends with the run.
+
+mod channel;
+mod foreign;
+mod outside;
+mod peer;
+mod ruby;
+mod stand_ins;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use foreign::Foreign;
+use peer::Peer;
+use ragent_api::{AnyProvider, Delegate, Params, Resource, Route, log};
+use serde_json::{Map, Value as Json, json};
+
+/// The protocol version that this agent speaks.
+const PROTOCOL: u32 = 1;
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// The interpreter; `auto` looks for Puppet's, and `none` forbids Ruby.
+    pub ruby: String,
+    /// Puppet's own settings, as flags.
+    pub puppet_flags: Vec<String>,
+    /// `libdir`, and for a run without a server each module's `lib`.
+    pub plugin_folders: Vec<PathBuf>,
+    /// For a run without a server.
+    pub module_path: Vec<PathBuf>,
+    /// The folders of custom facts.
+    pub fact_folders: Vec<PathBuf>,
+    /// The folders of outside providers.
+    pub provider_folders: Vec<PathBuf>,
+    /// In lower case.
+    pub ruby_types: Vec<String>,
+    pub native_types: Vec<String>,
+    /// Nothing at all will be applied in this run.
+    pub strict_noop: bool,
+    /// How long a plugin may take over one request; `None` for ever.
+    pub timeout: Option<Duration>,
+}
+
+/// The agent's own facts.
+#[derive(Clone, Default)]
+pub struct CoreFacts {
+    pub values: Map<String, Json>,
+    /// Those that external facts have set, which outweigh most custom ones.
+    pub external: Vec<String>,
+}
+
+/// A type's provider, or why it has none.
+type Described = Result<&'static AnyProvider, String>;
+
+/// The plugins of one run. Dropping it ends their processes.
+pub struct Bridge {
+    settings: Settings,
+    /// The built-in types, each with its providers.
+    native: HashMap<&'static str, &'static [&'static str]>,
+    ruby: Rc<Peer>,
+    facts: Rc<ruby::Facts>,
+    outside: RefCell<Vec<Rc<Peer>>>,
+    providers: RefCell<HashMap<(String, Route), Described>>,
+    objections: RefCell<HashMap<(&'static str, bool), Option<String>>>,
+}
+
+impl Bridge {
+    /// Nothing is started yet. `gather` is only called if Ruby is, and no facts have been given by then.
+    pub fn new(settings: Settings, native: &[AnyProvider], gather: impl Fn() -> CoreFacts + 'static) -> Self {
+        let facts = Rc::new(ruby::Facts::new(gather));
+        Self {
+            native: native.iter().map(|provider| (provider.schema().kind, provider.schema().providers)).collect(),
+            ruby: Rc::new(ruby::peer(&settings, Rc::clone(&facts))),
+            settings,
+            facts,
+            outside: RefCell::default(),
+            providers: RefCell::default(),
+            objections: RefCell::default(),
+        }
+    }
+
+    /// Tells Ruby, should it start, the facts that this run has gathered.
+    pub fn use_facts(&self, core: CoreFacts) {
+        self.facts.set(core);
+    }
+
+    /// The custom facts, or those of them that `queries` name. One that raises is logged and left out, as
+    /// in Puppet. An error means that Ruby could not be asked, or that a fact hung or ended it.
+    pub fn custom_facts(&self, queries: &[String]) -> Result<Map<String, Json>> {
+        self.ruby.start("Some facts are written in Ruby")?;
+        Ok(serde_json::from_value(self.ruby.call(json!({"op": "facts", "queries": queries}), None)?)?)
+    }
+
+    /// Whether Puppet's library can be loaded; if so, its version.
+    pub fn library_version(&self) -> Result<String> {
+        Ok(self.ruby.start("Its version is wanted")?["puppet"].as_str().unwrap_or_default().to_owned())
+    }
+
+    /// Whether Ruby can find a function of this name. It is not called.
+    pub fn has_function(&self, name: &str) -> Result<bool> {
+        self.ruby.start(&format!("The function '{name}' is Deferred"))?;
+        Ok(self.ruby.call(json!({"op": "function", "name": name}), None)? == true)
+    }
+
+    /// Lets the plugins finish what they put off until the end, and ends their processes.
+    pub fn finish(&self) {
+        for peer in self.outside.take().iter().chain([&self.ruby]) {
+            peer.finish();
+        }
+    }
+
+    fn outside_program(&self, kind: &str) -> Option<PathBuf> {
+        outside::find(&self.settings.provider_folders, &kind.to_lowercase())
+    }
+
+    fn describe(&self, kind: &str, peer: Rc<Peer>, reason: &str, route: Route) -> Result<&'static AnyProvider> {
+        peer.start(reason)?;
+        let described = peer.call(json!({"op": "describe", "type": kind.to_lowercase()}), None)?;
+        let provider = Foreign::new(kind, described, peer, route, self.native.contains_key(kind))?;
+        // A schema and its provider last as long as the process, which is the run.
+        Ok(Box::leak(Box::new(AnyProvider::new(provider))))
+    }
+
+    fn type_objection(&self, kind: &'static str, names_provider: bool) -> Option<String> {
+        let (name, Settings { ruby_types, native_types, plugin_folders, .. }) = (kind.to_lowercase(), &self.settings);
+        // The two halves of concat only work together.
+        let is_listed = |list: &[String]| {
+            list.iter().any(|listed| *listed == name || listed.starts_with("concat") && name.starts_with("concat_"))
+        };
+        let judge = || match self.native.get(kind) {
+            _ if is_listed(ruby_types) => Some(format!("Type {name} is listed in ruby_types")),
+            _ if is_listed(native_types) => None,
+            providers => stand_ins::unknown_version(&name, plugin_folders)
+                .or_else(|| stand_ins::rival_default(&name, providers.filter(|_| !names_provider)?, plugin_folders)),
+        };
+        self.objections.borrow_mut().entry((kind, names_provider)).or_insert_with(judge).clone()
+    }
+}
+
+impl Delegate for Bridge {
+    fn objection(&self, resource: &Resource) -> Option<String> {
+        if resource.kind != "Resources" {
+            return self.type_objection(resource.kind, resource.params.has("provider"));
+        }
+        // Only Ruby can list a type of Ruby's, and keep the objects that removing its instances takes.
+        let purged = resource.name("name").to_lowercase();
+        resource.params.flag("purge").ok()?.filter(|purges| *purges)?;
+        match self.native.keys().find(|kind| kind.eq_ignore_ascii_case(&purged)) {
+            Some(kind) => self.type_objection(kind, false),
+            None => self
+                .outside_program(&purged)
+                .is_none()
+                .then(|| format!("The purged type '{purged}' is not built into ragent")),
+        }
+    }
+
+    fn provider(&self, kind: &str, reason: &str, generated: bool) -> Result<(Route, &'static AnyProvider)> {
+        let is_forced = generated || self.settings.ruby_types.contains(&kind.to_lowercase());
+        let program = if is_forced { None } else { self.outside_program(kind) };
+        let route = if program.is_some() { Route::Outside } else { Route::Ruby };
+        let describe = || {
+            let peer = program
+                .map_or_else(|| Rc::clone(&self.ruby), |program| Rc::new(outside::peer(program, &self.settings)));
+            if route == Route::Outside {
+                self.outside.borrow_mut().push(Rc::clone(&peer));
+            }
+            log::debug(format_args!("{reason}, so {} takes it", peer.name()));
+            self.describe(kind, peer, reason, route).map_err(|error| format!("{error:#}"))
+        };
+        let provider = self.providers.borrow_mut().entry((kind.to_owned(), route)).or_insert_with(describe).clone();
+        Ok((route, provider.map_err(|message| anyhow!(message))?))
+    }
+
+    fn evaluate(&self, params: &mut Params, name: &'static str) -> Result<()> {
+        self.ruby.start(&format!("Parameter {name} is Deferred"))?;
+        self.ruby.keep_secret(params);
+        let result = self.ruby.call(json!({"op": "evaluate", "value": params.json(name)}), None)?;
+        params.set_json(name, &result).context("its result could not be read")?;
+        self.ruby.keep_secret(params);
+        Ok(())
+    }
+}
+
+impl Drop for Bridge {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}

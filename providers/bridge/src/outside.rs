@@ -1,0 +1,53 @@
+//! Outside providers: programs named after the type that they manage.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use nix::unistd::Uid;
+use serde_json::json;
+
+use crate::Settings;
+use crate::peer::Peer;
+
+/// `TYPE` or `TYPE.ENDING` in the first folder that has one. An editor's or a package's leftovers don't count.
+pub fn find(folders: &[PathBuf], kind: &str) -> Option<PathBuf> {
+    let is_program = |path: &PathBuf| {
+        let ending = path.extension().unwrap_or_default().to_string_lossy();
+        let is_plain = ending.len() <= 4 && ending.chars().all(|c| c.is_ascii_alphanumeric());
+        path.file_stem().is_some_and(|stem| stem == kind)
+            && is_plain
+            && !["bak", "old", "orig", "md", "txt"].contains(&&*ending)
+            && path.is_file()
+    };
+    folders
+        .iter()
+        .find_map(|folder| std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).filter(is_program).min())
+}
+
+pub fn peer(program: PathBuf, settings: &Settings) -> Peer {
+    Peer::new(format!("the provider {}", program.display()), settings.timeout, move || {
+        Ok((command(&program)?, json!({})))
+    })
+}
+
+/// Pluginsync delivers no execute bit, so a script is handed to the interpreter that its first line names.
+fn command(program: &Path) -> Result<Command> {
+    let file = File::open(program).with_context(|| format!("{} can't be read", program.display()))?;
+    let (metadata, mut start) = (file.metadata()?, Vec::new());
+    let is_trusted = metadata.mode() & 0o022 == 0 && [0, Uid::effective().as_raw()].contains(&metadata.uid());
+    ensure!(is_trusted, "{} is not run, because another user can change it", program.display());
+    file.take(256).read_to_end(&mut start)?;
+    let start = String::from_utf8_lossy(&start);
+    let Some(line) = start.lines().next().and_then(|line| line.strip_prefix("#!")).map(str::trim) else {
+        return Ok(Command::new(program));
+    };
+    let (interpreter, argument) =
+        line.split_once(char::is_whitespace).map_or((line, None), |(first, rest)| (first, Some(rest.trim())));
+    let mut command = Command::new(interpreter);
+    command.args(argument).arg(program);
+    Ok(command)
+}

@@ -1,0 +1,213 @@
+//! Requests to a plugin process. If one request ends the process, the next starts another.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use ragent_api::log::{self, Entry, Level, Subject};
+use ragent_api::{CatalogIndex, Params, Reader, intern, wire};
+use serde_json::{Value as Json, json};
+
+use crate::PROTOCOL;
+use crate::channel::{Channel, Hung};
+
+/// The command, and what its `hello` holds beside the protocol version.
+type Launch = Box<dyn Fn() -> Result<(Command, Json)>>;
+
+pub struct Peer {
+    name: String,
+    launch: Launch,
+    timeout: Option<Duration>,
+    channel: RefCell<Option<Channel>>,
+    /// The answer to `hello`, or why there was none, in which case it is not tried again.
+    greeting: RefCell<Option<Result<Json, String>>>,
+    /// The requests that a new process must get again, to know what the old one knew.
+    journal: RefCell<Vec<Json>>,
+    /// How many of the catalog's resources it has been sent.
+    informed: Cell<usize>,
+    /// Types that have hung once. Waiting as long again for each of their resources would use up the run.
+    hung: RefCell<HashSet<String>>,
+    /// Every secret that it has been told. A plugin can log any of them while working on any resource.
+    guard: RefCell<Subject>,
+    /// Properties that it has said are done, with their messages.
+    done: RefCell<Vec<(&'static str, Option<String>)>>,
+}
+
+impl Peer {
+    pub fn new(
+        name: String,
+        timeout: Option<Duration>,
+        launch: impl Fn() -> Result<(Command, Json)> + 'static,
+    ) -> Self {
+        Self {
+            name,
+            launch: Box::new(launch),
+            timeout,
+            channel: RefCell::default(),
+            greeting: RefCell::default(),
+            journal: RefCell::default(),
+            informed: Cell::new(0),
+            hung: RefCell::default(),
+            guard: RefCell::default(),
+            done: RefCell::default(),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Starts the process unless that has been tried, and gives its answer to `hello`.
+    pub fn start(&self, reason: &str) -> Result<Json> {
+        if self.greeting.borrow().is_none() {
+            log::debug(format_args!("Starting {}. {reason}", self.name));
+            let greeting = self.greet().map_err(|error| format!("{error:#}"));
+            self.greeting.replace(Some(greeting));
+        }
+        self.greeting.borrow().clone().unwrap_or(Ok(Json::Null)).map_err(|message| anyhow!(message))
+    }
+
+    fn greet(&self) -> Result<Json> {
+        let (command, mut hello) = (self.launch)()?;
+        (hello["op"], hello["protocol"]) = (json!("hello"), json!(PROTOCOL));
+        self.channel.replace(Some(Channel::open(command)?));
+        let greeting = self.exchange(&hello, None).and_then(|greeting| {
+            ensure!(
+                greeting["protocol"] == PROTOCOL,
+                "{} speaks protocol {}, not {PROTOCOL}",
+                self.name,
+                greeting["protocol"]
+            );
+            Ok(greeting)
+        });
+        if greeting.is_err() {
+            self.close();
+        }
+        greeting
+    }
+
+    /// With `host`, what the plugin logs is about the resource at hand.
+    pub fn call(&self, request: Json, host: Option<&Reader>) -> Result<Json> {
+        self.call_with(&request, host)
+    }
+
+    /// A request whose effect later ones rely on.
+    pub fn call_and_keep(&self, request: Json, host: Option<&Reader>) -> Result<Json> {
+        let answer = self.call_with(&request, host)?;
+        self.journal.borrow_mut().push(request);
+        Ok(answer)
+    }
+
+    fn call_with(&self, request: &Json, host: Option<&Reader>) -> Result<Json> {
+        let kind = request["resource"]["type"].as_str();
+        if let Some(kind) = kind.filter(|kind| self.hung.borrow().contains(*kind)) {
+            bail!("{} has already hung on a resource of type {} in this run", self.name, kind.to_lowercase());
+        }
+        self.start("It is needed")?;
+        if self.channel.borrow().is_none() {
+            ensure!(!ragent_api::stop::requested(), "{} was ended, and the run is stopping", self.name);
+            log::info(format_args!("Starting {} again", self.name));
+            self.greet()?;
+            self.journal.borrow().iter().try_for_each(|earlier| self.exchange(earlier, None).map(drop))?;
+        }
+        let answer = self.exchange(request, host);
+        if answer.as_ref().is_err_and(|error| error.is::<Hung>()) {
+            self.hung.borrow_mut().extend(kind.map(str::to_owned));
+        }
+        answer.map_err(|error| anyhow!(self.guard.borrow().scrub(&format!("{error:#}"))))
+    }
+
+    fn exchange(&self, request: &Json, host: Option<&Reader>) -> Result<Json> {
+        let Some(mut channel) = self.channel.take() else { bail!("{} is not running", self.name) };
+        let mut task = String::new();
+        let mut converse = || {
+            channel.send(request, self.timeout)?;
+            let mut started = Instant::now();
+            loop {
+                let mut message = channel.receive(self.timeout.map(|timeout| (started, timeout)))?;
+                channel.chatter().for_each(|line| self.log(&json!({"level": "debug", "message": line}), host));
+                if let Some(result) = message.get_mut("result") {
+                    return Ok(Ok(result.take()));
+                } else if let Some(error) = message.get("error") {
+                    return Ok(Err(anyhow!(error.as_str().map_or_else(|| error.to_string(), str::to_owned))));
+                } else if let Some(entry) = message.get("log") {
+                    self.log(entry, host);
+                } else if let Some(property) = message["done"].as_str() {
+                    self.done.borrow_mut().push((intern(property), message["message"].as_str().map(str::to_owned)));
+                } else if let Some(next) = message["working_on"].as_str() {
+                    (task, started) = (format!(", at work on {next},"), Instant::now());
+                } else {
+                    bail!("wrote a line with neither a result nor an error");
+                }
+            }
+        };
+        match converse() {
+            Ok(answer) => {
+                self.channel.replace(Some(channel));
+                answer
+            }
+            Err(broken) => {
+                channel.kill();
+                Err(broken.context(format!("{}{task} failed", self.name)))
+            }
+        }
+    }
+
+    fn log(&self, entry: &Json, host: Option<&Reader>) {
+        let level = entry["level"].as_str().and_then(Level::from_name).unwrap_or(Level::Notice);
+        let message = self.guard.borrow().scrub(entry["message"].as_str().unwrap_or_default());
+        match (entry["source"].as_str(), host) {
+            (None, Some(host)) => host.subject().log(level, entry["property"].as_str().map(intern), &message),
+            (source, _) => log::emit(Entry {
+                source: source.unwrap_or(log::AGENT_SOURCE).to_owned(),
+                ..Entry::new(level, message)
+            }),
+        }
+    }
+
+    pub fn take_done(&self) -> Vec<(&'static str, Option<String>)> {
+        self.done.take()
+    }
+
+    pub fn keep_secret(&self, params: &Params) {
+        let (secrets, new) = (&mut self.guard.borrow_mut().secrets, params.secrets());
+        if !new.is_empty() {
+            secrets.extend(new);
+            secrets.sort_unstable_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+            secrets.dedup();
+        }
+    }
+
+    /// Sends those of the catalog's resources that it has not seen. Types look at their neighbours.
+    pub fn inform(&self, catalog: &CatalogIndex) -> Result<()> {
+        let new = &catalog.resources()[self.informed.get().min(catalog.resources().len())..];
+        if !new.is_empty() {
+            new.iter().for_each(|resource| self.keep_secret(&resource.params));
+            self.call_and_keep(
+                json!({"op": "catalog", "resources": Json::from_iter(new.iter().map(wire::resource_json))}),
+                None,
+            )?;
+            self.informed.set(catalog.resources().len());
+        }
+        Ok(())
+    }
+
+    pub fn finish(&self) {
+        let wants_notice = matches!(&*self.greeting.borrow(), Some(Ok(greeting)) if greeting["finish"] == true);
+        if wants_notice
+            && self.channel.borrow().is_some()
+            && let Err(error) = self.call(json!({"op": "finish"}), None)
+        {
+            log::err(format_args!("{error:#}"));
+        }
+        self.close();
+    }
+
+    fn close(&self) {
+        if let Some(channel) = self.channel.take() {
+            channel.close();
+        }
+    }
+}
