@@ -3,22 +3,23 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, open, openat, renameat};
+use nix::fcntl::{FallocateFlags, OFlag, fallocate, open, openat, renameat};
 use nix::sys::stat::Mode;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use xattr::FileExt;
 
 use crate::Attributes;
 
-const SUFFIX: &[u8] = b".ragent-tmp";
+const SUFFIX: &str = ".ragent-tmp";
+const LABEL: &str = "security.selinux";
 const ACL: &str = "system.posix_acl_access";
 /// These vouch for the old content, so they must not pass to the new.
 const CONTENT_BOUND: [&str; 3] = ["security.capability", "security.ima", "security.evm"];
@@ -95,10 +96,16 @@ impl Staged {
         Ok(Self { folder: home, elsewhere, target: target.to_owned(), name, temporary: Some(temporary), file })
     }
 
-    /// Where a validating command finds the new content.
-    pub fn path(&self) -> PathBuf {
-        let name = self.temporary.as_ref().unwrap_or(&self.name);
-        self.elsewhere.as_ref().map_or_else(|| self.target.with_file_name(name), |(_, folder)| folder.join(name))
+    /// Where a validating command finds the new content. No shell, however deeply nested, sees more than a word in it.
+    pub fn plain_path(&self) -> io::Result<String> {
+        let name = self.temporary.as_ref().unwrap_or(&self.name).display();
+        let folder = self.elsewhere.as_ref().map_or(self.target.parent(), |(_, folder)| Some(folder));
+        let is_usable = |folder: &&str| folder.bytes().all(|byte| byte == b'/' || is_plain(byte));
+        if let Some(folder) = folder.and_then(Path::to_str).filter(is_usable) {
+            return Ok(format!("{}/{name}", folder.trim_end_matches('/')));
+        }
+        let process = std::fs::read_link("/proc/self")?;
+        Ok(format!("/proc/{}/fd/{}/{name}", process.display(), self.staging_folder().as_raw_fd()))
     }
 
     fn staging_folder(&self) -> &OwnedFd {
@@ -146,7 +153,7 @@ impl Staged {
         }
         if let Some(label) = &wanted.label {
             self.file
-                .set_xattr("security.selinux", &[label.as_bytes(), b"\0"].concat())
+                .set_xattr(LABEL, &[label.as_bytes(), b"\0"].concat())
                 .context("Could not set its SELinux context")?;
         }
         self.file.set_permissions(PermissionsExt::from_mode(mode))?;
@@ -164,10 +171,30 @@ impl Staged {
     /// For a target that is a mount point, which can't be renamed over.
     pub(crate) fn overwrite_in_place(&mut self) -> io::Result<()> {
         let flags = OFlag::O_WRONLY | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-        let mut target = File::from(openat(&*self.folder, &*self.name, flags, Mode::empty())?);
+        let target = File::from(openat(&*self.folder, &*self.name, flags, Mode::empty())?);
+        let (old, new) = (target.metadata()?, self.file.metadata()?);
+        // Space is taken first, so that a full disk is met while the old content is still whole.
+        if let Err(full @ (Errno::ENOSPC | Errno::EDQUOT)) =
+            fallocate(&target, FallocateFlags::FALLOC_FL_KEEP_SIZE, 0, new.len().try_into().unwrap_or(0))
+        {
+            return Err(full.into());
+        }
+        let set_mode = |mode: u32| match (target.metadata()?.mode() ^ mode) & 0o7777 {
+            0 => Ok(()),
+            _ => target.set_permissions(PermissionsExt::from_mode(mode & 0o7777)),
+        };
+        set_mode(old.mode() & new.mode())?;
+        if (old.uid(), old.gid()) != (new.uid(), new.gid()) {
+            fchown(&target, Some(new.uid()), Some(new.gid()))?;
+        }
+        let label = self.file.get_xattr(LABEL).ok().flatten();
+        if let Some(label) = label.filter(|label| target.get_xattr(LABEL).ok().flatten().as_ref() != Some(label)) {
+            // A file system that is mounted with one context for all refuses this.
+            let _ = target.set_xattr(LABEL, &label);
+        }
         self.file.rewind()?;
-        let length = io::copy(&mut self.file, &mut target)?;
-        target.set_len(length)?;
+        target.set_len(io::copy(&mut self.file, &mut &target)?)?;
+        set_mode(new.mode())?;
         target.sync_all()
     }
 }
@@ -198,10 +225,14 @@ impl Drop for Staged {
     }
 }
 
+fn is_plain(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"._-+@:,".contains(&byte)
+}
+
 /// The leading dot hides it from `conf.d/*` globs, and the name is cut to fit the limit of 255 bytes.
 pub(crate) fn temporary_name(name: &OsStr, extra: &str) -> OsString {
-    let name = name.as_bytes();
-    OsString::from_vec([b".", &name[..name.len().min(200)], extra.as_bytes(), SUFFIX].concat())
+    let plain = name.as_bytes().iter().take(200).map(|&byte| if is_plain(byte) { char::from(byte) } else { '_' });
+    format!(".{}{extra}{SUFFIX}", String::from_iter(plain)).into()
 }
 
 fn remove_if_abandoned(folder: &OwnedFd, temporary: &OsStr) -> bool {
@@ -214,6 +245,8 @@ fn remove_if_abandoned(folder: &OwnedFd, temporary: &OsStr) -> bool {
 }
 
 fn copy_extended_attributes(old: &File, new: &File, mode: u32) -> Result<()> {
+    // What the folder's default ACL gave the new file would open it to people who could not read the old one.
+    let _ = new.remove_xattr(ACL);
     for name in old.list_xattr().into_iter().flatten().filter(|name| !CONTENT_BOUND.iter().any(|bound| name == bound)) {
         let Some(mut value) = old.get_xattr(&name)? else { continue };
         if name == ACL {

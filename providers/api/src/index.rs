@@ -107,6 +107,11 @@ impl CatalogIndex {
         below.filter(|(path, _)| path.len() > prefix.len()).map(|(_, position)| *position).collect()
     }
 
+    /// Every managed path.
+    pub fn claims(&self) -> impl Iterator<Item = &Path> {
+        self.claimed.iter().map(|path| Path::new(OsStr::from_bytes(path)))
+    }
+
     /// Whether any resource manages `path`, wholly or in part.
     pub fn is_claimed(&self, path: &Path) -> bool {
         self.claimed.contains(path.as_os_str().as_bytes())

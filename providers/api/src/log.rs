@@ -4,7 +4,7 @@
 //! where known `resource`, `manifest` and `manifest_line`. Puppet's err and above, warning, notice, info
 //! and debug travel as ERROR, WARN, INFO, DEBUG and TRACE, which journald shows at the same priorities.
 
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
@@ -67,6 +67,7 @@ impl Entry {
 }
 
 static THRESHOLD: AtomicU8 = AtomicU8::new(Level::Notice as u8);
+static HIDES_ADDRESSES: AtomicBool = AtomicBool::new(false);
 static CAPTURED: Mutex<Option<Vec<Entry>>> = Mutex::new(None);
 
 /// Messages below `level` are dropped, from the report too.
@@ -87,9 +88,27 @@ pub fn finish_capture() -> Vec<Entry> {
     CAPTURED.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default()
 }
 
-pub fn emit(entry: Entry) {
+/// For work on an address that `is_secret`. Messages and errors spell an address in ways that [`Subject::scrub`]
+/// can't recognise, so every address is cut from them meanwhile.
+pub fn hiding_addresses<T>(is_secret: bool, work: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<T> {
+    if !is_secret {
+        return work();
+    }
+    let outer = HIDES_ADDRESSES.swap(true, Ordering::Relaxed);
+    let result = work();
+    HIDES_ADDRESSES.store(outer, Ordering::Relaxed);
+    result.map_err(|error| anyhow::Error::msg(without_addresses(&format!("{error:#}"))))
+}
+
+fn without_addresses(text: &str) -> String {
+    Vec::from_iter(text.split(' ').map(|word| if word.contains("://") { "[redacted]" } else { word })).join(" ")
+}
+
+pub fn emit(mut entry: Entry) {
     if !enabled(entry.level) {
         return;
+    } else if HIDES_ADDRESSES.load(Ordering::Relaxed) {
+        entry.message = without_addresses(&entry.message);
     }
     macro_rules! event {
         ($level:ident) => {

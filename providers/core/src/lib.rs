@@ -5,6 +5,7 @@ mod concat;
 mod exec;
 mod file;
 mod filebucket;
+mod managed;
 mod notify;
 mod paths;
 mod tidy;

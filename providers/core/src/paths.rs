@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use ragent_api::{CatalogIndex, Place, Reader, Result, Stat, ensure};
+use ragent_api::{Result, ensure};
 
 /// Without repeated or trailing slashes, `.` and `..`. Like Puppet, this does not look at the host.
 pub fn normalize(path: &str) -> String {
@@ -34,15 +34,6 @@ pub fn title_of(path: &Path) -> String {
         title.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02X}")));
     }
     title
-}
-
-/// Whether removing `place` would remove something that the catalog manages, under this name or another.
-pub fn is_managed(place: &Place, stat: &Stat, catalog: &CatalogIndex, host: &Reader) -> bool {
-    let path = place.path();
-    let is_same = |claim| matches!(host.lstat(&Place::new(claim)), Ok(Some(other)) if (other.device, other.inode) == (stat.device, stat.inode));
-    catalog.is_claimed(path)
-        || catalog.has_claims_beneath(path)
-        || catalog.claims_named(path.file_name().unwrap_or_default()).iter().any(is_same)
 }
 
 #[cfg(test)]

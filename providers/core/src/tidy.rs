@@ -10,7 +10,8 @@ use ragent_api::{Attribute, CatalogIndex, FileKind, Params, Provider, Reader, Re
 
 use crate::file::tree::{self, Descent, Found};
 use crate::file::{Clock, Sweep, copied_paths};
-use crate::paths::{absolute, is_managed, normalize};
+use crate::managed::Managed;
+use crate::paths::{absolute, normalize, title_of};
 
 pub struct Tidies;
 
@@ -126,7 +127,8 @@ impl Provider for Tidies {
     fn generate(&self, _: &Resource, tidy: &Tidy, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let (found, now) =
             (tree::walk(Path::new(&tidy.path), &tidy.descent, |_| false, host)?, Timestamp::now().as_second());
-        let copied = std::cell::LazyCell::new(|| copied_paths(&tidy.path, catalog, host));
+        let managed = Managed::new(catalog, host);
+        let copied = std::cell::LazyCell::new(|| copied_paths(Path::new(&tidy.path), catalog, host));
         let (mut removals, mut doomed) = (Vec::new(), HashSet::<PathBuf>::new());
         // Backwards, so that a folder comes after what it holds.
         for Found { place, stat, .. } in found.iter().rev() {
@@ -136,18 +138,19 @@ impl Provider for Tidies {
             else {
                 continue;
             };
-            if is_managed(place, stat, catalog, host) || copied.covers(place.path()) {
-                continue;
-            }
             let sweep = if is_folder {
                 let entries = host.entries(place)?.unwrap_or_default();
                 if !entries.iter().all(|name| doomed.contains(&place.path().join(name))) {
                     continue;
                 }
-                Sweep::Folder(entries)
+                Sweep::Folder { entries, is_noop: false }
             } else {
                 Sweep::File(no_newer_than.map(|time| (tidy.clock, time)))
             };
+            let is_taken = catalog.find("File", &title_of(place.path())).is_some();
+            if is_taken || managed.needs(place) || copied.covers(place.path()) {
+                continue;
+            }
             removals.push(sweep.into_resource(place));
             if tidy.removes_folders {
                 doomed.insert(place.path().to_owned());

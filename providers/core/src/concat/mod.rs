@@ -120,6 +120,9 @@ impl Provider for ConcatFiles {
         let mut params = Params::default().with("ensure", if is_present && is_wanted { "file" } else { "absent" });
         for (name, value) in given.iter().filter(|(name, _)| FILE_PARAMETERS.contains(name)) {
             params.set(name, value.clone());
+            if given.is_sensitive(name) {
+                params.mark_sensitive(name);
+            }
         }
         Ok(vec![Resource::new("File", self.identity(resource), params)])
     }

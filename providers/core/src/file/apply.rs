@@ -1,14 +1,14 @@
 //! Carries out a planned change. Nothing old is removed before its replacement is whole and has been accepted.
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use ragent_api::checksum::Checksum;
 use ragent_api::log::Level;
-use ragent_api::{Attributes, Command, FileKind, Place, Reader, Result, Writer, bail, ensure};
+use ragent_api::{Attributes, Command, FileKind, Place, Result, Writer, bail, ensure};
 
 use super::content::Content;
+use super::mounts;
 use super::spec::Options;
 use super::tree::{self, Descent};
 
@@ -71,10 +71,10 @@ impl Step {
         };
         host.seal(&mut staged, &self.attributes)?;
         // A validator quotes the lines that it objects to.
-        let command =
-            Command::line(&with_path(command, token, &staged.path())).combined().sensitive(self.options.is_secret);
+        let is_secret = self.options.is_secret || rare.is_some_and(|rare| rare.has_secret_validation);
+        let command = Command::line(&command.replace(token, &staged.plain_path()?)).combined().sensitive(is_secret);
         let output = host.run(&command)?.checked()?;
-        if !self.options.is_secret {
+        if !is_secret {
             output.text().lines().for_each(|line| host.log(Level::Debug, line));
         }
         self.make_way(host)?;
@@ -92,7 +92,9 @@ impl Step {
             }
             FileKind::Directory => {
                 ensure!(options.force, "Not removing directory {place}; use 'force' to override");
-                refuse_if_mounted(place, host)?;
+                if let Some(point) = mounts::within(place.path(), host)?.first() {
+                    bail!("Not removing directory {place}: a file system is mounted at {}", point.display());
+                }
                 let contents = tree::walk_from(place.clone(), &Descent::default(), |_| false, host)?;
                 options.backup.keep(&contents, options.is_secret, host)?;
                 for found in contents.iter().rev() {
@@ -113,63 +115,5 @@ impl Step {
                 Ok(true)
             }
         }
-    }
-}
-
-/// Removing a tree with a mount in it would empty that file system, and then fail anyway.
-fn refuse_if_mounted(folder: &Place, host: &Reader) -> Result<()> {
-    let Some(real) = host.canonical(folder.path())? else { return Ok(()) };
-    let mut escaped = Vec::new();
-    for &byte in real.as_os_str().as_bytes() {
-        if b" \t\n\\".contains(&byte) { escaped.extend(format!("\\{byte:03o}").bytes()) } else { escaped.push(byte) }
-    }
-    let table = host.read("/proc/self/mountinfo")?.unwrap_or_default();
-    let mut points = table.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b' ').nth(4));
-    match points.find(|point| {
-        point.strip_prefix(&escaped[..]).is_some_and(|rest| matches!(rest, [] | [b'/', ..]) || escaped == b"/")
-    }) {
-        Some(point) => {
-            bail!("Not removing directory {folder}: a file system is mounted at {}", String::from_utf8_lossy(point))
-        }
-        None => Ok(()),
-    }
-}
-
-/// Puts `path` in place of each `token`, escaped to suit the quotes that the command has around it.
-fn with_path(command: &str, token: &str, path: &Path) -> String {
-    let path = path.to_string_lossy();
-    let (mut line, mut rest, mut quote) = (String::new(), command, None);
-    while let Some(next) = rest.chars().next() {
-        if let Some(after) = rest.strip_prefix(token) {
-            let is_safe = path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+@:,".contains(c));
-            let quoted = format!("'{}'", path.replace('\'', r"'\''"));
-            line.push_str(&match quote {
-                _ if is_safe => path.to_string(),
-                Some(quote) => format!("{quote}{quoted}{quote}"),
-                None => quoted,
-            });
-            rest = after;
-            continue;
-        }
-        let escapes = next == '\\' && quote != Some('\'') && rest[1..].starts_with(['\\', '\'', '"']);
-        let (taken, after) = rest.split_at(if escapes { 2 } else { next.len_utf8() });
-        if matches!(next, '\'' | '"') && quote.is_none_or(|open| open == next) {
-            quote = quote.xor(Some(next));
-        }
-        line.push_str(taken);
-        rest = after;
-    }
-    line
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_path_stays_one_word_whatever_quotes_surround_it() {
-        assert_eq!(with_path("check % '%'", "%", Path::new("/a")), "check /a '/a'");
-        let line = with_path(r#"c % "%" '%'"#, "%", Path::new("/$(a) b"));
-        assert_eq!(line, r#"c '/$(a) b' ""'/$(a) b'"" '''/$(a) b'''"#);
     }
 }

@@ -6,6 +6,7 @@ mod content;
 mod diff;
 mod inspect;
 mod mode;
+mod mounts;
 mod plan;
 mod recurse;
 mod schema;
@@ -17,6 +18,7 @@ pub mod tree;
 
 use std::path::PathBuf;
 
+use ragent_api::log::hiding_addresses;
 use ragent_api::{
     CatalogIndex, Child, Params, Plan, Provider, Reader, Relation, Resource, Result, Schema, Value, Writer,
 };
@@ -73,11 +75,15 @@ impl Provider for Files {
         let account =
             |kind, names: &[String]| catalog.find(kind, names.first().filter(|name| name.parse::<u32>().is_err())?);
         let required = [folder, target, account("User", &spec.options.owner), account("Group", &spec.options.group)];
-        required.into_iter().flatten().map(Relation::require).collect()
+        let emptied_by = match &spec.body {
+            Body::Swept(sweep) => sweep.predecessors(&spec.place, catalog),
+            _ => Vec::new(),
+        };
+        required.into_iter().flatten().chain(emptied_by).map(Relation::require).collect()
     }
 
     fn children(&self, spec: &FileSpec, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Child<FileSpec>>> {
-        recurse::children(spec, catalog, host)
+        hiding_addresses(spec.options.is_secret, || recurse::children(spec, catalog, host))
     }
 
     fn prefetch(&self, _: &[&FileSpec], _: &Reader) -> Result<()> {
@@ -85,11 +91,11 @@ impl Provider for Files {
     }
 
     fn plan(&self, spec: &FileSpec, _: &(), host: &Reader) -> Result<Plan<apply::Step>> {
-        plan::plan(spec, &self.selinux, host)
+        hiding_addresses(spec.options.is_secret, || plan::plan(spec, &self.selinux, host))
     }
 
     fn apply(&self, step: &apply::Step, host: &mut Writer) -> Result<()> {
-        step.apply(host)
+        hiding_addresses(step.options.is_secret, || step.apply(host))
     }
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {

@@ -42,7 +42,7 @@ pub fn plan(spec: &FileSpec, selinux: &Selinux, host: &Reader) -> Result<Plan<St
         Action::Remove { .. } => None,
     };
     let attributes = match kind.filter(|_| planner.ensure != Some(Ensure::Absent)) {
-        Some(kind) => planner.attributes(kind, selinux)?,
+        Some(kind) => planner.attributes(kind, matches!(action, Action::Write(_)), selinux)?,
         None => Attributes::default(),
     };
     let Planner { observed, changes, obstacle, .. } = planner;
@@ -146,7 +146,7 @@ impl<'a> Planner<'a> {
             return Ok(Action::Keep);
         }
         self.changes.push(self.ensure_change(Ensure::Absent, "file_removed"));
-        Ok(Action::Remove { only_if_empty: matches!(self.spec.body, Body::Swept(Sweep::Folder(_))) })
+        Ok(Action::Remove { only_if_empty: matches!(self.spec.body, Body::Swept(Sweep::Folder { .. })) })
     }
 
     fn creation(&mut self, ensure: Ensure) -> Result<Action> {
@@ -262,7 +262,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The attributes to give a path of this kind. For one that is being created they are part of that one change.
-    fn attributes(&mut self, kind: FileKind, selinux: &Selinux) -> Result<Attributes> {
+    fn attributes(&mut self, kind: FileKind, is_rewritten: bool, selinux: &Selinux) -> Result<Attributes> {
         let (host, options) = (self.host, &self.spec.options);
         let existing = self
             .current
@@ -290,6 +290,12 @@ impl<'a> Planner<'a> {
             let copied_mode = Vec::from_iter(mode.map(Mode::Octal));
             attributes.mode =
                 self.mode(if options.mode.is_empty() { &copied_mode } else { &options.mode }, kind, existing);
+        }
+        if let Some(behind_link) = existing.filter(|_| is_rewritten && self.observed != self.spec.place) {
+            // New content replaces the link itself, and must be no more open than the file that it led to.
+            attributes.mode.get_or_insert(behind_link.mode & 0o777);
+            attributes.owner = attributes.owner.or(host.is_root().then_some(behind_link.uid));
+            attributes.group = attributes.group.or(host.is_root().then_some(behind_link.gid));
         }
         attributes.label = selinux.plan(&self.observed, kind, existing.is_some(), options, &mut self.changes, host)?;
         Ok(attributes)
@@ -325,10 +331,13 @@ impl<'a> Planner<'a> {
         let Some(current) = existing.map(|stat| stat.mode) else {
             return Some(first.applied_to(if is_folder { 0o755 } else { 0o644 }, is_folder));
         };
-        if wanted.iter().any(|mode| mode.applied_to(current, is_folder) == current) {
-            return Some(current);
+        // chown clears the set-ID bits, and a symbolic mode that doesn't ask for them must not bring them back.
+        let changes_hands = !is_folder && self.changes.iter().any(|it| matches!(it.property, "owner" | "group"));
+        let base = if changes_hands { current & !0o6000 } else { current };
+        if let Some(holding) = wanted.iter().find(|mode| mode.applied_to(current, is_folder) == current) {
+            return Some(holding.applied_to(base, is_folder));
         }
-        let bits = first.applied_to(current, is_folder);
+        let bits = first.applied_to(base, is_folder);
         let (old, new) = (format!("{current:04o}"), format!("{bits:04o}"));
         self.changes.push(match first {
             Mode::Octal(_) => Change::new("mode", old, new),

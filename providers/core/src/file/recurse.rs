@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use ragent_api::log::Level;
 use ragent_api::{CatalogIndex, Child, FileKind, Place, Reader, Result};
 
-use super::source;
 use super::spec::{Body, Ensure, FileSpec, Recursion};
 use super::sweep::Sweep;
 use super::tree::{self, Found};
-use crate::paths::{is_managed, title_of};
+use super::{mounts, source};
+use crate::managed::Managed;
+use crate::paths::{normalize, title_of};
 
 /// By path below the root. Paths compare by component, so a folder comes right before what it holds.
 type Wanted = BTreeMap<PathBuf, (Option<Ensure>, Body)>;
@@ -61,18 +63,19 @@ pub fn children(spec: &FileSpec, catalog: &CatalogIndex, host: &Reader) -> Resul
     let Some(recursion) = &spec.recursion else { return Ok(Vec::new()) };
     let root = spec.place.path();
     let Some(mut wanted) = supplied(spec, recursion, host)? else { return Ok(Vec::new()) };
+    let managed = Managed::new(catalog, host);
     // A File resource of its own takes a path, and all below it, out of this tree.
-    let has_own_resource = |path: &Path| {
-        catalog.is_claimed(path) && path.to_str().is_some_and(|path| catalog.find("File", path).is_some())
-    };
+    let has_own_resource = |path: &Path| managed.is_declared(path);
     let is_tidied = |path: &Path| {
         path.to_str()
             .and_then(|path| catalog.find("File", path))
             .is_some_and(|file| Sweep::marks(&catalog[file].params))
     };
     if !recursion.remote_only {
-        let present = tree::walk(root, &recursion.descent, has_own_resource, host)?;
-        let doomed = if recursion.purges { unmanaged(&present, root, &wanted, catalog, host) } else { HashSet::new() };
+        let mut present = tree::walk(root, &recursion.descent, has_own_resource, host)?;
+        leave_out_declared(&mut present, &managed);
+        let doomed =
+            if recursion.purges { unmanaged(&present, spec, &wanted, &managed, host)? } else { HashSet::new() };
         for found in present.iter().skip(1).filter(|found| !is_tidied(found.place.path())) {
             let ensure = doomed.contains(found.place.path()).then_some(Ensure::Absent);
             wanted.entry(found.below(root).to_owned()).or_insert((ensure, Body::Unmanaged));
@@ -103,34 +106,59 @@ pub fn children(spec: &FileSpec, catalog: &CatalogIndex, host: &Reader) -> Resul
     Ok(children)
 }
 
-/// What a purge removes: not what is managed, nor a folder above that, nor anything behind a stray symlink.
+/// Takes out what a File resource manages under another name, with all below it.
+fn leave_out_declared(present: &mut Vec<Found>, managed: &Managed) {
+    let (mut is_root, mut declared) = (true, None::<PathBuf>);
+    present.retain(|found| {
+        if declared.as_ref().is_some_and(|folder| found.place.path().starts_with(folder)) {
+            return false;
+        }
+        let is_declared = !std::mem::take(&mut is_root) && managed.is_declared_elsewhere(&found.place, &found.stat);
+        declared = is_declared.then(|| found.place.path().to_owned());
+        !is_declared
+    });
+}
+
+/// What a purge removes: nothing that is managed or leads to it, and nothing behind a stray symlink or mount point.
 fn unmanaged<'a>(
     present: &'a [Found],
-    root: &Path,
+    spec: &FileSpec,
     wanted: &Wanted,
-    catalog: &CatalogIndex,
+    managed: &Managed,
     host: &Reader,
-) -> HashSet<&'a Path> {
-    let (mut doomed, mut stray_link) = (HashSet::new(), None);
-    for found in present.iter().skip(1).filter(|found| !wanted.contains_key(found.below(root))) {
+) -> Result<HashSet<&'a Path>> {
+    let root = spec.place.path();
+    let strays = Vec::from_iter(present.iter().skip(1).filter(|found| !wanted.contains_key(found.below(root))));
+    let has_folders = strays.iter().any(|found| found.stat.kind == FileKind::Directory);
+    let mounted = if has_folders { mounts::within(root, host)? } else { Vec::new() };
+    let (mut doomed, mut boundary) = (HashSet::new(), None);
+    for found in strays {
         let path = found.place.path();
-        if stray_link.is_some_and(|link| path.starts_with(link)) {
+        if boundary.is_some_and(|boundary| path.starts_with(boundary)) {
             continue;
-        } else if is_managed(&found.place, &found.stat, catalog, host) {
+        }
+        let is_mounted = mounted.iter().any(|point| point == path);
+        if is_mounted {
+            host.log(Level::Notice, format_args!("Not purging {}: a file system is mounted there", path.display()));
+            boundary = Some(path);
+        }
+        if is_mounted || managed.needs(&found.place) {
             for folder in path.ancestors() {
                 doomed.remove(folder);
             }
         } else {
             doomed.insert(path);
-            stray_link = found.was_followed.then_some(path);
+            boundary = found.was_followed.then_some(path);
         }
     }
-    doomed
+    Ok(doomed)
 }
 
-/// The paths that recursive File resources copy into a part of the host.
-#[derive(Default)]
+/// The paths that recursive File resources copy into one folder.
 pub struct Copied {
+    folder: PathBuf,
+    /// Like those below, this path has no symlinked folder in it.
+    real_folder: PathBuf,
     paths: HashSet<PathBuf>,
     /// Trees whose source could not be listed. Anything in them may be managed.
     unknown: Vec<PathBuf>,
@@ -138,18 +166,22 @@ pub struct Copied {
 
 impl Copied {
     pub fn covers(&self, path: &Path) -> bool {
-        self.paths.contains(path) || self.unknown.iter().any(|tree| path.starts_with(tree))
+        let real = self.real_folder.join(path.strip_prefix(&self.folder).unwrap_or(path));
+        self.paths.contains(&real) || self.unknown.iter().any(|tree| real.starts_with(tree))
     }
 }
 
 /// For the trees above and below `folder`.
-pub fn copied_paths(folder: &str, catalog: &CatalogIndex, host: &Reader) -> Copied {
-    let above = Path::new(folder).ancestors().filter_map(|path| catalog.find("File", path.to_str()?));
-    let trees =
-        above.chain(catalog.files_beneath(folder)).map(|file| &catalog[file]).filter(|file| file.params.has("recurse"));
-    let mut copied = Copied::default();
-    for file in trees {
-        let root = PathBuf::from(crate::paths::normalize(&file.name("path")));
+pub fn copied_paths(folder: &Path, catalog: &CatalogIndex, host: &Reader) -> Copied {
+    let real = |path: &Path| host.canonical(path).ok().flatten().unwrap_or_else(|| path.to_owned());
+    let real_folder = folder.parent().zip(folder.file_name()).map_or(folder.into(), |(up, name)| real(up).join(name));
+    let mut copied = Copied { folder: folder.into(), real_folder, paths: HashSet::new(), unknown: Vec::new() };
+    let trees = ["true", "remote"].into_iter().flat_map(|how| catalog.with_parameter("File", "recurse", how));
+    for file in trees.map(|file| &catalog[file]) {
+        let root = real(Path::new(&normalize(&file.name("path"))));
+        if !root.starts_with(&copied.real_folder) && !copied.real_folder.starts_with(&root) {
+            continue;
+        }
         let listed = FileSpec::parse(file)
             .and_then(|spec| spec.recursion.as_ref().map_or(Ok(None), |recursion| supplied(&spec, recursion, host)));
         match listed {

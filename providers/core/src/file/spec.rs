@@ -91,6 +91,7 @@ pub struct Rare {
     pub staging_location: Option<PathBuf>,
     /// The command, and the text in it that stands for the path.
     pub validation: Option<(String, String)>,
+    pub has_secret_validation: bool,
     /// User, role, type and range.
     pub context: [Option<String>; 4],
 }
@@ -278,6 +279,7 @@ impl Options {
                 .transpose()?
                 .map(PathBuf::from),
             validation,
+            has_secret_validation: params.is_sensitive("validate_cmd"),
             context: [
                 params.text("seluser")?,
                 params.text("selrole")?,

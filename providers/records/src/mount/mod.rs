@@ -184,7 +184,9 @@ impl Provider for Mount {
     }
 
     fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
-        file::claims(host, |_| Ok(vec![file::target(&resource.params, FSTAB)?]))
+        let mut paths = file::claims(host, |_| Ok(vec![file::target(&resource.params, FSTAB)?]));
+        paths.extend(Some(PathBuf::from(self.identity(resource))).filter(|point| point.is_absolute()));
+        paths
     }
 
     fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
