@@ -124,6 +124,9 @@ impl<'registry> Transaction<'registry> {
         }
 
         let (graph, cycles) = Graph::build(&model, &declared, host.reader());
+        for (position, problem) in &graph.unplaced {
+            (model.members[*position].body, model.members[*position].late) = (Body::Broken(problem.clone()), None);
+        }
         if let Some(Err(error)) = options.graph_folder.as_ref().map(|folder| graph.write_dot_files(&model, folder)) {
             log::err(format_args!("{error:#}"));
         }

@@ -19,6 +19,8 @@ pub struct Graph {
     pub dag: DiGraph<Node, Edge>,
     /// Each resource's last node. Its first has the index of its position.
     ends: Vec<NodeIndex>,
+    /// Resources whose automatic edges could not be found, and why. Their place is unknown, so they must fail.
+    pub unplaced: Vec<(usize, String)>,
 }
 
 #[derive(Clone, Copy)]
@@ -128,7 +130,8 @@ impl Graph {
     /// The graph has no automatic edge that closes a cycle. Any cycles returned are the manifests' own.
     pub fn build(model: &Model, declared: &[Declared], host: &Reader) -> (Self, Vec<Cycle>) {
         let count = model.members.len();
-        let mut graph = Self { dag: DiGraph::with_capacity(count, 2 * count), ends: Vec::with_capacity(count) };
+        let (dag, ends) = (DiGraph::with_capacity(count, 2 * count), Vec::with_capacity(count));
+        let mut graph = Self { dag, ends, unplaced: Vec::new() };
         for position in 0..count {
             graph.ends.push(graph.dag.add_node(Node { position, is_end: false }));
         }
@@ -186,8 +189,10 @@ impl Graph {
     fn add_automatic_edges(&mut self, model: &Model, host: &Reader) {
         for (owner, member) in model.members.iter().enumerate() {
             let Body::Managed(provider, spec) = &member.body else { continue };
-            // A provider that panics here does so again when it plans, and is reported then.
-            let relations = guarded(|| Ok(provider.relations(spec, &model.index, host))).unwrap_or_default();
+            let relations = guarded(|| Ok(provider.relations(spec, &model.index, host))).unwrap_or_else(|error| {
+                self.unplaced.push((owner, error.to_string()));
+                Vec::new()
+            });
             for relation in relations {
                 let is_family = member.generated_by == Some(relation.other)
                     || model.members[relation.other].generated_by == Some(owner);

@@ -11,7 +11,8 @@ use crate::guard::guarded;
 impl Model<'_> {
     /// Adds a resource that the catalog does not declare, unless it has one of that name.
     pub fn add(&mut self, mut resource: Resource, generated_by: Option<usize>) {
-        let identity = self.registry.get(resource.kind).map(|provider| provider.identity(&resource));
+        let identity =
+            self.registry.get(resource.kind).and_then(|provider| guarded(|| Ok(provider.identity(&resource))).ok());
         if identity.iter().chain([&resource.title]).any(|name| self.index.find(resource.kind, name).is_some()) {
             return;
         }
@@ -77,15 +78,19 @@ impl Model<'_> {
     fn claim(&mut self, position: usize, host: &Reader) {
         let (resource, member) = (&self.index[position], &self.members[position]);
         let native = self.registry.get(resource.kind).filter(|_| !self.is_container(position));
-        let mut paths =
-            native.and_then(|native| guarded(|| Ok(native.claims(resource, host))).ok()).unwrap_or_default();
+        let claims = native.map(|native| guarded(|| Ok(native.claims(resource, host)))).transpose();
+        let (mut paths, crash) =
+            claims.map_or_else(|crash| (Vec::new(), Some(crash)), |it| (it.unwrap_or_default(), None));
         // Of any other type, only the paths that it names can be known.
-        if native.is_none() && member.route != Route::Native {
+        if crash.is_some() || native.is_none() && member.route != Route::Native {
             let named = ["path", "target", "name"]
                 .into_iter()
                 .filter_map(|name| resource.params.get(name).and_then(Value::to_text));
             paths.extend(named.chain([resource.title.clone()]).filter(|name| name.starts_with('/')).map(PathBuf::from));
         }
         paths.iter().for_each(|path| self.index.claim(path));
+        if let Some(crash) = crash {
+            (self.members[position].body, self.members[position].late) = (Body::Broken(crash.to_string()), None);
+        }
     }
 }

@@ -44,6 +44,8 @@ struct Walk<'run> {
     inbox: Vec<Signals>,
     /// Failures that a "Dependency ... has failures" line has named.
     named: HashSet<Rc<str>>,
+    /// Neighbours mostly wait for the same failures, which then need no second look.
+    last_explained: Rc<[Rc<str>]>,
 }
 
 /// Returns whether every resource had its turn, as against the run being stopped.
@@ -73,6 +75,7 @@ pub fn walk(
         failures: vec![None; count],
         inbox: vec![Signals::default(); count],
         named: HashSet::new(),
+        last_explained: Rc::default(),
     };
     graph.dag.externals(Incoming).for_each(|node| walk.enqueue(node));
     walk.run();
@@ -244,7 +247,9 @@ impl<'run> Walk<'run> {
     }
 
     fn explain_skip(&mut self, node: NodeIndex, record: &Record) {
-        for failed in self.failures[node.index()].iter().flat_map(|failed| failed.iter()) {
+        let failures = self.failures[node.index()].clone().unwrap_or_default();
+        let is_news = !Rc::ptr_eq(&failures, &std::mem::replace(&mut self.last_explained, Rc::clone(&failures)));
+        for failed in failures.iter().take_while(|_| is_news) {
             if self.named.insert(Rc::clone(failed)) {
                 record.log(Level::Notice, &format!("Dependency {failed} has failures: true"));
             }
