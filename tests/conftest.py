@@ -7,7 +7,7 @@ import pytest
 
 from support.agent import Host
 
-PLUGINS = ["puppet_server", "stand_in", "throwaway", "guest"]
+PLUGINS = ["files", "puppet_server", "stand_in", "throwaway", "guest"]
 pytest_plugins = [f"support.{name}" for name in PLUGINS if (Path(__file__).parent / f"support/{name}.py").exists()]
 
 

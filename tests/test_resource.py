@@ -119,11 +119,11 @@ def test_backslashes_and_quotes_read_back_the_same(host):
     ("line", "message"),
     [
         (["resource"], "must specify the type"),
-        (["resource", "zone"], "Could not find type zone"),
+        (["resource", "zone", "--ruby=none"], "Could not find type zone"),
         (["resource", "file"], "cannot be listed"),
         (["resource", "file", "relative"], "fully qualified"),
         (["resource", "file", "FILE", "content="], "Invalid parameter setting content="),
-        (["resource", "file", "FILE", "content=a", "colour=red"], "no parameter named 'colour'"),
+        (["resource", "file", "FILE", "content=a", "colour=red", "--ruby=none"], "no parameter named 'colour'"),
         (["resource", "file", "FILE", "content=a", "-p", "colour"], "no parameter named 'colour'"),
         (["resource", "file", "FILE", "--edit"], "no --edit"),
         (["describe"], "Name a type"),

@@ -1,0 +1,44 @@
+"""Scratch trees and mounts for the tests of file, tidy and exec."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.agent import Host
+
+NOBODY = 65534
+
+
+def names(root):
+    """The paths below `root`, without following symlinks."""
+    found = (Path(top, name) for top, folders, files in os.walk(root) for name in folders + files)
+    return {str(path.relative_to(root)) for path in found}
+
+
+def mode_of(path):
+    return path.lstat().st_mode & 0o7777
+
+
+@pytest.fixture
+def mount():
+    """Runs mount(8) with the mount point last, and undoes it after the test."""
+    points = []
+
+    def run(*arguments):
+        subprocess.run(["mount", *arguments], check=True)
+        points.append(arguments[-1])
+
+    yield run
+    for point in reversed(points):
+        subprocess.run(["umount", "--lazy", point], check=True)
+
+
+@pytest.fixture
+def open_host():
+    """Like `host`, but in a folder that other users can enter."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Host(Path(folder))
