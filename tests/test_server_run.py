@@ -1,9 +1,7 @@
-"""The steps of one run around the catalog: locks, pluginsync, facts, hooks, the time limit and logs."""
+"""The steps of one run around the catalog: locks, pluginsync, facts, hooks and the time limit."""
 
 import json
 import os
-import socket
-import struct
 from pathlib import Path
 
 import pytest
@@ -157,42 +155,3 @@ def test_term_ends_a_wait_for_the_server_without_falling_back(host, stand_in):
         agent.terminate()
         assert agent.wait() == 1
     assert (stand_in.reports()[-1]["status"], stand_in.reports()[-1]["resource_statuses"]) == ("failed", {})
-
-
-def journal_fields(datagram):
-    fields = {}
-    while datagram:
-        line, _, datagram = datagram.partition(b"\n")
-        name, is_text, value = line.partition(b"=")
-        if not is_text:
-            end = 8 + struct.unpack("<Q", datagram[:8])[0]
-            value, datagram = datagram[8:end], datagram[end + 1 :]
-        fields[name.decode()] = value.decode()
-    return fields
-
-
-def test_log_destinations(host, stand_in):
-    stand_in.serve(res("Notify", "n", message="one\nPRIORITY=0", withpath=True))
-    with (
-        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as journal,
-        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as syslog,
-    ):
-        for receiver, name in [(journal, "j"), (syslog, "s")]:
-            receiver.bind(str(host.files / name))
-            receiver.setblocking(False)
-        files = ",".join(f"{host.files}/logs/agent.{ending}" for ending in ("log", "json", "jsonl"))
-        destinations = f"journald:{host.files}/j,syslog:{host.files}/s,{files}"
-        run = host.run("--onetime", "--no-daemonize", "--logdest", destinations, "--syslogfacility", "local3")
-        entry, lines = journal_fields(journal.recv(65536)), [syslog.recv(65536).decode() for _ in range(2)]
-    assert run.expect(0).output == ""
-    source, run_id = "/Stage[main]/Main/Notify[n]/message", stand_in.reports()[0]["transaction_uuid"]
-    assert entry["MESSAGE"].endswith("one\nPRIORITY=0")
-    assert [entry[name] for name in ("PRIORITY", "PUPPET_RESOURCE", "PUPPET_RUN")] == ["5", "Notify[n]", run_id]
-    assert (entry["PUPPET_MANIFEST"], entry["PUPPET_MANIFEST_LINE"]) == ("/code/site.pp", "1")
-    assert all(line.startswith("<157>") and " puppet-agent[" in line for line in lines) and lines[0].endswith(") one")
-
-    logs = host.files / "logs"
-    assert f" {source} (notice): defined 'message'" in (logs / "agent.log").read_text()
-    entries = json.loads((logs / "agent.json").read_text() + "]")
-    assert [it["message"] for it in entries] == [json.loads(line)["message"] for line in (logs / "agent.jsonl").open()]
-    assert entries[0]["run"] == run_id

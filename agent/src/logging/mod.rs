@@ -2,10 +2,12 @@
 
 mod console;
 mod file;
-mod system;
+mod journal;
+mod syslog;
 
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use ragent_api::log::{self, AGENT_SOURCE, Level};
@@ -15,7 +17,13 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use self::console::Console;
 use self::file::LogFile;
-use self::system::{JOURNALD_SOCKET, Protocol, SYSLOG_SOCKET, SystemLog};
+use self::journal::Journal;
+use self::syslog::Syslog;
+
+/// Puppet's, so that a site's filters keep working.
+const IDENTIFIER: &str = "puppet-agent";
+/// How long syslog or the journal may keep a message waiting.
+const LONGEST_STALL: Duration = Duration::from_secs(1);
 
 /// A destination that fails has nobody to tell, and must not end a run.
 trait Destination: Send {
@@ -24,7 +32,7 @@ trait Destination: Send {
     fn reopen(&mut self) {}
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Record {
     level: Option<Level>,
     message: String,
@@ -108,10 +116,10 @@ pub fn configure(config: &Config, line: &CommandLine, usually: Usually) -> Resul
 
     let mut names: Vec<&str> = config.logdest.iter().map(String::as_str).collect();
     if names.is_empty() {
-        let offered = [("journald", JOURNALD_SOCKET), ("syslog", SYSLOG_SOCKET)].into_iter();
+        let offered = [("journald", journal::SOCKET), ("syslog", syslog::SOCKET)].into_iter();
         let system = offered.filter(|_| usually == Usually::SystemLog).find(|(_, socket)| Path::new(socket).exists());
         names.extend(system.map(|(name, _)| name));
-        if system.is_none() || (is_verbose || line.has("debug")) && !system::console_is_journal() {
+        if system.is_none() || (is_verbose || line.has("debug")) && !journal::is_the_console() {
             names.push("console");
         }
     }
@@ -124,12 +132,12 @@ pub fn configure(config: &Config, line: &CommandLine, usually: Usually) -> Resul
 }
 
 fn open(config: &Config, name: &str) -> Result<Box<dyn Destination>> {
-    let system = |protocol, socket| SystemLog::open(protocol, Path::new(socket), &config.syslogfacility);
+    let facility = || syslog::facility_number(&config.syslogfacility);
     Ok(match name.split_once(':').map_or((name, None), |(kind, socket)| (kind, Some(socket))) {
         _ if name.starts_with('/') => Box::new(LogFile::open(Path::new(name))?),
         ("console", None) => Box::new(Console::new(config.is_set("color").then_some(config.color))),
-        ("syslog", socket) => Box::new(system(Protocol::Syslog, socket.unwrap_or(SYSLOG_SOCKET))?),
-        ("journald", socket) => Box::new(system(Protocol::Journald, socket.unwrap_or(JOURNALD_SOCKET))?),
+        ("syslog", socket) => Box::new(Syslog::open(Path::new(socket.unwrap_or(syslog::SOCKET)), facility()?)?),
+        ("journald", None) => Box::new(Journal::new(facility()?)),
         _ => bail!("it must be console, syslog, journald or an absolute path"),
     })
 }

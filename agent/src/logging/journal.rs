@@ -1,0 +1,94 @@
+//! The journal, through tracing-journald.
+
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::thread::JoinHandle;
+
+use tracing::Dispatch;
+use tracing_journald::{Priority, PriorityMappings};
+use tracing_subscriber::layer::SubscriberExt;
+
+use super::{Destination, IDENTIFIER, LONGEST_STALL, RUN_ID, Record, syslog};
+
+/// Where tracing-journald sends.
+pub const SOCKET: &str = "/run/systemd/journal/socket";
+
+/// By severity.
+const PRIORITIES: [Priority; 8] = [
+    Priority::Emergency,
+    Priority::Alert,
+    Priority::Critical,
+    Priority::Error,
+    Priority::Warning,
+    Priority::Notice,
+    Priority::Informational,
+    Priority::Debug,
+];
+
+pub struct Journal {
+    facility: usize,
+    /// Puppet has eight levels and tracing five, so each priority has a layer, made on first use.
+    layers: Arc<Mutex<[Option<Dispatch>; 8]>>,
+    /// The sender of a message that journald has not taken yet.
+    stalled: Option<JoinHandle<()>>,
+}
+
+/// Whether systemd has connected standard error to the journal.
+pub fn is_the_console() -> bool {
+    let stream = |it: nix::sys::stat::FileStat| format!("{}:{}", it.st_dev, it.st_ino);
+    std::env::var("JOURNAL_STREAM").is_ok_and(|named| nix::sys::stat::fstat(std::io::stderr()).map(stream) == Ok(named))
+}
+
+impl Journal {
+    pub fn new(facility: usize) -> Self {
+        Journal { facility, layers: Arc::default(), stalled: None }
+    }
+}
+
+/// `None` while journald is away.
+fn layer(priority: Priority, facility: usize) -> Option<Dispatch> {
+    let layer = tracing_journald::layer()
+        .ok()?
+        .with_syslog_identifier(IDENTIFIER.to_owned())
+        .with_field_prefix(Some("PUPPET".to_owned()))
+        .with_custom_fields([("SYSLOG_FACILITY", facility.to_string())])
+        .with_priority_mappings(PriorityMappings { info: priority, ..PriorityMappings::new() });
+    Some(Dispatch::new(tracing_subscriber::registry().with(layer)))
+}
+
+fn emit(record: &Record) {
+    let source = record.source.as_ref().map(|source| format!("({source}) ")).unwrap_or_default();
+    tracing::info!(
+        message = source + &record.message,
+        run = RUN_ID.get(),
+        resource = record.resource,
+        source = record.source,
+        manifest = record.manifest,
+        manifest_line = record.line,
+    );
+}
+
+impl Destination for Journal {
+    /// The layer blocks for as long as journald does, which would keep even `runtimeout` from ending a run. So
+    /// another thread sends, and once it has stalled, messages are dropped until it is through.
+    fn write(&mut self, record: &Record) {
+        if self.stalled.as_ref().is_some_and(|sender| !sender.is_finished()) {
+            return;
+        }
+        let (layers, facility, record) = (Arc::clone(&self.layers), self.facility, record.clone());
+        let (done, awaited) = mpsc::channel();
+        let sender = std::thread::Builder::new().spawn(move || {
+            let severity = syslog::severity(record.level());
+            let slot = &mut layers.lock().unwrap_or_else(PoisonError::into_inner)[severity];
+            *slot = slot.take().or_else(|| layer(PRIORITIES[severity], facility));
+            if let Some(layer) = slot {
+                tracing::dispatcher::with_default(layer, || emit(&record));
+            }
+            let _ = done.send(());
+        });
+        self.stalled = sender.ok();
+        if awaited.recv_timeout(LONGEST_STALL).is_ok() {
+            // The caller may go on to fork, which is sound only with no other thread.
+            self.stalled.take().map(JoinHandle::join);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Syslog's datagram socket.
+
+use std::os::unix::net::UnixDatagram;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use ragent_api::log::Level;
+
+use super::{Destination, IDENTIFIER, LONGEST_STALL, Record};
+
+pub const SOCKET: &str = "/dev/log";
+
+/// A longer line goes in parts that each fit a datagram.
+const LONGEST_MESSAGE: usize = 64 << 10;
+const FACILITIES: &str = "kern user mail daemon auth syslog lpr news uucp cron authpriv ftp - - - - \
+    local0 local1 local2 local3 local4 local5 local6 local7";
+
+pub struct Syslog {
+    socket: UnixDatagram,
+    path: PathBuf,
+    facility: usize,
+}
+
+pub fn facility_number(name: &str) -> Result<usize> {
+    let position = FACILITIES.split_whitespace().position(|known| known.eq_ignore_ascii_case(name));
+    position.with_context(|| format!("Invalid syslog facility {name}"))
+}
+
+pub fn severity(level: Level) -> usize {
+    match level {
+        Level::Emerg => 0,
+        Level::Alert => 1,
+        Level::Crit => 2,
+        Level::Err => 3,
+        Level::Warning => 4,
+        Level::Notice => 5,
+        Level::Info => 6,
+        Level::Debug => 7,
+    }
+}
+
+impl Syslog {
+    /// The socket need not exist yet: each message is addressed anew, so a restart of the receiver loses little.
+    pub fn open(path: &Path, facility: usize) -> Result<Self> {
+        let socket = UnixDatagram::unbound()?;
+        socket.set_write_timeout(Some(LONGEST_STALL))?;
+        Ok(Syslog { socket, path: path.to_owned(), facility })
+    }
+
+    /// A receiver that has stalled is waited for once, and then no more until it takes a message again.
+    fn send(&self, datagram: &[u8]) {
+        let _ = self.socket.set_nonblocking(self.socket.send_to(datagram, &self.path).is_err());
+    }
+}
+
+fn parts(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let part;
+        (part, text) = text.split_at(text.floor_char_boundary(LONGEST_MESSAGE));
+        Some(part).filter(|part| !part.is_empty())
+    })
+}
+
+impl Destination for Syslog {
+    fn write(&mut self, record: &Record) {
+        let (time, pid) = (jiff::Zoned::now().strftime("%b %e %H:%M:%S"), std::process::id());
+        let priority = self.facility * 8 + severity(record.level());
+        let source =
+            record.source.as_ref().map(|source| format!("({}) ", source.replace('\n', " "))).unwrap_or_default();
+        for line in record.message.lines().flat_map(parts) {
+            self.send(format!("<{priority}>{time} {IDENTIFIER}[{pid}]: {source}{line}").as_bytes());
+        }
+    }
+}
