@@ -71,6 +71,17 @@ impl<'run> Walk<'run> {
         }
         let Err(error) = result else { return self.note_all(task, record, changes, &Outcome::Made) };
 
+        if changes.iter().any(|change| writer.failure_of(change.property).is_some()) {
+            for change in changes {
+                let outcome = match writer.failure_of(change.property) {
+                    Some(cause) => Outcome::Failed(cause.to_owned()),
+                    None if writer.done_properties().contains(&change.property) => Outcome::Made,
+                    None => continue,
+                };
+                self.note_all(task, record, vec![change], &outcome);
+            }
+            return;
+        }
         let (mut made, mut unmade): (Vec<_>, Vec<_>) =
             changes.into_iter().partition(|change| writer.done_properties().contains(&change.property));
         let blamed = if unmade.is_empty() { made.pop() } else { Some(unmade.remove(0)) };

@@ -34,6 +34,7 @@ pub struct Writer<'host> {
     reader: &'host Reader,
     done: Vec<&'static str>,
     reworded: Vec<(&'static str, String)>,
+    failed: Vec<(&'static str, String)>,
 }
 
 impl std::ops::Deref for Writer<'_> {
@@ -55,7 +56,7 @@ impl<'host> Writer<'host> {
     const UNSYNCED_LIMIT: usize = 64;
 
     pub(super) fn new(reader: &'host Reader) -> Self {
-        Self { reader, done: Vec::new(), reworded: Vec::new() }
+        Self { reader, done: Vec::new(), reworded: Vec::new(), failed: Vec::new() }
     }
 
     /// Notes that the change to `property` has been made, so that a later error is not blamed on it.
@@ -74,6 +75,15 @@ impl<'host> Writer<'host> {
 
     pub fn done_properties(&self) -> &[&'static str] {
         &self.done
+    }
+
+    /// Notes that the change to `property` failed, for a step that goes on to others and returns an error at its end.
+    pub fn failed(&mut self, property: &'static str, error: &anyhow::Error) {
+        self.failed.push((property, format!("{error:#}")));
+    }
+
+    pub fn failure_of(&self, property: &str) -> Option<&str> {
+        self.failed.iter().find(|(failed, _)| *failed == property).map(|(_, cause)| cause.as_str())
     }
 
     /// Runs a command that changes the host. See [`Output::checked`].

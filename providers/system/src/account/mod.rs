@@ -7,7 +7,7 @@ mod user_changes;
 mod user_spec;
 
 pub use group::Groups;
-use ragent_api::{Command, Error, Result, Writer, bail};
+use ragent_api::{Command, Context, Result, Writer};
 pub use user::Users;
 
 use crate::tools::{check_operand, tool};
@@ -33,18 +33,15 @@ fn set_each(
     host: &mut Writer,
     set: impl Fn(&str, &mut Writer) -> Result<()>,
 ) -> Result<()> {
-    let mut failures = Vec::new();
+    let mut result = Ok(());
     for property in properties {
-        match set(property, host) {
+        match set(property, host).with_context(|| format!("Could not set {property} on {reference}")) {
             Ok(()) => host.done(property),
             Err(error) => {
-                let error: Error = error.context(format!("Could not set {property} on {reference}"));
-                failures.push(format!("{error:#}"));
+                host.failed(property, &error);
+                result = Err(error);
             }
         }
     }
-    if !failures.is_empty() {
-        bail!("{}", failures.join("; "));
-    }
-    Ok(())
+    result
 }
