@@ -167,6 +167,7 @@ fn preseed(spec: &Spec, host: &mut Writer) -> Result<()> {
         return Ok(());
     };
     host.log(Level::Info, format_args!("Preseeding {path} to debconf-set-selections"));
+    let answers = answers.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&answers);
     // Its complaints quote lines, and those often hold passwords.
     let command = unattended(host, "debconf-set-selections")?.input(answers).sensitive(true);
     let loaded = host.run(&command)?.succeeded();

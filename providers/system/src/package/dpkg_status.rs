@@ -93,6 +93,7 @@ impl Status {
         let foreign = !is_native(entry) && !entry.purged && !entry.architecture.is_empty();
         Found {
             name: if foreign { format!("{bare}:{}", entry.architecture) } else { name.to_owned() },
+            plain_name: bare.to_owned(),
             versions: entry.installed.then(|| entry.version.clone()).into_iter().collect(),
             has_remains: !entry.purged,
             held: entry.held,

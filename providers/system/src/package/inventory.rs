@@ -14,6 +14,8 @@ use super::version::Scheme;
 pub struct Found {
     /// The name to give to the tools. For a virtual package it is that of the real one.
     pub name: String,
+    /// The name without an architecture or a version.
+    pub plain_name: String,
     /// Empty unless the package is fully installed. Only rpms can have several.
     pub versions: Vec<String>,
     /// Whether dpkg has anything left to purge.
@@ -23,7 +25,13 @@ pub struct Found {
 
 impl Found {
     pub fn nothing(name: &str) -> Self {
-        Self { name: name.to_owned(), versions: Vec::new(), has_remains: false, held: false }
+        Self {
+            name: name.to_owned(),
+            plain_name: name.to_owned(),
+            versions: Vec::new(),
+            has_remains: false,
+            held: false,
+        }
     }
 
     pub fn is_installed(&self) -> bool {
@@ -58,7 +66,12 @@ enum Packages {
 
 pub struct Inventory {
     packages: Packages,
-    stamps: Vec<(PathBuf, Stamp)>,
+    stamps: Vec<(PathBuf, Option<Stamp>)>,
+}
+
+/// An empty file counts as none: merely reading rpm's database touches its empty write-ahead log.
+fn stamp(path: &Path, host: &Reader) -> Result<Option<Stamp>> {
+    host.stat(path)?.filter(|stat| stat.size > 0).map(|_| host.stamp(path)).transpose()
 }
 
 impl Inventory {
@@ -69,7 +82,7 @@ impl Inventory {
             Scheme::Rpm => rpm_database::FOLDERS.iter().flat_map(in_folder).collect(),
         };
         let stamps =
-            files.into_iter().map(|path| host.stamp(&path).map(|stamp| (path, stamp))).collect::<Result<_>>()?;
+            files.into_iter().map(|path| stamp(&path, host).map(|stamp| (path, stamp))).collect::<Result<_>>()?;
         let packages = match scheme {
             Scheme::Debian => Packages::Debian(Status::read(host)?),
             Scheme::Rpm => Packages::Rpm(Database::read(host)?),
@@ -79,8 +92,12 @@ impl Inventory {
 
     /// False also where the database is in a place that we don't know.
     pub fn is_unchanged(&self, host: &Reader) -> bool {
-        self.stamps.iter().any(|(path, _)| host.exists(path))
-            && self.stamps.iter().all(|(path, stamp)| host.stamp(path).is_ok_and(|now| stamp.still_matches(&now)))
+        let matches = |(path, before): &(PathBuf, Option<Stamp>)| match (before, stamp(path, host)) {
+            (Some(before), Ok(Some(now))) => before.still_matches(&now),
+            (None, Ok(None)) => true,
+            _ => false,
+        };
+        self.stamps.iter().any(|(_, stamp)| stamp.is_some()) && self.stamps.iter().all(matches)
     }
 
     pub fn names(&self) -> Vec<&String> {

@@ -10,6 +10,7 @@ mod spec;
 mod version;
 mod yum;
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use inventory::{Found, Inventory};
@@ -129,16 +130,6 @@ impl Provider for Packages {
         Spec::parse(resource).map(Rc::new)
     }
 
-    /// A gem and a system package may share a name.
-    fn identity(&self, resource: &Resource) -> String {
-        match resource.params.get("provider").and_then(Value::as_str) {
-            Some(provider) if !SCHEMA.providers.contains(&provider) => {
-                format!("{} ({provider})", resource.name("name"))
-            }
-            _ => resource.name("name"),
-        }
-    }
-
     fn usable(&self, spec: &Rc<Spec>, host: &Reader) -> Result<Option<&'static str>> {
         let manager = spec.manager(host)?;
         manager.check_installed(host).map(|()| Some(manager.name()))
@@ -227,11 +218,15 @@ impl Provider for Packages {
         verify(steps, host)
     }
 
-    fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+    /// Leaves out what the catalog manages under another name, such as a virtual one, so that no purge removes it.
+    fn instances(&self, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let manager = Manager::native(host)?;
         let inventory = Inventory::read(manager.scheme(), host)?;
-        let mut listed = Vec::new();
-        for name in inventory.names() {
+        let (mut managed, mut listed) = (HashSet::new(), Vec::new());
+        for (_, resource) in catalog.of_kind(SCHEMA.kind) {
+            managed.insert(inventory.find(&resource.name("name"), true, host)?.plain_name);
+        }
+        for name in inventory.names().into_iter().filter(|name| !managed.contains(*name)) {
             let found = inventory.find(name, false, host)?;
             if found.is_installed() || found.has_remains {
                 listed.push(Resource::new(SCHEMA.kind, name, describe(&found, manager)));

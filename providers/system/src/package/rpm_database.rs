@@ -70,7 +70,8 @@ impl Database {
     pub fn find(&self, label: &str) -> Found {
         let mut found = Found::nothing(label);
         for &position in self.by_label.get(label).into_iter().flatten() {
-            let version = &self.entries[position].version;
+            let Entry { name, version, .. } = &self.entries[position];
+            found.plain_name.clone_from(name);
             if !found.versions.contains(version) {
                 found.versions.push(version.clone());
             }
