@@ -17,6 +17,8 @@ from support.agent import RAGENT, Host, Oracle, Run
 
 KERNEL = throwaway.CACHE / "kernel/vmlinuz"
 QEMU = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot", "-m", "1024"]
+# With random addresses, the emulator would translate each program anew whenever it starts.
+FAST = "norandmaps mitigations=off init_on_alloc=0 apparmor=0 audit=0"
 REPORT = "vardir/state/last_run_report.yaml"
 
 # A request is a line with a script and its input, a reply a line with the exit code and the output.
@@ -116,7 +118,7 @@ def boot(folder, *layers):
     ours, theirs = socket.socketpair()
     # The kernel has NVMe and ext4 built in, so it needs no initial RAM disk.
     command = [*QEMU, "-accel", accelerator(), "-kernel", KERNEL]
-    command += ["-append", "root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 mitigations=off"]
+    command += ["-append", f"root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 {FAST}"]
     command += ["-drive", f"id=disk,if=none,format=raw,cache=unsafe,file={folder}/disk"]
     command += ["-device", "nvme,drive=disk,serial=root", "-serial", f"file:{folder}/console"]
     command += ["-chardev", f"socket,id=control,fd={theirs.fileno()}", "-serial", "chardev:control"]
