@@ -64,7 +64,8 @@ module Ragent
       @children[resource.ref] = evaluate_children(resource)
       @planned[resource.ref] = out_of_sync(resource)
       changes = @planned[resource.ref].map { |property, current| change(resource, property, current) }
-      { changes: changes, children: !@children[resource.ref].empty? }
+      desired = resource.properties.reject(&:sensitive).to_h { |property| [property.name, property.should] }.compact
+      { changes: changes, desired: desired, children: !@children[resource.ref].empty? }
     end
 
     # Nothing counts as done before the flush, which is where many providers do all their work.
@@ -73,7 +74,8 @@ module Ragent
       done = []
       @planned.delete(resource.ref).each do |property, current|
         property.sync
-        done << { done: property.name, message: property.sensitive ? nil : property.change_to_s(current, property.should) }
+        done << { done: property.name,
+                  message: property.sensitive ? nil : property.change_to_s(current, property.should) }
       end
       nil
     ensure
@@ -127,7 +129,8 @@ module Ragent
 
     def listing(resource, parameters)
       secret = resource.parameters.select { |_, parameter| parameter.sensitive }.keys
-      { type: resource.type, title: resource.title, parameters: RichData.dump(parameters), sensitive_parameters: secret }
+      { type: resource.type, title: resource.title, parameters: RichData.dump(parameters),
+        sensitive_parameters: secret }
     end
 
     def current_listing(resource)

@@ -47,6 +47,7 @@ module Ragent
     private
 
     def load_library
+      require 'rbconfig'
       require 'puppet'
       raise "Puppet #{Puppet.version} is too old; ragent needs 7 or later" if Puppet.version.to_i < 7
 
@@ -67,9 +68,15 @@ module Ragent
       name = Puppet[:environment].to_sym
       synced = module_path.empty?
       Puppet[:default_file_terminus] = synced ? :rest : :file_server
-      @environment = synced ? Puppet::Node::Environment.remote(name) : Puppet::Node::Environment.create(name, module_path)
+      @environment = if synced
+                       Puppet::Node::Environment.remote(name)
+                     else
+                       Puppet::Node::Environment.create(name,
+                                                        module_path)
+                     end
       $LOAD_PATH.concat(@environment.modules.select(&:plugins?).map(&:plugin_directory))
-      Puppet.push_context(current_environment: @environment, environments: Puppet::Environments::Static.new(@environment))
+      Puppet.push_context(current_environment: @environment,
+                          environments: Puppet::Environments::Static.new(@environment))
       Puppet.push_context(loaders: Puppet::Pops::Loaders.new(@environment, synced), rich_data: true)
     end
   end

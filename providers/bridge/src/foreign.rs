@@ -33,6 +33,8 @@ pub struct Spec {
     trouble: RefCell<Option<String>>,
     /// The children that planning has announced.
     has_children: Cell<bool>,
+    /// What planning has said that each property should be.
+    desired: RefCell<Map<String, Json>>,
 }
 
 pub struct Step {
@@ -62,6 +64,8 @@ struct Planned {
     step: Json,
     #[serde(default)]
     children: bool,
+    #[serde(default)]
+    desired: Map<String, Json>,
 }
 
 #[derive(Default, Deserialize)]
@@ -144,6 +148,7 @@ impl Foreign {
             resource: Rc::new(wire::resource_json(resource)),
             trouble: RefCell::default(),
             has_children: Cell::default(),
+            desired: RefCell::default(),
         }
     }
 }
@@ -266,13 +271,14 @@ impl Provider for Foreign {
             bail!("{trouble}");
         }
         host.yield_to_others()?;
-        let Planned { changes, step, children } = self.ask("plan", spec, host)?;
+        let Planned { changes, step, children, desired } = self.ask("plan", spec, host)?;
         ensure!(
             changes.iter().all(|change| !change.property.is_empty()),
             "{} planned a change to no property",
             self.peer.name()
         );
         spec.has_children.set(children);
+        spec.desired.replace(desired);
         Ok(Plan::of(
             changes.into_iter().map(Change::from).collect(),
             Step { operation: "apply", resource: Rc::clone(&spec.resource), step },
@@ -301,6 +307,11 @@ impl Provider for Foreign {
             Ok(Child { spec: self.spec(&resource), title: resource.title, after })
         };
         listed.into_iter().map(child).collect()
+    }
+
+    /// Only the plugin knows which of its properties are secrets whatever the catalog says.
+    fn desired(&self, _: &Resource, spec: &Spec, _: &Reader) -> Vec<(&'static str, ragent_api::Value)> {
+        spec.desired.borrow().iter().map(|(name, value)| (intern(name), plain_value(value))).collect()
     }
 
     fn child_kind(&self, child: &Spec) -> Option<&'static str> {

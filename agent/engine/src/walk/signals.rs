@@ -85,7 +85,7 @@ impl Walk<'_> {
         } else if self.failures[node.index()].is_some() || self.excluded_by_tags(position).is_some() {
             return self.drop_signals(node);
         } else if !self.model.is_container(position) {
-            return self.send(node, signals);
+            return self.send(node, signals.as_one());
         }
         let held_back = signals.real == 0 || self.options.noop;
         if held_back {

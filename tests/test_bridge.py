@@ -1,0 +1,246 @@
+"""Types, providers, facts and functions written in Ruby."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.agent import DEBIAN_MODULES, res, snapshot
+from support.plugins import TRIAL, TrialHost, TrialOracle, deferred, sensitive, synced
+from support.stand_in import ONCE, eventually, running
+
+SECRET = "quince-8812-hazel"
+
+
+@pytest.fixture
+def host(tmp_path):
+    return TrialHost(tmp_path / "ragent").use(tmp_path / "ragent/files")
+
+
+def record(name, **parameters):
+    return res("Trial_record", name, **{"ensure": "present", "value": "v"} | parameters)
+
+
+def every_kind(d):
+    """Prepares the folder, and gives a resource for each kind of plugin."""
+    shutil.rmtree(d, ignore_errors=True)
+    d.mkdir()
+    for name in ("stale", "stray"):
+        (d / f"{name}.record").write_text('{"value": "old", "colour": "red"}')
+    for name in ("stale", "doomed", "stray"):
+        (d / f"{name}.note").write_text("old")
+    (d / "app.ini").write_text("; kept\n[main]\nlevel = 1\n")
+    (d / "shell.conf").write_text("# kept\nA=1\n")
+    return [
+        res("Package", "tool", provider="shelf", ensure="1.2"),
+        record("new", companion="twin", brood=["chick"], announce="told"),
+        record("stale", value="new", colour="BLUE", subscribe=f"File[{d}/plain]"),
+        res("Resources", "trial_record", purge=True),
+        res("Trial_note", "new", text="hello"),
+        res("Trial_note", "stale", text="hello"),
+        res("Trial_note", "doomed", ensure="absent"),
+        res("Resources", "trial_note", purge=True),
+        res("Trial_config", "main/level", ensure="present", value=2),
+        res("Trial_config", "extra/size", ensure="present", value="9"),
+        res("Augeas", "shell", incl=d / "shell.conf", lens="Shellvars.lns", changes=["set A 2", "set B 3"]),
+        res("Exec", "told", command=f"/bin/sh -c 'echo x >>{d}/told'", refreshonly=True),
+        res("File", d, ensure="directory", mode="0750"),
+        res("File", d / "plain", content="x"),
+        res("File", d / "shelve", content=f'#!/bin/sh\necho "$2" >{d}/$1.package\n', mode="0755"),
+    ]
+
+
+def test_every_kind_of_plugin_does_what_it_does_under_puppet(tmp_path):
+    d, seen = tmp_path / "files", []
+    for agent in (TrialOracle(tmp_path / "puppet").use(d), TrialHost(tmp_path / "ragent").use(d)):
+        resources, phases = every_kind(d), []
+        for flags in (["--noop"], []):
+            run = agent.apply(*resources, flags=flags)
+            events = {reference: listed for reference, listed in agent.events().items() if reference != "Package[tool]"}
+            phases.append({"tree": snapshot(d), "events": events, "output": run.output})
+        run.expect(2)
+        seen.append((phases, agent.trace.read_text()))
+    (expected, their_trace), (actual, our_trace) = seen
+    for theirs, ours in zip(expected, actual, strict=True):
+        assert ours["tree"] == theirs["tree"], ours["output"]
+        assert ours["events"] == theirs["events"], ours["output"]
+    assert our_trace == their_trace
+    assert (d / "tool.package").read_text() == "1.2\n" and (d / "shell.conf").read_text() == "# kept\nA=2\nB=3\n"
+    assert agent.report()["resource_statuses"]["Package[tool]"]["provider_used"] == "shelf"
+
+
+def test_a_plugin_that_misbehaves_fails_its_own_resources(host):
+    d, ways = host.files, ["print", "raise", "exit", "vanish", "flush", "hang"]
+    resources = [record("invalid", value="invalid"), record("unknown", flavour="sour"), res("No_such_type", "x")]
+    for way in ways:
+        resources += [record(way, misbehave=way), res("File", d / way, content="", require=f"Trial_record[{way}]")]
+        resources += [res("Trial_note", f"after {way}", text="fine")]
+    output = host.apply(*resources, flags=["--plugin_timeout=8"]).expect(6).output
+
+    causes = {"raise": "not today", "exit": "exit with status 3", "vanish": "exit status: 4", "flush": "on fire"}
+    causes |= {"hang": "plugin_timeout", "invalid": "no such value", "unknown": "flavour"}
+    failures = host.failures()
+    assert "no_such_type" in failures.pop("No_such_type[x]")
+    assert failures.keys() == {f"Trial_record[{name}]" for name in causes}, output
+    assert [name for name, cause in causes.items() if cause not in failures[f"Trial_record[{name}]"]] == []
+    assert host.skipped() == {f"File[{d / way}]" for way in ways[1:]}
+    assert {path.name for path in d.iterdir()} == {"print", "print.record", *(f"after {way}.note" for way in ways)}
+    assert not Path("/proc", (d.parent / "pid").read_text().strip(), "cwd").exists()
+
+
+def test_a_failing_provider_gives_the_same_result_on_every_daemon_run(host, stand_in):
+    stand_in.files["production"] = synced(TRIAL / "lib")
+    after = res("File", host.files / "after", content="", require="Trial_record[broken]")
+    stand_in.serve(record("broken", misbehave="flush"), after)
+    with running(host, "--no-daemonize", "--runinterval=1", env=host.environment):
+        eventually(lambda: len(stand_in.reports()) >= 5)
+    for report in stand_in.reports()[:5]:
+        broken, dependent = (
+            report["resource_statuses"][ref] for ref in ("Trial_record[broken]", f"File[{after['title']}]")
+        )
+        assert (report["status"], broken["failed"], dependent["skipped"]) == ("failed", True, True)
+        assert [e["message"] for e in broken["events"]] == [
+            "change from 'absent' to 'present' failed: the disk is on fire"
+        ]
+    assert list(host.files.iterdir()) == []
+
+
+def test_noop_overrules_a_resource_and_secrets_stay_out_of_sight(host):
+    secret = {"value": SECRET, "sensitive": ["value"]}
+    (host.files / "held.record").write_text('{"value": "old"}')
+    resources = record("held", noop=False, **secret), record("loud", misbehave="tattle", **secret)
+    outputs = [host.apply(*resources, flags=["--noop", "--debug"]).expect(4).output]
+    assert SECRET not in (host.files / "held.record").read_text()
+    outputs.append(host.apply(*resources, flags=["--debug"]).expect(6).output)
+    assert SECRET in (host.files / "held.record").read_text()
+    assert "I know [redacted]" in outputs[1]
+    assert SECRET not in "".join(outputs) + json.dumps(host.report(), default=str)
+
+
+@pytest.mark.parametrize("early", [True, False], ids=["before the run", "lazily"])
+def test_deferred_functions(host, stand_in, early):
+    d = host.files
+    (d / "vault").write_text(SECRET)
+    template = "<%= $facts['trial_command'] %> <%= $key.unwrap %>"
+    stand_in.files["production"] = synced(TRIAL / "lib")
+    stand_in.serve(
+        res("File", d / "first", content="made in this run"),
+        res("File", d / "copy", content=deferred("trial::read", str(d / "first")), require=f"File[{d}/first]"),
+        res("File", d / "after", content="", require=f"File[{d}/copy]"),
+        res(
+            "File",
+            d / "page",
+            content=deferred("inline_epp", template, {"key": deferred("trial::read", sensitive(str(d / "vault")))}),
+        ),
+        res("File", d / "secret", content=deferred("trial::read", str(d / "vault"))),
+        res("File", "titled", path=deferred("join", [str(d), "named"], "/"), content=deferred("$facts", "kernel")),
+        res("Exec", "run", command=["/bin/touch", deferred("sprintf", "%s/%03d", str(d), 7)]),
+        record("ruby", value=deferred("upcase", "late"), companion="twin"),
+    )
+    run = host.run(*ONCE, "--debug", f"--{'' if early else 'no-'}preprocess_deferred").expect(6 if early else 2)
+    made = {path.name: path.read_text() for path in d.iterdir()}
+    expected = {"page": f"printed {SECRET}", "secret": SECRET, "named": "Linux", "007": ""}
+    expected |= {} if early else {"copy": "made in this run", "after": ""}
+    assert made.keys() == {*expected, "vault", "first", "ruby.record", "twin.record"}, run.output
+    assert {name: made[name] for name in expected} == expected and "LATE" in made["ruby.record"]
+    if early:
+        assert "trial::read" in host.failures()[f"File[{d}/copy]"] and host.skipped() == {f"File[{d}/after]"}
+    assert run.output.count("Starting Ruby") == 1 and SECRET not in run.output
+    kept = [Path(top, name) for top, _, names in os.walk(host.state) for name in names]
+    assert [path for path in kept if SECRET.encode() in path.read_bytes()] == []
+
+
+def test_custom_facts_are_those_that_puppet_sends(tmp_path, puppet_server):
+    files = {f"modules/trial/{path.relative_to(TRIAL)}": path.read_bytes() for path in TRIAL.rglob("facter/*.rb")}
+    files["modules/trial/facts.d/given.txt"] = "trial_outweighed=external\n"
+    manifest = "notify { 'deferred': message => Deferred('shell_escape', [$facts['trial_family']]) }"
+    puppet_server.environment("custom_facts", manifest, files=files, modules=["stdlib"])
+    ours = TrialHost(tmp_path, certname="custom-facts.test").use(tmp_path / "files")
+    flags, sent = ("agent", "--test", *puppet_server.flags, "--environment=custom_facts"), []
+    for program in ("puppet", ours.program):
+        ours.program = program
+        output = ours.run(*flags).expect(2).output
+        assert "no luck" in output and "Notice: Debian\\ " in output
+        sent.append(puppet_server.facts(ours.certname))
+    theirs, ours = sent
+    assert ours.keys() == theirs.keys()
+    custom = [name for name in theirs if name.startswith(("trial_", "puppet_", "root_")) or name.endswith("_provider")]
+    assert len(custom) > 8 and {n: ours[n] for n in custom} == {n: theirs[n] for n in custom}
+    assert (
+        (ours["kernel"], ours["timezone"])
+        == (theirs["kernel"], theirs["timezone"])
+        == ("Linux", "wins over the core fact")
+    )
+
+
+def test_a_fact_that_hangs_or_ends_ruby_is_named_and_no_facts_are_sent(host, stand_in):
+    for code in ("sleep", "exit!"):
+        stand_in.files["production"] = {
+            "plugins/facter/a.rb": f"Facter.add(:moody) {{ setcode {{ {code} }} }}".encode()
+        }
+        assert "the fact moody" in host.run(*ONCE, "--plugin_timeout=6").expect(1).output
+        assert not stand_in.asked("catalog") and stand_in.reports()[-1]["status"] == "failed"
+
+
+def test_ruby_starts_only_when_needed_and_says_why(host, stand_in):
+    d, stdlib = host.files, DEBIAN_MODULES / "puppetlabs-stdlib/lib"
+    (d / "lines").touch()
+    plugins = {path: code for path, code in synced(stdlib).items() if "file_line" in path}
+    stand_in.files["production"] = plugins
+    stand_in.serve(res("File_line", "a", path=d / "lines", line="a"))
+    assert "Starting Ruby" not in host.run(*ONCE, "--debug").expect(2).output
+    assert (
+        "Starting Ruby. Type file_line is listed in ruby_types"
+        in host.run(*ONCE, "--debug", "--ruby_types=file_line").expect(0).output
+    )
+
+    provider = "plugins/puppet/provider/file_line/ruby.rb"
+    plugins[provider] += (
+        b"Puppet::Type.type(:file_line).provider(:ruby).define_method(:exists?) { raise 'the new version' }\n"
+    )
+    output = host.run(*ONCE, "--debug").expect(4).output
+    assert "is not that of stdlib" in output and "the new version" in output
+    host.run(*ONCE, "--native_types=file_line", "--ruby=none").expect(0)
+
+
+def test_built_in_types_forced_to_ruby_give_the_same_files(host):
+    d = host.files
+    (d / "from/sub").mkdir(parents=True)
+    (d / "from/sub/a").write_text("a")
+    resources = [
+        res("Concat_file", d / "joined", notify="Exec[told]"),
+        *(res("Concat_fragment", name, target=d / "joined", content=name) for name in "ba"),
+        res("File", d / "tree", source=d / "from", recurse=True, notify="Exec[told]"),
+        res("Exec", "told", command=f"/bin/sh -c 'echo x >>{d}/told'", refreshonly=True),
+    ]
+    host.apply(*resources, flags=["--ruby_types=concat_file,file,exec"]).expect(2)
+    assert [(d / name).read_text() for name in ("joined", "tree/sub/a", "told")] == ["ab", "a", "x\n"]
+    assert f"File[{d}/tree/sub/a]" in host.events()
+    host.apply(*resources, flags=["--ruby=none"]).expect(0)
+
+
+@pytest.mark.parametrize("ruby", ["none", "/nowhere/ruby", "without puppet"])
+def test_without_the_library_ragent_names_what_it_cannot_run(host, ruby):
+    if ruby == "without puppet":
+        ruby = host.state / "ruby"
+        ruby.write_text('#!/bin/sh\nexec ruby --disable-gems -e \'$:.reject! { |it| it.include?("vendor") }\' "$@"\n')
+        ruby.chmod(0o755)
+    d = host.files
+    resources = [record("a"), res("Package", "b", provider="shelf"), res("File", d / "c", content="", flavour="sour")]
+    resources += [res("File", d / "d", content=deferred("upcase", "d")), res("File", d / "fine", content="")]
+    host.apply(
+        *resources, res("File", d / "after", content="", require="Trial_record[a]"), flags=[f"--ruby={ruby}"]
+    ).expect(6)
+    cause = {"none": "ruby = none", "/nowhere/ruby": "/nowhere/ruby"}.get(ruby, "no Puppet or OpenVox library")
+    for message, name in zip(host.failures().values(), ["trial_record", "shelf", "flavour", "upcase"], strict=True):
+        assert name in message and cause in message
+    assert [path.name for path in d.iterdir()] == ["fine"]
+
+
+def test_resource_lists_and_sets_a_ruby_type(host):
+    host.run("resource", "trial_note", "a", "text=hello").expect(0)
+    assert "text     => 'hello'" in host.run("resource", "trial_note").expect(0).output.replace(
+        "text   =>", "text     =>"
+    )
