@@ -2,6 +2,7 @@
 
 mod commands;
 mod daemon;
+mod limits;
 mod logging;
 mod run;
 mod signals;

@@ -151,6 +151,29 @@ impl Kind for Limit {
     }
 }
 
+/// A number of bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size(pub u64);
+
+impl Kind for Size {
+    const NAME: &'static str = "size";
+
+    fn parse(text: &str) -> Result<Self> {
+        let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+        let power = ["", "k", "m", "g"].iter().position(|known| unit.eq_ignore_ascii_case(known));
+        let (count, power) = digits
+            .parse::<u64>()
+            .ok()
+            .zip(power)
+            .with_context(|| format!("'{text}' is not a size: write one whole number with an optional k, m or g"))?;
+        Ok(Size(count.saturating_mul(1 << (10 * power))))
+    }
+
+    fn show(&self) -> String {
+        self.0.to_string()
+    }
+}
+
 /// An absolute path, with the mode and owners that it is given. The owner `service` means the `user` setting.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {

@@ -17,7 +17,7 @@ pub use command_line::{CommandLine, CommandOption, Takes};
 pub use file::Section;
 pub use kinds::{
     Address, CatalogCache, Color, Digest, Header, KeyType, Limit, LogLevel, Place, Priority, Revocation, RubyFacts,
-    Secret, is_environment_name,
+    Secret, Size, is_environment_name,
 };
 pub use reference::reference;
 pub use resolve::{Config, Origin};

@@ -20,6 +20,7 @@ read `[agent]`; the other commands read `[user]`.
 | File | `name = value`, with comments on lines of their own that start with `#`. The first of two equal names counts |
 | Reference | `$name` stands for another setting's value |
 | Duration | one whole number with an optional `s`, `m`, `h`, `d` or `y` |
+| Size | one whole number of bytes, or of KiB, MiB or GiB with `k`, `m` or `g` |
 | List | items joined by commas |
 | Path | in the file, `{owner = root, group = service, mode = 644}` may follow. `service` below is short for both owner and group |
 

@@ -27,6 +27,7 @@ Usage: ragent [COMMAND] [OPTIONS]
 Commands:
   agent      Fetch this host's catalog and apply it, once or as a daemon (the default)
   apply      Apply a catalog from a file, with no server
+  check      Tell whether this host can swap Puppet for ragent
   config     Print settings
   facts      Print this host's facts
   resource   List, show or set one type's resources
@@ -70,6 +71,7 @@ fn run(command: &str, arguments: &[String]) -> Result<u8> {
     match command {
         "agent" => agent::run(arguments),
         "apply" => apply::run(arguments),
+        "check" => crate::run::check::run(arguments),
         "config" => config::run(arguments),
         "describe" => describe::run(arguments),
         "facts" => facts::run(arguments),
@@ -80,7 +82,7 @@ fn run(command: &str, arguments: &[String]) -> Result<u8> {
 }
 
 /// Parses a command's arguments. `None` means that `--help` or `--version` has been answered.
-fn parse(arguments: &[String], options: &[CommandOption], help: &str) -> Result<Option<CommandLine>> {
+pub fn parse(arguments: &[String], options: &[CommandOption], help: &str) -> Result<Option<CommandLine>> {
     let line = CommandLine::parse(arguments, options)?;
     if line.has("help") {
         return print(help).map(|_| None);
@@ -98,9 +100,10 @@ pub fn load_config(line: &CommandLine, section: Section) -> Result<Arc<Config>> 
 }
 
 /// Reads the settings, and sets up logging and the PATH by them. Call it before any thread is started.
-fn configure(line: &CommandLine, section: Section, usually: Usually) -> Result<Arc<Config>> {
+pub fn configure(line: &CommandLine, section: Section, usually: Usually) -> Result<Arc<Config>> {
     let config = load_config(line, section)?;
     logging::configure(&config, line, usually)?;
+    crate::limits::configure(&config);
     let inherited = || std::env::var("PATH").unwrap_or_else(|_| "/usr/bin:/bin".to_owned());
     let mut path = if config.path == "none" { inherited() } else { config.path.clone() };
     for folder in ["/usr/sbin", "/sbin"] {

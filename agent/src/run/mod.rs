@@ -4,6 +4,7 @@ pub mod apply;
 pub mod bridge;
 mod cache;
 pub mod certificate;
+pub mod check;
 pub mod disable;
 mod environment;
 pub mod facts;
@@ -11,6 +12,7 @@ mod fetch;
 mod lasting_errors;
 mod plugins;
 mod record;
+mod spool;
 mod watch;
 
 use std::rc::Rc;

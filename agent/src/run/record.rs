@@ -134,10 +134,7 @@ pub(super) fn close(settings: &Settings, mut report: Report, started: Instant, c
     if settings.report {
         check("Could not save the report", store.write_with(&settings.lastrunreport, |out| report.write_yaml(out)));
         if let Some(client) = client {
-            check(
-                "Could not send report",
-                client.put_report(&report.host, &report.environment, report.to_json()).map_err(Into::into),
-            );
+            check("Could not send report", super::spool::deliver(settings, client, &report));
         }
     }
     is_clean
