@@ -33,6 +33,8 @@ pub struct Options {
     pub state_ttl: Option<Duration>,
     /// `transactionstorefile`. Puppet keeps it in agent runs only.
     pub transaction_store: Option<PathBuf>,
+    /// Where refreshes are noted until they have been made.
+    pub owed_refreshes: Option<PathBuf>,
 }
 
 impl Default for Options {
@@ -50,6 +52,7 @@ impl Default for Options {
             state_file: None,
             state_ttl: None,
             transaction_store: None,
+            owed_refreshes: None,
         }
     }
 }
