@@ -59,6 +59,9 @@ impl CommandLine {
     }
 
     fn add_letters(&mut self, letters: &str, rest: &mut Rest, options: &[CommandOption]) -> Result<()> {
+        // Read as letters, `-onetime` would fail obscurely and `-debug` would half work.
+        let is_long = options.iter().any(|option| option.0 == letters) || others::find(letters).is_some();
+        ensure!(!is_long, "Unknown option -{letters}; did you mean --{letters}?");
         for (at, letter) in letters.char_indices() {
             let own = options.iter().find(|option| option.1 == Some(letter));
             let setting = SETTING_LETTERS.iter().find(|(it, _)| *it == letter).and_then(|(_, name)| others::find(name));
@@ -116,7 +119,11 @@ impl CommandLine {
             ensure!(value.is_none(), "--{flag} takes no value");
             self.settings.push((known.name, "false".to_owned()));
         } else {
-            bail!("Unknown option --{flag}; see --help");
+            let negations = others::all().filter(|known| known.is_boolean).map(|known| format!("no-{}", known.name));
+            let negations: Vec<_> = negations.collect();
+            let names = options.iter().map(|option| option.0).chain(others::all().map(|known| known.name));
+            let names = names.chain(negations.iter().map(String::as_str));
+            bail!("Unknown option --{flag}{}", crate::suggestion(flag, "--", names, "; see --help"));
         }
         Ok(())
     }

@@ -161,11 +161,10 @@ impl Kind for Size {
     fn parse(text: &str) -> Result<Self> {
         let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
         let power = ["", "k", "m", "g"].iter().position(|known| unit.eq_ignore_ascii_case(known));
-        let (count, power) = digits
-            .parse::<u64>()
-            .ok()
-            .zip(power)
-            .with_context(|| format!("'{text}' is not a size: write one whole number with an optional k, m or g"))?;
+        let (count, power) =
+            digits.parse::<u64>().ok().zip(power).with_context(|| {
+                format!("'{text}' is not a size: write one whole number with an optional k, m or g")
+            })?;
         Ok(Size(count.saturating_mul(1 << (10 * power))))
     }
 

@@ -10,6 +10,8 @@ mod layout;
 mod others;
 mod reference;
 mod resolve;
+mod schedule;
+mod suggest;
 mod table;
 mod text;
 
@@ -21,5 +23,7 @@ pub use kinds::{
 };
 pub use reference::reference;
 pub use resolve::{Config, Origin};
+pub use schedule::{Schedule, splay};
+pub use suggest::{closest, suggestion};
 pub use table::Settings;
 pub use text::decode_text;

@@ -164,7 +164,9 @@ impl Sources {
     }
 
     fn unexpanded(&self, name: &str) -> Result<String> {
-        let known = others::find(name).with_context(|| format!("there is no setting named {name}"))?;
+        let known = others::find(name).with_context(|| {
+            format!("there is no setting named {name}{}", crate::suggestion(name, "", Config::names(), ""))
+        })?;
         // `--masterport` is a flag for `serverport`, so it too beats the file.
         let older_flag = || self.line.setting("masterport").filter(|_| name == "serverport");
         if let Some(value) = self.line.setting(name).or_else(older_flag).or_else(|| Some(&self.entry(name)?.value)) {

@@ -140,7 +140,7 @@ settings! {
     daemonize: bool = "true", "Go into the background.";
     runinterval: Duration = "30m", "The time from the start of one run to the start of the next.";
     runtimeout: Duration = "1h", "A longer run is ended with its children and fails. 0 means no limit.";
-    splay: bool = "false", "Wait a random time before the first run.";
+    splay: bool = "false", "Wait before the first run, for a time that `certname` decides.";
     splaylimit: Duration = "$runinterval", "The longest such wait.";
     waitforlock: Duration = "0", "How often to try again while another run holds the lock. 0 skips the run.";
     maxwaitforlock: Limit = "1m", "How long to keep trying.";

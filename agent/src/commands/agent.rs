@@ -15,24 +15,33 @@ Usage: ragent [agent] [OPTIONS]
 Fetches this host's catalog, applies it and reports. Without --test, --noop or --onetime it does so every
 runinterval, in the background unless --no-daemonize is given.
 
-  -t, --test               --onetime --no-daemonize --verbose --show_diff --no-splay
-                           --no-usecacheonfailure --detailed-exitcodes
-  --noop                   Change nothing. Unless a flag says how to run, this means --test too
-  -o, --onetime            Run once
-  --detailed-exitcodes     Exit with 2 for changes, 4 for failures, 6 for both; 1 means no run
-  -E, --environment NAME   Ask for this environment
-  --tags A,B               Apply only resources with one of these tags; --skip_tags does the opposite
-  -v, --verbose            Log more; -d, --debug logs everything
-  -l, --logdest WHERE      console, syslog, journald or a file's absolute path
-  --summarize              Print the run's metrics
-  --graph                  Write the catalog's graphs to graphdir
-  --job-id ID              Name a job in the catalog request and the report
-  -w, --waitforcert TIME   Ask this often until the certificate is signed
-  --fingerprint            Print the fingerprint of the certificate or request; --digest NAME picks the hash
-  --disable [MESSAGE]      Skip all runs until --enable
-  -V, --version            Print the version
+Options:
+  -t, --test                Run once in the foreground, with diffs and detailed exit codes, and no splay or cache
+  --noop                    Change nothing. Unless a flag says how to run, this means --test too
+  -o, --onetime             Run once
+  --no-daemonize            Stay in the foreground
+  --detailed-exitcodes      Tell changes and failures by the exit code
+  -E, --environment NAME    Ask for this environment
+  --tags A,B                Apply only resources with one of these tags
+  --skip_tags A,B           Skip resources with one of these tags
+  -l, --logdest WHERE       Log to console, syslog, journald or a file's absolute path
+  --summarize               Print the run's metrics, and where its time went
+  --evaltrace               Log each resource as it is evaluated, with the time taken
+  --graph                   Write the catalog's graphs to graphdir
+  --job-id ID               Name a job in the catalog request and the report
+  -f, --fqdn NAME           Use this certname
+  -w, --waitforcert TIME    Ask this often until the certificate is signed
+  --fingerprint             Print the fingerprint of the certificate or request
+  --digest NAME             With --fingerprint: the hash, SHA256 by default
+  --disable [MESSAGE]       Skip all runs until --enable
+  --enable                  Resume runs
 
-Every setting is also a flag; see `ragent config reference`.
+Exit codes:
+  0   The catalog was applied; with --detailed-exitcodes, nothing changed or failed
+  1   There was no run, or it did not reach its end
+  2   With --detailed-exitcodes: there were changes
+  4   With --detailed-exitcodes: there were failures
+  6   With --detailed-exitcodes: there were both
 ";
 
 const OPTIONS: &[CommandOption] = &[

@@ -11,16 +11,16 @@ use crate::logging::Usually;
 const HELP: &str = "\
 Usage: ragent apply --catalog FILE [OPTIONS]
 
-Applies a catalog in JSON, as a server sends it. FILE may be - for standard input. No server is needed.
+Applies a catalog in JSON, as a server sends it. No server is needed.
 
+Options:
+  --catalog FILE         The catalog, or - for standard input
   --noop                 Show what would change, and change nothing
   --detailed-exitcodes   Exit with 2 for changes, 4 for failures, 6 for both; 1 means no run
-  -t, --test             --verbose --show_diff --detailed-exitcodes
-  --tags A,B             Apply only resources with one of these tags; --skip_tags does the opposite
+  -t, --test             Show diffs, log more and give detailed exit codes
+  --tags A,B             Apply only resources with one of these tags
+  --skip_tags A,B        Skip resources with one of these tags
   --modulepath FOLDERS   Where puppet:///modules sources are found
-  -v, --verbose          Log more; -d, --debug logs everything
-
-Every setting is also a flag; see `ragent config reference`.
 ";
 
 const OPTIONS: &[CommandOption] = &[

@@ -1,18 +1,21 @@
 //! `ragent config`
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use ragent_config::{CommandOption, Config, Section, Takes};
 
 use super::print;
 
 const HELP: &str = "\
-Usage: ragent config print [SETTING...] [--section NAME]
-       ragent config reference
+Usage: ragent config ACTION [OPTIONS]
 
-print       Prints the settings named, or all of them. One setting is printed without its name.
-reference   Describes every setting.
+Prints or changes the settings in puppet.conf.
 
-  --section NAME   Print what a command that reads [NAME] sees: main (the default), agent, server or user
+Actions:
+  print [SETTING...]   Print the settings named, or all of them. One setting is printed without its name
+  reference            Describe every setting
+
+Options:
+  --section NAME   The section: main (the default), agent, server or user
 ";
 
 const OPTIONS: &[CommandOption] = &[CommandOption("section", None, Takes::Value)];
@@ -25,7 +28,7 @@ pub fn run(arguments: &[String]) -> Result<u8> {
             print_settings(&*super::load_config(&line, section)?, names)
         }
         Some(("reference", [])) => print(&ragent_config::reference()),
-        _ => bail!("Give `config` one of the actions print and reference; see `ragent config --help`"),
+        _ => Err(super::misused("config", &line.words, HELP)),
     }
 }
 

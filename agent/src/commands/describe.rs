@@ -11,6 +11,7 @@ Usage: ragent describe [OPTIONS] TYPE...
 
 Explains a type, its attributes and its providers.
 
+Options:
   -l, --list    Name every type, with one sentence about it
   -s, --short   Give only the attributes' names
   -m, --meta    Include the metaparameters, which every type takes

@@ -10,10 +10,14 @@ use crate::run::bridge::{Plugins, Providers};
 use crate::run::facts;
 
 const HELP: &str = "\
-Usage: ragent facts [show] [QUERY...]
+Usage: ragent facts [show] [QUERY...] [OPTIONS]
 
 Prints this host's facts, or those that dotted queries such as os.release.major name.
 
+Actions:
+  show [QUERY...]   Print facts (the default)
+
+Options:
   --show-legacy           Include the flat facts, such as osfamily
   --value-only            Print the value of a single query without its name
   --render-as FORMAT      console, json or yaml

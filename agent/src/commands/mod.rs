@@ -13,33 +13,42 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail};
 use ragent_api::log;
-use ragent_config::{CommandLine, CommandOption, Config, Section};
+use ragent_config::{CommandLine, CommandOption, Config, Section, suggestion};
 
 use crate::logging::{self, Usually};
 
 pub use agent::Role;
 
 const HELP: &str = "\
-ragent: a Puppet and OpenVox agent
-
 Usage: ragent [COMMAND] [OPTIONS]
 
+A Puppet and OpenVox agent. `ragent COMMAND --help` gives a command's options.
+
 Commands:
-  agent      Fetch this host's catalog and apply it, once or as a daemon (the default)
-  apply      Apply a catalog from a file, with no server
-  check      Tell whether this host can swap Puppet for ragent
-  config     Print settings
-  facts      Print this host's facts
-  resource   List, show or set one type's resources
-  describe   Explain a type and its attributes
-  ssl        Get, show, check or remove this host's certificate
+  agent        Fetch this host's catalog and apply it, once or as a daemon (the default)
+  apply        Apply a catalog from a file, with no server
+  check        Tell whether this host can swap Puppet for ragent
+  config       Print or change settings
+  facts        Print this host's facts
+  resource     List, show or set one type's resources
+  describe     Explain a type and its attributes
+  ssl          Get, show, check or remove this host's certificate
 
-Common runs:
-  ragent --test    Run once, and show what happens
-  ragent --noop    Run once, show what would change, and change nothing
+Examples:
+  ragent --test   Run once, and show what happens
+  ragent --noop   Run once, show what would change, and change nothing
+";
 
-Every setting of puppet.conf is also a flag: --server NAME, --no-report.
-`ragent COMMAND --help` gives a command's options, and `ragent config reference` all settings.
+/// Ends every help text. Man pages and completions are made from those, so all have one shape: `Usage:` lines, a
+/// description, and then sections. A section's entry is one line: two spaces, a term, more spaces and its meaning.
+const COMMON_HELP: &str = "
+Common options:
+  -v, --verbose   Log more
+  -d, --debug     Log everything
+  -h, --help      Print this text
+  -V, --version   Print the version
+
+Every setting of puppet.conf is also a flag, such as --server NAME or --no-report; see `ragent config reference`.
 ";
 
 /// Runs the command line, and gives the exit code.
@@ -60,7 +69,7 @@ fn dispatch() -> Result<u8> {
     match command {
         "help" | "--help" | "-h" => match rest {
             [command, ..] if command != "help" && !command.starts_with('-') => run(command, &["--help".to_owned()]),
-            _ => print(HELP),
+            _ => print(&[HELP, COMMON_HELP].concat()),
         },
         _ if command.is_empty() || command.starts_with('-') => run("agent", &arguments),
         _ => run(command, rest),
@@ -77,7 +86,27 @@ fn run(command: &str, arguments: &[String]) -> Result<u8> {
         "facts" => facts::run(arguments),
         "resource" => resource::run(arguments),
         "ssl" => ssl::run(arguments),
-        _ => bail!("Unknown command '{command}'; see `ragent --help`"),
+        _ => {
+            let hint = suggestion(command, "", terms(HELP, "Commands:"), "; see `ragent --help`");
+            bail!("Unknown command '{command}'{hint}")
+        }
+    }
+}
+
+/// The first word of each entry in a section of a help text.
+fn terms<'a>(help: &'a str, heading: &'a str) -> impl Iterator<Item = &'a str> {
+    let entries = help.lines().skip_while(move |line| *line != heading).skip(1).take_while(|line| !line.is_empty());
+    entries.filter_map(|entry| entry.split_whitespace().next())
+}
+
+/// The error for words that fit none of the actions in the command's help.
+fn misused(command: &str, words: &[String], help: &str) -> anyhow::Error {
+    let actions: Vec<_> = terms(help, "Actions:").collect();
+    let see = format!("; see `ragent {command} --help`");
+    match words.first().map(String::as_str) {
+        None => anyhow!("Give `{command}` one of the actions {}{see}", actions.join(", ")),
+        Some(action) if actions.contains(&action) => anyhow!("Wrong arguments for `{command} {action}`{see}"),
+        Some(action) => anyhow!("Unknown action '{action}'{}", suggestion(action, "", actions, &see)),
     }
 }
 
@@ -85,7 +114,7 @@ fn run(command: &str, arguments: &[String]) -> Result<u8> {
 pub fn parse(arguments: &[String], options: &[CommandOption], help: &str) -> Result<Option<CommandLine>> {
     let line = CommandLine::parse(arguments, options)?;
     if line.has("help") {
-        return print(help).map(|_| None);
+        return print(&[help, COMMON_HELP].concat()).map(|_| None);
     }
     if line.has("version") {
         return print(concat!("ragent ", env!("CARGO_PKG_VERSION"), "\n")).map(|_| None);

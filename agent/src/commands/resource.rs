@@ -11,20 +11,21 @@ use crate::run::apply;
 use crate::run::bridge::{Plugins, Providers};
 
 const HELP: &str = "\
-Usage: ragent resource TYPE [NAME] [ATTRIBUTE=VALUE...]
+Usage: ragent resource TYPE [NAME] [ATTRIBUTE=VALUE...] [OPTIONS]
 
 Lists a type's resources on this host, shows one, or sets its attributes and then shows them.
 Password hashes are shown too. If a change fails, the exit code is 1.
 
+Options:
   -y, --to_yaml      Print YAML instead of Puppet code
   -p, --param NAME   Also print this parameter, if it was given; may be repeated
   -t, --types        Print the names of all types
   --noop             Show what would change, and change nothing
 
 Examples:
-  ragent resource user
-  ragent resource file /etc/motd
-  ragent resource service cron ensure=running enable=true
+  ragent resource user                          List the users
+  ragent resource file /etc/motd                Show one file
+  ragent resource service cron ensure=running   Start a service
 ";
 
 const OPTIONS: &[CommandOption] = &[

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use ragent_api::log::{self, Level};
 use ragent_config::{CommandOption, Section, Takes};
 use ragent_net::{Client, ssl};
@@ -11,13 +11,17 @@ use crate::logging::Usually;
 use crate::run::certificate;
 
 const HELP: &str = "\
-Usage: ragent ssl ACTION
+Usage: ragent ssl ACTION [OPTIONS]
 
-bootstrap   Gets the CA bundle, makes a key, asks for a certificate and waits until it is signed.
-show        Prints this host's certificate.
-verify      Checks the certificate against the key, the CA bundle and the CRLs.
-clean       Removes this host's key, request and certificate.
+Gets, shows, checks or removes this host's certificate.
 
+Actions:
+  bootstrap   Get the CA bundle, make a key, ask for a certificate and wait until it is signed
+  show        Print this host's certificate
+  verify      Check the certificate against the key, the CA bundle and the CRLs
+  clean       Remove this host's key, request and certificate
+
+Options:
   -w, --waitforcert TIME   With bootstrap: ask again this often; 0 asks once
   --localca                With clean: remove the CA bundle and the CRLs too
 ";
@@ -40,7 +44,7 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         ["show"] => return super::print(&ssl::show(&config)?),
         ["verify"] => ssl::verify(&config)?,
         ["clean"] => ssl::clean(&new_client(), line.has("localca"))?,
-        _ => bail!("Give `ssl` one of the actions bootstrap, show, verify and clean; see `ragent ssl --help`"),
+        _ => return Err(super::misused("ssl", &line.words, HELP)),
     }
     Ok(0)
 }

@@ -16,7 +16,7 @@ use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ragent_api::{log, process};
-use ragent_config::{CommandLine, Config, Section};
+use ragent_config::{CommandLine, Config, Schedule, Section};
 use ragent_store::PidLock;
 
 pub use self::background::{detach, take_pid_file};
@@ -27,8 +27,8 @@ use crate::logging::{self, Usually};
 use crate::run::{self, Outcome};
 use crate::signals::{ANSWERED, Signals, short_name};
 
-/// Keeps `runinterval = 0` from spinning while runs end at once.
-const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+/// A run that is younger than this has fresh logs, and perhaps no signal handlers yet.
+const INFANCY: Duration = Duration::from_secs(1);
 
 struct Running {
     child: Child,
@@ -44,8 +44,9 @@ struct Daemon<'a> {
     launcher: &'a Launcher,
     running: Option<Running>,
     last_start: Instant,
-    /// A time for the next run that overrides `runinterval`.
-    appointment: Option<Instant>,
+    /// The origin of the schedule's times.
+    born: Instant,
+    schedule: Schedule,
     uncertified_since: Option<Instant>,
     wants_restart: bool,
     last_result: &'static str,
@@ -62,7 +63,8 @@ pub fn serve(config: Arc<Config>, line: &CommandLine, launcher: &Launcher, _pid_
     ));
     launcher.within_folder(|| ());
     let mut daemon = Daemon {
-        appointment: Some(Instant::now() + run::splay(&config)),
+        born: Instant::now(),
+        schedule: Schedule::new(Duration::ZERO, run::splay(&config)),
         config,
         line,
         launcher,
@@ -104,7 +106,7 @@ fn watch_for_edits(config: &Config) -> Option<Inotify> {
 
 impl Daemon<'_> {
     fn next_run(&self) -> Instant {
-        self.appointment.unwrap_or(self.last_start + self.config.runinterval.max(SHORTEST_INTERVAL))
+        self.born + self.schedule.next_run(self.config.runinterval)
     }
 
     fn next_event(&self) -> Option<Instant> {
@@ -134,13 +136,12 @@ impl Daemon<'_> {
             }
             Signal::SIGUSR1 => {
                 log::notice("Caught USR1; storing reload");
-                self.appointment = Some(Instant::now());
+                self.schedule.appoint(self.born.elapsed());
             }
             Signal::SIGUSR2 => {
                 logging::reopen();
                 log::notice("Caught USR2; storing reopen_logs");
-                if let Some(running) = self.running.as_ref().filter(|_| self.last_start.elapsed() > SHORTEST_INTERVAL) {
-                    // A run that has only just begun has fresh logs, and perhaps no handler yet.
+                if let Some(running) = self.running.as_ref().filter(|_| self.last_start.elapsed() > INFANCY) {
                     let _ = kill(Pid::from_raw(running.child.id() as i32), signal);
                 }
             }
@@ -185,7 +186,8 @@ impl Daemon<'_> {
             systemd::ready();
         }
         if self.running.is_none() && Instant::now() >= self.next_run() {
-            (self.last_start, self.appointment) = (Instant::now(), None);
+            self.last_start = Instant::now();
+            self.schedule.run_started();
             self.start(Role::Run, run::longest_life(&self.config));
             self.announce();
         }
@@ -205,6 +207,7 @@ impl Daemon<'_> {
             Err(error) => {
                 log::err(format_args!("{error:#}"));
                 self.last_result = "The last run could not start";
+                self.schedule.run_ended(self.born.elapsed());
             }
         }
     }
@@ -216,6 +219,7 @@ impl Daemon<'_> {
         if ended.role != Role::Run {
             return Ok(());
         }
+        self.schedule.run_ended(self.born.elapsed());
         self.reread_settings();
         let outcome = status.code().and_then(Outcome::from_daemon_code);
         self.last_result = match outcome {
@@ -234,7 +238,7 @@ impl Daemon<'_> {
                 "Exiting now because the maxwaitforcert timeout has been exceeded."
             );
             log::info(format_args!("Will try again in {} seconds.", self.config.waitforcert.as_secs()));
-            self.appointment.get_or_insert(Instant::now() + self.config.waitforcert);
+            self.schedule.appoint(self.born.elapsed() + self.config.waitforcert);
         } else {
             self.uncertified_since = None;
         }

@@ -77,7 +77,7 @@ pub fn splay(settings: &Settings) -> Duration {
     if !settings.splay {
         return Duration::ZERO;
     }
-    let seconds = fastrand::u64(..=settings.splaylimit.as_secs());
+    let seconds = ragent_config::splay(&settings.certname, settings.splaylimit).as_secs();
     log::info(format_args!("Sleeping for {seconds} seconds (splay is enabled)"));
     Duration::from_secs(seconds)
 }

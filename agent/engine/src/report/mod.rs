@@ -44,6 +44,8 @@ pub struct Report {
     pub statuses: Vec<Status>,
     /// See [`Report::add_time`].
     pub times: Vec<(&'static str, f64)>,
+    /// What each fact or fact file cost, for `--summarize`. It is not sent.
+    pub fact_times: Vec<(String, Duration)>,
 }
 
 impl Report {
