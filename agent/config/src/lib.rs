@@ -14,6 +14,7 @@ mod schedule;
 mod suggest;
 mod table;
 mod text;
+mod unhonoured;
 
 pub use command_line::{CommandLine, CommandOption, Takes};
 pub use file::Section;
@@ -27,3 +28,4 @@ pub use schedule::{Schedule, splay};
 pub use suggest::{closest, suggestion};
 pub use table::Settings;
 pub use text::decode_text;
+pub use unhonoured::{Neglect, Unhonoured, accepted_values, unhonoured};

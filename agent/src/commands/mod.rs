@@ -7,6 +7,7 @@ mod describe;
 mod facts;
 mod resource;
 mod ssl;
+mod swap;
 
 use std::io::{ErrorKind, Write};
 use std::sync::{Arc, LazyLock};
@@ -28,6 +29,7 @@ Commands:
   agent        Fetch this host's catalog and apply it, once or as a daemon (the default)
   apply        Apply a catalog from a file, with no server
   check        Tell whether this host can swap Puppet for ragent
+  swap         Put ragent in the place of Puppet's agent, or go back
   config       Print or change settings
   facts        Print this host's facts
   resource     List, show or set one type's resources
@@ -86,6 +88,7 @@ fn run(command: &str, arguments: &[String]) -> Result<u8> {
         "facts" => facts::run(arguments),
         "resource" => resource::run(arguments),
         "ssl" => ssl::run(arguments),
+        "swap" => swap::run(arguments),
         _ => {
             let hint = suggestion(command, "", terms(HELP, "Commands:"), "; see `ragent --help`");
             bail!("Unknown command '{command}'{hint}")

@@ -14,7 +14,7 @@ use serde_json::json;
 pub fn options(config: &Config) -> Options {
     Options {
         external_dirs: vec![config.pluginfactdest.path.clone()],
-        cache_dir: Some(config.vardir.join("ragent/facts")),
+        cache_dir: Some(config.statedir.join("ragent/facts")),
         include_legacy: config.include_legacy_facts,
         ..Options::default()
     }

@@ -19,6 +19,7 @@ use anyhow::{Context, Result, anyhow};
 use foreign::Foreign;
 use peer::Peer;
 use ragent_api::{AnyProvider, Delegate, Params, Resource, Route, log};
+pub use ruby::interpreter;
 use serde_json::{Map, Value as Json, json};
 
 /// The protocol version that this agent speaks.

@@ -47,7 +47,8 @@ impl Facts {
     }
 }
 
-fn interpreter(setting: &str) -> Result<PathBuf> {
+/// The Ruby that the `ruby` setting stands for.
+pub fn interpreter(setting: &str) -> Result<PathBuf> {
     match setting {
         "none" => bail!("Ruby is turned off (ruby = none)"),
         "auto" => {
