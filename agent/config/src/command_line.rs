@@ -147,4 +147,9 @@ impl CommandLine {
     pub fn imply(&mut self, setting: &'static str, value: &str) {
         self.settings.insert(0, (setting, value.to_owned()));
     }
+
+    /// Gives a setting as if it came last, so that it beats a flag that was typed.
+    pub fn insist(&mut self, setting: &'static str, value: &str) {
+        self.settings.push((setting, value.to_owned()));
+    }
 }
