@@ -84,11 +84,14 @@ struct CacheFile {
 }
 
 impl CacheFile {
-    /// A file that is damaged, of another version or dated in the future counts as expired.
+    /// A file that is of another version or dated in the future counts as expired. A damaged one is set aside.
     fn load(&self) -> Option<Output> {
         fs::metadata(&self.path).ok()?.modified().ok()?.elapsed().ok().filter(|age| *age < self.ttl)?;
-        let stored: Stored<Output> = serde_json::from_slice(&fs::read(&self.path).ok()?).ok()?;
-        (stored.version == VERSION).then_some(stored.facts)
+        let stored = serde_json::from_slice::<Stored<serde_json::Value>>(&fs::read(&self.path).ok()?);
+        // The parser's own message could quote a secret.
+        let damaged = |_| ragent_api::atomic::set_aside(&self.path, &anyhow::anyhow!("it holds no facts"));
+        let stored = stored.map_err(damaged).ok().filter(|stored| stored.version == VERSION)?;
+        serde_json::from_value(stored.facts).map_err(damaged).ok()
     }
 
     /// A failure is not kept, so that the next run tries again.

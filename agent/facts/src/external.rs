@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use ragent_api::limits;
 use ragent_api::process::{self, Command};
 use serde_json::Value;
 
@@ -16,7 +17,6 @@ use crate::yaml;
 
 /// Set for executables, so that one which asks ragent for a fact doesn't start itself for ever.
 pub(crate) const NESTING_MARK: &str = "RAGENT_INSIDE_FACTS";
-const MAX_OUTPUT: usize = 16 << 20;
 const MAX_QUOTED_STDERR: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +66,7 @@ pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -
     let mut output = Output::default();
     let read = || -> Result<String> {
         ensure!(fs::metadata(path)?.is_file(), "not a regular file");
-        Ok(decode(fs::read(path)?))
+        Ok(decode(limits::FACT_OUTPUT.read_file(path)?))
     };
     let facts = match kind {
         Kind::Text => read().map(|text| pairs(&text)),
@@ -74,7 +74,7 @@ pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -
         Kind::Yaml => read().and_then(|text| hash(yaml::read(&text)?)),
         Kind::Executable => execute(host, path, timeout, &mut output),
     };
-    match facts {
+    match facts.and_then(shallow) {
         Ok(facts) => {
             for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_null()) {
                 output.structured.entry(name.to_lowercase()).or_insert(value);
@@ -85,14 +85,22 @@ pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -
     output
 }
 
+fn shallow(facts: Tree) -> Result<Tree> {
+    match facts.iter().find(|(_, value)| yaml::height(value) > limits::NESTING.get()) {
+        Some((name, _)) => Err(limits::NESTING.refusal(&format!("{name} nests"))),
+        None => Ok(facts),
+    }
+}
+
 /// As in Facter, what an executable printed counts even if it then failed.
 fn execute(host: &Host, path: &Path, timeout: Duration, output: &mut Output) -> Result<Tree> {
-    let mut command = Command::new(path).env(NESTING_MARK, "1").timeout(timeout).output_limit(MAX_OUTPUT);
+    let mut command =
+        Command::new(path).env(NESTING_MARK, "1").timeout(timeout).output_limit(limits::FACT_OUTPUT.get());
     for (name, value) in ["HOME", "USER", "LOGNAME"].into_iter().filter_map(|name| Some((name, host.env(name)?))) {
         command = command.env(name, value);
     }
     let finished = process::run(&command)?;
-    ensure!(!finished.truncated, "printed more than {} MiB", MAX_OUTPUT >> 20);
+    ensure!(!finished.truncated, limits::FACT_OUTPUT.refusal("printed"));
     let complaint: String = String::from_utf8_lossy(&finished.stderr).trim().chars().take(MAX_QUOTED_STDERR).collect();
     match (finished.code, complaint.is_empty()) {
         (0, true) => {}

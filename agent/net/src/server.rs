@@ -1,6 +1,10 @@
 //! The requests of a run: node, catalog, facts and report.
 
+use std::sync::Arc;
+
 use anyhow::Result;
+use bytes::Bytes;
+use ragent_api::limits;
 use reqwest::{Method, Url};
 use serde::Deserialize;
 
@@ -22,6 +26,15 @@ pub struct CatalogRequest<'a> {
 #[derive(Deserialize)]
 struct Node {
     environment: String,
+}
+
+/// A report can be large, and its sender still needs it if it is not delivered.
+struct Shared(Arc<Vec<u8>>);
+
+impl AsRef<[u8]> for Shared {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
 }
 
 impl Client {
@@ -76,7 +89,7 @@ impl Client {
             .body("application/x-www-form-urlencoded", encode_pairs(&form));
         let topic = format!("retrieve the catalog for environment '{}' ({})", asking.environment, asking.reason);
         self.exchange(Access::Puppet, &topic, Patience::Compile, &request, |reply| {
-            decode(reply.bytes()?)
+            decode(reply.bytes_within(&limits::CATALOG)?)
                 .map_err(|error| Failure::Garbled(format!("The server's reply is not a catalog: {error:#}")))
         })
     }
@@ -89,9 +102,12 @@ impl Client {
         })
     }
 
-    pub fn put_report(&self, node: &str, environment: &str, report: Vec<u8>) -> Result<(), Failure> {
+    pub fn put_report(&self, node: &str, environment: &str, report: Arc<Vec<u8>>) -> Result<(), Failure> {
         let url = self.endpoint(Service::Report, "report", node, &[("environment", environment)])?;
-        let request = Request { outlives_stop: true, ..Request::new(Method::PUT, url, JSON).body(JSON, report) };
+        let request = Request {
+            outlives_stop: true,
+            ..Request::new(Method::PUT, url, JSON).body(JSON, Bytes::from_owner(Shared(report)))
+        };
         let access = if self.config.report_include_system_store { Access::Web } else { Access::Puppet };
         // Once the status says that the report was taken, a cut body is no reason to send it twice.
         self.exchange(access, "send the report", Patience::Transport, &request, |reply| {

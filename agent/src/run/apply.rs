@@ -96,6 +96,11 @@ pub(super) fn apply(run: &mut Run, transaction: Transaction, files: Files) -> Re
         state_file: Some(config.statefile.path.clone()),
         state_ttl: config.statettl.0.filter(|ttl| !ttl.is_zero()),
         transaction_store: (run.mode == Mode::Agent).then(|| config.transactionstorefile.path.clone()),
+        // `apply` takes no lock, and may even run inside a run of the agent.
+        owed_refreshes: Some(config.statedir.join(match run.mode {
+            Mode::Agent => "ragent_owed_refreshes.jsonl",
+            Mode::Apply => "ragent_owed_refreshes_of_apply.jsonl",
+        })),
         ..options(config)
     };
     let started = Instant::now();

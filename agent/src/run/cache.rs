@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use ragent_api::log;
+use ragent_api::{atomic, limits, log};
 use ragent_config::{CatalogCache, Place, Settings, is_environment_name};
 use ragent_engine::Catalog;
 use ragent_store::Store;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 const FORMAT: u32 = 1;
@@ -131,13 +132,17 @@ impl<'a> Cache<'a> {
     }
 
     fn read(&self, path: &Path, decode: fn(&Path, &[u8]) -> Result<Cached>) -> Option<Cached> {
-        let attempt = || ragent_store::read(path)?.map(|bytes| decode(path, &bytes)).transpose();
-        let outcome = if self.is_off() { Ok(None) } else { attempt() };
-        outcome
-            .inspect_err(|error| {
-                log::warning(format_args!("Ignoring the cached catalog {}: {error:#}", path.display()))
-            })
-            .ok()?
+        if self.is_off() || matches!(path.try_exists(), Ok(false)) {
+            return None;
+        }
+        let ignore =
+            |error: &_| log::warning(format_args!("Ignoring the cached catalog {}: {error:#}", path.display()));
+        let bytes = limits::CATALOG.read_file(path).inspect_err(ignore).ok()?;
+        // A sound file that this version, or these limits, can't take may serve again later.
+        let is_json = || serde_json::Deserializer::from_slice(&bytes).into_iter::<IgnoredAny>().all(|it| it.is_ok());
+        let report =
+            |error: &_| if !bytes.is_empty() && is_json() { ignore(error) } else { atomic::set_aside(path, error) };
+        decode(path, &bytes).inspect_err(report).ok()
     }
 }
 

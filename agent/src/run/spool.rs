@@ -1,10 +1,180 @@
-//! Gets reports to the server.
+//! Gets reports to the server. One that can't be delivered waits on disk, and a later run sends it in its turn.
 
-use anyhow::Result;
-use ragent_config::Settings;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use ragent_api::{log, stop};
+use ragent_config::{Place, Settings};
 use ragent_engine::Report;
-use ragent_net::Client;
+use ragent_net::{Client, Failure};
+use ragent_store::Store;
+use serde::{Deserialize, Serialize};
 
-pub(super) fn deliver(_settings: &Settings, client: &Client, report: &Report) -> Result<()> {
-    Ok(client.put_report(&report.host, &report.environment, report.to_json())?)
+const FORMAT: u32 = 1;
+/// So that a fleet doesn't bury a server that has only just come back.
+const MOST_PER_RUN: usize = 10;
+const MOST_REFUSALS: u32 = 5;
+
+/// The first line of a spooled file. The report follows, as the server gets it.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: u32,
+    node: String,
+    environment: String,
+}
+
+/// A file named `TURN.REFUSALS.report`. The count is in the name so that raising it needs no free space.
+struct Waiting {
+    turn: u64,
+    refusals: u32,
+    size: u64,
+}
+
+struct Spool<'a> {
+    settings: &'a Settings,
+    folder: Place,
+    /// Oldest first.
+    waiting: Vec<Waiting>,
+}
+
+pub(super) fn deliver(settings: &Settings, client: &Client, report: &Report) -> Result<()> {
+    let (mut spool, body) = (Spool::open(settings), report.to_json());
+    if !spool.waiting.is_empty() {
+        match spool.add(report, &body, 0) {
+            Ok(()) => return spool.drain(client),
+            Err(error) => log::warning(format_args!("This report goes ahead of older ones: {error:#}")),
+        }
+    }
+    let body = std::sync::Arc::new(body);
+    let Err(failure) = client.put_report(&report.host, &report.environment, body.clone()) else {
+        return if spool.waiting.is_empty() { Ok(()) } else { spool.drain(client) };
+    };
+    match spool.add(report, &body, is_refusal(&failure).into()) {
+        Ok(()) => Err(anyhow!("{failure}; it is kept for a later run")),
+        Err(error) => Err(anyhow!("{failure}; it is not kept for a later run: {error:#}")),
+    }
+}
+
+/// Whether the server is there, and objects.
+fn is_refusal(failure: &Failure) -> bool {
+    matches!(failure, Failure::Status { code, .. } if !matches!(code, 408 | 429 | 502 | 503 | 504))
+}
+
+impl<'a> Spool<'a> {
+    fn open(settings: &'a Settings) -> Self {
+        let folder =
+            Place { path: settings.vardir.join("ragent/reports"), mode: Some(0o700), owner: None, group: None };
+        let found = |entry: fs::DirEntry| {
+            let name = entry.file_name();
+            let (turn, refusals) = name.to_str()?.strip_suffix(".report")?.split_once('.')?;
+            Some(Waiting {
+                turn: turn.parse().ok()?,
+                refusals: refusals.parse().ok()?,
+                size: entry.metadata().ok()?.len(),
+            })
+        };
+        let mut waiting: Vec<_> = fs::read_dir(&folder).into_iter().flatten().flatten().filter_map(found).collect();
+        waiting.sort_by_key(|waiting| waiting.turn);
+        Spool { settings, folder, waiting }
+    }
+
+    fn path(&self, Waiting { turn, refusals, .. }: &Waiting) -> PathBuf {
+        self.folder.join(format!("{turn:010}.{refusals}.report"))
+    }
+
+    /// The oldest reports give way.
+    fn add(&mut self, report: &Report, body: &[u8], refusals: u32) -> Result<()> {
+        let header = Header { format: FORMAT, node: report.host.clone(), environment: report.environment.clone() };
+        let header = serde_json::to_string(&header)? + "\n";
+        let (size, room) = ((header.len() + body.len()) as u64, self.settings.report_spool_size.0);
+        ensure!(size <= room, "it is larger than report_spool_size");
+        let new = Waiting { turn: self.waiting.last().map_or(1, |last| last.turn.saturating_add(1)), refusals, size };
+        let (store, place) =
+            (Store(self.settings), Place { path: self.path(&new), mode: Some(0o600), ..self.folder.clone() });
+        store.folder(&self.folder)?;
+        store.write_with(&place, |out| out.write_all(header.as_bytes()).and_then(|()| out.write_all(body)))?;
+        self.waiting.push(new);
+        let mut used: u64 = self.waiting.iter().map(|waiting| waiting.size).sum();
+        while used > room {
+            let oldest = self.waiting.remove(0);
+            used -= oldest.size;
+            self.discard(&oldest, "the reports that wait fill report_spool_size");
+        }
+        Ok(())
+    }
+
+    fn discard(&self, waiting: &Waiting, reason: &str) {
+        let path = self.path(waiting);
+        log::warning(format_args!("Dropping the unsent report {}: {reason}", path.display()));
+        ragent_store::remove(&path).map_or_else(|error| log::warning(format_args!("{error:#}")), drop);
+    }
+
+    /// Sends reports in order. It is an error if the server could not be reached, or refused the newest.
+    fn drain(&self, client: &Client) -> Result<()> {
+        let Some((newest, older)) = self.waiting.split_last() else { return Ok(()) };
+        let (mut sent, mut suspects) = (0, Vec::new());
+        for waiting in older {
+            if sent == MOST_PER_RUN - 1 || stop::requested() {
+                log::notice(format_args!(
+                    "Sent {sent} reports of earlier runs; the rest, and this run's, wait their turn"
+                ));
+                return Ok(());
+            }
+            match self.send(waiting, client) {
+                Ok(()) => sent += 1,
+                Err(failure) if is_refusal(&failure) => self.count_refusal(waiting, &failure),
+                // Either the server is away, or this very report breaks the connection. The newest tells which.
+                Err(failure) => {
+                    suspects.push((waiting, failure));
+                    if waiting.refusals == 0 || suspects.len() > MOST_REFUSALS as usize {
+                        break;
+                    }
+                }
+            }
+        }
+        if sent > 0 {
+            log::notice(format_args!("Sent {sent} report{} of earlier runs", if sent == 1 { "" } else { "s" }));
+        }
+        let outcome = self.send(newest, client);
+        match &outcome {
+            Ok(()) => suspects.iter().for_each(|(waiting, failure)| self.count_refusal(waiting, failure)),
+            Err(failure) if is_refusal(failure) => self.count_refusal(newest, failure),
+            Err(_) => {}
+        }
+        outcome.map_err(|failure| anyhow!("{failure}; it is kept for a later run"))
+    }
+
+    /// A report that can't be read counts as dealt with.
+    fn send(&self, waiting: &Waiting, client: &Client) -> Result<(), Failure> {
+        let path = self.path(waiting);
+        match read(&path) {
+            Ok((header, body)) => {
+                client.put_report(&header.node, &header.environment, body.into())?;
+                ragent_store::remove(&path).map_or_else(|error| log::warning(format_args!("{error:#}")), drop);
+            }
+            // They share one name, so that damaged reports can't pile up.
+            Err(error) => ragent_api::atomic::set_aside_as(&path, &self.folder.join("report.bad"), &error),
+        }
+        Ok(())
+    }
+
+    fn count_refusal(&self, waiting: &Waiting, failure: &Failure) {
+        let (path, refusals) = (self.path(waiting), waiting.refusals.saturating_add(1));
+        if refusals >= MOST_REFUSALS {
+            return self.discard(waiting, &format!("the server refused it {refusals} times: {failure}"));
+        }
+        log::warning(format_args!("The server did not take the report {}: {failure}", path.display()));
+        // If this fails, the report is only tried once more.
+        let _ = fs::rename(&path, self.path(&Waiting { refusals, ..*waiting }));
+    }
+}
+
+fn read(path: &Path) -> Result<(Header, Vec<u8>)> {
+    let mut bytes = fs::read(path)?;
+    let body = bytes.split_off(1 + bytes.iter().position(|&byte| byte == b'\n').context("it is cut short")?);
+    let header: Header = serde_json::from_slice(&bytes)?;
+    ensure!(header.format == FORMAT, "its format is {}, and only {FORMAT} is known", header.format);
+    serde_json::from_slice::<serde::de::IgnoredAny>(&body)?;
+    Ok((header, body))
 }

@@ -1,14 +1,15 @@
 //! Puppet's lock files, which hold a bare process id.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::sys::signal::kill;
-use nix::unistd::Pid;
+use nix::unistd::{Pid, Uid};
+use ragent_api::log;
 
 use crate::files::{make_parents, read, remove};
 
@@ -19,7 +20,11 @@ pub fn take_puppet_like_name() -> Result<()> {
 
 /// A lock that this process holds until it is dropped.
 #[derive(Debug)]
-pub struct PidLock(PathBuf);
+pub struct PidLock {
+    path: PathBuf,
+    /// Where the disk takes no lock file, a lock on its folder stands in.
+    _folder: Option<File>,
+}
 
 impl PidLock {
     /// `None` if a live agent holds the lock. One that a dead or unrelated process left is taken over.
@@ -29,19 +34,31 @@ impl PidLock {
 
     fn try_acquire(path: &Path) -> Result<Option<Self>> {
         make_parents(path)?;
+        let folder = path.parent().and_then(|folder| File::open(folder).ok());
         // Two agents that both found the lock stale must not remove each other's new one.
-        let _turn = path.parent().and_then(|folder| File::open(folder).ok()).filter(take_turn);
+        let has_turn = folder.as_ref().is_some_and(take_turn);
+        if !has_turn && folder.as_ref().is_some_and(is_held_by_agent) {
+            return Ok(None);
+        }
+        let held = |folder| Ok(Some(PidLock { path: path.to_owned(), _folder: folder }));
         match holder(path)? {
-            Some(pid) if pid == std::process::id() => return Ok(Some(PidLock(path.to_owned()))),
+            Some(pid) if pid == std::process::id() => return held(None),
             Some(pid) if is_live_agent(pid) => return Ok(None),
-            _ => remove(path)?,
-        };
-        let mut file = match File::options().write(true).create_new(true).mode(0o644).open(path) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(None),
-            other => other?,
-        };
-        file.write_all(std::process::id().to_string().as_bytes())?;
-        Ok(Some(PidLock(path.to_owned())))
+            _ => {}
+        }
+        match write_own_id(path) {
+            Ok(()) => held(None),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
+            // The run must still report, and may be what frees the disk.
+            Err(error) if has_turn && is_disk_fault(&error) => {
+                log::warning(format_args!(
+                    "Could not write {}, so its folder is locked instead: {error}",
+                    path.display()
+                ));
+                held(folder)
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// Removes the lock if `pid` holds it: for a process that was killed, or that exits without unwinding.
@@ -55,8 +72,33 @@ impl PidLock {
 
 impl Drop for PidLock {
     fn drop(&mut self) {
-        Self::release(&self.0, std::process::id());
+        Self::release(&self.path, std::process::id());
     }
+}
+
+fn write_own_id(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+        _ => {}
+    }
+    let mut file = File::options().write(true).create_new(true).mode(0o644).open(path)?;
+    file.write_all(std::process::id().to_string().as_bytes()).inspect_err(|_| drop(fs::remove_file(path)))
+}
+
+fn is_disk_fault(error: &io::Error) -> bool {
+    matches!(error.raw_os_error().map(Errno::from_raw), Some(Errno::ENOSPC | Errno::EDQUOT | Errno::EROFS | Errno::EIO))
+}
+
+/// Whether another agent of this user holds the lock on `folder`.
+fn is_held_by_agent(folder: &File) -> bool {
+    let (Ok(found), Ok(locks)) = (folder.metadata(), fs::read_to_string("/proc/locks")) else { return false };
+    let holds = |line: &str| {
+        let [_, "FLOCK", _, _, pid, file, ..] = Vec::from_iter(line.split_whitespace())[..] else { return false };
+        let is_ours = || fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == Uid::effective().as_raw());
+        let is_agent = |pid| pid != std::process::id() && is_live_agent(pid);
+        file.ends_with(&format!(":{}", found.ino())) && is_ours() && pid.parse().is_ok_and(is_agent)
+    };
+    locks.lines().any(holds)
 }
 
 /// Any user can lock a readable folder, so the wait is short and then the agent goes on without its turn.

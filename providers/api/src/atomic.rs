@@ -16,9 +16,9 @@ use nix::sys::stat::Mode;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use xattr::FileExt;
 
-use crate::Attributes;
+use crate::{Attributes, leftovers, log};
 
-const SUFFIX: &str = ".ragent-tmp";
+pub(crate) const SUFFIX: &str = ".ragent-tmp";
 const LABEL: &str = "security.selinux";
 const ACL: &str = "system.posix_acl_access";
 /// These vouch for the old content, so they must not pass to the new.
@@ -46,6 +46,17 @@ pub fn write_with(path: &Path, mode: u32, produce: impl FnOnce(&mut dyn Write) -
         Ok(sync_folder(&folder)?)
     };
     attempt().with_context(|| format!("Could not write {}", path.display()))
+}
+
+/// Moves one of the agent's own files out of the way because of `damage`, and says so.
+pub fn set_aside(path: &Path, damage: &anyhow::Error) {
+    set_aside_as(path, &path.with_added_extension("bad"), damage);
+}
+
+pub fn set_aside_as(path: &Path, aside: &Path, damage: &anyhow::Error) {
+    let fate = std::fs::rename(path, aside).map_or("ignoring it".into(), |()| format!("moved to {}", aside.display()));
+    let cause = format!("{damage:#}");
+    log::warning(format_args!("{} is corrupt ({}); {fate}", path.display(), cause.lines().next().unwrap_or_default()));
 }
 
 pub(crate) fn sync_folder(folder: &OwnedFd) -> io::Result<()> {
@@ -78,6 +89,7 @@ impl Staged {
     ) -> io::Result<Self> {
         let folder = Rc::clone(elsewhere.as_ref().map_or(&home, |(folder, _)| folder));
         let name = target.file_name().ok_or(io::ErrorKind::IsADirectory)?.to_owned();
+        leftovers::expect_in(elsewhere.as_ref().map_or(target.parent().unwrap_or(target), |(_, folder)| folder));
         let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
         let create = |temporary: &OsStr| openat(&*folder, temporary, flags, Mode::S_IRUSR | Mode::S_IWUSR);
         // The name is predictable so that the next attempt clears away what a crash left.
@@ -235,7 +247,7 @@ pub(crate) fn temporary_name(name: &OsStr, extra: &str) -> OsString {
     format!(".{}{extra}{SUFFIX}", String::from_iter(plain)).into()
 }
 
-fn remove_if_abandoned(folder: &OwnedFd, temporary: &OsStr) -> bool {
+pub(crate) fn remove_if_abandoned(folder: &OwnedFd, temporary: &OsStr) -> bool {
     let flags = OFlag::O_RDONLY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
     let abandoned = match openat(folder, temporary, flags, Mode::empty()) {
         Ok(file) => File::from(file).try_lock().is_ok(),

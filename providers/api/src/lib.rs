@@ -11,6 +11,8 @@ mod delegate;
 mod erased;
 mod host;
 mod index;
+pub mod leftovers;
+pub mod limits;
 pub mod log;
 mod params;
 pub mod pattern;

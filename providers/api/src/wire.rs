@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value as Json, json};
 
-use crate::{Params, Resource, Value, intern};
+use crate::{Params, Resource, Value, intern, limits};
 
 /// A string that catalogs repeat.
 pub struct Word(pub &'static str);
@@ -69,6 +69,9 @@ impl WireParams {
 
 impl Params {
     fn set_encoded(&mut self, name: &'static str, mut value: Value) -> Result<()> {
+        if is_deeper_than(&value, limits::NESTING.get()) {
+            return Err(limits::NESTING.refusal(&format!("parameter {name} nests")));
+        }
         let field = |value: &Value, wanted| match value {
             Value::Map(pairs) => pairs.iter().find(|(key, _)| key.as_str() == Some(wanted)).map(|pair| pair.1.clone()),
             _ => None,
@@ -96,6 +99,14 @@ impl Params {
     pub fn json(&self, name: &str) -> Json {
         let undecoded = self.undecoded.iter().find(|(known, _)| *known == name).map(|(_, value)| value);
         undecoded.or(self.get(name)).map_or(Json::Null, encode)
+    }
+}
+
+fn is_deeper_than(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::List(items) => levels == 0 || items.iter().any(|item| is_deeper_than(item, levels - 1)),
+        Value::Map(pairs) => levels == 0 || pairs.iter().any(|(_, item)| is_deeper_than(item, levels - 1)),
+        _ => false,
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 use ragent_api::remote::Metadata;
 use ragent_api::wire::{self, WireParams, Word};
-use ragent_api::{Resource, intern};
+use ragent_api::{Resource, intern, limits};
 pub(crate) use reference::{capitalize, split_reference};
 use serde::Deserialize;
 
@@ -95,6 +95,15 @@ impl TryFrom<WireResource> for Entry {
     }
 }
 
+/// The JSON parser has a limit of its own, a little above the default of `max_nesting`.
+fn explain(error: serde_json::Error) -> anyhow::Error {
+    if !error.to_string().starts_with("recursion limit") {
+        return error.into();
+    }
+    let (line, column, most) = (error.line(), error.column(), limits::NESTING.get().min(120));
+    anyhow::anyhow!("the value at line {line} column {column} nests more than {most} levels (max_nesting)")
+}
+
 impl Catalog {
     /// The newest `catalog_format` that this agent knows.
     const FORMAT: u32 = 2;
@@ -107,7 +116,7 @@ impl Catalog {
         }
         let text = wire::admit_raw_bytes(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes));
         ensure!(text.trim_start().starts_with('{'), "it is not a JSON object");
-        let mut wire: WireCatalog = serde_json::from_str(&text)?;
+        let mut wire: WireCatalog = serde_json::from_str(&text).map_err(explain)?;
         if let Cow::Owned(_) = text {
             wire.resources.iter_mut().try_for_each(|entry| wire::restore_raw_bytes(&mut entry.resource))?;
         }

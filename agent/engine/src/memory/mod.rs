@@ -1,17 +1,19 @@
-//! What one run leaves for the next, in Puppet's own two files, so that it carries over both ways.
+//! What one run leaves for the next, mostly in Puppet's own two files, so that it carries over both ways.
 
+mod owed;
 mod state;
 mod values;
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use ragent_api::log;
+use ragent_api::{atomic, log, stop};
 use serde_json::{Map, Value as Json};
 
 use crate::Options;
 
 pub struct Memory {
+    pub owed: owed::Owed,
     pub state: state::State,
     pub values: values::SystemValues,
 }
@@ -19,6 +21,7 @@ pub struct Memory {
 impl Memory {
     pub fn load(options: &Options) -> Self {
         Self {
+            owed: owed::Owed::load(options.owed_refreshes.clone(), options.state_ttl),
             state: state::State::load(options.state_file.as_deref()),
             values: values::SystemValues::new(options.transaction_store.clone()),
         }
@@ -26,8 +29,9 @@ impl Memory {
 
     /// A failure here is logged and no more: the changes have been made, and must be reported.
     pub fn save(self, options: &Options) {
+        let owed = self.owed.save(stop::requested());
         let state = options.state_file.as_ref().map(|path| self.state.save(path, options.state_ttl));
-        for error in state.into_iter().chain([self.values.save()]).filter_map(Result::err) {
+        for error in state.into_iter().chain([owed, self.values.save()]).filter_map(Result::err) {
             log::err(format_args!("{error:#}"));
         }
     }
@@ -45,15 +49,7 @@ fn read_with<T: Default>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> 
         }
     };
     parse(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}')).unwrap_or_else(|error| {
-        let aside = path.with_added_extension("bad");
-        let fate =
-            std::fs::rename(path, &aside).map_or("ignoring it".into(), |()| format!("moved to {}", aside.display()));
-        let cause = error.to_string();
-        log::warning(format_args!(
-            "{} is corrupt ({}); {fate}",
-            path.display(),
-            cause.lines().next().unwrap_or_default()
-        ));
+        atomic::set_aside(path, &error);
         T::default()
     })
 }

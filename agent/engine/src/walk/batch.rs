@@ -105,6 +105,7 @@ impl<'run> Walk<'run> {
     pub(super) fn flush_batch(&mut self) {
         let Batch { members, postponed, .. } = std::mem::take(&mut self.batch);
         let (count, started) = (members.len(), Instant::now());
+        members.iter().for_each(|member| self.foresee_debts(member.task.position, &member.changes));
         let together = (count > 1).then(|| self.apply_together(&members));
         let share = started.elapsed() / u32::try_from(count.max(1)).unwrap_or(u32::MAX);
         for Member { task, mut record, changes, step } in members {

@@ -58,6 +58,7 @@ impl<'run> Walk<'run> {
         if self.is_noop(task.position) {
             return self.note_all(task, record, changes, &Outcome::HeldBack);
         }
+        self.foresee_debts(task.position, &changes);
         let started = Instant::now();
         self.host.attend_to(Rc::clone(&record.subject));
         let mut writer = self.host.writer();
@@ -126,6 +127,9 @@ impl<'run> Walk<'run> {
             signals.add(self.converge_children(task, children));
             signals = signals.as_one();
         }
+        if signals.real > 0 {
+            self.incur_debts(task.position);
+        }
         if self.failures[node.index()].is_none() {
             self.send(node, signals);
         }
@@ -165,6 +169,9 @@ impl<'run> Walk<'run> {
             signals.add(Signals::of(record.changes.iter().filter(|change| change.refreshes_self).count(), noop));
             if !signals.is_empty() && record.changes.iter().any(|change| change.cancels_refresh) {
                 record.log(Level::Info, &format!("Unscheduling refresh on {}", record.subject.reference));
+                if !noop {
+                    self.memory.owed.settle(&record.subject.reference);
+                }
                 return Signals::default();
             }
         }
@@ -174,6 +181,8 @@ impl<'run> Walk<'run> {
             record.log(Level::Notice, &format!("Would have triggered {}", signals.describe()));
             return Signals::of(1, true);
         }
+        self.foresee_debts(task.position, &[]);
+        self.memory.owed.start_paying(&record.subject.reference);
         let (started, reader) = (Instant::now(), self.host.reader());
         self.host.attend_to(Rc::clone(&record.subject));
         let result = self.states.certain(task, self.model, reader).and_then(|state| {
@@ -181,6 +190,10 @@ impl<'run> Walk<'run> {
             step.map_or(Ok(()), |step| guarded(|| task.provider.apply(&step, &mut self.host.writer())))
         });
         record.spend(started.elapsed());
+        // As in Puppet, a refresh that fails by itself is reported, and not made again.
+        if result.is_ok() || !stop::requested() {
+            self.memory.owed.settle(&record.subject.reference);
+        }
         record.note_refresh(signals, result);
         Signals::of(1, false)
     }

@@ -3,6 +3,7 @@
 mod audit;
 mod batch;
 mod converge;
+mod debts;
 mod record;
 mod signals;
 mod states;
@@ -35,6 +36,7 @@ struct Walk<'run> {
     statuses: &'run mut Vec<Status>,
     states: states::States,
     batch: batch::Batch<'run>,
+    followed: debts::Followed,
     ready: BinaryHeap<Reverse<(usize, NodeIndex)>>,
     /// By node: how many of its predecessors have not had their turn.
     waiting_for: Vec<u32>,
@@ -70,6 +72,7 @@ pub fn walk(
         statuses,
         states: states::States::new(model.members.len()),
         batch: batch::Batch::default(),
+        followed: debts::Followed::default(),
         ready: BinaryHeap::new(),
         waiting_for,
         failures: vec![None; count],
@@ -78,6 +81,7 @@ pub fn walk(
         last_explained: Rc::default(),
     };
     graph.dag.externals(Incoming).for_each(|node| walk.enqueue(node));
+    walk.inherit_debts();
     walk.run();
     if stop::requested() {
         log::warning("The run was asked to stop, so the remaining resources were skipped");
@@ -146,6 +150,9 @@ impl<'run> Walk<'run> {
         match self.reason_to_skip(position, &record) {
             Ok(Some(reason)) => {
                 record.log(Level::Debug, &reason);
+                if !stop::requested() {
+                    self.memory.owed.waive(&record.subject.reference);
+                }
                 self.skip(node, &mut record);
             }
             _ if self.failures[node.index()].is_some() => {

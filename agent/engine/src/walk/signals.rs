@@ -52,8 +52,7 @@ impl Walk<'_> {
         targets.reverse();
         for target in targets {
             let Node { position, is_end } = self.graph.dag[target];
-            let refreshes = self.model.provider(position).is_some_and(|provider| provider.schema().refreshes);
-            if !refreshes && !self.is_marker(target) {
+            if !self.can_refresh(position) && !self.is_marker(target) {
                 continue;
             }
             self.inbox[target.index()].add(signals);

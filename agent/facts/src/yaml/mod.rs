@@ -5,5 +5,5 @@ mod read;
 mod scalar;
 mod write;
 
-pub(crate) use read::read;
+pub(crate) use read::{height, read};
 pub(crate) use write::write;

@@ -92,7 +92,7 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), ScanError>>> Reader<I> {
     }
 }
 
-fn height(value: &Value) -> usize {
+pub(crate) fn height(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(height).max().unwrap_or(0),
         Value::Object(entries) => 1 + entries.values().map(height).max().unwrap_or(0),

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bytes::Bytes;
+use ragent_api::limits::{self, Limit};
 use ragent_api::{log, stop};
 use ragent_config::Settings;
 use reqwest::header::{HeaderMap, LOCATION};
@@ -184,8 +185,18 @@ impl Reply<'_> {
     }
 
     pub fn bytes(&mut self) -> Result<Vec<u8>, Failure> {
+        self.bytes_within(&limits::RESPONSE)
+    }
+
+    /// The limit is on the unpacked size, and is met before more than that is held.
+    pub fn bytes_within(&mut self, limit: &Limit) -> Result<Vec<u8>, Failure> {
         let mut body = Vec::new();
-        self.copy_to(&mut body)?;
+        while let Some(chunk) = self.chunk()? {
+            if body.len() + chunk.len() > limit.get() {
+                return Err(limit.refusal(&format!("The reply from {} holds", shown(&self.url))).into());
+            }
+            body.extend_from_slice(&chunk);
+        }
         Ok(body)
     }
 

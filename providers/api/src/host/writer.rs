@@ -10,14 +10,14 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat, renameat};
-use nix::sys::stat::{Mode, mkdirat};
+use nix::sys::stat::{Mode, mkdirat, umask};
 use nix::unistd::{Gid, Uid, UnlinkatFlags, fchownat, symlinkat, unlinkat};
 
 use super::{Epoch, FileKind, Place, Reader};
 use crate::atomic::{Staged, temporary_name};
 use crate::checksum::Checksum;
 use crate::log::Level;
-use crate::{Command, Output, bucket};
+use crate::{Command, Output, bucket, leftovers};
 
 /// `None` keeps what the file has. A new file gets mode 0644, a new folder 0755, and the agent as owner.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -152,10 +152,19 @@ impl<'host> Writer<'host> {
         self.changed(&staged.folder)
     }
 
-    /// Creates one folder, which is closed to others until it has its owner.
+    /// Creates one folder, which is closed to others until it has its owner and the wanted mode.
     pub fn create_folder(&mut self, place: &Place, attributes: &Attributes) -> Result<()> {
-        self.change(place, |folder, name| mkdirat(folder, name, Mode::S_IRWXU))
-            .map_err(|error| cannot_create(place, error))?;
+        let make = |folder: &OwnedFd, name: &std::ffi::OsStr| {
+            if attributes.mode.is_some() {
+                return mkdirat(folder, name, Mode::S_IRWXU);
+            }
+            // After a crash, no later run would correct a mode that is not managed.
+            let mask = umask(Mode::from_bits_truncate(0o022));
+            let made = mkdirat(folder, name, Mode::from_bits_truncate(0o755));
+            umask(mask);
+            made
+        };
+        self.change(place, make).map_err(|error| cannot_create(place, error))?;
         // Without a wanted mode, the set-group-ID bit that the folder inherits stays.
         let inherited = self.lstat(place)?.map_or(0, |stat| stat.mode & 0o2000);
         self.set_attributes(
@@ -166,6 +175,7 @@ impl<'host> Writer<'host> {
 
     /// Makes `place` a symlink in one step, replacing whatever is there but a folder.
     pub fn link(&mut self, place: &Place, target: &Path) -> Result<()> {
+        leftovers::expect_in(place.path().parent().unwrap_or(place.path()));
         let linked = self.change(place, |folder, name| {
             let temporary = temporary_name(name, "");
             match unlinkat(folder, &*temporary, UnlinkatFlags::NoRemoveDir) {

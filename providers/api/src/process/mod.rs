@@ -12,8 +12,7 @@ use anyhow::{Result, bail};
 pub use run::run;
 pub use tree::{kill_descendants, kill_tree};
 
-/// How much of each output stream is kept, unless the command says otherwise.
-const DEFAULT_OUTPUT_LIMIT: usize = 64 << 20;
+use crate::limits;
 
 /// By default a command runs in a session of its own and in the C locale, with no input, no time limit,
 /// and without `HOME`, `USER` and `LOGNAME`, as under Puppet.
@@ -97,7 +96,7 @@ impl Command {
         Self { input: Some(bytes.into()), ..self }
     }
 
-    /// Output past this many bytes is dropped, and [`Output::truncated`] says so.
+    /// In place of `max_command_output`: output past this many bytes is dropped, and [`Output::truncated`] says so.
     pub fn output_limit(self, bytes: usize) -> Self {
         Self { output_limit: Some(bytes), ..self }
     }
@@ -150,7 +149,7 @@ impl Output {
     pub fn checked(self) -> Result<Self> {
         let (shown, code) = (&self.shown, self.code);
         if self.truncated {
-            bail!("Execution of '{shown}' printed more than can be kept");
+            return Err(limits::COMMAND_OUTPUT.refusal(&format!("Execution of '{shown}' printed")));
         } else if self.succeeded() {
             return Ok(self);
         } else if self.sensitive {

@@ -15,7 +15,8 @@ use nix::sys::signal::SigSet;
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{Gid, Uid, setgid, setgroups, setsid, setuid};
 
-use super::{Command, DEFAULT_OUTPUT_LIMIT, Output, kill_tree};
+use super::{Command, Output, kill_tree};
+use crate::limits;
 
 /// The user's identity, which would be wrong for another user, and the agent's line to systemd.
 const NEVER_INHERITED: [&str; 6] = ["HOME", "USER", "LOGNAME", "NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"];
@@ -27,7 +28,7 @@ const EXIT_CHECK: Duration = Duration::from_millis(2);
 /// Children that it leaves in the background are neither awaited nor harmed.
 pub fn run(command: &Command) -> Result<Output> {
     let (mut child, mut streams) = start(command).with_context(|| format!("Could not execute '{command}'"))?;
-    let (exit_notice, limit) = (exit_notice(&child), command.output_limit.unwrap_or(DEFAULT_OUTPUT_LIMIT));
+    let (exit_notice, limit) = (exit_notice(&child), command.output_limit.unwrap_or(limits::COMMAND_OUTPUT.get()));
     let deadline = command.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let status = loop {
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));

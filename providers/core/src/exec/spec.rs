@@ -7,7 +7,8 @@ use std::time::Duration;
 use nix::unistd::Uid;
 use ragent_api::{Command, Context, FileKind, Params, Reader, Resource, Result, Value, bail, ensure};
 
-const OUTPUT_LIMIT: usize = 4 << 20;
+/// The output is only logged, and goes into the report.
+const LONGEST_LOGGED_OUTPUT: usize = 4 << 20;
 
 pub struct Exec {
     pub command: Line,
@@ -181,7 +182,8 @@ impl Exec {
             Line::Words(words) if self.in_shell => Command::shell(&words[0]).args(&words[1..]),
             Line::Words(words) => Command::default().args(words),
         };
-        command = command.combined().keep_locale().sensitive(self.is_secret).output_limit(OUTPUT_LIMIT);
+        let kept = LONGEST_LOGGED_OUTPUT.min(ragent_api::limits::COMMAND_OUTPUT.get());
+        command = command.combined().keep_locale().sensitive(self.is_secret).output_limit(kept);
         command = self.path.iter().fold(command, |command, path| command.env("PATH", path));
         command = self.environment.iter().fold(command, |command, (name, value)| command.env(name, value));
         command = self.cwd.iter().fold(command, Command::cwd);
