@@ -8,5 +8,7 @@ mod run;
 mod signals;
 
 fn main() -> std::process::ExitCode {
-    commands::main().into()
+    let code = commands::main();
+    ragent_api::leftovers::finish();
+    code.into()
 }

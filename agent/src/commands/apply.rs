@@ -1,8 +1,7 @@
 //! `ragent apply`
 
-use std::io::Read;
-
 use anyhow::{Context, Result, ensure};
+use ragent_api::limits::CATALOG;
 use ragent_config::{CommandOption, Section, Takes};
 use ragent_engine::Catalog;
 
@@ -42,10 +41,5 @@ pub fn run(arguments: &[String]) -> Result<u8> {
 }
 
 fn read(path: &str) -> Result<Catalog> {
-    if path != "-" {
-        return Catalog::parse(&std::fs::read(path)?);
-    }
-    let mut document = Vec::new();
-    std::io::stdin().read_to_end(&mut document)?;
-    Catalog::parse(&document)
+    Catalog::parse(&if path == "-" { CATALOG.read(std::io::stdin())? } else { CATALOG.read_file(path.as_ref())? })
 }

@@ -21,7 +21,9 @@ fn place(settings: &Settings) -> Place {
 
 /// A file that is damaged, or of another format, costs no more than a few retries.
 pub(super) fn load(settings: &Settings) -> BTreeSet<String> {
-    let stored = std::fs::read(place(settings)).ok().and_then(|bytes| serde_json::from_slice::<Stored>(&bytes).ok());
+    let damaged = |error: serde_json::Error| ragent_api::atomic::set_aside(&place(settings), &error.into());
+    let parse = |bytes: Vec<u8>| serde_json::from_slice::<Stored>(&bytes).map_err(damaged).ok();
+    let stored = std::fs::read(place(settings)).ok().and_then(parse);
     stored.filter(|stored| stored.format == FORMAT).map(|stored| stored.errors).unwrap_or_default()
 }
 

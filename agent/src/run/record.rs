@@ -66,7 +66,9 @@ impl Heading {
 pub(super) fn prepare_folders(settings: &Settings) -> Result<()> {
     [&settings.vardir, &settings.statedir, &settings.publicdir]
         .into_iter()
-        .try_for_each(|folder| Store(settings).folder(folder))
+        .try_for_each(|folder| Store(settings).folder(folder))?;
+    ragent_api::leftovers::take_over(&settings.statedir);
+    Ok(())
 }
 
 /// A run in progress.
