@@ -15,7 +15,9 @@ mod types;
 mod walk;
 
 pub use catalog::Catalog;
+pub use graph::Focus;
+pub use graph::outline::{self, Outline};
 pub use ragent_api::METAPARAMETERS;
 pub use registry::Registry;
-pub use report::{Counts, Event, EventStatus, Report, Status};
+pub use report::{Counts, Event, EventStatus, Progress, Report, Status};
 pub use transaction::{Options, Transaction};

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use ragent_api::{Host, Params, Resource, Role, Route, log};
 
-use crate::graph::{self, Cycle, Declared, Graph};
+use crate::graph::outline::Draft;
+use crate::graph::{self, Cycle, Declared, Focus, Graph};
 use crate::memory::Memory;
 use crate::model::{Body, Model};
 use crate::walk::{self, Record};
-use crate::{Catalog, Registry, Report, types};
+use crate::{Catalog, Progress, Registry, Report, types};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -27,6 +28,9 @@ pub struct Options {
     pub evaltrace: bool,
     /// `graphdir`, if `graph` is on.
     pub graph_folder: Option<PathBuf>,
+    pub graph_focus: Focus,
+    /// Where each catalog that is new gets its [`crate::Outline`]. The folder must exist.
+    pub outline_folder: Option<PathBuf>,
     /// `statefile`
     pub state_file: Option<PathBuf>,
     /// `statettl`; `None` keeps entries for ever.
@@ -49,6 +53,8 @@ impl Default for Options {
             batch_changes: true,
             evaltrace: false,
             graph_folder: None,
+            graph_focus: Focus::Everything,
+            outline_folder: None,
             state_file: None,
             state_ttl: None,
             transaction_store: None,
@@ -62,15 +68,17 @@ pub struct Transaction<'registry> {
     catalog: Catalog,
     model: Model<'registry>,
     declared: Vec<Declared>,
+    draft: Draft,
 }
 
 impl<'registry> Transaction<'registry> {
     /// Validates a catalog without looking at the host. A catalog that passes is fit to be cached.
     pub fn prepare(mut catalog: Catalog, registry: &'registry Registry) -> Result<Self> {
+        let draft = Draft::of(&catalog);
         let (entries, edges) = (std::mem::take(&mut catalog.entries), std::mem::take(&mut catalog.edges));
         let mut model = Model::new(entries, &edges, registry)?;
         let declared = graph::declared_relationships(&mut model, 0)?;
-        Ok(Self { catalog, model, declared })
+        Ok(Self { catalog, model, declared, draft })
     }
 
     pub fn catalog(&self) -> &Catalog {
@@ -107,7 +115,7 @@ impl<'registry> Transaction<'registry> {
     /// Applies the catalog, and puts into `report` its identity, each resource's status and the times taken.
     /// Failed resources are no error. An error means that nothing was applied, as with a dependency cycle.
     pub fn apply(self, mut host: Host, options: &Options, report: &mut Report) -> Result<()> {
-        let (started, Self { mut catalog, mut model, mut declared }) = (Instant::now(), self);
+        let (started, Self { mut catalog, mut model, mut declared, draft }) = (Instant::now(), self);
         report.configuration_version = catalog.version.clone();
         (report.code_id, report.catalog_uuid) = (catalog.code_id.take(), catalog.catalog_uuid.take());
         host.set_static_metadata(
@@ -130,8 +138,15 @@ impl<'registry> Transaction<'registry> {
         for (position, problem) in &graph.unplaced {
             (model.members[*position].body, model.members[*position].late) = (Body::Broken(problem.clone()), None);
         }
-        if let Some(Err(error)) = options.graph_folder.as_ref().map(|folder| graph.write_dot_files(&model, folder)) {
+        if let Some(folder) = &options.graph_folder
+            && let Err(error) = graph.write_dot_files(&model, &cycles, &options.graph_focus, folder)
+        {
             log::err(format_args!("{error:#}"));
+        }
+        match options.outline_folder.as_ref().map(|folder| draft.keep(folder, &model, &graph, host.reader())) {
+            Some(Ok(())) => report.outline = Some(draft.fingerprint),
+            Some(Err(error)) => log::warning(format_args!("Could not add the catalog to the history: {error:#}")),
+            None => {}
         }
         if !cycles.is_empty() {
             report_cycles(&model, &cycles, report);
@@ -139,7 +154,9 @@ impl<'registry> Transaction<'registry> {
         }
 
         let mut memory = Memory::load(options);
+        Progress::start(model.members.len(), (0..model.members.len()).filter(|at| !model.is_container(*at)).count());
         report.transaction_completed = walk::walk(&model, &graph, &host, options, &mut memory, &mut report.statuses);
+        Progress::end();
         if let Err(error) = host.sync() {
             log::err(format_args!("{error:#}"));
             report.transaction_completed = false;

@@ -45,6 +45,8 @@ impl Level {
 
 /// The source of messages that are about no resource. Consoles leave it out.
 pub const AGENT_SOURCE: &str = "Puppet";
+/// What is said of each resource that waits for a failed one. Consoles leave out all but the first few.
+pub const HELD_BACK: &str = "Skipping because of failed dependencies";
 
 #[derive(Clone, Debug)]
 pub struct Entry {

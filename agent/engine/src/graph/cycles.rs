@@ -13,6 +13,8 @@ use crate::model::Model;
 pub struct Cycle {
     /// The resources on it.
     pub positions: Vec<usize>,
+    /// One way around it.
+    pub edges: Vec<EdgeIndex>,
     /// Puppet's one-line form, then one edge a line.
     pub description: String,
 }
@@ -50,6 +52,7 @@ impl Graph {
                 self.dag.add_edge(from, to, edge);
                 continue;
             };
+            self.dropped.push((from, to, edge));
             // A manifest that states the opposite order outright means it. One tidy warns once for all its files.
             let expected = opposing.len() == 1 || !warned.insert(model.declaration_of(edge.owner));
             let level = if expected { Level::Debug } else { Level::Warning };
@@ -109,6 +112,7 @@ impl Graph {
         Cycle {
             positions: knot.iter().filter(|node| !self.dag[**node].is_end).map(|node| node.index()).collect(),
             description: format!("({}){}", names.join(" => "), self.describe_edges(model, &edges)),
+            edges,
         }
     }
 

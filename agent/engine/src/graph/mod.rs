@@ -5,9 +5,12 @@
 
 mod cycles;
 mod dot;
+mod focus;
+pub mod outline;
 
 use anyhow::{Context, Result, bail};
 pub use cycles::Cycle;
+pub use focus::Focus;
 use petgraph::graph::{DiGraph, NodeIndex};
 use ragent_api::{Reader, Relationship};
 
@@ -21,6 +24,8 @@ pub struct Graph {
     ends: Vec<NodeIndex>,
     /// Resources whose automatic edges could not be found, and why. Their place is unknown, so they must fail.
     pub unplaced: Vec<(usize, String)>,
+    /// The automatic edges that would have closed a cycle.
+    dropped: Vec<(NodeIndex, NodeIndex, Edge)>,
 }
 
 #[derive(Clone, Copy)]
@@ -131,7 +136,7 @@ impl Graph {
     pub fn build(model: &Model, declared: &[Declared], host: &Reader) -> (Self, Vec<Cycle>) {
         let count = model.members.len();
         let (dag, ends) = (DiGraph::with_capacity(count, 2 * count), Vec::with_capacity(count));
-        let mut graph = Self { dag, ends, unplaced: Vec::new() };
+        let mut graph = Self { dag, ends, unplaced: Vec::new(), dropped: Vec::new() };
         for position in 0..count {
             graph.ends.push(graph.dag.add_node(Node { position, is_end: false }));
         }

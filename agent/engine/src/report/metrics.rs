@@ -63,7 +63,7 @@ impl Report {
         self.statuses.iter().filter(|status| test(status)).count()
     }
 
-    pub(super) fn metric_groups(&self) -> Vec<Group> {
+    pub(super) fn times_by_type(&self) -> Vec<(&str, f64)> {
         let mut by_type: Vec<(&str, f64)> = Vec::new();
         for status in &self.statuses {
             let Some(seconds) = status.evaluation_time else { continue };
@@ -72,6 +72,11 @@ impl Report {
                 None => by_type.push((status.resource_type(), seconds)),
             }
         }
+        by_type
+    }
+
+    pub(super) fn metric_groups(&self) -> Vec<Group> {
+        let by_type = self.times_by_type();
         let times =
             by_type.iter().chain(&self.times).map(|(name, seconds)| (name.to_lowercase(), Amount::Seconds(*seconds)));
         let counted = |counts: &[(&str, usize)]| {

@@ -1,8 +1,11 @@
 //! A run's report, in format 12, and the summaries made from it.
 
+mod causes;
 pub(crate) mod document;
 mod metrics;
+mod progress;
 mod status;
+mod timing;
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -10,6 +13,7 @@ use std::time::Duration;
 use document::{Doc, Yaml};
 use jiff::Timestamp;
 pub use metrics::Counts;
+pub use progress::Progress;
 use ragent_api::log::Entry;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 pub use status::{Event, EventStatus, Status};
@@ -39,6 +43,8 @@ pub struct Report {
     pub configuration_version: serde_json::Value,
     pub catalog_uuid: Option<String>,
     pub code_id: Option<String>,
+    /// The fingerprint under which the catalog's outline is kept. It is not sent.
+    pub outline: Option<String>,
     /// Unless this is set, the report's status is `failed`.
     pub transaction_completed: bool,
     pub statuses: Vec<Status>,

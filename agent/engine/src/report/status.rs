@@ -20,7 +20,11 @@ pub struct Status {
     /// In seconds.
     pub evaluation_time: Option<f64>,
     pub skipped: bool,
+    /// The failed resources for which it was skipped.
+    pub held_back_by: Option<Rc<[Rc<str>]>>,
     pub restarted: bool,
+    /// But for noop, it would have been refreshed.
+    pub would_restart: bool,
     pub failed_to_restart: bool,
     pub events: Vec<Event>,
 }

@@ -10,7 +10,7 @@ use ragent_api::{Change, Resource, Value};
 
 use super::Signals;
 use crate::model::Model;
-use crate::{Event, EventStatus, Status};
+use crate::{Event, EventStatus, Progress, Status};
 
 const REDACTED: &str = "[redacted]";
 
@@ -34,6 +34,7 @@ impl Record {
         let resource = &model.index[position];
         let (kind, title) = child.unwrap_or((resource.kind, &resource.title));
         let subject = model.subject_for(position, kind, title);
+        Progress::enter(position, &subject.reference);
         let status = Status {
             reference: subject.reference.as_str().into(),
             file: subject.file,
@@ -44,7 +45,9 @@ impl Record {
             time: Timestamp::now(),
             evaluation_time: None,
             skipped: false,
+            held_back_by: None,
             restarted: false,
+            would_restart: false,
             failed_to_restart: false,
             events: Vec::new(),
         };
@@ -53,6 +56,11 @@ impl Record {
 
     pub fn log(&self, level: Level, message: &str) {
         self.subject.log(level, None, message);
+    }
+
+    pub fn hold_back(&mut self, failures: Rc<[Rc<str>]>) {
+        self.log(Level::Warning, ragent_api::log::HELD_BACK);
+        self.status.held_back_by = Some(failures);
     }
 
     pub fn spend(&mut self, time: Duration) {
@@ -138,6 +146,11 @@ impl Record {
         self.subject.log(self.subject.level.unwrap_or(Level::Notice), Some(property), &message);
         let event = Event::new(ragent_api::intern(&format!("{property}_changed")), EventStatus::Audit, message);
         self.push(Event { property: Some(property), previous_value: now, historical_value: before, ..event });
+    }
+
+    pub(super) fn note_noop_refresh(&mut self, signals: Signals) {
+        self.log(Level::Notice, &format!("Would have triggered {}", signals.describe()));
+        self.status.would_restart = true;
     }
 
     pub(super) fn note_refresh(&mut self, signals: Signals, result: Result<()>) {

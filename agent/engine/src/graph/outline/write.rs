@@ -1,0 +1,246 @@
+//! Tells a catalog that is new from one that is known, and outlines only the new one.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::Result;
+use petgraph::Direction::Incoming;
+use petgraph::graph::NodeIndex;
+use petgraph::visit::EdgeRef;
+use ragent_api::checksum::Algorithm;
+use ragent_api::log::Subject;
+use ragent_api::remote::Metadata;
+use ragent_api::{Reader, Resource, Value};
+
+use super::{FORMAT, Header, Item, Link, Outline};
+use crate::Catalog;
+use crate::graph::{Edge, Graph, Origin};
+use crate::guard::guarded;
+use crate::model::Model;
+
+const REDACTED: &str = "[redacted]";
+/// A longer value is kept as its checksum.
+const LONGEST_VALUE: usize = 200;
+/// These often hold secrets that no manifest marks, and are kept as checksums too.
+const OPAQUE: [&str; 2] = ["content", "environment"];
+/// A parameter whose name ends so counts as sensitive.
+const SECRET_ENDINGS: [&str; 5] = ["password", "password_hash", "passphrase", "secret", "token"];
+
+/// What must be noted of a catalog before its Deferred functions are called.
+pub(crate) struct Draft {
+    /// Of all that an outline shows, and so neither of the catalog's version nor of its secrets.
+    pub fingerprint: String,
+    declared: usize,
+    /// By position, the parameters that are functions' results, which may be secret.
+    deferred: HashMap<usize, Vec<(&'static str, String)>>,
+    /// By title, the checksum of what a static catalog says of a file's sources.
+    sources: HashMap<String, String>,
+}
+
+impl Draft {
+    pub fn of(catalog: &Catalog) -> Self {
+        let (mut hasher, mut deferred, mut declared) = (DefaultHasher::new(), HashMap::new(), 0);
+        (FORMAT, &catalog.edges).hash(&mut hasher);
+        for (position, resource) in catalog.resources().enumerate() {
+            (resource.kind, &resource.title, resource.file, resource.line).hash(&mut hasher);
+            let mut has_functions = false;
+            for (name, value) in resource.params.iter() {
+                let is_public = !resource.params.is_sensitive(name);
+                hasher.write(name.as_bytes());
+                value.walk(&mut |part| {
+                    has_functions |= matches!(part, Value::Deferred(_));
+                    if is_public {
+                        hash_part(part, &mut hasher);
+                    }
+                });
+            }
+            if has_functions {
+                let calls = resource.params.deferred().map(|(name, call)| (name, format!("Deferred('{call}')")));
+                deferred.insert(position, calls.collect());
+            }
+            declared += 1;
+        }
+        let sources = source_checksums(catalog);
+        // A sum, since the order of a map is left to chance.
+        let of_source = |source: (&String, &String)| {
+            let mut hasher = DefaultHasher::new();
+            source.hash(&mut hasher);
+            hasher.finish()
+        };
+        hasher.write_u64(sources.iter().map(of_source).fold(0, u64::wrapping_add));
+        Draft { fingerprint: format!("{:016x}", hasher.finish()), declared, deferred, sources }
+    }
+
+    /// Costs one `stat` if the folder has this catalog already.
+    pub fn keep(&self, folder: &Path, model: &Model, graph: &Graph, host: &Reader) -> Result<()> {
+        let path = Outline::path(folder, &self.fingerprint);
+        if path.exists() {
+            return Ok(());
+        }
+        let mut dropped: HashMap<NodeIndex, Vec<(NodeIndex, Edge)>> = HashMap::new();
+        graph.dropped.iter().for_each(|&(from, to, edge)| dropped.entry(to).or_default().push((from, edge)));
+        ragent_api::atomic::write_with(&path, 0o600, |out| {
+            write_line(out, &Header { format: FORMAT, items: model.members.len() })?;
+            for position in 0..model.members.len() {
+                let node = NodeIndex::new(position);
+                let held = graph.dag.edges_directed(node, Incoming).map(|edge| (edge.source(), *edge.weight(), false));
+                let let_go = dropped.get(&node).into_iter().flatten().map(|&(from, edge)| (from, edge, true));
+                let mut after: Vec<_> = held
+                    .chain(let_go)
+                    .filter(|(_, edge, _)| matches!(edge.origin, Origin::Declared(_) | Origin::Automatic(_)))
+                    .map(|(from, Edge { origin, owner, .. }, is_dropped)| Link {
+                        other: graph.dag[from].position,
+                        origin: origin.name(),
+                        owner,
+                        is_dropped,
+                    })
+                    .collect();
+                after.sort_by_key(|link| link.other);
+                write_line(out, &Item { after, ..self.item(model, position, host) })?;
+            }
+            Ok(())
+        })
+    }
+
+    fn item(&self, model: &Model, position: usize, host: &Reader) -> Item {
+        let (resource, member) = (&model.index[position], &model.members[position]);
+        let guard = Subject { secrets: resource.params.secrets(), ..Subject::default() };
+        let calls = self.deferred.get(&position).map_or(&[][..], Vec::as_slice);
+        let is_secret = |name: &str| {
+            resource.params.is_sensitive(name) || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        };
+        let is_public = |name: &str| !is_secret(name) && !calls.iter().any(|(called, _)| *called == name);
+        let public_texts = |name: &str| {
+            let texts = resource.params.texts(name).unwrap_or_default().filter(|_| is_public(name));
+            texts.unwrap_or_default()
+        };
+        let mut item = Item {
+            reference: resource.to_string(),
+            file: resource.file.map(str::to_owned),
+            line: resource.line,
+            is_container: model.is_container(position),
+            is_added: position >= self.declared,
+            containers: member.containers.to_vec(),
+            generated_by: member.generated_by,
+            names: ["name", "path", "alias"].into_iter().flat_map(public_texts).collect(),
+            ..Item::default()
+        };
+        item.names.retain(|name| *name != resource.title && model.index.find(resource.kind, name) == Some(position));
+        if !item.is_container && ["path", "target", "name"].into_iter().all(is_public) {
+            item.paths = managed_paths(model, position, host);
+        }
+        // What was generated may carry the secrets of its generator, unmarked.
+        if !item.is_added {
+            // A class's arguments reach its resources anyway, and are marked less often than those.
+            let is_shown = |name: &str| !item.is_container || ragent_api::is_metaparameter(name);
+            let shown = resource.params.iter().filter(|(name, _)| is_shown(name)).map(|(name, value)| {
+                (name.to_owned(), if is_secret(name) { REDACTED.into() } else { shown(name, value, &guard) })
+            });
+            item.parameters = shown.collect();
+            item.parameters.extend(calls.iter().map(|(name, call)| (name.to_string(), call.clone())));
+            if let Some(checksum) = self.sources.get(&resource.title).filter(|_| resource.kind == "File") {
+                item.parameters.insert("source content".into(), checksum.clone());
+            }
+        }
+        item
+    }
+}
+
+fn write_line(out: &mut dyn Write, value: &impl serde::Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    out.write_all(&line)
+}
+
+/// Without what is inside the value, which the walk comes to next.
+fn hash_part(value: &Value, hasher: &mut DefaultHasher) {
+    match value {
+        Value::Text(text) => text.hash(hasher),
+        Value::Bytes(bytes) => bytes.hash(hasher),
+        Value::List(items) => items.len().hash(hasher),
+        Value::Map(pairs) => pairs.iter().for_each(|(key, _)| key.walk(&mut |part| hash_part(part, hasher))),
+        Value::Deferred(call) => call.0.hash(hasher),
+        Value::Rich(rich) => rich.0.hash(hasher),
+        Value::Undef => hasher.write_u8(0),
+        Value::Bool(flag) => flag.hash(hasher),
+        Value::Int(number) => number.hash(hasher),
+        Value::Float(number) => number.to_bits().hash(hasher),
+    }
+}
+
+fn source_checksums(catalog: &Catalog) -> HashMap<String, String> {
+    let is_static = !catalog.metadata.is_empty() || !catalog.recursive_metadata.is_empty();
+    let is_public = |file: &&Resource| is_static && file.kind == "File" && file.params.sensitive_names().is_empty();
+    let checksum = |title: &String| {
+        let Some(trees) = catalog.recursive_metadata.get(title) else {
+            return catalog.metadata.get(title).map(|file| file.checksum.to_string());
+        };
+        let files = trees.values().flatten().filter(|file| file.checksum.algorithm.is_digest());
+        let line = |file: &Metadata| format!("{} {}\n", file.relative_path, file.checksum);
+        let mut lines: Vec<_> = files.map(line).collect();
+        lines.sort_unstable();
+        Some(Algorithm::Sha256.of(lines.concat().as_bytes()).to_string())
+    };
+    catalog
+        .resources()
+        .filter(is_public)
+        .filter_map(|file| Some((file.title.clone(), checksum(&file.title)?)))
+        .collect()
+}
+
+fn shown(name: &str, value: &Value, guard: &Subject) -> String {
+    let mut holds_secret = false;
+    value.walk(&mut |part| {
+        holds_secret |= part.as_str().is_some_and(|text| guard.secrets.iter().any(|it| text.contains(it.as_str())));
+    });
+    let checksum = |bytes: &[u8]| Algorithm::Sha256.of(bytes).to_string();
+    match value {
+        _ if holds_secret => REDACTED.into(),
+        Value::Bytes(bytes) => checksum(bytes),
+        Value::Text(text) if OPAQUE.contains(&name) || text.len() > LONGEST_VALUE => checksum(text.as_bytes()),
+        _ => match value.to_string() {
+            text if OPAQUE.contains(&name) || text.len() > 2 * LONGEST_VALUE => checksum(text.as_bytes()),
+            text => without_credentials(text),
+        },
+    }
+}
+
+/// Cuts `user:password` from each URL.
+fn without_credentials(text: String) -> String {
+    if !text.contains('@') {
+        return text;
+    }
+    let mut parts = text.split("://");
+    let mut clean = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let authority = &part[..part.find(['/', ' ']).unwrap_or(part.len())];
+        clean.extend(authority.rfind('@').map_or(["://", "", part], |at| ["://", REDACTED, &part[at..]]));
+    }
+    clean
+}
+
+fn managed_paths(model: &Model, position: usize, host: &Reader) -> Vec<String> {
+    let resource = &model.index[position];
+    let claimed = model.provider(position).and_then(|provider| guarded(|| Ok(provider.claims(resource, host))).ok());
+    let mut paths: Vec<_> = claimed.into_iter().flatten().map(|path| path.to_string_lossy().into_owned()).collect();
+    // The `path` of a command or a service is where to search, and a link's `target` is not managed.
+    if !matches!(resource.kind, "Exec" | "Service" | "Notify" | "Concat_fragment") {
+        let target = resource.params.text("target").unwrap_or_default().filter(|_| resource.kind != "File");
+        paths.extend([resource.name("path")].into_iter().chain(target).filter(|path| path.starts_with('/')));
+    }
+    paths.sort_unstable();
+    paths.dedup();
+    paths
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn credentials_are_cut_from_urls() {
+        let clean = |text: &str| super::without_credentials(text.to_owned());
+        assert_eq!(clean("['https://a:b@c@d.test/e@f', 'g@h']"), "['https://[redacted]@d.test/e@f', 'g@h']");
+        assert_eq!(clean("http://d.test/e@f"), "http://d.test/e@f");
+    }
+}
