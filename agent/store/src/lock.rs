@@ -61,6 +61,11 @@ impl PidLock {
         }
     }
 
+    /// The live agent that holds the lock, if any.
+    pub fn live_holder(path: &Path) -> Option<u32> {
+        holder(path).ok().flatten().filter(|&pid| is_live_agent(pid))
+    }
+
     /// Removes the lock if `pid` holds it: for a process that was killed, or that exits without unwinding.
     pub fn release(path: &Path, pid: u32) {
         if holder(path).is_ok_and(|holder| holder == Some(pid)) {

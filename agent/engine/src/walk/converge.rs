@@ -143,11 +143,11 @@ impl<'run> Walk<'run> {
             let task = Task { spec: &spec, reads_alone: true, ..parent };
             let mut record = Record::new(self.model, parent.position, Some((kind, &title)));
             record.status.provider_used = parent.provider.schema().providers.first().copied();
-            let is_blocked = after.is_some_and(|earlier| held_back.get(earlier) == Some(&true));
-            if is_blocked {
-                record.log(Level::Warning, "Skipping because of failed dependencies");
+            let blockers = after.and_then(|earlier| held_back.get(earlier).cloned().flatten());
+            if let Some(failures) = &blockers {
+                record.hold_back(Rc::clone(failures));
             }
-            if is_blocked || stop::requested() {
+            if blockers.is_some() || stop::requested() {
                 record.status.skipped = true;
             } else {
                 let plan = self.plan(task, &mut record);
@@ -155,7 +155,9 @@ impl<'run> Walk<'run> {
                 self.remember(task, &record);
             }
             signals.add(record.signals());
-            held_back.push(is_blocked || record.status.failed());
+            held_back.push(
+                blockers.or_else(|| record.status.failed().then(|| Rc::from([Rc::from(&*record.status.reference)]))),
+            );
             self.finish(NodeIndex::new(parent.position), record);
         }
         signals
@@ -178,7 +180,7 @@ impl<'run> Walk<'run> {
         if signals.is_empty() {
             return signals;
         } else if noop || signals.real == 0 {
-            record.log(Level::Notice, &format!("Would have triggered {}", signals.describe()));
+            record.note_noop_refresh(signals);
             return Signals::of(1, true);
         }
         self.foresee_debts(task.position, &[]);

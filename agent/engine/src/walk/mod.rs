@@ -156,7 +156,7 @@ impl<'run> Walk<'run> {
                 self.skip(node, &mut record);
             }
             _ if self.failures[node.index()].is_some() => {
-                self.explain_skip(node, &record);
+                self.explain_skip(node, &mut record);
                 self.skip(node, &mut record);
             }
             Err(problem) => record.fail(&problem),
@@ -253,7 +253,7 @@ impl<'run> Walk<'run> {
         }
     }
 
-    fn explain_skip(&mut self, node: NodeIndex, record: &Record) {
+    fn explain_skip(&mut self, node: NodeIndex, record: &mut Record) {
         let failures = self.failures[node.index()].clone().unwrap_or_default();
         let is_news = !Rc::ptr_eq(&failures, &std::mem::replace(&mut self.last_explained, Rc::clone(&failures)));
         for failed in failures.iter().take_while(|_| is_news) {
@@ -261,7 +261,7 @@ impl<'run> Walk<'run> {
                 record.log(Level::Notice, &format!("Dependency {failed} has failures: true"));
             }
         }
-        record.log(Level::Warning, "Skipping because of failed dependencies");
+        record.hold_back(failures);
     }
 
     fn skip(&mut self, node: NodeIndex, record: &mut Record) {
