@@ -1,0 +1,131 @@
+//! Sorts a host's types, facts, functions and settings by how ragent deals with them.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::Result;
+use ragent_api::{Resource, Value};
+use ragent_bridge::Bridge;
+use ragent_config::{Config, Neglect};
+use ragent_engine::{Catalog, Transaction};
+use serde_json::Map;
+
+use super::findings::{Declaration, Item, Setting, SettingStatus, Support};
+use crate::run::facts;
+
+fn declaration(resource: &Resource) -> Declaration {
+    Declaration { resource: resource.to_string(), file: resource.file, line: resource.line }
+}
+
+fn sorted(mut items: Vec<Item>) -> Vec<Item> {
+    items.sort_by(|one, other| (one.support, &one.name).cmp(&(other.support, &other.name)));
+    items
+}
+
+pub fn types(transaction: &Transaction) -> Vec<Item> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (resource, route, reason) in transaction.routes() {
+        let reason = reason.map(|reason| {
+            ragent_api::log::Subject { secrets: resource.params.secrets(), ..Default::default() }.scrub(reason)
+        });
+        groups.entry((route, resource.kind.to_lowercase(), reason)).or_default().push(declaration(resource));
+    }
+    let item = |((route, name, reason), resources)| Item { name, support: Support::from(route), reason, resources };
+    groups.into_iter().map(item).collect()
+}
+
+/// Each fact with its origin, and the values that the server gets.
+pub fn facts(config: &Config, bridge: &Bridge) -> (Vec<Item>, Map<String, serde_json::Value>) {
+    let mut found = facts::native(config);
+    let built_in = found.values.clone();
+    let outcome = facts::add_custom(config, &mut found, &[], bridge);
+    let item = |name: &str, support, reason| Item { name: name.to_owned(), support, reason, resources: Vec::new() };
+    let origin = |name: &String| match built_in.get(name) == found.values.get(name) {
+        false => Support::Ruby,
+        true if found.external.contains(name) => Support::External,
+        true => Support::Native,
+    };
+    let mut items: Vec<_> = found.values.keys().map(|name| item(name, origin(name), None)).collect();
+    items.extend(outcome.err().map(|error| item("custom facts", Support::Unsupported, Some(format!("{error:#}")))));
+    (sorted(items), found.values)
+}
+
+/// The Deferred functions of each resource that has any, nested ones included.
+pub fn calls(catalog: &Catalog) -> HashMap<String, BTreeSet<String>> {
+    let of_resource = |resource: &Resource| {
+        let mut names = BTreeSet::new();
+        for (_, value) in resource.params.iter() {
+            value.walk(&mut |value| {
+                if let Value::Deferred(call) = value {
+                    names.insert(call.0.clone());
+                }
+            });
+        }
+        (!names.is_empty()).then(|| (resource.to_string(), names))
+    };
+    catalog.resources().filter_map(of_resource).collect()
+}
+
+/// A class's own parameters are never evaluated, so only those of the routed resources count.
+pub fn functions(calls: &HashMap<String, BTreeSet<String>>, transaction: &Transaction, bridge: &Bridge) -> Vec<Item> {
+    let mut callers = BTreeMap::<_, Vec<_>>::new();
+    for (resource, ..) in transaction.routes() {
+        for name in calls.get(&resource.to_string()).into_iter().flatten() {
+            callers.entry(name.clone()).or_default().push(declaration(resource));
+        }
+    }
+    let item = |(name, resources): (String, _)| {
+        let (support, reason) = match bridge.has_function(&name) {
+            Ok(true) => (Support::Ruby, None),
+            Ok(false) => (Support::Unsupported, Some("Neither Puppet nor a synced module has it".to_owned())),
+            Err(error) => (Support::Unsupported, Some(format!("{error:#}"))),
+        };
+        Item { name, support, reason, resources }
+    };
+    sorted(callers.into_iter().map(item).collect())
+}
+
+pub fn settings(config: &Config) -> Result<Vec<Setting>> {
+    let setting = |it: ragent_config::Unhonoured| {
+        let (status, reason) = match it.neglect {
+            Neglect::Refused(reason) => (SettingStatus::Refused, reason),
+            Neglect::Unused => (SettingStatus::Unused, "it steers a server, another command or Puppet's own logs"),
+            Neglect::Unknown => (SettingStatus::Unknown, "ragent knows no such setting, and passes over it"),
+        };
+        Setting { name: it.name, status, reason, file: config.config.display().to_string(), line: it.line }
+    };
+    Ok(ragent_config::unhonoured(&config.config)?.into_iter().map(setting).collect())
+}
+
+/// Whether the catalog wants Puppet's daemon, if it says.
+pub fn puppet_service(catalog: &Catalog) -> Option<bool> {
+    let is_puppets = |it: &&Resource| it.kind == "Service" && ["puppet", "puppet.service"].contains(&&*it.name("name"));
+    let service = catalog.resources().find(is_puppets)?;
+    let wish = |name| Some(matches!(&*service.params.text(name).ok()??, "running" | "true"));
+    wish("ensure").max(wish("enable"))
+}
+
+/// What an operator should know, though it does not stand in the way.
+pub fn notes(config: &Config, catalog: &Catalog, bridge: &Bridge) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let Some(installed) = bridge.library_version().ok().filter(|installed| *installed != config.puppet_version) {
+        notes.push(format!(
+            "Puppet {installed} is installed, and ragent tells the server {}. If manifests read puppetversion, set \
+             puppet_version = {installed}.",
+            config.puppet_version
+        ));
+    }
+    for resource in catalog.resources().filter(|resource| starts_puppet(resource)) {
+        notes.push(format!("{resource} seems to start `puppet agent`, and will go on doing so after a swap."));
+    }
+    notes
+}
+
+fn starts_puppet(resource: &Resource) -> bool {
+    let is_job = |path: &str| path.starts_with("/etc/cron") || path.contains("/systemd/system/");
+    let script = match resource.kind {
+        "Cron" => resource.params.text("command"),
+        "File" if is_job(&resource.name("path")) => resource.params.text("content"),
+        _ => return false,
+    };
+    script.ok().flatten().is_some_and(|script| super::starts_puppet(&script))
+}

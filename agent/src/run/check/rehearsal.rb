@@ -1,0 +1,86 @@
+# frozen_string_literal: true
+
+# Runs `puppet agent` once in noop, and keeps its facts, catalog and report in a folder.
+# The modules below close the ways in which a noop run still changes a host.
+require 'json'
+require 'puppet'
+require 'puppet/configurer'
+require 'puppet/util/command_line'
+require 'facter'
+
+# A noop run that leaves no trace.
+module Rehearsal
+  REQUEST = JSON.parse($stdin.read.force_encoding('UTF-8'))
+
+  def self.keep(name, content)
+    File.binwrite(File.join(REQUEST['folder'], name), content)
+  end
+
+  # The flags of those settings that this version of Puppet has.
+  def self.flags
+    REQUEST['settings'].flat_map do |name, value|
+      next [] unless Puppet.settings.setting(name.to_sym)
+      next ["--#{name}", value] unless Puppet.settings.boolean?(name.to_sym)
+
+      value.casecmp?('true') ? "--#{name}" : "--no-#{name}"
+    end
+  end
+
+  # A resource with `noop => false` would still be refreshed. Pluginsync's catalog is not the host's.
+  module NoExceptions
+    def noop?
+      catalog.nil? || catalog.host_config? || super
+    end
+  end
+
+  # Puppet would make its folders and correct their modes.
+  module NoFolders
+    def use(*); end
+  end
+
+  # Puppet would lock ssldir, refresh the CRLs and renew the certificate.
+  module NoEnrolment
+    def ensure_client_certificate
+      Puppet::SSL::SSLProvider.new.load_context(password: Puppet::X509::CertProvider.new.load_private_key_password)
+    end
+  end
+
+  # Facter would write, or delete, the facts that have a time to live.
+  module NoFactCache
+    def resolve_facts(searched)
+      [searched, []]
+    end
+
+    def cache_facts(_resolved); end
+  end
+
+  # The report goes to the folder instead of the server.
+  module KeptRun
+    def find_facts
+      super.tap { |facts| Rehearsal.keep('facts.json', JSON.generate(facts.values)) }
+    end
+
+    def send_report(report)
+      kept = { transaction_completed: report.transaction_completed,
+               resource_statuses: report.resource_statuses.transform_values(&:to_data_hash) }
+      Rehearsal.keep('report.json', JSON.generate(kept))
+    end
+  end
+
+  # The server's own bytes, which ragent reads as it reads its own catalog.
+  module KeptCatalog
+    def post_catalog(*arguments, **options)
+      super.tap { |response, _| Rehearsal.keep('catalog.json', response.body) }
+    end
+  end
+
+  Puppet::Type.prepend(NoExceptions)
+  Puppet::Settings.prepend(NoFolders)
+  Puppet::SSL::StateMachine.prepend(NoEnrolment)
+  Facter::CacheManager.prepend(NoFactCache) if defined?(Facter::CacheManager)
+  Puppet::Configurer.prepend(KeptRun)
+  Puppet::HTTP::Service::Compiler.prepend(KeptCatalog)
+end
+
+once = %w[--noop --onetime --no-daemonize --no-splay --color=false]
+Puppet::Util::CommandLine.new('puppet', ['agent', *Rehearsal.flags, *once]).execute
