@@ -152,7 +152,7 @@ def test_compare_changes_nothing_that_a_noop_run_would(node):
     comparison = found["comparison"]
     assert (comparison["puppet_changes"], comparison["ragent_changes"]) == (3, 3)
     assert comparison["catalog"] == comparison["changes"] == []
-    assert not {"rack", "room", "clientnoop", "uptime_seconds"} & {it["name"] for it in comparison["facts"]}
+    assert not {"rack", "room", "clientnoop", "os"} & {it["name"] for it in comparison["facts"]}
     assert (node.state / "ssldir/crl.pem").stat().st_mtime == 0
     assert "hunter2" not in json.dumps(found)
     assert "disabled" in found["notes"][0]

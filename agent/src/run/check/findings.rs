@@ -10,23 +10,23 @@ const FORMAT: u32 = 1;
 #[derive(Default, Serialize)]
 pub struct Findings {
     /// Why the check could not be completed.
-    pub(super) error: Option<String>,
-    pub(super) notes: Vec<String>,
-    pub(super) node: Option<String>,
-    pub(super) environment: Option<String>,
-    pub(super) catalog_version: Option<String>,
+    pub error: Option<String>,
+    pub notes: Vec<String>,
+    pub node: Option<String>,
+    pub environment: Option<String>,
+    pub catalog_version: Option<String>,
     /// Whether the catalog wants Puppet's service running or enabled, if it says.
     pub puppet_service: Option<bool>,
-    pub(super) types: Vec<Item>,
-    pub(super) facts: Vec<Item>,
-    pub(super) functions: Vec<Item>,
-    pub(super) settings: Vec<Setting>,
-    pub(super) comparison: Option<Comparison>,
+    pub types: Vec<Item>,
+    pub facts: Vec<Item>,
+    pub functions: Vec<Item>,
+    pub settings: Vec<Setting>,
+    pub comparison: Option<Comparison>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Support {
+pub enum Support {
     Native,
     /// An external fact.
     External,
@@ -49,7 +49,7 @@ impl From<Route> for Support {
 
 /// A fact or a function, or the resources of one type that go the same way for the same reason.
 #[derive(Serialize)]
-pub(super) struct Item {
+pub struct Item {
     pub name: String,
     pub support: Support,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -59,7 +59,7 @@ pub(super) struct Item {
 }
 
 #[derive(Serialize)]
-pub(super) struct Declaration {
+pub struct Declaration {
     pub resource: String,
     pub file: Option<&'static str>,
     pub line: Option<u32>,
@@ -67,7 +67,7 @@ pub(super) struct Declaration {
 
 /// A line of puppet.conf. Its value is left out, since it may be a password.
 #[derive(Serialize)]
-pub(super) struct Setting {
+pub struct Setting {
     pub name: String,
     pub status: SettingStatus,
     pub reason: &'static str,
@@ -77,14 +77,14 @@ pub(super) struct Setting {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum SettingStatus {
+pub enum SettingStatus {
     Refused,
     Unused,
     Unknown,
 }
 
 #[derive(Serialize)]
-pub(super) struct Comparison {
+pub struct Comparison {
     /// How many resources each agent would change.
     pub puppet_changes: usize,
     pub ragent_changes: usize,
@@ -95,7 +95,7 @@ pub(super) struct Comparison {
 
 /// Null stands for a thing that one side lacks.
 #[derive(Debug, PartialEq, Serialize)]
-pub(super) struct Difference {
+pub struct Difference {
     pub name: String,
     pub puppet: Value,
     pub ragent: Value,
@@ -119,17 +119,17 @@ impl Verdict {
     }
 }
 
-pub(super) fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 impl Findings {
-    pub(super) fn new(settings: Vec<Setting>) -> Self {
+    pub fn new(settings: Vec<Setting>) -> Self {
         Findings { settings, ..Self::default() }
     }
 
     /// What stands in the way of a swap. Facts that differ do so only through the catalog that they lead to.
-    pub(super) fn problems(&self) -> Vec<String> {
+    pub fn problems(&self) -> Vec<String> {
         let mut problems = Vec::new();
         let unsupported = |item: &&Item| item.support == Support::Unsupported;
         let resources = self.types.iter().filter(unsupported).map(|item| item.resources.len()).sum();
@@ -158,11 +158,7 @@ impl Findings {
         }
     }
 
-    pub fn is_safe(&self) -> bool {
-        self.verdict() == Verdict::Safe
-    }
-
-    pub(super) fn json(&self) -> String {
+    pub fn json(&self) -> String {
         let mut document = json!({"format": FORMAT, "verdict": self.verdict(), "problems": self.problems()});
         if let (Some(head), Value::Object(rest)) = (document.as_object_mut(), json!(self)) {
             head.extend(rest);

@@ -20,7 +20,7 @@ use ragent_net::{Client, Files, ssl};
 use ragent_store::PidLock;
 
 use self::compare::Rehearsal;
-pub use self::findings::Findings;
+use self::findings::Findings;
 use self::scratch::Scratch;
 use super::bridge::{Plugins, Providers};
 use super::fetch::{self, Source};
@@ -30,16 +30,16 @@ use crate::commands;
 use crate::logging::Usually;
 
 const HELP: &str = "\
-Usage: ragent check [--compare] [--json]
+Usage: ragent check [OPTIONS]
 
 Fetches this host's catalog and tells whether ragent can take Puppet's place. It lists each type, fact and function
 as native, Ruby or unsupported, and each line of puppet.conf that ragent does not honour. It changes nothing on the
 host. The exit code is 0 if the swap is safe, 2 if it is not, and 1 if that could not be found out.
+Give it any flags that the agent is usually started with.
 
+Options:
   --compare   Also run both agents in noop, and print where their facts, catalogs and intended changes differ
   --json      Print the findings as JSON
-
-Every setting is also a flag. Give the ones that the agent is usually started with.
 ";
 
 const OPTIONS: &[CommandOption] =
@@ -53,8 +53,8 @@ pub fn run(arguments: &[String]) -> Result<u8> {
     Ok(findings.verdict().exit_code())
 }
 
-/// Call it before any thread is started. An error means that the settings could not be read.
-pub fn examine(typed: &CommandLine, compares: bool) -> Result<Findings> {
+/// An error means that the settings could not be read.
+fn examine(typed: &CommandLine, compares: bool) -> Result<Findings> {
     // So that a refused setting is one finding among the others, rather than the end of the check.
     let mut line = typed.clone();
     ragent_config::accepted_values().for_each(|(name, value)| line.imply(name, value));
