@@ -1,5 +1,6 @@
 """An automatic edge never makes a cycle, and a real cycle is explained."""
 
+import json
 import subprocess
 
 from support.agent import res
@@ -97,3 +98,44 @@ def test_graphviz_reads_the_graphs_even_of_a_cycle(host):
         plain = subprocess.check_output(["dot", "-Tplain", host.state / f"vardir/state/graphs/{name}.dot"], text=True)
         assert plain.count(" require ") == (0 if name == "resources" else 2)
         assert "quoted" in plain
+
+
+def drawn(host, *resources, flags, name="relationships"):
+    """The edges that Graphviz finds, with their labels, styles and colours."""
+    host.apply(*resources, flags=["--noop", *flags])
+    graph = json.loads(subprocess.check_output(["dot", "-Tjson0", host.state / f"vardir/state/graphs/{name}.dot"]))
+    nodes = [node["name"] for node in graph.get("objects", [])]
+    look = "label", "style", "color"
+    return {(nodes[it["tail"]], nodes[it["head"]], *filter(None, map(it.get, look))) for it in graph.get("edges", [])}
+
+
+def test_a_graph_is_cut_down_to_a_neighbourhood(host):
+    chain = [res("Notify", f"{n}", require=f"Notify[{n - 1}]" if n else None) for n in range(7)]
+    inner = res("Class", "Inner", within="Stage[main]", notify="Notify[6]"), res("Notify", "in", within="Class[Inner]")
+
+    def around(reference, *flags):
+        return drawn(host, *chain, *inner, flags=["--graph-around", reference, *flags])
+
+    assert around("Notify[3]") == {("Notify[2]", "Notify[3]", "require"), ("Notify[3]", "Notify[4]", "require")}
+    assert len(around("Notify[3]", "--graph-depth", "2")) == 4
+    assert around("Notify[in]") == {("Class[Inner]", "Notify[6]", "notify")}
+    assert "there is no Notify[9]" in host.apply(*chain, flags=["--graph-around", "Notify[9]"]).expect(2).output
+
+
+def test_a_graph_is_cut_down_to_its_cycles(host):
+    pair = res("Notify", "a", before="Notify[b]"), res("Notify", "b", notify="Notify[a]")
+    after = res("Notify", "c", require="Notify[b]")
+    assert drawn(host, *pair, after, flags=["--graph-cycles"], name="expanded_relationships") == {
+        ("Notify[a]", "Notify[b]", "before", "red"),
+        ("Notify[b]", "Notify[a]", "notify", "red"),
+    }
+
+
+def test_automatic_edges_are_drawn_apart_even_when_dropped(host):
+    folder, a, b = (f"File[{host.files}{name}]" for name in ("", "/a", "/b"))
+    files = res("File", host.files), res("File", host.files / "a"), res("File", host.files / "b", before=folder)
+    assert drawn(host, *files, flags=["--graph"]) == {
+        (folder, a, "autorequire", "dashed"),
+        (folder, b, "autorequire (dropped)", "dotted"),
+        (b, folder, "before"),
+    }

@@ -129,6 +129,11 @@ impl Kind for Duration {
     }
 }
 
+/// A duration as settings spell it.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    Duration::parse(text)
+}
+
 /// A duration, or `None` for `unlimited`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limit(pub Option<Duration>);

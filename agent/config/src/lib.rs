@@ -4,6 +4,7 @@
 //! Every setting is one row of the table in `table.rs`, which also gives [`Settings`] its typed fields.
 
 mod command_line;
+mod edit;
 mod file;
 mod kinds;
 mod layout;
@@ -17,10 +18,11 @@ mod text;
 mod unhonoured;
 
 pub use command_line::{CommandLine, CommandOption, Takes};
+pub use edit::{Document, plain_value};
 pub use file::Section;
 pub use kinds::{
     Address, CatalogCache, Color, Digest, Header, KeyType, Limit, LogLevel, Place, Priority, Revocation, RubyFacts,
-    Secret, Size, is_environment_name,
+    Secret, Size, is_environment_name, parse_duration,
 };
 pub use reference::reference;
 pub use resolve::{Config, Origin};

@@ -91,7 +91,6 @@ pub(crate) const UNUSED: &[(&str, &str)] = &[
     ("settings_catalog", "true"),
     ("signeddir", "$cadir/signed"),
     ("skip_logging_catalog_request_destination", "false"),
-    ("srv_domain", ""),
     ("ssl_client_header", "HTTP_X_CLIENT_DN"),
     ("ssl_client_verify_header", "HTTP_X_CLIENT_VERIFY"),
     ("storeconfigs", "false"),
@@ -116,7 +115,6 @@ pub(crate) const REFUSED: &[(&str, &str, &str)] = &[
     ("genmanifest", "false", "ragent writes no manifests"),
     ("location_trusted", "false", "credentials never follow a redirect to another host"),
     ("mkusers", "false", "ragent makes no account for itself"),
-    ("use_srv_records", "false", "servers are not looked up in DNS; set `server` or `server_list`"),
 ];
 
 /// A setting of any class.

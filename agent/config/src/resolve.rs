@@ -50,16 +50,7 @@ impl Config {
     /// Fails on a puppet.conf that can't be understood, on a bad value, and on a setting that ragent can't honour.
     /// `fqdn` may ask DNS, so it is called only if `certname` is not set.
     pub fn load(line: &CommandLine, section: Section, fqdn: fn() -> String) -> Result<Self> {
-        let layout = Layout::named(line.setting("layout").unwrap_or("auto"))?;
-        let mut sources = Sources {
-            line: line.clone(),
-            section,
-            layout,
-            path: PathBuf::new(),
-            entries: Vec::new(),
-            fqdn: LazyLock::new(fqdn),
-        };
-        sources.path = sources.typed::<Place>("config")?.path;
+        let mut sources = Sources::without_file(line, section, fqdn)?;
         ensure!(
             line.setting("config").is_none() || sources.path.exists(),
             "Could not read {}: the file that --config names does not exist",
@@ -107,6 +98,27 @@ impl Config {
         require("node_name_fact", !both, "cannot be set together with node_name_value")
     }
 
+    /// Where `config set` writes. The file need not exist, nor make sense.
+    pub fn file(line: &CommandLine) -> Result<PathBuf> {
+        Ok(Sources::without_file(line, Section::Main, String::new)?.path)
+    }
+
+    /// Whether the setting can have this value. The file is not read, so a line that is broken can be mended.
+    pub fn admits(line: &CommandLine, section: Section, name: &str, value: &str) -> Result<()> {
+        let known = others::find(name).with_context(|| no_such_setting(name))?;
+        ensure!(name != "layout", "layout can be given only as a flag");
+        let mut sources = Sources::without_file(line, section, || "localhost".to_owned())?;
+        sources.line.insist(known.name, value);
+        let alone = Config { settings: Settings::read(&sources)?, sources };
+        // A server's section is not ragent's to judge.
+        if section == Section::Server { Ok(()) } else { alone.check() }
+    }
+
+    /// `srv_domain`, or else the host's own domain if it has one.
+    pub fn domain(&self) -> Option<String> {
+        self.srv_domain.clone().or_else(|| Some(self.sources.fqdn.split_once('.')?.1.to_owned()))
+    }
+
     pub fn origin(&self, name: &str) -> Origin {
         self.sources.origin(name)
     }
@@ -149,7 +161,19 @@ pub(crate) struct Sources {
 /// No chain of honest references is this long.
 const DEEPEST_REFERENCE: usize = 16;
 
+fn no_such_setting(name: &str) -> String {
+    format!("there is no setting named {name}{}", crate::suggestion(name, "", Config::names(), ""))
+}
+
 impl Sources {
+    fn without_file(line: &CommandLine, section: Section, fqdn: fn() -> String) -> Result<Self> {
+        let layout = Layout::named(line.setting("layout").unwrap_or("auto"))?;
+        let (line, path, fqdn) = (line.clone(), PathBuf::new(), LazyLock::new(fqdn));
+        let mut sources = Sources { line, section, layout, path, entries: Vec::new(), fqdn };
+        sources.path = sources.typed::<Place>("config")?.path;
+        Ok(sources)
+    }
+
     fn entry(&self, name: &str) -> Option<&Entry> {
         let first_in = |section| self.entries.iter().find(|entry| entry.section == section && entry.name == name);
         first_in(self.section).or_else(|| first_in(Section::Main))
@@ -164,9 +188,7 @@ impl Sources {
     }
 
     fn unexpanded(&self, name: &str) -> Result<String> {
-        let known = others::find(name).with_context(|| {
-            format!("there is no setting named {name}{}", crate::suggestion(name, "", Config::names(), ""))
-        })?;
+        let known = others::find(name).with_context(|| no_such_setting(name))?;
         // `--masterport` is a flag for `serverport`, so it too beats the file.
         let older_flag = || self.line.setting("masterport").filter(|_| name == "serverport");
         if let Some(value) = self.line.setting(name).or_else(older_flag).or_else(|| Some(&self.entry(name)?.value)) {

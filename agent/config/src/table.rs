@@ -55,6 +55,8 @@ settings! {
     serverport: u16 = "$masterport", "Its port.";
     masterport: u16 = "8140", "The older name of `serverport`.";
     server_list: Vec<Address> = "", "Servers as `host[:port]`, tried in order. It takes the place of `server`.";
+    use_srv_records: bool = "false", "Look for servers in DNS first, and use the settings here if none answers.";
+    srv_domain: Option<String> = "", "The domain of the SRV records. Unless set, it is the host's own.";
     ca_server: String = "$server", "The server that signs certificates. Unless set, it follows `server_list`.";
     ca_port: u16 = "$serverport", "Its port.";
     report_server: String = "$server", "The server that takes reports. Unless set, it follows `server_list`.";
@@ -155,8 +157,15 @@ settings! {
     color: Color = "ansi", "How the console is coloured.";
     report: bool = "true", "Send a report after each run, and write `lastrunreport`.";
     exclude_unchanged_resources: bool = "false", "Leave resources that were in sync out of reports.";
-    summarize: bool = "false", "Print the run's metrics.";
+    summarize: bool = "false", "Print the run's metrics, and where its time went.";
     graph: bool = "false", "Write the catalog's graphs to `graphdir`.";
+    graph_around: Option<String> = "", "Write the graphs, cut down to this resource and its neighbours. ragent only.";
+    graph_depth: u32 = "1", "How many relationships away a neighbour may be. ragent only.";
+    graph_cycles: bool = "false", "Write the graphs, cut down to their cycles. ragent only.";
+    history_runs: u32 = "200",
+        "How many runs `history` keeps of each kind: noop, uneventful and the rest. 0 keeps no record. ragent only.";
+    history_size: Size = "64m", "The room for these and their catalogs. The latest are kept regardless. ragent only.";
+    prometheus_file: Option<Place> = "", "A file of metrics for Prometheus, rewritten after each run. ragent only.";
     write_catalog_summary: bool = "true", "Write `classfile` and `resourcefile`.";
     configprint: Vec<String> = "", "Print these settings, or `all`, and exit.";
 

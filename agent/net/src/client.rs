@@ -12,6 +12,7 @@ use reqwest::{Method, Url};
 use tokio::runtime::Runtime;
 
 use crate::http::{self, Failure, Patience, Reply, Request, Retries};
+use crate::srv;
 use crate::ssl::Keys;
 use crate::tls::{self, Crls, Trust};
 
@@ -27,9 +28,10 @@ pub(crate) enum Access {
     Web,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Service {
     Puppet,
+    Files,
     Ca,
     Report,
 }
@@ -42,6 +44,8 @@ pub struct Client {
     runtime: OnceCell<Runtime>,
     /// The outcome of going through `server_list`.
     chosen: OnceCell<Result<Url, String>>,
+    /// The outcome of going through each service's SRV records.
+    announced: RefCell<HashMap<Service, Option<Url>>>,
 }
 
 impl Drop for Client {
@@ -61,6 +65,7 @@ impl Client {
             pools: RefCell::default(),
             runtime: OnceCell::new(),
             chosen: OnceCell::new(),
+            announced: RefCell::default(),
         }
     }
 
@@ -80,9 +85,10 @@ impl Client {
         self.retries.count.get()
     }
 
-    /// The server that gives catalogs, as `host:port`. With a `server_list`, that is the first healthy one.
+    /// The server that gives catalogs, as `host:port`. With SRV records or a list, it is the first healthy one.
     pub fn choose_server(&self) -> Result<String> {
-        let url = match self.config.server_list.is_empty() {
+        let url = match self.config.server_list.is_empty() || self.announced(Service::Puppet, Access::Puppet).is_some()
+        {
             true => self.base(Service::Puppet, Access::Puppet)?,
             false => self.chosen_from_list().map_err(anyhow::Error::msg)?,
         };
@@ -128,10 +134,59 @@ impl Client {
         ask("server").or_else(|failure| if failure.has_status(404) { ask("master") } else { Err(failure) })
     }
 
+    /// The first healthy server in the service's SRV records. One without records of its own follows `_x-puppet`.
+    fn announced(&self, service: Service, access: Access) -> Option<Url> {
+        if !self.config.use_srv_records {
+            return None;
+        } else if let Some(known) = self.announced.borrow().get(&service) {
+            return known.clone();
+        }
+        let found = self.first_announced(service, access);
+        // A server that was not verified has not shown that it is the right one.
+        if access != Access::Unverified {
+            self.announced.borrow_mut().insert(service, found.clone());
+        }
+        found
+    }
+
+    fn first_announced(&self, service: Service, access: Access) -> Option<Url> {
+        let Some(domain) = self.config.domain() else {
+            log::warning("SRV records can't be looked up: this host has no domain, and srv_domain is not set");
+            return None;
+        };
+        let suffix = match service {
+            Service::Puppet => "",
+            Service::Files => "-fileserver",
+            Service::Ca => "-ca",
+            Service::Report => "-report",
+        };
+        let name = format!("_x-puppet{suffix}._tcp.{domain}");
+        let records = srv::look_up(&name);
+        log::debug(format_args!("Found {} SRV records for: {name}", records.len()));
+        if records.is_empty() && service != Service::Puppet {
+            return self.announced(Service::Puppet, access);
+        }
+        for base in records.iter().filter_map(|record| origin("https", &record.host, record.port).ok()) {
+            match self.check_health(&base, access) {
+                // A server that only signs certificates or takes reports may keep its status to itself.
+                Ok(()) | Err(Failure::Status { code: ..500, .. }) => return Some(base),
+                Err(Failure::Stopped) => return None,
+                Err(failure) => {
+                    log::warning(format_args!("Puppet server {} is unavailable: {failure}", authority(&base)))
+                }
+            }
+        }
+        log::warning(format_args!("No server was found through the SRV records of {name}; going by the settings"));
+        None
+    }
+
     pub(crate) fn base(&self, service: Service, access: Access) -> Result<Url, Failure> {
+        if let Some(url) = self.announced(service, access) {
+            return Ok(url);
+        }
         let config = &self.config;
         let (host, port, is_own) = match service {
-            Service::Puppet => (&config.server, config.serverport, false),
+            Service::Puppet | Service::Files => (&config.server, config.serverport, false),
             Service::Ca => (&config.ca_server, config.ca_port, config.is_set("ca_server")),
             Service::Report => (&config.report_server, config.report_port, config.is_set("report_server")),
         };
@@ -201,7 +256,7 @@ pub(crate) fn origin(scheme: &str, host: &str, port: u16) -> Result<Url> {
     url.with_context(|| format!("'{host}' is not a host name"))
 }
 
-fn authority(url: &Url) -> String {
+pub(crate) fn authority(url: &Url) -> String {
     format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
 }
 

@@ -3,13 +3,16 @@
 //! A [`Client`] serves one run. Its calls block, and it starts no runtime and reads no key until the first request.
 
 mod client;
+mod expiry;
 mod files;
 mod http;
 mod server;
+mod srv;
 pub mod ssl;
 mod tls;
 
 pub use client::Client;
+pub use expiry::first_expiry;
 pub use files::Files;
 pub use http::{Failure, pause};
 pub use server::CatalogRequest;

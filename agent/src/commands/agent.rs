@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use ragent_api::checksum::Algorithm;
 use ragent_api::log;
-use ragent_config::{CommandLine, CommandOption, Section, Takes};
+use ragent_config::{CommandLine, CommandOption, Section, Takes, parse_duration};
 
 use crate::daemon::{self, Launcher};
 use crate::logging::{self, Usually};
@@ -18,6 +18,7 @@ runinterval, in the background unless --no-daemonize is given.
 Options:
   -t, --test                Run once in the foreground, with diffs and detailed exit codes, and no splay or cache
   --noop                    Change nothing. Unless a flag says how to run, this means --test too
+  --json                    Print the run's changes, or with --noop its plan, as JSON. Logs go to standard error
   -o, --onetime             Run once
   --no-daemonize            Stay in the foreground
   --detailed-exitcodes      Tell changes and failures by the exit code
@@ -28,12 +29,16 @@ Options:
   --summarize               Print the run's metrics, and where its time went
   --evaltrace               Log each resource as it is evaluated, with the time taken
   --graph                   Write the catalog's graphs to graphdir
+  --graph-around RESOURCE   Write them, cut down to one resource and its neighbours
+  --graph-depth COUNT       With --graph-around: how many relationships away a neighbour may be
+  --graph-cycles            Write them, cut down to their cycles
   --job-id ID               Name a job in the catalog request and the report
   -f, --fqdn NAME           Use this certname
   -w, --waitforcert TIME    Ask this often until the certificate is signed
   --fingerprint             Print the fingerprint of the certificate or request
   --digest NAME             With --fingerprint: the hash, SHA256 by default
   --disable [MESSAGE]       Skip all runs until --enable
+  --for TIME                With --disable: resume runs after this long, such as 90m or 2h
   --enable                  Resume runs
 
 Exit codes:
@@ -48,6 +53,8 @@ const OPTIONS: &[CommandOption] = &[
     CommandOption("test", Some('t'), Takes::Nothing),
     CommandOption("detailed-exitcodes", None, Takes::Nothing),
     CommandOption("disable", None, Takes::OptionalValue),
+    CommandOption("for", None, Takes::Value),
+    CommandOption("json", None, Takes::Nothing),
     CommandOption("enable", None, Takes::Nothing),
     CommandOption("fingerprint", None, Takes::Nothing),
     CommandOption("digest", None, Takes::Value),
@@ -102,9 +109,19 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         return super::print(&(ragent_net::ssl::fingerprint(&config, algorithm)? + "\n"));
     }
     if is_errand {
-        let message = line.value("disable").unwrap_or("reason not specified");
-        return if line.has("enable") { disable::enable(&config) } else { disable::disable(&config, message) }
+        let message =
+            line.value("disable").or(line.words.first().map(String::as_str)).unwrap_or("reason not specified");
+        let time = line.value("for").map(parse_duration).transpose().context("Invalid --for")?;
+        ensure!(time.is_none_or(|time| !time.is_zero()), "--for needs a time longer than 0");
+        return if line.has("enable") { disable::enable(&config) } else { disable::disable(&config, message, time) }
             .map(|()| 0);
+    }
+    if line.has("json") {
+        ensure!(
+            config.onetime && !config.daemonize,
+            "--json needs one run in the foreground, as with --test or --noop"
+        );
+        run::print_as_json();
     }
 
     ragent_store::take_puppet_like_name()?;
@@ -136,7 +153,11 @@ pub fn run(arguments: &[String]) -> Result<u8> {
 /// Parses the arguments, and spells out those that stand for others.
 fn parse(arguments: &[String]) -> Result<Option<CommandLine>> {
     let Some(mut line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(None) };
-    ensure!(line.words.is_empty(), "The agent takes no arguments but flags, and was given '{}'", line.words.join(" "));
+    // `--disable --for 2h MESSAGE` parts the message from its flag.
+    let may_have = usize::from(line.has("for") && line.has("disable") && line.value("disable").is_none());
+    let words = line.words.join(" ");
+    ensure!(line.words.len() <= may_have, "The agent takes no arguments but flags, and was given '{words}'");
+    ensure!(line.has("disable") || !line.has("for"), "--for goes with --disable");
     ensure!(!(line.has("enable") && line.has("disable")), "--enable and --disable contradict each other");
     // Whoever types --noop alone wants to see a dry run, not to leave a silent daemon behind.
     let says_how_to_run = ["onetime", "daemonize", "runinterval"].iter().any(|name| line.setting(name).is_some());

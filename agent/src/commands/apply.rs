@@ -15,6 +15,7 @@ Applies a catalog in JSON, as a server sends it. No server is needed.
 Options:
   --catalog FILE         The catalog, or - for standard input
   --noop                 Show what would change, and change nothing
+  --json                 Print the run's changes, or with --noop its plan, as JSON. Logs go to standard error
   --detailed-exitcodes   Exit with 2 for changes, 4 for failures, 6 for both; 1 means no run
   -t, --test             Show diffs, log more and give detailed exit codes
   --tags A,B             Apply only resources with one of these tags
@@ -25,6 +26,7 @@ Options:
 const OPTIONS: &[CommandOption] = &[
     CommandOption("catalog", None, Takes::Value),
     CommandOption("detailed-exitcodes", None, Takes::Nothing),
+    CommandOption("json", None, Takes::Nothing),
     CommandOption("test", Some('t'), Takes::Nothing),
 ];
 
@@ -35,6 +37,9 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         line.imply("show_diff", "true");
     }
     let path = line.value("catalog").context("`apply` needs --catalog FILE")?;
+    if line.has("json") {
+        crate::run::print_as_json();
+    }
     let config = super::configure(&line, Section::User, Usually::Console)?;
     let catalog = read(path).with_context(|| format!("Could not read the catalog {path}"))?;
     Ok(crate::run::apply::standalone(&config, catalog)?.exit_code(line.has("detailed-exitcodes") || line.has("test")))

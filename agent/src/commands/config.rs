@@ -1,7 +1,11 @@
 //! `ragent config`
 
-use anyhow::Result;
-use ragent_config::{CommandOption, Config, Section, Takes};
+use std::fs::DirBuilder;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+
+use anyhow::{Context, Result};
+use ragent_api::{atomic, log};
+use ragent_config::{CommandLine, CommandOption, Config, Document, Section, Takes, plain_value, suggestion};
 
 use super::print;
 
@@ -12,6 +16,8 @@ Prints or changes the settings in puppet.conf.
 
 Actions:
   print [SETTING...]   Print the settings named, or all of them. One setting is printed without its name
+  set SETTING VALUE    Change or add one line of puppet.conf, and leave the rest byte for byte
+  delete SETTING       Remove a setting's lines from a section
   reference            Describe every setting
 
 Options:
@@ -22,14 +28,59 @@ const OPTIONS: &[CommandOption] = &[CommandOption("section", None, Takes::Value)
 
 pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
+    let section = line.value("section").map_or(Ok(Section::Main), str::parse)?;
     match line.words.split_first().map(|(action, names)| (action.as_str(), names)) {
-        Some(("print", names)) => {
-            let section = line.value("section").map_or(Ok(Section::Main), str::parse)?;
-            print_settings(&*super::load_config(&line, section)?, names)
+        Some(("print", names)) => print_settings(&*super::load_config(&line, section)?, names),
+        Some(("set", [name, value])) => {
+            set(&line, section, name, value).with_context(|| format!("Could not set {name}"))
         }
+        Some(("delete", [name])) => edit(&line, |document| {
+            if !document.delete(section, name) {
+                log::warning(format_args!("The section has no setting {name}"));
+            }
+            Ok(())
+        }),
         Some(("reference", [])) => print(&ragent_config::reference()),
         _ => Err(super::misused("config", &line.words, HELP)),
     }
+}
+
+fn set(line: &CommandLine, section: Section, name: &str, value: &str) -> Result<u8> {
+    if Config::names().contains(&name) {
+        Config::admits(line, section, name, &plain_value(value)?)?;
+    } else {
+        // It may be one of a newer Puppet's, which shares the file.
+        let hint = suggestion(name, "", Config::names(), "");
+        log::warning(format_args!("ragent has no setting named {name}, and will pass over it{hint}"));
+    }
+    edit(line, |document| document.set(section, name, value))?;
+    let in_effect = |section| super::load_config(line, section).map(|config| config.origin(name));
+    match in_effect(Section::Agent) {
+        Err(error) if section != Section::Server => log::warning(format_args!("The agent can't start: {error:#}")),
+        Ok(origin) if section == Section::Main && in_effect(section).is_ok_and(|own| own != origin) => {
+            log::warning(format_args!("The agent goes by another value of {name}, {origin}"));
+        }
+        _ => {}
+    }
+    Ok(0)
+}
+
+/// The file is replaced whole, and keeps its owner, its mode and any symlink that leads to it.
+fn edit(line: &CommandLine, change: impl FnOnce(&mut Document) -> Result<()>) -> Result<u8> {
+    let named = Config::file(line)?;
+    let attempt = || {
+        let path = if named.is_symlink() { named.canonicalize()? } else { named.clone() };
+        let before = ragent_store::read(&path)?.unwrap_or_default();
+        let mut document = Document::new(before.clone())?;
+        change(&mut document)?;
+        if document.0 != before {
+            let folder = path.parent().context("it has no folder")?;
+            DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+            atomic::write(&path, &document.0, path.metadata().map_or(0o644, |found| found.mode() & 0o7777))?;
+        }
+        anyhow::Ok(0)
+    };
+    attempt().with_context(|| format!("Could not edit {}", named.display()))
 }
 
 pub fn print_settings(config: &Config, names: &[String]) -> Result<u8> {

@@ -5,9 +5,14 @@ mod apply;
 mod config;
 mod describe;
 mod facts;
+mod filebucket;
+mod history;
+mod plugin;
 mod resource;
 mod ssl;
+mod status;
 mod swap;
+mod why;
 
 use std::io::{ErrorKind, Write};
 use std::sync::{Arc, LazyLock};
@@ -28,6 +33,9 @@ A Puppet and OpenVox agent. `ragent COMMAND --help` gives a command's options.
 Commands:
   agent        Fetch this host's catalog and apply it, once or as a daemon (the default)
   apply        Apply a catalog from a file, with no server
+  status       Tell how the agent is doing, for people and for monitoring
+  history      List past runs, their changes, and how their catalogs differ
+  why          Explain a resource or a path: what manages it, and what became of it
   check        Tell whether this host can swap Puppet for ragent
   swap         Put ragent in the place of Puppet's agent, or go back
   config       Print or change settings
@@ -35,6 +43,8 @@ Commands:
   resource     List, show or set one type's resources
   describe     Explain a type and its attributes
   ssl          Get, show, check or remove this host's certificate
+  plugin       Download the modules' plugins
+  filebucket   List, print or restore backups of files
 
 Examples:
   ragent --test   Run once, and show what happens
@@ -86,9 +96,14 @@ fn run(command: &str, arguments: &[String]) -> Result<u8> {
         "config" => config::run(arguments),
         "describe" => describe::run(arguments),
         "facts" => facts::run(arguments),
+        "filebucket" => filebucket::run(arguments),
+        "history" => history::run(arguments),
+        "plugin" => plugin::run(arguments),
         "resource" => resource::run(arguments),
         "ssl" => ssl::run(arguments),
+        "status" => status::run(arguments),
         "swap" => swap::run(arguments),
+        "why" => why::run(arguments),
         _ => {
             let hint = suggestion(command, "", terms(HELP, "Commands:"), "; see `ragent --help`");
             bail!("Unknown command '{command}'{hint}")
@@ -150,7 +165,21 @@ pub fn configure(line: &CommandLine, section: Section, usually: Usually) -> Resu
 
 /// Writes a command's result, and gives the exit code 0. A reader that leaves early is no error.
 pub fn print(text: &str) -> Result<u8> {
-    match std::io::stdout().write_all(text.as_bytes()) {
+    print_bytes(text.as_bytes())
+}
+
+/// Prints a command's result as JSON if `--json` is given, and otherwise as text.
+fn answer(line: &CommandLine, document: &impl serde::Serialize, text: impl FnOnce() -> String) -> Result<u8> {
+    if line.has("json") { print_json(document) } else { print(&crate::wording::printable(&text())) }
+}
+
+pub fn print_json(document: &impl serde::Serialize) -> Result<u8> {
+    print(&(serde_json::to_string_pretty(document)? + "\n"))
+}
+
+fn print_bytes(bytes: &[u8]) -> Result<u8> {
+    let mut out = std::io::stdout();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(0),
         other => other.map(|()| 0).context("Could not write the output"),
     }

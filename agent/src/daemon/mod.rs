@@ -23,6 +23,7 @@ pub use self::background::{detach, take_pid_file};
 pub use self::launcher::Launcher;
 use self::systemd::Heartbeat;
 use crate::commands::{Role, load_config};
+use crate::history::live;
 use crate::logging::{self, Usually};
 use crate::run::{self, Outcome};
 use crate::signals::{ANSWERED, Signals, short_name};
@@ -115,9 +116,11 @@ impl Daemon<'_> {
 
     fn announce(&self) {
         if self.running.is_some() {
+            live::Daemon::publish(&self.config, None);
             return systemd::status("Running");
         }
         let wait = self.next_run().saturating_duration_since(Instant::now());
+        live::Daemon::publish(&self.config, Some(wait));
         let time = jiff::Zoned::now().saturating_add(wait).strftime("%Y-%m-%d %H:%M:%S").to_string();
         systemd::status(&format!("{}; next run at {time}", self.last_result));
     }

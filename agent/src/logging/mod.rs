@@ -16,6 +16,7 @@ use tracing::field::{Field, Visit};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use self::console::Console;
+pub use self::console::keep_off_stdout;
 use self::file::LogFile;
 use self::journal::Journal;
 use self::syslog::Syslog;
@@ -30,6 +31,15 @@ trait Destination: Send {
     fn write(&mut self, record: &Record);
 
     fn reopen(&mut self) {}
+
+    /// A line for a person who is watching, which is no part of the log.
+    fn tell(&mut self, _: Level, _: &str) {}
+
+    fn shows_progress(&self) -> bool {
+        false
+    }
+
+    fn show_progress(&mut self, _: &str) {}
 }
 
 #[derive(Clone, Default)]
@@ -145,6 +155,20 @@ fn open(config: &Config, name: &str) -> Result<Box<dyn Destination>> {
 /// Opens log files anew, after they were rotated.
 pub fn reopen() {
     destinations().iter_mut().for_each(|destination| destination.reopen());
+}
+
+/// Prints a line on the console, if that is a destination, in the level's colour but without its label.
+pub fn tell(level: Level, text: &str) {
+    destinations().iter_mut().for_each(|destination| destination.tell(level, text));
+}
+
+pub fn shows_progress() -> bool {
+    destinations().iter().any(|destination| destination.shows_progress())
+}
+
+/// Replaces the progress line of a terminal. The empty text removes it.
+pub fn show_progress(text: &str) {
+    destinations().iter_mut().for_each(|destination| destination.show_progress(text));
 }
 
 /// Marks the journal's and JSON files' entries from now on as this run's.

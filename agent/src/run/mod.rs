@@ -1,10 +1,12 @@
 //! One run, from the locks to the report.
 
 pub mod apply;
+mod beacon;
 pub mod bridge;
 mod cache;
 pub mod certificate;
 pub mod check;
+mod closing;
 pub mod disable;
 mod environment;
 pub mod facts;
@@ -19,7 +21,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use nix::sys::signal::Signal;
 use ragent_api::log;
 use ragent_config::{Config, Origin, Settings};
@@ -29,6 +31,7 @@ use ragent_store::{PidLock, Store};
 
 use self::bridge::{Plugins, Providers};
 use self::fetch::Source;
+pub use self::record::print_as_json;
 use self::record::{Heading, Mode, Run};
 pub use self::watch::{LAST_WORDS, timeout_message};
 use crate::signals::Signals;
@@ -91,10 +94,17 @@ pub fn longest_life(settings: &Settings) -> Option<Duration> {
 
 /// A run of the agent. One that a daemon started leaves splay and the wait for a certificate to it.
 pub fn agent(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool) -> Outcome {
-    admit_and_run(config, job_id, has_daemon).unwrap_or_else(|error| {
+    log::start_capture();
+    let outcome = admit_and_run(config, job_id, has_daemon).unwrap_or_else(|error| {
         log::err(format_args!("Could not run Puppet configuration client: {error:#}"));
         Outcome::Failed
-    })
+    });
+    // A run that began has taken its messages along.
+    let logs = log::finish_capture();
+    if outcome == Outcome::Skipped || !logs.is_empty() {
+        record::close_unbegun(config, logs, outcome == Outcome::Skipped);
+    }
+    outcome
 }
 
 fn admit_and_run(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool) -> Result<Outcome> {
@@ -146,8 +156,7 @@ fn admit_and_run(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool)
 }
 
 fn converge_and_report(mut run: Run, client: &Rc<Client>) -> Outcome {
-    let mut caveat = None;
-    let outcome = converge(&mut run, client, &mut caveat);
+    let outcome = converge(&mut run, client);
     let outcome = apply::conclude(&run, outcome);
     if run.config.resubmit_facts && !ragent_api::stop::requested() {
         let started = Instant::now();
@@ -156,19 +165,11 @@ fn converge_and_report(mut run: Run, client: &Rc<Client>) -> Outcome {
         }
         run.report.add_time("resubmit_facts", started.elapsed());
     }
-    // The last word, both in the report and on the console, is that the catalog was a cached one.
-    let remind =
-        || caveat.iter().for_each(|caveat| log::warning(format_args!("This run did not get a new catalog. {caveat}")));
-    remind();
-    let (retries, summarized) = (client.retry_count(), run.config.summarize);
-    if !run.finish(Some(client)) || client.retry_count() != retries || summarized {
-        remind();
-    }
+    run.finish(Some(client));
     outcome
 }
 
-/// `caveat` is set if the run falls back to the cache.
-fn converge(run: &mut Run, client: &Rc<Client>, caveat: &mut Option<String>) -> Result<Outcome> {
+fn converge(run: &mut Run, client: &Rc<Client>) -> Result<Outcome> {
     let config = Arc::clone(&run.config);
     run.set_host(facts::node_name(&config)?);
     let Some((catalog, source)) = fetch::catalog(run, client)? else {
@@ -187,7 +188,7 @@ fn converge(run: &mut Run, client: &Rc<Client>, caveat: &mut Option<String>) -> 
         Files { code_id: catalog.code_id.clone(), ..Files::new(Rc::clone(client), &run.report.environment) };
     if let Source::Cache { description, on_failure } = &source {
         files.caveat = Some(description.clone());
-        *caveat = on_failure.then(|| description.clone());
+        (run.cached, run.fell_back) = (Some(description.clone()), *on_failure);
     }
     let transaction = Transaction::prepare(catalog, &providers.registry)?;
     run.report.add_time("convert_catalog", started.elapsed());
@@ -212,6 +213,22 @@ fn resubmit_facts(run: &Run, client: &Client) -> Result<()> {
     let (node, facts) = (&run.report.host, facts::for_server(&run.config, &providers.bridge)?);
     log::info(format_args!("Uploading facts for {node} to {}", client.choose_server()?));
     Ok(client.put_facts(node, &run.report.environment, facts::document(&run.config, node, &facts))?)
+}
+
+/// Syncs the plugins of the environment that a run would ask for, and gives the paths that changed.
+pub fn download_plugins(config: &Arc<Config>) -> Result<Vec<String>> {
+    ragent_store::take_puppet_like_name()?;
+    record::prepare_folders(config)?;
+    let lock = certificate::patiently(config, || PidLock::acquire(&config.agent_catalog_run_lockfile))?;
+    let _lock = lock.context("A run is in progress, and is using the plugins")?;
+    let (client, environment) = (Rc::new(Client::new(Arc::clone(config))), environment::Choice::offline(config).name);
+    certificate::ask_once(config, &client)?;
+    client.choose_server()?;
+    log::start_capture();
+    let exists = plugins::sync(config, &Files::new(client, &environment))?;
+    ensure!(exists, "Environment '{environment}' not found on server");
+    let path = |entry: log::Entry| Some(entry.source.strip_prefix("/File[")?.rsplit_once("]/")?.0.to_owned());
+    Ok(log::finish_capture().into_iter().filter_map(path).collect())
 }
 
 /// Records as failed a run that died before it could do so itself.

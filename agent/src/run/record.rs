@@ -1,17 +1,22 @@
 //! Opens a run's report, and at the end writes and sends it.
 
+use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use ragent_api::log;
+use ragent_api::log::{self, Entry, Level};
 use ragent_config::{Config, Priority, Settings};
-use ragent_engine::Report;
+use ragent_engine::{Focus, Report};
 use ragent_net::Client;
 use ragent_store::Store;
 
+use super::beacon::Beacon;
+use super::closing;
 use super::watch::Watch;
+use crate::history::{History, RunRecord, RunResult, prometheus};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
@@ -78,6 +83,11 @@ pub(super) struct Run {
     pub mode: Mode,
     started: Instant,
     pub watch: Watch,
+    /// Which cached catalog is applied, and why.
+    pub cached: Option<String>,
+    /// Whether that is because the server gave none.
+    pub fell_back: bool,
+    beacon: Beacon,
 }
 
 impl Run {
@@ -95,7 +105,9 @@ impl Run {
             }
         }
         let (report, mode, started) = (heading.report(config), heading.mode, heading.started);
-        Ok(Run { config: Arc::clone(config), report, mode, started, watch: Watch::start(config, heading)? })
+        let watch = Watch::start(config, heading)?;
+        let beacon = Beacon::start(config, if mode == Mode::Agent { "agent" } else { "apply" });
+        Ok(Run { config: Arc::clone(config), report, mode, started, watch, cached: None, fell_back: false, beacon })
     }
 
     pub fn set_host(&mut self, host: String) {
@@ -108,27 +120,72 @@ impl Run {
         environment.clone_into(&mut self.report.environment);
     }
 
-    /// Returns whether the report was kept and sent without an error.
-    pub fn finish(self, client: Option<&Client>) -> bool {
+    pub fn finish(self, client: Option<&Client>) {
         self.watch.claim_record();
-        close(&self.config, self.report, self.started, client)
+        let ending = Ending { cached: self.cached, fell_back: self.fell_back, beacon: Some(self.beacon) };
+        close(&self.config, self.report, self.started, client, ending);
     }
 }
 
+/// What a run that ends by itself has to hand over.
+#[derive(Default)]
+pub(super) struct Ending {
+    cached: Option<String>,
+    fell_back: bool,
+    beacon: Option<Beacon>,
+}
+
 /// The files come first, since monitoring needs them most when the server is away.
-pub(super) fn close(settings: &Settings, mut report: Report, started: Instant, client: Option<&Client>) -> bool {
+pub(super) fn close(
+    settings: &Settings,
+    mut report: Report,
+    started: Instant,
+    client: Option<&Client>,
+    ending: Ending,
+) {
+    let (Ending { cached, fell_back, beacon }, reporting) = (ending, Instant::now());
     report.add_time("total", started.elapsed());
     report.logs = log::finish_capture();
-    let (store, mut is_clean) = (Store(settings), true);
-    let mut check = |what: &str, outcome: Result<()>| {
-        if let Err(error) = outcome {
-            log::err(format_args!("{what}: {error:#}"));
-            is_clean = false;
-        }
-    };
-    if settings.summarize {
-        check("Could not print the summary", crate::commands::print(&report.summary_text()).map(drop));
+    // The last word, both in the report and on the console, is that the catalog was a cached one.
+    let fallback = cached.as_ref().filter(|_| fell_back);
+    let last_word = fallback.map(|it| Entry::new(Level::Warning, format!("This run did not get a new catalog. {it}")));
+    report.logs.extend(last_word.clone().filter(|_| log::enabled(Level::Warning)));
+
+    log::start_capture();
+    let mut record = RunRecord::of(&report, settings, cached, false);
+    keep(settings, &mut record);
+    write_and_send(settings, &report, client);
+    if record.take_messages(&report, &log::finish_capture()) && record.number > 0 {
+        History::amend(settings, &record).unwrap_or_else(|error| log::warning(format_args!("{error:#}")));
     }
+    drop(beacon);
+
+    if settings.summarize {
+        let text = report.summary_text() + &report.timing_text(reporting.elapsed());
+        match AS_JSON.load(Ordering::Relaxed) {
+            true => drop(std::io::stderr().write_all(text.as_bytes())),
+            false => check("Could not print the summary", crate::commands::print(&text).map(drop)),
+        }
+    }
+    closing::tell(&record);
+    last_word.into_iter().for_each(log::emit);
+    print_if_asked(settings, &report, record);
+}
+
+fn check(what: &str, outcome: Result<()>) {
+    outcome.unwrap_or_else(|error| log::err(format_args!("{what}: {error:#}")));
+}
+
+fn keep(settings: &Settings, record: &mut RunRecord) {
+    if let Err(error) = History::add(settings, record) {
+        record.number = 0;
+        log::warning(format_args!("Could not add the run to the history: {error:#}"));
+    }
+    prometheus::refresh(settings);
+}
+
+fn write_and_send(settings: &Settings, report: &Report, client: Option<&Client>) {
+    let store = Store(settings);
     check(
         "Could not save last run local report",
         store.write_with(&settings.lastrunfile, |out| report.write_summary_yaml(out)),
@@ -136,8 +193,45 @@ pub(super) fn close(settings: &Settings, mut report: Report, started: Instant, c
     if settings.report {
         check("Could not save the report", store.write_with(&settings.lastrunreport, |out| report.write_yaml(out)));
         if let Some(client) = client {
-            check("Could not send report", super::spool::deliver(settings, client, &report));
+            check("Could not send report", super::spool::deliver(settings, client, report));
         }
     }
-    is_clean
+}
+
+/// For a run that was skipped, or failed before it could begin. As in Puppet, it has no report.
+pub(super) fn close_unbegun(settings: &Settings, logs: Vec<Entry>, was_skipped: bool) {
+    let report = Report { logs, ..Heading::new(settings, Mode::Agent, None).report(settings) };
+    let mut record = RunRecord::of(&report, settings, None, false);
+    if was_skipped {
+        record.result = RunResult::Skipped;
+        prometheus::refresh(settings);
+    } else {
+        keep(settings, &mut record);
+    }
+    print_if_asked(settings, &report, record);
+}
+
+static AS_JSON: AtomicBool = AtomicBool::new(false);
+
+/// Has the run print its record on standard output, and nothing else there.
+pub fn print_as_json() {
+    AS_JSON.store(true, Ordering::Relaxed);
+    crate::logging::keep_off_stdout();
+}
+
+fn print_if_asked(settings: &Settings, report: &Report, record: RunRecord) {
+    if AS_JSON.load(Ordering::Relaxed) {
+        let RunRecord { failures, changes, skipped, .. } = RunRecord::of(report, settings, None, true);
+        let whole = RunRecord { failures, changes, skipped, is_abridged: false, ..record };
+        check("Could not print the run", crate::commands::print_json(&whole).map(drop));
+    }
+}
+
+/// Which part of the graphs to write, if any.
+pub(super) fn graph_focus(settings: &Settings) -> Option<Focus> {
+    match &settings.graph_around {
+        Some(reference) => Some(Focus::Around { reference: reference.clone(), depth: settings.graph_depth }),
+        None if settings.graph_cycles => Some(Focus::Cycles),
+        None => settings.graph.then_some(Focus::Everything),
+    }
 }

@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use ragent_api::{log, process, stop};
 use ragent_config::{Config, Settings};
+use ragent_engine::Progress;
 use ragent_net::Client;
 use ragent_store::PidLock;
 
-use super::record::{self, Heading, Mode};
+use super::record::{self, Ending, Heading, Mode};
 use crate::signals::{ANSWERED, Signals, short_name};
 
 /// After a signal, how long the resource at hand has before its commands are killed.
@@ -80,6 +81,9 @@ impl Watch {
             }
             None => {
                 log::err(timeout_message(&config));
+                if let Some(progress) = Progress::now().filter(|progress| !progress.is_over) {
+                    log::err(format_args!("The run was on {}", progress.resource));
+                }
                 stop::request();
             }
         }
@@ -92,7 +96,7 @@ impl Watch {
             let ((done, awaited), config) = (mpsc::channel::<()>(), Arc::clone(&config));
             let record = move || {
                 let client = (heading.mode == Mode::Agent).then(|| Client::new(Arc::clone(&config)));
-                record::close(&config, heading.report(&config), heading.started, client.as_ref());
+                record::close(&config, heading.report(&config), heading.started, client.as_ref(), Ending::default());
                 drop(done);
             };
             if std::thread::Builder::new().spawn(record).is_ok() {

@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder};
 use std::io::{self, Read};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 
@@ -20,7 +21,7 @@ pub fn contents_path(root: &Path, checksum: &Checksum) -> Result<PathBuf> {
 }
 
 /// Keeps `content`, which `checksum` describes, and notes that it was at `origin`.
-pub(crate) fn store(root: &Path, checksum: &Checksum, origin: &Path, content: &mut dyn Read) -> Result<()> {
+pub fn store(root: &Path, checksum: &Checksum, origin: &Path, content: &mut dyn Read) -> Result<()> {
     let contents = contents_path(root, checksum)?;
     let (folder, paths) = (contents.parent().unwrap_or(root), contents.with_file_name("paths"));
     let created = DirBuilder::new().recursive(true).mode(0o750).create(folder);
@@ -35,4 +36,35 @@ pub(crate) fn store(root: &Path, checksum: &Checksum, origin: &Path, content: &m
         atomic::write(&paths, format!("{known}{origin}\n").as_bytes(), 0o640)?;
     }
     Ok(())
+}
+
+pub struct Backup {
+    /// Where the file was.
+    pub origin: String,
+    pub time: SystemTime,
+    pub checksum: String,
+}
+
+/// Sorted by origin, and then by time. A bucket that was never used is empty.
+pub fn list(root: &Path) -> Result<Vec<Backup>> {
+    let (mut backups, mut folders) = (Vec::new(), Vec::from_iter(root.exists().then(|| root.to_owned())));
+    while let Some(folder) = folders.pop() {
+        let mut look = || -> io::Result<()> {
+            for entry in fs::read_dir(&folder)? {
+                let entry = entry?;
+                if entry.file_type()?.is_dir() {
+                    folders.push(entry.path());
+                } else if entry.file_name() == "paths" {
+                    let (time, checksum) = (entry.metadata()?.modified()?, folder.file_name().unwrap_or_default());
+                    let backup =
+                        |origin: &str| Backup { origin: origin.into(), time, checksum: checksum.display().to_string() };
+                    backups.extend(String::from_utf8_lossy(&fs::read(entry.path())?).lines().map(backup));
+                }
+            }
+            Ok(())
+        };
+        look().with_context(|| format!("Could not read {}", folder.display()))?;
+    }
+    backups.sort_by(|one, other| (&one.origin, one.time).cmp(&(&other.origin, other.time)));
+    Ok(backups)
 }

@@ -9,6 +9,7 @@ pub struct Progress {
     /// How many resources have begun their turn. A folder's files don't count.
     pub begun: usize,
     pub total: usize,
+    pub is_over: bool,
 }
 
 struct Tracker {
@@ -24,13 +25,13 @@ fn tracker() -> MutexGuard<'static, Option<Tracker>> {
 }
 
 impl Progress {
-    /// `None` outside the walk.
+    /// `None` before the walk.
     pub fn now() -> Option<Self> {
         tracker().as_ref().map(|tracker| tracker.progress.clone())
     }
 
     pub(crate) fn start(positions: usize, total: usize) {
-        let progress = Progress { resource: String::new(), begun: 0, total };
+        let progress = Progress { resource: String::new(), begun: 0, total, is_over: false };
         *tracker() = Some(Tracker { progress, has_begun: vec![false; positions] });
     }
 
@@ -44,6 +45,6 @@ impl Progress {
     }
 
     pub(crate) fn end() {
-        *tracker() = None;
+        tracker().iter_mut().for_each(|tracker| tracker.progress.is_over = true);
     }
 }

@@ -5,6 +5,9 @@ use ragent_api::pattern::{GlobRules, glob_matches};
 use ragent_config::Settings;
 use reqwest::{Proxy, Url};
 
+use super::Failure;
+use crate::client::authority;
+
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).or_else(|_| std::env::var(name.to_uppercase())).ok()
 }
@@ -13,7 +16,8 @@ fn unless_none(value: &str) -> Option<&str> {
     Some(value).filter(|value| !matches!(*value, "none" | ""))
 }
 
-pub(super) fn configured(settings: &Settings) -> Result<Option<Proxy>> {
+/// The proxy, and the hosts that are reached without it.
+fn chosen(settings: &Settings) -> Result<Option<(Url, String)>> {
     let from_environment = variable("http_proxy").and_then(|text| Url::parse(&text).ok()).filter(Url::has_host);
     let url = match (from_environment, unless_none(&settings.http_proxy_host)) {
         (Some(url), _) => url,
@@ -22,8 +26,23 @@ pub(super) fn configured(settings: &Settings) -> Result<Option<Proxy>> {
         }
         (None, None) => return Ok(None),
     };
-    let has_user = !url.username().is_empty();
     let exempt = variable("no_proxy").unwrap_or_else(|| unless_none(&settings.no_proxy).unwrap_or_default().to_owned());
+    Ok(Some((url, exempt)))
+}
+
+/// Names the proxy in the failure of a connection that went through it, since the fault may well be the proxy's.
+pub(super) fn blame(settings: &Settings, target: &Url, failure: Failure) -> Failure {
+    match (failure, chosen(settings)) {
+        (Failure::Transport { message, timed_out }, Ok(Some((proxy, exempt)))) if !is_exempt(&exempt, target) => {
+            Failure::Transport { message: format!("{message} (through the proxy {})", authority(&proxy)), timed_out }
+        }
+        (failure, _) => failure,
+    }
+}
+
+pub(super) fn configured(settings: &Settings) -> Result<Option<Proxy>> {
+    let Some((url, exempt)) = chosen(settings)? else { return Ok(None) };
+    let has_user = !url.username().is_empty();
     let proxy = Proxy::custom(move |target| (!is_exempt(&exempt, target)).then(|| url.clone()));
     Ok(Some(match unless_none(&settings.http_proxy_user) {
         Some(user) if !has_user => {

@@ -47,7 +47,7 @@ impl Draft {
             (resource.kind, &resource.title, resource.file, resource.line).hash(&mut hasher);
             let mut has_functions = false;
             for (name, value) in resource.params.iter() {
-                let is_public = !resource.params.is_sensitive(name);
+                let is_public = !is_secret(resource, name);
                 hasher.write(name.as_bytes());
                 value.walk(&mut |part| {
                     has_functions |= matches!(part, Value::Deferred(_));
@@ -108,9 +108,7 @@ impl Draft {
         let (resource, member) = (&model.index[position], &model.members[position]);
         let guard = Subject { secrets: resource.params.secrets(), ..Subject::default() };
         let calls = self.deferred.get(&position).map_or(&[][..], Vec::as_slice);
-        let is_secret = |name: &str| {
-            resource.params.is_sensitive(name) || SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        };
+        let is_secret = |name: &str| is_secret(resource, name);
         let is_public = |name: &str| !is_secret(name) && !calls.iter().any(|(called, _)| *called == name);
         let public_texts = |name: &str| {
             let texts = resource.params.texts(name).unwrap_or_default().filter(|_| is_public(name));
@@ -146,6 +144,10 @@ impl Draft {
         }
         item
     }
+}
+
+fn is_secret(resource: &Resource, parameter: &str) -> bool {
+    resource.params.is_sensitive(parameter) || SECRET_ENDINGS.iter().any(|ending| parameter.ends_with(ending))
 }
 
 fn write_line(out: &mut dyn Write, value: &impl serde::Serialize) -> io::Result<()> {

@@ -1,0 +1,82 @@
+//! Words and layout for what people read.
+
+use jiff::Timestamp;
+
+/// `1 run`, `2 runs`
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or_default() {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
+/// In the largest unit of which there are at least two.
+pub fn span(seconds: i64) -> String {
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, "second"));
+    counted(seconds / size, unit)
+}
+
+pub fn now() -> i64 {
+    Timestamp::now().as_second()
+}
+
+/// Seconds since the epoch, in the host's time zone.
+pub fn date(time: i64) -> String {
+    let zoned = Timestamp::from_second(time).map(|time| time.to_zoned(jiff::tz::TimeZone::system()));
+    zoned.map_or_else(|_| time.to_string(), |zoned| zoned.strftime("%Y-%m-%d %H:%M:%S %Z").to_string())
+}
+
+/// The date, and how far it is from now.
+pub fn moment(time: i64) -> String {
+    match now().saturating_sub(time) {
+        past @ 0.. => format!("{} ({} ago)", date(time), span(past)),
+        future => format!("{} (in {})", date(time), span(future.saturating_neg())),
+    }
+}
+
+/// At most `most` characters, and a mark if there were more.
+pub fn abridged(text: &str, most: usize) -> String {
+    text.char_indices().nth(most).map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
+}
+
+pub fn on_one_line(text: &str) -> String {
+    Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty())).join(" ")
+}
+
+/// Titles and messages come from catalogs and commands, and must not steer a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+/// ` (site.pp:3)`, or nothing if the catalog doesn't say.
+pub fn located(file: Option<&str>, line: Option<u32>) -> String {
+    match (file, line) {
+        (Some(file), Some(line)) => format!(" ({file}:{line})"),
+        (Some(file), None) => format!(" ({file})"),
+        (None, _) => String::new(),
+    }
+}
+
+/// Labels, with their values in a column beside them.
+#[derive(Default)]
+pub struct Rows(pub String);
+
+impl Rows {
+    const LABEL_WIDTH: usize = 14;
+
+    pub fn add(&mut self, label: &str, value: impl Into<String>) {
+        self.add_all(label, [value.into()], 1);
+    }
+
+    /// The first `most` values, and the number of the rest. With no values, the label is left out too.
+    pub fn add_all(&mut self, mut label: &str, values: impl IntoIterator<Item = String>, most: usize) {
+        let mut values = values.into_iter();
+        let mut shown: Vec<_> = values.by_ref().take(most).collect();
+        shown.extend(Some(values.count()).filter(|rest| *rest > 0).map(|rest| format!("and {rest} more")));
+        for line in shown.iter().flat_map(|value| value.lines()) {
+            self.0 += format!("  {:1$}{line}", std::mem::take(&mut label), Self::LABEL_WIDTH).trim_end();
+            self.0.push('\n');
+        }
+    }
+}

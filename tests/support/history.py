@@ -1,0 +1,32 @@
+"""Reads what the agent tells of its runs, and moves them in time."""
+
+import json
+import subprocess
+
+
+def ask(host, *arguments, code=0):
+    """Standard output alone must be the JSON."""
+    done = subprocess.run(host.command(*arguments, "--json"), stdin=subprocess.DEVNULL, capture_output=True, timeout=180)
+    assert done.returncode == code, done
+    answer = json.loads(done.stdout)
+    assert answer["format"] == 1
+    return answer
+
+
+def kept(host, folder="runs"):
+    return sorted((host.state / "vardir/state/ragent" / folder).iterdir())
+
+
+def amend(path, **fields):
+    path.write_text(json.dumps(json.loads(path.read_text()) | fields))
+
+
+def age_runs(host, seconds):
+    for path in kept(host):
+        record = json.loads(path.read_text())
+        amend(path, **{name: record[name] - seconds for name in ("time", "cached_since", "last_success") if record[name]})
+
+
+def until_released(host):
+    """A command that makes the file `held`, and ends once there is a file `go`."""
+    return f"/bin/sh -c 'touch {host.files}/held; until [ -e {host.files}/go ]; do sleep 0.05; done'"

@@ -1,0 +1,134 @@
+"""What a run prints for people and for scripts."""
+
+import contextlib
+import json
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+
+from support.agent import Oracle, catalog, res
+from support.examples import Example
+from support.history import ask, until_released
+from support.scenarios import plant
+from support.stand_in import failure
+
+SKIPPING = "Skipping because of failed dependencies"
+
+
+def on_a_terminal(host, *resources, flags=(), awaited="", **environment):
+    """All that the terminal gets. The file `go` is made once `awaited` is among it."""
+    (host.state / "catalog.json").write_text(json.dumps(catalog(*resources)))
+    command = host.command("apply", "--catalog", host.state / "catalog.json", *flags)[:-1]
+    ours, theirs = pty.openpty()
+    environment = {"PATH": os.environ["PATH"], "TERM": "xterm"} | environment
+    screen = b""
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment):
+        os.close(theirs)
+        with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+            while part := terminal.read(4096):
+                screen += part
+                if awaited.encode() in screen:
+                    (host.files / "go").touch()
+    return screen.decode().replace("\r\n", "\n")
+
+
+def test_root_causes_take_the_place_of_the_wall_on_the_console_alone(host):
+    resources = (
+        *(res("Exec", f"alone{number}", command="/bin/false") for number in range(3)),
+        res("Exec", "root", command="/bin/false"),
+        *(res("Notify", f"n{number}", require="Exec[root]") for number in range(49)),
+        res("Notify", "both", require=["Notify[n0]", "Exec[alone2]"]),
+    )
+    log = host.state / "log"
+    output = host.apply(*resources, flags=("--logdest", f"console,{log}")).expect(4).output
+    assert output.count(SKIPPING) == 3 and "Dependency Exec[root] has failures: true" in output
+    assert [line for line in output.splitlines()[-8:] if not line.startswith(" ")] == [
+        "Failed: Exec[root] (/code/site.pp:4), which held back 50 resources",
+        "Failed: Exec[alone2] (/code/site.pp:3), which held back 1 resource",
+        "Failed: Exec[alone0] (/code/site.pp:1)",
+        "For 1 more, see `ragent history show 1`",
+        "Summary: 4 failed, 50 held back (environment production, version 1)",
+    ]
+    messages = [entry["message"] for entry in host.report()["logs"]]
+    assert messages.count(SKIPPING) == log.read_text().count(SKIPPING) == 50
+    assert messages[-1].startswith("Applied catalog in") and "Summary" not in log.read_text()
+    assert host.apply(*resources, flags=("--debug",)).output.count(SKIPPING) == 50
+
+
+def test_the_error_that_ended_a_run_is_not_crowded_out_by_earlier_ones(host, stand_in):
+    stand_in.files["production"] = {f"pluginfacts/broken{number}.json": b"{" for number in range(25)}
+    stand_in.lasting["catalog"] = failure(500, "Syntax error")
+    assert "Syntax error" in host.run("--test").expect(1).output.splitlines()[-2]
+    told = host.run("status").expect(2).output
+    assert "Syntax error" in told and "earlier, and then:" in told and "the server gave no catalog" in told
+
+
+def test_a_folder_that_fails_counts_the_files_that_it_holds_back(host):
+    plant(host.files / "source", "sub/a", "sub/b")
+    plant(host.files / "copy", "sub")
+    copy = res("File", host.files / "copy", source=host.files / "source", recurse=True, backup=".bak")
+    (host.files / "copy/sub.bak").mkdir()
+    assert f"Failed: File[{host.files}/copy/sub], which held back 2 resources" in host.apply(copy).output
+    [it] = ask(host, "why", host.files / "copy/sub/a")["resources"]
+    assert (it["outcome"], it["held_back_by"][0]["failure"]["resource"]) == ("held_back", f"File[{host.files}/copy/sub]")
+
+
+def test_a_terminal_gets_coloured_diffs_and_a_progress_line_that_is_cleared(host):
+    plant(host.files, "a", text="same\nold\n")
+    slow = res("Exec", "slow\x1b[2J" + "x" * 200, command=until_released(host), loglevel="debug")
+    file = res("File", host.files / "a", content="same\nnew\n")
+    screen = on_a_terminal(host, file, slow, flags=["--show_diff"], awaited="] Exec[slow")
+    assert "\x1b[31m-old\x1b[0m\n\x1b[32m+new\x1b[0m\n" in screen
+    lines = re.findall(r"\r\x1b\[K(\[[^\r]*)", screen)
+    assert any(line.startswith("[2/") for line in lines)
+    assert all(len(line) < 80 and not {"\n", "\x1b"} & set(line) for line in lines)
+    assert re.search(r"Summary: 2 changed [^\r]*\n$", screen)
+
+
+@pytest.mark.parametrize("environment", [{"NO_COLOR": "1"}, {"TERM": "dumb"}], ids=["NO_COLOR", "dumb"])
+def test_plain_text_on_request(host, environment):
+    plant(host.files, "a", text="old\n")
+    resources = res("File", host.files / "a", content="new\n"), res("Exec", "/bin/sleep 0.5")
+    screen = on_a_terminal(host, *resources, flags=["--show_diff"], **environment)
+    assert "\n-old\n+new\n" in screen and not {"\x1b", "\r"} & set(screen)
+
+
+def test_the_plan_of_a_noop_run(host, stand_in):
+    plant(host.files, "app.conf", mode=0o644)
+    stand_in.serve(
+        res("File", host.files / "app.conf", mode="0600", notify="Exec[reload]"),
+        res("Exec", "reload", command="/bin/true", refreshonly=True),
+    )
+    plan = ask(host, "--noop", "--summarize")
+    assert (plan["result"], plan["counts"]["pending"]) == ("pending", 2)
+    with Example(host, "operating.md", "plan") as page:
+        changes = "".join(json.dumps(change, separators=(",", ":")) + "\n" for change in plan["changes"])
+        page.show("ragent --noop --json 2>/dev/null | jq -c '.changes[]'", changes)
+    made = ask(host, "--test", code=2)["changes"]
+    assert [(it["resource"], it["property"], it["to"], it["noop"]) for it in made] == [
+        (it["resource"], it["property"], it["to"], False) for it in plan["changes"]
+    ]
+
+
+def test_summarize_shows_where_the_time_went(host, stand_in):
+    stand_in.serve(res("Notify", "quick"), res("Exec", "nap", command="/bin/sleep 0.3"))
+    output = host.run("--test", "--summarize").expect(2).output
+    assert "Resources:\n" in output and "Config retrieval:" in output
+    steps = {name: float(time) for time, name in re.findall(r"^ +([\d.]+) s +\d+%  (.+)$", output, re.M)}
+    assert {"start", "pluginsync", "facts", "server", "type exec", "type notify", "report"} <= steps.keys()
+    assert steps.pop("total") >= steps["type exec"] >= 0.3
+    slowest = re.findall(r"^ +([\d.]+) s  (\S+)$", output.split("Slowest resources:\n")[1], re.M)
+    assert len(slowest) == 5 and "Exec[nap]" in dict(map(reversed, slowest))
+    assert slowest == sorted(slowest, key=lambda row: -float(row[0]))
+
+
+def test_evaltrace_has_puppets_words(host, tmp_path):
+    def traced(agent):
+        output = agent.apply(res("Notify", "a"), flags=("--evaltrace", "--verbose")).output
+        return [re.sub(r"[\d.]+", "N", line) for line in output.splitlines() if re.match(r"Info: .*Notify\[a]: ", line)]
+
+    ours = traced(host)
+    assert len(ours) == 2 and ours == traced(Oracle(tmp_path / "puppet"))
