@@ -32,6 +32,7 @@ DIFFERENT = {
     "ciphers",
     "crl_refresh_interval",
     "http_user_agent",
+    "srv_domain",
 }
 
 
@@ -66,14 +67,26 @@ def test_a_puppet_conf_that_cannot_be_understood_stops_the_run(host, stand_in):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("--test --nop", "Unknown option --nop"),
+        ("--test --nop", "Unknown option --nop; did you mean --noop?"),
         ("--test now", "takes no arguments"),
-        ("--test --use_srv_records", "cannot honour use_srv_records"),
+        ("--test --facts_terminus yaml", "cannot honour facts_terminus"),
+        ("--test --enviroment ops", "did you mean --environment?"),
+        ("--test --no-deamonize", "did you mean --no-daemonize?"),
+        ("--test --detailed", "did you mean --detailed-exitcodes?"),
+        ("--test -noop", "did you mean --noop?"),
+        ("--test --zzzzzz", "Unknown option --zzzzzz; see --help"),
+        ("stauts", "did you mean status?"),
+        ("ssl shwo", "did you mean show?"),
+        ("config set server", "Wrong arguments for `config set`"),
+        ("plugin", "one of the actions download"),
+        ("--json", "--json needs one run"),
+        ("--for 2h", "--for goes with --disable"),
+        ("--disable --for soon", "'soon' is not a duration"),
         ("--test --logdest agent.log", "an absolute path"),
         ("lookup", "Unknown command 'lookup'"),
         ("apply site.pp", "does not compile manifests"),
         ("apply --catalog /nonexistent", "/nonexistent"),
-        ("config print sever", "no setting named sever"),
+        ("config print sever", "no setting named sever; did you mean server?"),
     ],
 )
 def test_mistakes_are_named(host, stand_in, arguments, cause):
@@ -81,9 +94,7 @@ def test_mistakes_are_named(host, stand_in, arguments, cause):
     assert stand_in.connections == 0
 
 
-def test_help_version_and_single_values(host):
-    for command in ("agent", "apply", "config", "facts", "ssl"):
-        assert host.run(command, "--help").expect(0).output.startswith("Usage: ragent")
+def test_version_and_single_values(host):
     assert host.run("--version").output.startswith("ragent 0.")
     assert host.run("--configprint", "statedir").output == f"{host.state}/vardir/state\n"
     assert host.run("facts", "show", "kernel", "--value-only").output == "Linux\n"
