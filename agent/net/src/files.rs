@@ -37,7 +37,8 @@ impl Files {
     fn url(&self, server: &BucketServer, path: &str, query: &[(&str, &str)]) -> Result<Url> {
         let mut base = match &server.server {
             Some(host) => origin("https", host, self.client.config.serverport)?,
-            None => self.client.base(Service::Puppet, Access::Puppet)?,
+            None if path.starts_with("file_bucket_file/") => self.client.base(Service::Puppet, Access::Puppet)?,
+            None => self.client.base(Service::Files, Access::Puppet)?,
         };
         if server.port.is_some() {
             base.set_port(server.port).ok().context("The server's address takes no port")?;

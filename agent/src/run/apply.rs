@@ -53,7 +53,8 @@ pub fn options(config: &Config) -> Options {
         default_schedules: config.default_schedules,
         batch_changes: config.batch_changes,
         evaltrace: config.evaltrace,
-        graph_folder: config.graph.then(|| config.graphdir.path.clone()),
+        graph_folder: record::graph_focus(config).map(|_| config.graphdir.path.clone()),
+        graph_focus: record::graph_focus(config).unwrap_or_default(),
         ..Options::default()
     }
 }
@@ -89,7 +90,7 @@ pub(super) fn apply(run: &mut Run, transaction: Transaction, files: Files) -> Re
     if !hook("prerun_command", &config.prerun_command) {
         return Ok(Outcome::Failed);
     }
-    if config.graph {
+    if record::graph_focus(config).is_some() {
         Store(config).folder(&config.graphdir)?;
     }
     let options = Options {
@@ -101,6 +102,7 @@ pub(super) fn apply(run: &mut Run, transaction: Transaction, files: Files) -> Re
             Mode::Agent => "ragent_owed_refreshes.jsonl",
             Mode::Apply => "ragent_owed_refreshes_of_apply.jsonl",
         })),
+        outline_folder: crate::history::folder_for_outlines(config),
         ..options(config)
     };
     let started = Instant::now();

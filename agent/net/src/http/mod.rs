@@ -120,7 +120,8 @@ pub(crate) fn send<'a>(
             }
             builder.send().await
         };
-        let response = wait(runtime, request.outlives_stop, &url, sending)?;
+        let response = wait(runtime, request.outlives_stop, &url, sending)
+            .map_err(|failure| proxy::blame(settings, &url, failure))?;
         log::debug(format_args!("HTTP {} {} returned {}", request.method, shown(&url), response.status()));
         let mut reply = Reply { runtime, response, url: url.clone(), outlives_stop: request.outlives_stop };
         let status = reply.response.status();
