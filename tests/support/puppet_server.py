@@ -12,6 +12,7 @@ import ssl
 import subprocess
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -171,14 +172,22 @@ class PuppetServer:
         return process
 
 
+@contextmanager
+def serving(root: Path) -> Iterator[PuppetServer]:
+    """A running server in the empty folder `root`."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        server = PuppetServer(root, probe.getsockname()[1])
+    with server.start() as process:
+        try:
+            yield server
+        finally:
+            process.kill()
+
+
 @pytest.fixture(scope="session")
 def puppet_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[PuppetServer]:
     if not JAR.exists():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Debian's puppetserver is not installed")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    server = PuppetServer(tmp_path_factory.mktemp("puppetserver"), port)
-    with server.start() as process:
+    with serving(tmp_path_factory.mktemp("puppetserver")) as server:
         yield server
-        process.kill()

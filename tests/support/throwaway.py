@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support import island
 from support.agent import RAGENT, Host, Oracle, Run
 
 CACHE = Path(os.environ.get("RAGENT_TEST_CACHE", "/var/cache/ragent-tests")) / "throwaway"
@@ -61,7 +62,7 @@ class Throwaway(Shell):
 
     def __init__(self, root, upper, shared, pid):
         self.root, self.upper = root, upper
-        namespaces = ("--mount", "--pid", "--uts", "--ipc", "--root", "--wd")
+        namespaces = ("--mount", "--pid", "--uts", "--ipc", "--net", "--root", "--wd")
         self.entrance = ("nsenter", f"--target={pid}", *namespaces, "/usr/local/sbin/confined")
         self.ragent = RagentInside(shared / "ragent", program=INSTALLED_RAGENT)
         self.puppet = PuppetInside(shared / "puppet")
@@ -116,7 +117,7 @@ def overlay(folder, layers):
 
 
 @contextmanager
-def running(folder, layers):
+def running(folder, layers, reaching=None):
     with overlay(folder, layers) as root, ExitStack() as stack:
         shared, binary = folder / "shared", root / INSTALLED_RAGENT.lstrip("/")
         shared_inside = root / shared.relative_to("/")
@@ -125,7 +126,8 @@ def running(folder, layers):
         binary.touch()
         stack.enter_context(mounted("--bind", shared, shared_inside))
         stack.enter_context(mounted("--bind", "-o", "ro", RAGENT, binary))
-        command = [ENTER, root, "bash", "-c", IDLE]
+        network = stack.enter_context(island.network(reaching)) if reaching else ()
+        command = [*network, ENTER, root, "bash", "-c", IDLE]
         keeper = stack.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE))
         stack.callback(keeper.kill)
         assert keeper.stdout.readline() == b"ready\n", "the throwaway host did not start"
@@ -134,9 +136,12 @@ def running(folder, layers):
 
 
 @contextmanager
-def start(*layers):
-    """A fresh host with the `layers` on top, the last uppermost."""
-    with scratch() as folder, running(folder, layers) as host:
+def start(*layers, reaching=None):
+    """A fresh host with the `layers` on top, the last uppermost.
+
+    Given a port in `reaching`, it has a loopback of its own, and only that port leads to the tests' one.
+    """
+    with scratch() as folder, running(folder, layers, reaching) as host:
         yield host
 
 

@@ -3,6 +3,7 @@ stage { 'seal': require => Stage['main'] }
 
 Exec { path => ['/usr/sbin', '/usr/bin'] }
 
+# Each role has an environment of its name, which holds only the modules that it needs.
 node default {
-  include fleet
+  include "fleet::role::${server_facts['environment']}"
 }

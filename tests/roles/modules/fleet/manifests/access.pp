@@ -18,8 +18,6 @@ class fleet::access {
     storeconfigs_enabled => false,
     options              => { 'Port' => [22, 8022], 'Match Group builders' => { 'PermitTTY' => 'no' } },
   }
-  # Throwaway hosts share one network, so only one could listen.
-  Service <| tag == 'ssh::server::service' |> { ensure => stopped }
 
   sshkey { 'gate.fleet.test':
     type         => 'ssh-ed25519',

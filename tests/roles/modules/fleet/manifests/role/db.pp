@@ -1,0 +1,3 @@
+class fleet::role::db {
+  include fleet::role::base, fleet::database
+}

@@ -1,0 +1,3 @@
+class fleet::role::web {
+  include fleet::role::base, fleet::sites, fleet::balancer
+}
