@@ -68,6 +68,7 @@ settings! {
     http_connect_timeout: Duration = "2m", "The time allowed for making a connection. 0 means no limit.";
     http_read_timeout: Duration = "10m", "How long a server may stay silent. 0 means no limit.";
     http_keepalive_timeout: Duration = "4s", "How long an idle connection is kept for the next request.";
+    http_concurrency: u32 = "4", "How many plugins or file sources are asked for at once. ragent only.";
     http_user_agent: Option<String> = "", "The User-Agent header. Unless set, it names `puppet_version` and ragent.";
     http_extra_headers: Vec<Header> = "", "Headers as `name:value`, sent to Puppet servers.";
     http_proxy_host: String = "none", "A proxy. `http_proxy` or `HTTP_PROXY` in the environment takes its place.";
@@ -101,6 +102,9 @@ settings! {
         "If facts written in Ruby can't be run, or one hangs: end the run, or warn and go on without them. ragent only.";
     ruby: String = "auto",
         "The Ruby that has Puppet's library. `auto` tries `/opt/puppetlabs`, then `/usr/bin`; `none` forbids Ruby. ragent only.";
+    ruby_code_cache: bool = "true", "Keep the bytecode of the files that Ruby loads. ragent only.";
+    native_facts: bool = "true", "Use built-in equivalents of well-known fact files. ragent only.";
+    fact_concurrency: u32 = "4", "How many fact files in Ruby may wait for their commands at once. ragent only.";
     ruby_types: Vec<String> = "", "Types that Ruby manages although they are built in. ragent only.";
     native_types: Vec<String> = "", "Types that stay built in whatever version of their module the host has. ragent only.";
     providerpath: String = "$confdir/providers", "Folders of outside providers, joined by colons. ragent only.";

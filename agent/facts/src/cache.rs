@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -87,25 +88,29 @@ impl CacheFile {
     /// A file that is of another version or dated in the future counts as expired. A damaged one is set aside.
     fn load(&self) -> Option<Output> {
         fs::metadata(&self.path).ok()?.modified().ok()?.elapsed().ok().filter(|age| *age < self.ttl)?;
-        let stored = serde_json::from_slice::<Stored<serde_json::Value>>(&fs::read(&self.path).ok()?);
-        // The parser's own message could quote a secret.
-        let damaged = |_| ragent_api::atomic::set_aside(&self.path, &anyhow::anyhow!("it holds no facts"));
-        let stored = stored.map_err(damaged).ok().filter(|stored| stored.version == VERSION)?;
-        serde_json::from_value(stored.facts).map_err(damaged).ok()
+        read_stored(&self.path)
     }
 
     /// A failure is not kept, so that the next run tries again.
     fn save(&self, output: &mut Output) {
         if !output.failed
-            && let Err(error) = self.write(output)
+            && let Err(error) = write_stored(&self.path, output)
         {
             output.remark(error.context(format!("cannot cache in {}", self.path.display())));
         }
     }
+}
 
-    fn write(&self, facts: &Output) -> Result<()> {
-        self.path.parent().map(fs::create_dir_all).transpose()?;
-        // User data and external facts can hold secrets.
-        ragent_api::atomic::write(&self.path, &serde_json::to_vec(&Stored { version: VERSION, facts })?, 0o600)
-    }
+pub(crate) fn read_stored<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let stored = serde_json::from_slice::<Stored<serde_json::Value>>(&fs::read(path).ok()?);
+    // The parser's own message could quote a secret.
+    let damaged = |_| ragent_api::atomic::set_aside(path, &anyhow::anyhow!("it holds no facts"));
+    let stored = stored.map_err(damaged).ok().filter(|stored| stored.version == VERSION)?;
+    serde_json::from_value(stored.facts).map_err(damaged).ok()
+}
+
+pub(crate) fn write_stored(path: &Path, facts: &impl Serialize) -> Result<()> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    // User data and external facts can hold secrets.
+    ragent_api::atomic::write(path, &serde_json::to_vec(&Stored { version: VERSION, facts })?, 0o600)
 }

@@ -66,7 +66,9 @@ impl<'a> Run<'a> {
     fn new(host: Host, options: &'a Options) -> Self {
         let mut facts = Facts::default();
         let config = Config::load(&host, options.config_file.as_deref(), &mut facts.problems);
-        let blocklist = Blocklist::new(if options.use_blocklist { config.blocklist.clone() } else { Vec::new() });
+        facts.blocked = if options.use_blocklist { config.blocklist.clone() } else { Vec::new() };
+        facts.ttls.clone_from(&config.ttls);
+        let blocklist = Blocklist::new(facts.blocked.clone());
         let cache = Arc::new(Cache { dir: options.cache_dir.clone(), ttls: config.ttls.clone() });
         Run { host: Arc::new(host), options, config, blocklist, cache, facts }
     }

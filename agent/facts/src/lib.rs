@@ -7,6 +7,7 @@
 mod blocklist;
 mod cache;
 mod config;
+pub mod custom;
 mod external;
 mod gather;
 mod host;
@@ -83,9 +84,17 @@ pub struct Facts {
     /// The legacy facts that were not asked for. Plugins still go by them.
     pub withheld: Map<String, Value>,
     legacy: BTreeSet<String>,
+    /// What facter.conf says, for the custom facts.
+    blocked: Vec<String>,
+    ttls: Vec<(String, Duration)>,
 }
 
 impl Facts {
+    /// A fact as plugins see it.
+    fn get(&self, name: &str) -> Option<&Value> {
+        self.values.get(name).or_else(|| self.withheld.get(name))
+    }
+
     /// Whether `name` is one of the legacy facts in [`Facts::values`].
     pub fn is_legacy(&self, name: &str) -> bool {
         self.legacy.contains(name)

@@ -66,10 +66,10 @@ pub fn run(arguments: &[String]) -> Result<u8> {
     options.external_dirs.extend(line.value("external-dir").map(Into::into));
     options.cache_dir.take_if(|_| line.has("no-cache"));
     // A fact written in Ruby may read any core fact.
-    options.queries.retain(|_| facts::written_in_ruby(&config).is_none());
-    let mut found = facts::gather(&config, &options);
+    let core_queries = if facts::ruby_files(&config).is_empty() { queries.to_vec() } else { Vec::new() };
+    let mut found = facts::gather(&config, &Options { queries: core_queries, ..options.clone() });
     let providers = Providers::new(&config, Plugins::Synced { environment: &config.environment, server: None });
-    if let Err(error) = facts::add_custom(&config, &mut found, queries, &providers.bridge) {
+    if let Err(error) = facts::add_custom(&config, &mut found, &options, &providers.bridge) {
         log::warning(format_args!("Some facts are missing. {error:#}"));
     }
     let timings = found.timings.iter().filter(|_| line.has("timing")).map(|timing| format!("{timing}\n"));

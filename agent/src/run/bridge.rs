@@ -74,6 +74,9 @@ impl Providers {
             module_path: module_path.into_iter().filter(|folder| folder.is_dir()).collect(),
             ruby_types: lower_case(&config.ruby_types),
             native_types: lower_case(&config.native_types),
+            fact_concurrency: config.fact_concurrency.min(64),
+            cache_folder: config.statedir.is_dir().then(|| config.statedir.join("ragent/ruby")),
+            caches_code: config.ruby_code_cache,
             strict_noop: is_strict_noop,
             timeout: Some(config.plugin_timeout).filter(|timeout| !timeout.is_zero()),
         };

@@ -1,14 +1,18 @@
 //! The facts that a run sends.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::{SignedDuration, Timestamp};
 use ragent_api::log;
 use ragent_bridge::{Bridge, CoreFacts};
 use ragent_config::{Config, RubyFacts};
-use ragent_facts::{Facts, Options};
+use ragent_facts::custom::{self, Division, Kept};
+use ragent_facts::{Facts, Options, Timing};
 use serde_json::json;
 
 pub fn options(config: &Config) -> Options {
@@ -35,23 +39,34 @@ pub fn ruby_folders(config: &Config) -> Vec<PathBuf> {
     named.map(PathBuf::from).chain([config.plugindest.join("facter"), config.libdir.join("facter")]).collect()
 }
 
-/// The files in them, as a list for a message.
-pub fn written_in_ruby(config: &Config) -> Option<String> {
-    let files =
-        ruby_folders(config).into_iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
-    let files: BTreeSet<_> = files.filter(|path| path.extension().is_some_and(|ending| ending == "rb")).collect();
-    let files = Vec::from_iter(files);
-    let by_folder = files.chunk_by(|one, next| one.parent() == next.parent()).filter_map(|files| {
-        let names: Vec<_> = files.iter().filter_map(|file| Some(file.file_name()?.to_string_lossy())).collect();
-        Some(format!("{} in {}", names.join(", "), files[0].parent()?.display()))
+/// The files in them, in the order in which Facter loads them.
+pub fn ruby_files(config: &Config) -> Vec<PathBuf> {
+    let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
+    for folder in ruby_folders(config).into_iter().filter(|folder| folders.insert(folder.clone())) {
+        let names = std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let is_loaded = |name: &OsString| name.as_bytes().ends_with(b".rb") && !name.as_bytes().starts_with(b".");
+        files.extend(BTreeSet::from_iter(names.filter(is_loaded)).iter().map(|name| folder.join(name)));
+    }
+    files
+}
+
+/// Whether some of them have no native equivalent, and so will probably start Ruby.
+pub(super) fn expects_ruby(config: &Config) -> bool {
+    ruby_files(config).iter().any(|file| !config.native_facts || !custom::is_known(file))
+}
+
+fn list_for_message(files: &[(PathBuf, String)]) -> String {
+    let by_folder = files.chunk_by(|one, next| one.0.parent() == next.0.parent()).filter_map(|files| {
+        let names: Vec<_> = files.iter().filter_map(|(file, _)| Some(file.file_name()?.to_string_lossy())).collect();
+        Some(format!("{} in {}", names.join(", "), files[0].0.parent()?.display()))
     });
-    Some(by_folder.collect::<Vec<_>>().join("; ")).filter(|list| !list.is_empty())
+    by_folder.collect::<Vec<_>>().join("; ")
 }
 
 /// Facts for the server. Left out quietly, those written in Ruby would change the catalog unnoticed.
 pub(super) fn for_server(config: &Config, bridge: &Bridge) -> Result<Facts> {
     let mut facts = native(config);
-    match (add_custom(config, &mut facts, &[], bridge), config.ruby_facts) {
+    match (add_custom(config, &mut facts, &options(config), bridge), config.ruby_facts) {
         (Err(error), RubyFacts::Fail) => bail!(
             "Not sending facts, because the catalog may depend on the missing ones. {error:#}. \
              To go on without them, set ruby_facts = warn"
@@ -60,23 +75,57 @@ pub(super) fn for_server(config: &Config, bridge: &Bridge) -> Result<Facts> {
             "Sending facts without those written in Ruby (ruby_facts = warn), so the catalog may differ from \
              Puppet's. {error:#}"
         )),
-        (Ok(()), _) => {}
+        (Ok(_), _) => {}
     }
     Ok(facts)
 }
 
-/// Adds the facts written in Ruby, or those that `queries` ask for. Without any such file, Ruby is not started.
-pub fn add_custom(config: &Config, facts: &mut Facts, queries: &[String], bridge: &Bridge) -> Result<()> {
-    bridge.use_facts(for_ruby(facts));
-    let Some(files) = written_in_ruby(config) else { return Ok(()) };
-    let custom = bridge.custom_facts(queries);
-    facts.values.extend(custom.map_err(|error| anyhow!("These facts are written in Ruby: {files}. {error:#}"))?);
-    Ok(())
+/// Adds the facts of the modules' fact files, or those that the queries ask for. Ruby is only started for a file
+/// without a native equivalent. Returns the names of the facts that came from Ruby.
+pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, bridge: &Bridge) -> Result<Vec<String>> {
+    let files = ruby_files(config);
+    if files.is_empty() {
+        bridge.use_facts(for_ruby(facts));
+        return Ok(Vec::new());
+    }
+    let agent = custom::Agent {
+        vardir: config.show("vardir")?,
+        environmentpath: config.show("environmentpath")?,
+        server: config.server.clone(),
+        contested_types: ["package", "service"].into_iter().filter(|kind| bridge.has_rival_default(kind)).collect(),
+    };
+    let Division { stand_ins, for_ruby: rest } = custom::stand_in(&files, facts, config.native_facts.then_some(agent), options);
+    let kept = Kept::load(&rest, facts, options);
+    let described = stand_ins.iter().map(|it| json!({"file": it.file, "provides": it.provides, "reads": it.reads}));
+    bridge.use_facts(CoreFacts { stand_ins: described.collect(), kept: kept.values(), ..for_ruby(facts) });
+
+    let mut values = if rest.is_empty() || kept.is_whole() {
+        kept.values()
+    } else {
+        let answer = bridge.custom_facts(&options.queries);
+        let found = answer.map_err(|error| anyhow!("These facts are written in Ruby: {}. {error:#}", list_for_message(&rest)))?;
+        for stand_in in stand_ins.iter().filter(|stand_in| found.redone.contains(&stand_in.file)) {
+            stand_in.provides.iter().for_each(|name| drop(facts.values.shift_remove(*name)));
+        }
+        let cached = kept.values();
+        facts.timings.extend(found.values.keys().filter_map(|fact| {
+            let elapsed = Duration::try_from_secs_f64(*found.seconds.get(fact)?).ok()?;
+            Some(Timing { fact: fact.clone(), elapsed, cached: cached.contains_key(fact) })
+        }));
+        if options.queries.is_empty() {
+            kept.renew(&found.values);
+        }
+        found.values
+    };
+    values.retain(|_, value| !value.is_null());
+    let names = values.keys().cloned().collect();
+    facts.values.extend(values);
+    Ok(names)
 }
 
 pub(super) fn for_ruby(facts: &Facts) -> CoreFacts {
     let values = facts.withheld.clone().into_iter().chain(facts.values.clone()).collect();
-    CoreFacts { values, external: facts.external.iter().cloned().collect() }
+    CoreFacts { values, external: facts.external.iter().cloned().collect(), ..CoreFacts::default() }
 }
 
 /// All that needs no Ruby: Facter's core and external facts, and the agent's own.

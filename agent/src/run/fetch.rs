@@ -153,6 +153,7 @@ impl Fetch<'_> {
     fn sync_and_compile(&mut self, providers: &Providers) -> Result<Result<(Catalog, Vec<u8>), ServerFault>> {
         let (config, name) = (Arc::clone(&self.run.config), self.choice.name.clone());
         let started = Instant::now();
+        providers.bridge.warm_up(facts::expects_ruby(&config));
         let synced = plugins::sync(&config, &Files::new(Rc::clone(self.client), &name));
         self.run.report.add_time("plugin_sync", started.elapsed());
         match synced {

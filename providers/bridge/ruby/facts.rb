@@ -7,93 +7,43 @@ module Ragent
     # What Facter gives an external fact.
     EXTERNAL_WEIGHT = 10_000
 
-    # The parts of Facter's interface that look facts up or define them.
-    module Front
-      attr_accessor :ragent_facts
-
-      def add(name, options = {}, &block)
-        ragent_facts.custom(name, options).add(options.merge(fact_type: :custom), &block)
-      end
-
-      def define_fact(name, options = {}, &block)
-        ragent_facts.custom(name, options).tap { |fact| fact.instance_eval(&block) if block }
-      end
-
-      def value(query)
-        ragent_facts.value(query.to_s.downcase)
-      end
-
-      def core_value(query)
-        ragent_facts.core_value(query.to_s.downcase)
-      end
-
-      def fact(query)
-        ragent_facts.known?(query.to_s.downcase) ? Found.new(query.to_s, value(query)) : nil
-      end
-
-      def [](query)
-        fact(query)
-      end
-
-      def to_hash
-        ragent_facts.all
-      end
-
-      def list
-        to_hash.keys.sort
-      end
-
-      def each(&block)
-        tap { to_hash.each(&block) }
-      end
-
-      def flush
-        ragent_facts.flush
-      end
-
-      def clear
-        flush
-      end
-
-      def reset
-        nil
-      end
-
-      def loadfacts
-        ragent_facts.load_all
-      end
-    end
-
-    Found = Struct.new(:name, :value)
+    attr_reader :files
 
     def initialize(hello, wire)
       @wire = wire
       @core = hello['facts']
       @external = hello['external_facts']
-      @files = files_in(hello['fact_folders'])
-      @loaded = {}
+      @kept = hello['kept_facts']
+      @files = FactFiles.new(hello['fact_folders'], hello['stand_ins']) { |file| load_file(file) }
+      @turns = Turns.new(hello['fact_concurrency'])
       @custom = {}
-      Facter.singleton_class.prepend(Front)
+      # By fact: the file that first defined it, and the seconds that it took.
+      @homes = {}
+      @times = {}
+      Facter.singleton_class.prepend(FacterFront)
       Facter.ragent_facts = self
-      Puppet.runtime[:facter]
     end
 
-    # The facts that the files define, or those of them that the queries are about.
+    # The facts that the files define, or those of them that the queries are about. One without a value is nil.
     def resolve(queries)
       load_all
       names = @custom.keys.reject { |name| blocked?(name) }
       names &= queries.map { |query| query.downcase.split('.').first } unless queries.empty?
-      facts = Puppet::Node::Facts.new('', names.to_h { |name| [name, announced(name)] }.compact)
-      facts.sanitize
-      queries.empty? ? @resolved = facts.values : facts.values
+      values = names.to_h { |name| [name, nil] }
+      @turns.each(names.group_by { |name| @homes[name] }) { |name| values[name] = plain(announced(name)) }
+      @resolved = values.compact if queries.empty?
+      { values: values, seconds: @times, redone: @files.redone }
     end
 
     def all
-      @core.merge(@resolved || resolve([]))
+      resolve([]) unless @resolved
+      @core.merge(@resolved)
     end
 
     def custom(name, options)
       name = name.to_s.downcase
+      @files.redefine(name).each { |stale| @core.delete(stale) } unless @custom.key?(name)
+      @homes[name] ||= @files.current
       @custom[name] ||= Facter::Util::Fact.new(name, options).tap do |fact|
         next unless @external.include?(name)
 
@@ -108,7 +58,7 @@ module Ragent
 
     def value(query)
       root, *path = query.split('.')
-      @files.select { |file| File.basename(file, '.rb') == root }.each { |file| load_file(file) }
+      @files.load_named(root)
       load_all unless @custom.key?(root) || @core.key?(root)
       return custom_value(query) if @custom.key?(query)
 
@@ -125,20 +75,13 @@ module Ragent
     end
 
     def load_all
-      @files.each { |file| load_file(file) }
+      @files.load_all
       nil
     end
 
     private
 
-    def files_in(folders)
-      folders.uniq.flat_map { |folder| Dir.glob('*.rb', base: folder).sort.map { |name| File.join(folder, name) } }
-    end
-
     def load_file(file)
-      return if @loaded[file]
-
-      @loaded[file] = true
       @wire.tell(working_on: file)
       Kernel.load(file)
     rescue StandardError, ScriptError, SystemExit => e
@@ -146,12 +89,23 @@ module Ragent
     end
 
     def announced(name)
-      @wire.tell(working_on: "the fact #{name}")
+      started = Process.clock_gettime(Process::CLOCK_MONOTONIC)
+      announce { |running| running << name }
       custom_value(name)
+    ensure
+      announce { |running| running.delete(name) }
+      @times[name] = Process.clock_gettime(Process::CLOCK_MONOTONIC) - started
+    end
+
+    def announce
+      yield(@running ||= [])
+      @wire.tell(working_on: "the fact #{@running.join(' or ')}") unless @running.empty?
     end
 
     def custom_value(name)
-      blocked?(name) ? nil : @custom[name].value
+      return if blocked?(name)
+
+      @kept.fetch(name) { @turns.alone_on(name, @homes[name]) { @custom[name].value } }
     rescue StandardError, ScriptError, SystemExit => e
       complain("Error while resolving custom fact #{name}: #{e.message}")
     end
@@ -163,6 +117,17 @@ module Ragent
 
     def blocked?(name)
       Array(Facter::Options[:blocked_facts]).include?(name)
+    end
+
+    # As Puppet sends a fact: whatever JSON has no form for becomes text, a nil inside it too.
+    def plain(value, inner: false)
+      case value
+      when Hash then value.to_h { |key, item| [plain(key, inner: true), plain(item, inner: true)] }
+      when Array then value.map { |item| plain(item, inner: true) }
+      when nil then inner ? '' : nil
+      when String, Numeric, true, false then value
+      else value.to_s
+      end
     end
 
     def dig(value, path)

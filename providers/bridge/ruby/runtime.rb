@@ -11,11 +11,13 @@ module Ragent
       @wire = wire
       @muted = false
       @strict_noop = hello['noop']
-      load_library
+      Library.load('puppet')
+      raise "Puppet #{Puppet.version} is too old; ragent needs 7 or later" if Puppet.version.to_i < 7
+
       Puppet.initialize_settings(['--run_mode', 'agent', *hello['flags']])
       forward_log(hello['debug'])
       enter_environment(hello['module_path'])
-      $LOAD_PATH << Puppet[:libdir] unless $LOAD_PATH.include?(Puppet[:libdir])
+      Puppet.runtime[:facter]
     end
 
     # Whether plugins come from pluginsync, as against whole modules.
@@ -45,16 +47,6 @@ module Ragent
     end
 
     private
-
-    def load_library
-      require 'rbconfig'
-      require 'puppet'
-      raise "Puppet #{Puppet.version} is too old; ragent needs 7 or later" if Puppet.version.to_i < 7
-
-      require 'facter'
-    rescue LoadError => e
-      raise "#{RbConfig.ruby} has no Puppet or OpenVox library (#{e.message})"
-    end
 
     def forward_log(debug)
       runtime = self

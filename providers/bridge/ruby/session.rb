@@ -4,17 +4,18 @@ module Ragent
   # Answers the agent's requests until it closes the line. All state ends with this process.
   class Session
     PROTOCOL = 1
-    ABOUT_RESOURCES = %w[describe catalog validate generate relations usable plan apply refresh children instances
-                         finish].freeze
+    ABOUT_RESOURCES = %w[describe catalog validate generate relations usable plan apply refresh children
+                         instances].freeze
 
-    def serve(hello)
+    # The agent may start this process long before it says hello.
+    def serve(start)
       @wire = Wire.new
       # Puppet's tools know each other by such a name.
       Process.setproctitle('ragent-puppet: plugins')
-      request = hello
-      while request
-        @wire.tell(answer(request))
-        request = @wire.receive
+      @code_cache = CodeCache.new(start['cache']) if start['cache'] && defined?(RubyVM::InstructionSequence)
+      answer { Library.load(start['preload']) }
+      while (request = @wire.receive)
+        @wire.tell(answer { dispatch(request) })
       end
       # Handlers that plugins have left must not hold up the end of the run.
       exit!(0)
@@ -22,8 +23,8 @@ module Ragent
 
     private
 
-    def answer(request)
-      { result: dispatch(request) }
+    def answer
+      { result: yield }
     rescue SystemExit => e
       { error: "The plugin tried to exit with status #{e.status}" }
     rescue SignalException
@@ -39,21 +40,63 @@ module Ragent
     def dispatch(request)
       case request['op']
       when 'hello' then greet(request)
-      when 'facts' then @facts.resolve(request['queries'])
-      when 'evaluate' then @functions.evaluate(request['value'])
-      when 'function' then @functions.exist?(request['name'])
-      when 'inspect' then @resources.inspect_resource(request)
-      when *ABOUT_RESOURCES then @resources.public_send(request['op'], request)
+      when 'facts' then facts(request)
+      when 'finish' then finish(request)
+      when 'library' then Puppet.version if runtime
+      when 'evaluate' then functions.evaluate(request['value'])
+      when 'function' then functions.exist?(request['name'])
+      when 'inspect' then resources.inspect_resource(request)
+      when *ABOUT_RESOURCES then resources.public_send(request['op'], request)
       else raise "Unknown request '#{request['op']}'"
       end
     end
 
     def greet(hello)
-      @runtime = Runtime.new(hello, @wire)
+      Library.load('facter')
+      @hello = hello
+      $LOAD_PATH << hello['libdir']
       @facts = Facts.new(hello, @wire)
-      @functions = Functions.new(@runtime, @facts)
-      @resources = Resources.new(@runtime, @wire)
-      { protocol: PROTOCOL, puppet: Puppet.version, finish: true }
+      { protocol: PROTOCOL, finish: true }
+    end
+
+    # With nil, the agent must ask a new process, and have it load Puppet.
+    def facts(request)
+      needs_puppet = request['puppet'] || Library.named_in?(@facts.files.pending)
+      if needs_puppet || Library.puppet_loaded?
+        runtime
+        return @facts.resolve(request['queries']).merge(puppet: needs_puppet)
+      end
+      Facter.on_message { |level, message| log_for_facter(level, message) }
+      folders = [@hello['libdir'], *@hello['fact_folders']]
+      @wire.provisionally { Library.without_puppet(folders) { @facts.resolve(request['queries']) } }
+    end
+
+    def log_for_facter(level, message)
+      level = { warn: :warning, error: :err, fatal: :crit, trace: :debug }.fetch(level, level)
+      @wire.tell(log: { level: level, source: 'Facter', message: message }) if level != :debug || @hello['debug']
+    end
+
+    def finish(request)
+      @resources&.finish(request)
+      @code_cache&.save
+      nil
+    end
+
+    # Puppet is set up at most once, whether or not that works.
+    def runtime
+      raise @failure if @failure
+
+      @runtime ||= Runtime.new(@hello, @wire)
+    rescue StandardError => e
+      raise @failure = e
+    end
+
+    def functions
+      @functions ||= Functions.new(runtime, @facts)
+    end
+
+    def resources
+      @resources ||= Resources.new(runtime, @wire)
     end
   end
 end

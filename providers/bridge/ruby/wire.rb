@@ -23,9 +23,21 @@ module Ragent
     def tell(message)
       # A process that a plugin has forked must not answer in our place.
       return unless Process.pid == @pid
+      return @held << message if @held && message.key?(:log)
 
       line = JSON.generate(Wire.printable(message), max_nesting: false)
       @lock.synchronize { @output.write("#{line}\n") }
+    end
+
+    # Holds back what the block logs, and drops it if the block gives nil.
+    def provisionally
+      held = @held = []
+      result = yield
+      @held = nil
+      held.each { |message| tell(message) } if result
+      result
+    ensure
+      @held = nil
     end
 
     # Any value as JSON can carry it.

@@ -9,7 +9,7 @@ mod peer;
 mod ruby;
 mod stand_ins;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -20,6 +20,7 @@ use foreign::Foreign;
 use peer::Peer;
 use ragent_api::{AnyProvider, Delegate, Params, Resource, Route, log};
 pub use ruby::interpreter;
+use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
 
 /// The protocol version that this agent speaks.
@@ -42,6 +43,11 @@ pub struct Settings {
     /// In lower case.
     pub ruby_types: Vec<String>,
     pub native_types: Vec<String>,
+    /// How many fact files may wait for their commands at once.
+    pub fact_concurrency: u32,
+    /// For what only saves time.
+    pub cache_folder: Option<PathBuf>,
+    pub caches_code: bool,
     /// Nothing at all will be applied in this run.
     pub strict_noop: bool,
     /// How long a plugin may take over one request; `None` for ever.
@@ -54,6 +60,21 @@ pub struct CoreFacts {
     pub values: Map<String, Json>,
     /// Those that external facts have set, which outweigh most custom ones.
     pub external: Vec<String>,
+    /// The fact files that need not run, each with its `file` and the facts that it `provides` and `reads`.
+    pub stand_ins: Vec<Json>,
+    /// Custom facts whose time to live is not over.
+    pub kept: Map<String, Json>,
+}
+
+#[derive(Deserialize)]
+pub struct CustomFacts {
+    /// A fact without a value is null.
+    pub values: Map<String, Json>,
+    pub seconds: HashMap<String, f64>,
+    /// The files among [`CoreFacts::stand_ins`] that had to run after all.
+    pub redone: Vec<PathBuf>,
+    #[serde(default)]
+    puppet: bool,
 }
 
 /// A type's provider, or why it has none.
@@ -66,6 +87,8 @@ pub struct Bridge {
     native: HashMap<&'static str, &'static [&'static str]>,
     ruby: Rc<Peer>,
     facts: Rc<ruby::Facts>,
+    /// Whether this run has needed Puppet's library, once [`Bridge::warm_up`] has asked the last.
+    needs_puppet: Cell<Option<bool>>,
     outside: RefCell<Vec<Rc<Peer>>>,
     providers: RefCell<HashMap<(String, Route), Described>>,
     objections: RefCell<HashMap<(&'static str, bool), Option<String>>>,
@@ -80,10 +103,36 @@ impl Bridge {
             ruby: Rc::new(ruby::peer(&settings, Rc::clone(&facts))),
             settings,
             facts,
+            needs_puppet: Cell::default(),
             outside: RefCell::default(),
             providers: RefCell::default(),
             objections: RefCell::default(),
         }
+    }
+
+    /// Lets Ruby load while the agent talks to the server, if there are facts for it or the last run needed it.
+    pub fn warm_up(&self, has_facts: bool) {
+        self.needs_puppet.set(Some(false));
+        self.facts.expects_puppet.set(self.puppet_marker().is_some_and(|marker| marker.exists()));
+        if has_facts {
+            self.ruby.warm_up("Some facts are written in Ruby");
+        } else if self.facts.expects_puppet.get() {
+            self.ruby.warm_up("The last run needed it");
+        }
+    }
+
+    fn puppet_marker(&self) -> Option<PathBuf> {
+        Some(self.settings.cache_folder.as_ref()?.join("needs-puppet"))
+    }
+
+    fn start_puppet(&self, reason: &str) -> Result<()> {
+        self.needs_puppet.set(self.needs_puppet.get().map(|_| true));
+        self.ruby.start(reason).map(drop)
+    }
+
+    /// Whether a module brings a provider for this built-in type that may be the default.
+    pub fn has_rival_default(&self, kind: &str) -> bool {
+        stand_ins::rival_default(kind, &[], &self.settings.plugin_folders).is_some()
     }
 
     /// Tells Ruby, should it start, the facts that this run has gathered.
@@ -93,19 +142,31 @@ impl Bridge {
 
     /// The custom facts, or those of them that `queries` name. One that raises is logged and left out, as
     /// in Puppet. An error means that Ruby could not be asked, or that a fact hung or ended it.
-    pub fn custom_facts(&self, queries: &[String]) -> Result<Map<String, Json>> {
+    pub fn custom_facts(&self, queries: &[String]) -> Result<CustomFacts> {
         self.ruby.start("Some facts are written in Ruby")?;
-        Ok(serde_json::from_value(self.ruby.call(json!({"op": "facts", "queries": queries}), None)?)?)
+        let ask = |puppet: bool| self.ruby.call(json!({"op": "facts", "queries": queries, "puppet": puppet}), None);
+        let mut answer = ask(false)?;
+        if answer.is_null() {
+            log::debug("A fact may need more than Facter, so all are run again with Puppet loaded");
+            self.ruby.close();
+            answer = ask(true)?;
+        }
+        let facts: CustomFacts = serde_json::from_value(answer)?;
+        if facts.puppet {
+            self.start_puppet("A fact needs Puppet")?;
+        }
+        Ok(facts)
     }
 
     /// Whether Puppet's library can be loaded; if so, its version.
     pub fn library_version(&self) -> Result<String> {
-        Ok(self.ruby.start("Its version is wanted")?["puppet"].as_str().unwrap_or_default().to_owned())
+        self.start_puppet("Its version is wanted")?;
+        Ok(self.ruby.call(json!({"op": "library"}), None)?.as_str().unwrap_or_default().to_owned())
     }
 
     /// Whether Ruby can find a function of this name. It is not called.
     pub fn has_function(&self, name: &str) -> Result<bool> {
-        self.ruby.start(&format!("The function '{name}' is Deferred"))?;
+        self.start_puppet(&format!("The function '{name}' is Deferred"))?;
         Ok(self.ruby.call(json!({"op": "function", "name": name}), None)? == true)
     }
 
@@ -114,6 +175,12 @@ impl Bridge {
         for peer in self.outside.take().iter().chain([&self.ruby]) {
             peer.finish();
         }
+        // A marker that is wrong only costs time.
+        let _ = match (self.needs_puppet.take(), self.puppet_marker()) {
+            (Some(true), Some(marker)) if !marker.exists() => ragent_api::atomic::write(&marker, b"", 0o600),
+            (Some(false), Some(marker)) => std::fs::remove_file(marker).map_err(Into::into),
+            _ => Ok(()),
+        };
     }
 
     fn outside_program(&self, kind: &str) -> Option<PathBuf> {
@@ -121,7 +188,7 @@ impl Bridge {
     }
 
     fn describe(&self, kind: &str, peer: Rc<Peer>, reason: &str, route: Route) -> Result<&'static AnyProvider> {
-        peer.start(reason)?;
+        if route == Route::Ruby { self.start_puppet(reason) } else { peer.start(reason).map(drop) }?;
         let described = peer.call(json!({"op": "describe", "type": kind.to_lowercase()}), None)?;
         let provider = Foreign::new(kind, described, peer, route, self.native.contains_key(kind))?;
         // A schema and its provider last as long as the process, which is the run.
@@ -179,7 +246,7 @@ impl Delegate for Bridge {
     }
 
     fn evaluate(&self, params: &mut Params, name: &'static str) -> Result<()> {
-        self.ruby.start(&format!("Parameter {name} is Deferred"))?;
+        self.start_puppet(&format!("Parameter {name} is Deferred"))?;
         self.ruby.keep_secret(params);
         let result = self.ruby.call(json!({"op": "evaluate", "value": params.json(name)}), None)?;
         params.set_json(name, &result).context("its result could not be read")?;

@@ -11,6 +11,7 @@ use nix::unistd::Uid;
 use serde_json::json;
 
 use crate::Settings;
+use crate::channel::Channel;
 use crate::peer::Peer;
 
 /// `TYPE` or `TYPE.ENDING` in the first folder that has one. An editor's or a package's leftovers don't count.
@@ -29,9 +30,8 @@ pub fn find(folders: &[PathBuf], kind: &str) -> Option<PathBuf> {
 }
 
 pub fn peer(program: PathBuf, settings: &Settings) -> Peer {
-    Peer::new(format!("the provider {}", program.display()), settings.timeout, move || {
-        Ok((command(&program)?, json!({})))
-    })
+    let name = format!("the provider {}", program.display());
+    Peer::new(name, settings.timeout, move || Channel::open(command(&program)?), || json!({}))
 }
 
 /// Pluginsync delivers no execute bit, so a script is handed to the interpreter that its first line names.

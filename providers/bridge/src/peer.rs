@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -13,12 +12,11 @@ use serde_json::{Value as Json, json};
 use crate::PROTOCOL;
 use crate::channel::{Channel, Hung};
 
-/// The command, and what its `hello` holds beside the protocol version.
-type Launch = Box<dyn Fn() -> Result<(Command, Json)>>;
-
 pub struct Peer {
     name: String,
-    launch: Launch,
+    launch: Box<dyn Fn() -> Result<Channel>>,
+    /// What `hello` holds beside the protocol version.
+    hello: Box<dyn Fn() -> Json>,
     timeout: Option<Duration>,
     channel: RefCell<Option<Channel>>,
     /// The answer to `hello`, or why there was none, in which case it is not tried again.
@@ -39,11 +37,13 @@ impl Peer {
     pub fn new(
         name: String,
         timeout: Option<Duration>,
-        launch: impl Fn() -> Result<(Command, Json)> + 'static,
+        launch: impl Fn() -> Result<Channel> + 'static,
+        hello: impl Fn() -> Json + 'static,
     ) -> Self {
         Self {
             name,
             launch: Box::new(launch),
+            hello: Box::new(hello),
             timeout,
             channel: RefCell::default(),
             greeting: RefCell::default(),
@@ -59,10 +59,17 @@ impl Peer {
         &self.name
     }
 
+    /// Starts the process without waiting for it. If that fails, [`Peer::start`] will say why.
+    pub fn warm_up(&self, reason: &str) {
+        log::debug(format_args!("Starting {}. {reason}", self.name));
+        self.channel.replace((self.launch)().ok());
+    }
+
     /// Starts the process unless that has been tried, and gives its answer to `hello`.
     pub fn start(&self, reason: &str) -> Result<Json> {
         if self.greeting.borrow().is_none() {
-            log::debug(format_args!("Starting {}. {reason}", self.name));
+            let verb = if self.channel.borrow().is_some() { "Using" } else { "Starting" };
+            log::debug(format_args!("{verb} {}. {reason}", self.name));
             let greeting = self.greet().map_err(|error| format!("{error:#}"));
             self.greeting.replace(Some(greeting));
         }
@@ -70,9 +77,10 @@ impl Peer {
     }
 
     fn greet(&self) -> Result<Json> {
-        let (command, mut hello) = (self.launch)()?;
+        let channel = self.channel.take().map_or_else(&self.launch, Ok)?;
+        let mut hello = (self.hello)();
         (hello["op"], hello["protocol"]) = (json!("hello"), json!(PROTOCOL));
-        self.channel.replace(Some(Channel::open(command)?));
+        self.channel.replace(Some(channel));
         let greeting = self.exchange(&hello, None).and_then(|greeting| {
             ensure!(
                 greeting["protocol"] == PROTOCOL,
@@ -205,7 +213,8 @@ impl Peer {
         self.close();
     }
 
-    fn close(&self) {
+    /// Ends the process. Another request would start a new one.
+    pub fn close(&self) {
         if let Some(channel) = self.channel.take() {
             channel.close();
         }

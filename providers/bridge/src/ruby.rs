@@ -1,6 +1,6 @@
 //! Starts the Ruby that has Puppet's library. The bridge's own Ruby code is part of this binary.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
@@ -8,6 +8,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
+use crate::channel::Channel;
 use crate::peer::Peer;
 use crate::{CoreFacts, Settings};
 
@@ -15,8 +16,13 @@ macro_rules! sources {
     ($($name:literal),*) => { [$((concat!("ragent/", $name), include_str!(concat!("../ruby/", $name)))),*] };
 }
 
-const SOURCES: [(&str, &str); 8] = sources![
+const SOURCES: [(&str, &str); 13] = sources![
     "wire.rb",
+    "code_cache.rb",
+    "library.rb",
+    "facter_front.rb",
+    "fact_files.rb",
+    "turns.rb",
     "runtime.rb",
     "facts.rb",
     "functions.rb",
@@ -26,20 +32,22 @@ const SOURCES: [(&str, &str); 8] = sources![
     "session.rb"
 ];
 
-/// The sources arrive in the first request, so nothing has to be installed or written to disk.
-const BOOTSTRAP: &str = "require 'json'; hello = JSON.parse($stdin.gets.force_encoding('UTF-8')); \
-    hello['sources'].each { |name, code| eval(code, TOPLEVEL_BINDING, name) }; Ragent::Session.new.serve(hello)";
+/// The sources arrive in the first line, so nothing has to be installed or written to disk.
+const BOOTSTRAP: &str = "require 'json'; start = JSON.parse($stdin.gets.force_encoding('UTF-8')); \
+    start['sources'].each { |name, code| eval(code, TOPLEVEL_BINDING, name) }; Ragent::Session.new.serve(start)";
 
 const PACKAGED_RUBY: [&str; 2] = ["/opt/puppetlabs/puppet/bin/ruby", "/usr/bin/ruby"];
 
 pub struct Facts {
     known: RefCell<Option<CoreFacts>>,
+    /// Whether a new process should load Puppet at once.
+    pub expects_puppet: Cell<bool>,
     gather: Box<dyn Fn() -> CoreFacts>,
 }
 
 impl Facts {
     pub fn new(gather: impl Fn() -> CoreFacts + 'static) -> Self {
-        Self { known: RefCell::default(), gather: Box::new(gather) }
+        Self { known: RefCell::default(), expects_puppet: Cell::default(), gather: Box::new(gather) }
     }
 
     pub fn set(&self, facts: CoreFacts) {
@@ -60,22 +68,33 @@ pub fn interpreter(setting: &str) -> Result<PathBuf> {
 }
 
 pub fn peer(settings: &Settings, facts: Rc<Facts>) -> Peer {
-    let settings = settings.clone();
-    Peer::new("Ruby".into(), settings.timeout, move || {
+    let (settings, early) = (settings.clone(), (settings.clone(), Rc::clone(&facts)));
+    let launch = move || {
+        let (settings, facts) = &early;
         let mut command = Command::new(interpreter(&settings.ruby)?);
         command.args(["-e", BOOTSTRAP]);
+        let preload = if facts.expects_puppet.get() { "puppet" } else { "facter" };
+        let cache = settings.cache_folder.as_ref().filter(|_| settings.caches_code);
+        let cache = cache.filter(|folder| std::fs::create_dir_all(folder).is_ok());
+        let mut channel = Channel::open(command)?;
+        channel.send(&json!({"sources": SOURCES[..], "preload": preload, "cache": cache}), settings.timeout)?;
+        Ok(channel)
+    };
+    Peer::new("Ruby".into(), settings.timeout, launch, move || {
         let mut known = facts.known.borrow_mut();
         let core = known.get_or_insert_with(&facts.gather);
-        let hello = json!({
-            "sources": SOURCES,
+        json!({
+            "libdir": settings.plugin_folders.last(),
             "flags": settings.puppet_flags,
             "module_path": settings.module_path,
             "fact_folders": settings.fact_folders,
             "facts": core.values,
             "external_facts": core.external,
+            "stand_ins": core.stand_ins,
+            "kept_facts": core.kept,
+            "fact_concurrency": settings.fact_concurrency,
             "noop": settings.strict_noop,
             "debug": ragent_api::log::enabled(ragent_api::log::Level::Debug),
-        });
-        Ok((command, hello))
+        })
     })
 }

@@ -1,0 +1,190 @@
+//! The facts of the apt module. Its simulated upgrades take seconds, so their result is kept until an input changes.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use ragent_api::process::{self, Command};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::kept::save;
+use super::{COMMAND_TIMEOUT, Context};
+use crate::cache::read_stored;
+use crate::host::{decode, is_executable};
+
+const APT_GET: &str = "/usr/bin/apt-get";
+const CACHE_FILE: &str = "apt-upgrades.json";
+/// The settings that name what a simulation reads, with `d` for a folder and `f` for a file.
+const INPUT_SETTINGS: [&str; 11] = [
+    "Dir::Etc/d",
+    "Dir::Etc::main/f",
+    "Dir::Etc::parts/d",
+    "Dir::Etc::sourcelist/f",
+    "Dir::Etc::sourceparts/d",
+    "Dir::Etc::preferences/f",
+    "Dir::Etc::preferencesparts/d",
+    "Dir::Etc::machine-id/f",
+    "Dir::State::lists/d",
+    "Dir::State::extended_states/f",
+    "Dir::State::status/f",
+];
+const FIXED_INPUTS: [&str; 4] = [APT_GET, "/etc/apt", "/etc/machine-id", "/var/lib/dpkg/arch"];
+
+fn is_debian(context: &Context) -> bool {
+    context.is("osfamily", &["Debian"])
+}
+
+pub(super) fn reboot_required(context: &mut Context) -> Result<()> {
+    context.define("apt_reboot_required", |host| {
+        Ok(is_debian(host).then(|| host.host.path("/var/run/reboot-required").is_file()))
+    })
+}
+
+pub(super) fn sources(context: &mut Context) -> Result<()> {
+    context.define("apt_sources", |host| {
+        let names = host.host.list("/etc/apt/sources.list.d").into_iter();
+        let lists = names.filter(|name| name.ends_with(".list") && !name.starts_with('.'));
+        Ok(is_debian(host).then(|| Vec::from_iter(["sources.list".to_owned()].into_iter().chain(lists))))
+    })
+}
+
+pub(super) fn update_last_success(context: &mut Context) -> Result<()> {
+    context.define("apt_update_last_success", |host| {
+        let stamp = fs::metadata(host.host.path("/var/lib/apt/periodic/update-success-stamp"));
+        Ok(is_debian(host).then(|| stamp.map_or(-1, |stamp| stamp.mtime())))
+    })
+}
+
+#[derive(Default, Deserialize, Serialize)]
+struct Upgrades {
+    all: Vec<String>,
+    security: Vec<String>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Simulated {
+    inputs: Vec<PathBuf>,
+    /// Of the inputs, as they were before the simulations began.
+    fingerprint: String,
+    /// `upgrade`, then `dist-upgrade`.
+    upgrades: [Upgrades; 2],
+}
+
+pub(super) fn updates(context: &mut Context) -> Result<()> {
+    let is_wanted = context.wants("apt_has_updates") || context.wants("apt_has_dist_updates");
+    if !is_wanted || !is_debian(context) || !is_executable(&context.host.path(APT_GET)) {
+        return Ok(());
+    }
+    for (kind, Upgrades { all, security }) in ["updates", "dist_updates"].into_iter().zip(upgrades(context)?) {
+        context.set(&format!("apt_has_{kind}"), !all.is_empty());
+        if context.holds(&format!("apt_has_{kind}")) {
+            context.set(&format!("apt_{kind}"), all.len());
+            context.set(&format!("apt_security_{kind}"), security.len());
+            context.set(&format!("apt_package_{kind}"), all);
+            context.set(&format!("apt_package_security_{kind}"), security);
+        }
+    }
+    Ok(())
+}
+
+fn upgrades(context: &Context) -> Result<[Upgrades; 2]> {
+    let file = context.cache_dir.as_ref().filter(|_| context.host.env("APT_CONFIG").is_none());
+    let file = file.map(|folder| folder.join(CACHE_FILE));
+    if let Some(kept) = file.as_deref().and_then(read_stored::<Simulated>)
+        && fingerprint(&kept.inputs) == kept.fingerprint
+    {
+        return Ok(kept.upgrades);
+    }
+    let inputs = file.as_ref().and_then(|_| inputs(context)).map(|inputs| (fingerprint(&inputs), inputs));
+    let (plain, full) = std::thread::scope(|threads| {
+        let full = threads.spawn(|| simulate(context, "dist-upgrade"));
+        (simulate(context, "upgrade"), full.join().ok().context("the simulation failed"))
+    });
+    let ((plain, plain_worked), (full, full_worked)) = (plain?, full??);
+    let upgrades = [plain, full];
+    let Some((file, (fingerprint, inputs))) = file.zip(inputs).filter(|_| plain_worked && full_worked) else {
+        return Ok(upgrades);
+    };
+    let simulated = Simulated { inputs, fingerprint, upgrades };
+    save(&file, &simulated);
+    Ok(simulated.upgrades)
+}
+
+/// What apt would install, and whether it had no trouble saying so.
+fn simulate(context: &Context, action: &str) -> Result<(Upgrades, bool)> {
+    let command = Command::new(context.host.path(APT_GET)).args(["-s", "-o", "Debug::NoLocking=true", action]);
+    let output = process::run(&command.env("LC_ALL", "C").env("LANG", "C").timeout(COMMAND_TIMEOUT))?;
+    let has_worked = output.succeeded() && !output.truncated;
+    Ok((read_simulation(&decode(output.stdout)), has_worked))
+}
+
+fn read_simulation(output: &str) -> Upgrades {
+    let is_security_origin = |word: &str| {
+        let of_derivative = ["Ubuntu", "gNewSense"].iter().filter_map(|name| word.strip_prefix(name)?.get(1..));
+        word.starts_with("Debian-Security:")
+            || of_derivative.into_iter().any(|rest| rest.ends_with("-security") || rest.contains("-security,"))
+    };
+    let mut upgrades = Upgrades::default();
+    for (package, rest) in output.lines().filter_map(|line| line.strip_prefix("Inst ")?.split_once(' ')) {
+        upgrades.all.push(package.to_owned());
+        if rest.split(' ').any(is_security_origin) {
+            upgrades.security.push(package.to_owned());
+        }
+    }
+    upgrades
+}
+
+/// `None` if they can't all be known.
+fn inputs(context: &Context) -> Option<Vec<PathBuf>> {
+    let arguments = INPUT_SETTINGS.iter().flat_map(|setting| ["X", setting]);
+    let listing = context.output("apt-config", &Vec::from_iter(["shell"].into_iter().chain(arguments))).ok()??;
+    let named = listing.lines().map(|line| line.strip_prefix("X='")?.strip_suffix('\'').filter(|it| !it.contains('\'')));
+    let mut inputs: Vec<_> = named.map(|path| Some(PathBuf::from(path?))).collect::<Option<_>>()?;
+    let journal = inputs.last()?.with_file_name("updates");
+    inputs.extend(FIXED_INPUTS.map(|path| context.host.path(path)).into_iter().chain([journal]));
+
+    let parts = context.host.list("/etc/apt/apt.conf.d").into_iter().map(|name| format!("/etc/apt/apt.conf.d/{name}"));
+    let mut settings = parts.chain(["/etc/apt/apt.conf".to_owned()]).filter_map(|path| context.host.read(&path));
+    (!settings.any(|text| text.contains("#include"))).then_some(inputs)
+}
+
+/// Changes whenever one of the files does, or one in the folders. No write can leave a file's ctime as it was.
+fn fingerprint(inputs: &[PathBuf]) -> String {
+    let mut hasher = Sha256::new();
+    let mut note = |path: &Path| {
+        let Ok(file) = fs::metadata(path) else { return false };
+        if file.is_file() {
+            hasher.update(format!("{path:?} {} {} {} {}\n", file.ino(), file.size(), file.ctime(), file.ctime_nsec()));
+        }
+        file.is_dir()
+    };
+    for input in inputs {
+        if note(input) {
+            let mut paths = Vec::from_iter(fs::read_dir(input).into_iter().flatten().flatten().map(|it| it.path()));
+            paths.sort();
+            paths.iter().filter(|path| !path.ends_with("lock")).for_each(|path| _ = note(path));
+        }
+    }
+    hex::encode(hasher.finalize())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn security_updates_are_told_by_their_origin() {
+        let upgrades = read_simulation(
+            "Inst a [1] (2 Debian:12.5/stable [all])\n\
+             Inst b:i386 [1] (2 Debian:12.5/stable, Debian-Security:12/stable-security [i386])\n\
+             Inst c [1] (2 Ubuntu:22.04/jammy-security, Ubuntu:22.04/jammy-updates [all])\n\
+             Inst d [1] (2 Ubuntu:22.04/jammy-security [all])\n\
+             Inst e [1] (2 Site:1/own-security [all])\n\
+             Conf f (2 Debian-Security:12/stable-security [all])\n",
+        );
+        assert_eq!(upgrades.all, ["a", "b:i386", "c", "d", "e"]);
+        assert_eq!(upgrades.security, ["b:i386", "c", "d"]);
+    }
+}

@@ -1,0 +1,75 @@
+# frozen_string_literal: true
+
+module Ragent
+  # Keeps the bytecode of the files that Ruby loads, since compiling Puppet is much of a run. It holds no values:
+  # each file still runs afresh, and one that has changed is compiled again.
+  class CodeCache
+    FORMAT = 1
+
+    def initialize(folder)
+      require 'zlib'
+      @path = File.join(folder, 'bytecode')
+      @heading = "ragent bytecode #{FORMAT}, #{RUBY_DESCRIPTION}, #{stamp(RbConfig.ruby)&.join(' ')}\n".b
+      @entries = read || {}
+      @changed = false
+      cache = self
+      RubyVM::InstructionSequence.define_singleton_method(:load_iseq) { |file| cache.compiled(file) }
+    end
+
+    # With nil, Ruby compiles the file itself, and reports what is wrong with it.
+    def compiled(file)
+      now = stamp(file) or return
+      kept, binary = @entries[file]
+      return RubyVM::InstructionSequence.load_from_binary(binary) if kept == now
+
+      code = RubyVM::InstructionSequence.compile_file(file)
+      remember(file, now, code)
+      code
+    rescue StandardError, ScriptError
+      nil
+    end
+
+    def save
+      return unless @changed
+
+      require 'fileutils'
+      body = Marshal.dump(@entries.select { |file, (kept, _)| stamp(file) == kept })
+      temporary = "#{@path}.ragent-tmp"
+      FileUtils.rm_f(temporary)
+      File.open(temporary, 'wbx', 0o600) { |file| file.write(@heading, "#{Zlib.crc32(body)}\n", body) }
+      File.rename(temporary, @path)
+    rescue SystemCallError
+      FileUtils.rm_f(temporary)
+    end
+
+    private
+
+    def stamp(file)
+      stat = File.stat(file)
+      [stat.ino, stat.size, stat.ctime.to_i, stat.ctime.nsec]
+    rescue SystemCallError
+      nil
+    end
+
+    # A file that has only just changed could change again within the same tick of the clock.
+    def remember(file, stamp, code)
+      return if Time.now.to_i - stamp[2] < 2
+
+      @entries[file] = [stamp, code.to_binary]
+      @changed = true
+    end
+
+    # Ruby trusts bytecode blindly, so the file must be whole, and ours alone.
+    def read
+      File.open(@path, File::RDONLY | File::NOFOLLOW | File::NONBLOCK, binmode: true) do |file|
+        next unless file.stat.file? && file.stat.owned? && file.stat.mode.nobits?(0o077) && file.gets == @heading
+
+        checksum = file.gets.to_i
+        body = file.read
+        Marshal.load(body) if Zlib.crc32(body) == checksum # rubocop:disable Security/MarshalLoad -- checked above
+      end
+    rescue SystemCallError
+      nil
+    end
+  end
+end
