@@ -68,7 +68,7 @@ settings! {
     http_connect_timeout: Duration = "2m", "The time allowed for making a connection. 0 means no limit.";
     http_read_timeout: Duration = "10m", "How long a server may stay silent. 0 means no limit.";
     http_keepalive_timeout: Duration = "4s", "How long an idle connection is kept for the next request.";
-    http_concurrency: u32 = "4", "How many plugins or file sources are asked for at once. ragent only.";
+    http_concurrency: u32 = "4", "How many plugins or file sources are asked for at once. With 1, none is fetched ahead. ragent only.";
     http_user_agent: Option<String> = "", "The User-Agent header. Unless set, it names `puppet_version` and ragent.";
     http_extra_headers: Vec<Header> = "", "Headers as `name:value`, sent to Puppet servers.";
     http_proxy_host: String = "none", "A proxy. `http_proxy` or `HTTP_PROXY` in the environment takes its place.";

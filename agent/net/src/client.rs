@@ -11,10 +11,13 @@ use ragent_config::Config;
 use reqwest::{Method, Url};
 use tokio::runtime::Runtime;
 
-use crate::http::{self, Failure, Patience, Reply, Request, Retries};
+use crate::http::{self, Failure, Harvest, Patience, Reply, Request, Retries};
 use crate::srv;
 use crate::ssl::Keys;
 use crate::tls::{self, Crls, Trust};
+
+/// A new connection costs more than a few requests do.
+const REQUESTS_FOR_A_CONNECTION: usize = 8;
 
 /// Whom a connection trusts. All but the first present this host's certificate, if it has one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -40,7 +43,8 @@ pub(crate) enum Service {
 pub struct Client {
     pub(crate) config: Arc<Config>,
     pub(crate) retries: Retries,
-    pools: RefCell<HashMap<Access, reqwest::Client>>,
+    /// Each has one request at a time, and so one connection to a server. Requests made at once use several.
+    pools: RefCell<HashMap<(Access, usize), reqwest::Client>>,
     runtime: OnceCell<Runtime>,
     /// The outcome of going through `server_list`.
     chosen: OnceCell<Result<Url, String>>,
@@ -215,6 +219,19 @@ impl Client {
     }
 
     fn send(&self, access: Access, request: &Request) -> Result<Reply<'_>, Failure> {
+        let (runtime, pool) = self.link(access, 0)?;
+        http::send(runtime, &pool, &self.config, request)
+    }
+
+    /// Asks the Puppet server for several things at once, with no second try.
+    pub(crate) fn send_all(&self, requests: &[Request], largest: usize) -> Harvest {
+        let width = requests.len().div_ceil(REQUESTS_FOR_A_CONNECTION).min(self.config.http_concurrency as usize);
+        let lanes = Vec::from_iter((0..width).map_while(|lane| Some(self.link(Access::Puppet, lane).ok()?.1)));
+        let send = |runtime| http::send_all(runtime, &lanes, &self.config, requests, largest);
+        self.runtime.get().map(send).unwrap_or_default()
+    }
+
+    fn link(&self, access: Access, lane: usize) -> Result<(&Runtime, reqwest::Client)> {
         let runtime = match self.runtime.get() {
             Some(runtime) => runtime,
             None => {
@@ -223,10 +240,10 @@ impl Client {
                 self.runtime.get_or_init(|| runtime)
             }
         };
-        let known = self.pools.borrow().get(&access).cloned();
+        let known = self.pools.borrow().get(&(access, lane)).cloned();
         let pool = known.map_or_else(|| self.new_pool(access), Ok)?;
-        self.pools.borrow_mut().insert(access, pool.clone());
-        http::send(runtime, &pool, &self.config, request)
+        self.pools.borrow_mut().insert((access, lane), pool.clone());
+        Ok((runtime, pool))
     }
 
     /// Drops the open connections, so that the next ones use what `ssldir` now holds.

@@ -94,7 +94,8 @@ pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, bridge:
         server: config.server.clone(),
         contested_types: ["package", "service"].into_iter().filter(|kind| bridge.has_rival_default(kind)).collect(),
     };
-    let Division { stand_ins, for_ruby: rest } = custom::stand_in(&files, facts, config.native_facts.then_some(agent), options);
+    let Division { stand_ins, for_ruby: rest } =
+        custom::stand_in(&files, facts, config.native_facts.then_some(agent), options);
     let kept = Kept::load(&rest, facts, options);
     let described = stand_ins.iter().map(|it| json!({"file": it.file, "provides": it.provides, "reads": it.reads}));
     bridge.use_facts(CoreFacts { stand_ins: described.collect(), kept: kept.values(), ..for_ruby(facts) });
@@ -103,7 +104,8 @@ pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, bridge:
         kept.values()
     } else {
         let answer = bridge.custom_facts(&options.queries);
-        let found = answer.map_err(|error| anyhow!("These facts are written in Ruby: {}. {error:#}", list_for_message(&rest)))?;
+        let found = answer
+            .map_err(|error| anyhow!("These facts are written in Ruby: {}. {error:#}", list_for_message(&rest)))?;
         for stand_in in stand_ins.iter().filter(|stand_in| found.redone.contains(&stand_in.file)) {
             stand_in.provides.iter().for_each(|name| drop(facts.values.shift_remove(*name)));
         }

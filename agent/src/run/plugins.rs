@@ -58,6 +58,9 @@ impl Mirror<'_> {
         Store(self.settings).folder(self.destination)?;
         // After the purge no symlink is left on a wanted path, so nothing can be written outside the destination.
         self.purge(Path::new(""), &wanted)?;
+        for (relative, file) in wanted.iter().filter_map(|(relative, file)| Some((relative, (*file)?))) {
+            self.remote.expect_download(&self.download_of(file), &file.checksum, &self.destination.join(relative));
+        }
         for (relative, file) in wanted {
             let path = self.destination.join(relative);
             let outcome = match file {
@@ -119,6 +122,10 @@ impl Mirror<'_> {
         Ok(())
     }
 
+    fn download_of(&self, file: &Metadata) -> Download {
+        Download::Source(format!("{}/{}", self.source.trim_end_matches('/'), file.relative_path))
+    }
+
     fn update_file(&self, path: &Path, wanted: &Metadata) -> Result<()> {
         let (algorithm, new) = (wanted.checksum.algorithm, &wanted.checksum);
         ensure!(algorithm.is_digest(), "the server gave no checksum of its content");
@@ -134,8 +141,7 @@ impl Mirror<'_> {
             return Ok(());
         }
         let mut content = Vec::new();
-        let source = format!("{}/{}", self.source.trim_end_matches('/'), wanted.relative_path);
-        self.remote.download(&Download::Source(source), &mut content)?;
+        self.remote.download(&self.download_of(wanted), &mut content)?;
         let received = algorithm.of(&content);
         ensure!(received == *new, "the download has the checksum {received}, not {new}");
         atomic::write(path, &content, mode)?;

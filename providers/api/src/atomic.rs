@@ -140,8 +140,23 @@ impl Staged {
         Ok(())
     }
 
-    /// Gives the file its final attributes. What `wanted` leaves open is taken from the file that it replaces.
     pub(crate) fn prepare(&mut self, wanted: &Attributes) -> Result<()> {
+        self.dress(wanted)?;
+        Ok(self.sync()?)
+    }
+
+    /// Sends the content on its way to the disk. [`Staged::sync`] waits for it, and tells of any error.
+    pub(crate) fn start_sync(&self) {
+        // SAFETY: the call takes only integers, and the descriptor is open.
+        unsafe { libc::sync_file_range(self.file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+    }
+
+    pub(crate) fn sync(&self) -> io::Result<()> {
+        self.file.sync_all()
+    }
+
+    /// Gives the file its final attributes. What `wanted` leaves open is taken from the file that it replaces.
+    pub(crate) fn dress(&mut self, wanted: &Attributes) -> Result<()> {
         let flags = OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
         let located = openat(&*self.folder, &*self.name, flags | OFlag::O_PATH, Mode::empty()).map(File::from);
         let old = located.ok().and_then(|old| old.metadata().ok()).filter(|old| old.is_file());
@@ -168,8 +183,7 @@ impl Staged {
                 .set_xattr(LABEL, &[label.as_bytes(), b"\0"].concat())
                 .context("Could not set its SELinux context")?;
         }
-        self.file.set_permissions(PermissionsExt::from_mode(mode))?;
-        Ok(self.file.sync_all()?)
+        Ok(self.file.set_permissions(PermissionsExt::from_mode(mode))?)
     }
 
     pub(crate) fn rename(&mut self) -> io::Result<()> {

@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 
 use sha2::digest::DynDigest;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Algorithm {
     Md5,
     Md5Lite,

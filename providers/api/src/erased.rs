@@ -122,6 +122,14 @@ impl<P: Provider> Provider for Erased<P> {
         self.0.batch_key(own(step))
     }
 
+    fn batch_limit(&self) -> usize {
+        self.0.batch_limit()
+    }
+
+    fn foresee(&self, spec: &AnySpec, host: &Reader) {
+        self.0.foresee(own(spec), host);
+    }
+
     fn apply_batch(&self, steps: &[&AnyStep], host: &mut Writer) -> Result<()> {
         self.0.apply_batch(&steps.iter().map(|step| own(step)).collect::<Vec<_>>(), host)
     }

@@ -4,6 +4,7 @@
 //! where known `resource`, `manifest` and `manifest_line`. Puppet's err and above, warning, notice, info
 //! and debug travel as ERROR, WARN, INFO, DEBUG and TRACE, which journald shows at the same priorities.
 
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -71,6 +72,7 @@ impl Entry {
 static THRESHOLD: AtomicU8 = AtomicU8::new(Level::Notice as u8);
 static HIDES_ADDRESSES: AtomicBool = AtomicBool::new(false);
 static CAPTURED: Mutex<Option<Vec<Entry>>> = Mutex::new(None);
+thread_local!(static HELD: RefCell<Option<Vec<Entry>>> = const { RefCell::new(None) });
 
 /// Messages below `level` are dropped, from the report too.
 pub fn set_level(level: Level) {
@@ -106,11 +108,20 @@ fn without_addresses(text: &str) -> String {
     Vec::from_iter(text.split(' ').map(|word| if word.contains("://") { "[redacted]" } else { word })).join(" ")
 }
 
+/// For work that may be done over: what it says about resources is returned in place of being logged.
+pub fn holding_back<T>(work: impl FnOnce() -> T) -> (T, Vec<Entry>) {
+    HELD.set(Some(Vec::new()));
+    (work(), HELD.take().unwrap_or_default())
+}
+
 pub fn emit(mut entry: Entry) {
     if !enabled(entry.level) {
         return;
     } else if HIDES_ADDRESSES.load(Ordering::Relaxed) {
         entry.message = without_addresses(&entry.message);
+    }
+    if entry.resource.is_some() && entry.level != Level::Debug && HELD.with_borrow(Option::is_some) {
+        return HELD.with_borrow_mut(|held| held.get_or_insert_default().push(entry));
     }
     macro_rules! event {
         ($level:ident) => {

@@ -49,6 +49,9 @@ pub trait Provider: 'static {
         Ok(())
     }
 
+    /// Called for each resource before the first is applied, to say what it will want from the server.
+    fn foresee(&self, _spec: &Self::Spec, _host: &Reader) {}
+
     /// Who shares a `State`, such as the path of one crontab. With `None`, each resource gets its own.
     fn scope(&self, _spec: &Self::Spec, _host: &Reader) -> Option<String> {
         None
@@ -110,6 +113,11 @@ pub trait Provider: 'static {
     /// with no order between them.
     fn batch_key(&self, _step: &Self::Step) -> Option<String> {
         None
+    }
+
+    /// How many resources a batch may span.
+    fn batch_limit(&self) -> usize {
+        usize::MAX
     }
 
     /// Carries out several steps at once. On an error each resource is planned again and applied singly.

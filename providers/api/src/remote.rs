@@ -1,7 +1,7 @@
 //! How providers reach the file server, web servers and a server's file bucket.
 
 use std::io::{Read, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -26,6 +26,15 @@ pub trait Remote {
 
     /// Stores content in a server's bucket, unless it is there already.
     fn back_up(&self, bucket: &BucketServer, checksum: &Checksum, path: &str, content: &mut dyn Read) -> Result<()>;
+
+    /// A hint that [`Remote::metadata`] will be called, for a file that is to be copied to `destination`.
+    fn expect_metadata(&self, _source: &str, _query: &Query, _destination: &Path) {}
+
+    /// A hint that [`Remote::download`] will be called unless `destination` has the checksum.
+    fn expect_download(&self, _what: &Download, _checksum: &Checksum, _destination: &Path) {}
+
+    /// Drops what was fetched ahead of its turn. A command may have changed it, if this host is its own server.
+    fn forget(&self) {}
 
     /// The local file behind a `puppet:///` source, when there is no server to ask.
     fn local_path(&self, _source: &str) -> Option<PathBuf> {
@@ -67,7 +76,7 @@ impl Sink for Vec<u8> {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Query {
     pub follow_links: bool,
     pub checksum: Algorithm,

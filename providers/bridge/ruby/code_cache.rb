@@ -7,6 +7,7 @@ module Ragent
     FORMAT = 1
 
     def initialize(folder)
+      require 'rbconfig'
       require 'zlib'
       @path = File.join(folder, 'bytecode')
       @heading = "ragent bytecode #{FORMAT}, #{RUBY_DESCRIPTION}, #{stamp(RbConfig.ruby)&.join(' ')}\n".b

@@ -12,7 +12,8 @@ module Ragent
       @wire = Wire.new
       # Puppet's tools know each other by such a name.
       Process.setproctitle('ragent-puppet: plugins')
-      @code_cache = CodeCache.new(start['cache']) if start['cache'] && defined?(RubyVM::InstructionSequence)
+      # Either may fail: the cache is optional, and a missing library is named when it is needed.
+      answer { @code_cache = CodeCache.new(start['cache']) } if start['cache']
       answer { Library.load(start['preload']) }
       while (request = @wire.receive)
         @wire.tell(answer { dispatch(request) })

@@ -5,12 +5,12 @@
 
 use std::collections::HashSet;
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use petgraph::Direction::Incoming;
 use petgraph::graph::NodeIndex;
 use ragent_api::log::{self, Level};
-use ragent_api::{AnyStep, Change, Plan};
+use ragent_api::{AnyStep, Change, Plan, stop};
 
 use super::converge::Task;
 use super::record::Outcome;
@@ -27,22 +27,31 @@ pub struct Batch<'run> {
     unfinished: HashSet<NodeIndex>,
 }
 
-struct Member<'run> {
-    task: Task<'run>,
-    record: Record,
-    changes: Vec<Change>,
-    step: AnyStep,
+pub(super) struct Member<'run> {
+    pub task: Task<'run>,
+    pub record: Record,
+    pub changes: Vec<Change>,
+    pub step: AnyStep,
+}
+
+impl Member<'_> {
+    pub fn goes_with(&self, task: Task, step: &AnyStep) -> bool {
+        batch_key(self.task, &self.step) == batch_key(task, step)
+    }
+}
+
+/// Whether a batch worked, and each member's share of its time. `None` for a batch of one.
+pub(super) type Attempt = Option<(bool, Duration)>;
+
+fn batch_key(task: Task, step: &AnyStep) -> Option<String> {
+    guarded(|| Ok(task.provider.batch_key(step))).unwrap_or_default()
 }
 
 impl<'run> Walk<'run> {
-    fn batch_key(task: Task, step: &AnyStep) -> Option<String> {
-        guarded(|| Ok(task.provider.batch_key(step))).unwrap_or_default()
-    }
-
     /// A resource with a refresh due stays out, since the refresh belongs between it and the next one.
     pub(super) fn can_batch(&self, task: Task, step: &AnyStep) -> bool {
         let is_plain = !self.is_noop(task.position) && self.inbox[task.position].is_empty();
-        self.options.batch_changes && is_plain && Self::batch_key(task, step).is_some()
+        self.options.batch_changes && is_plain && batch_key(task, step).is_some()
     }
 
     pub(super) fn start_batch(&mut self, task: Task<'run>, record: Record, changes: Vec<Change>, step: AnyStep) {
@@ -76,13 +85,13 @@ impl<'run> Walk<'run> {
         let (model, position, first) = (self.model, node.index(), &self.batch.members[0]);
         let Body::Managed(provider, spec) = &model.members[position].body else { return false };
         if !std::ptr::eq(*provider, first.task.provider)
+            || self.batch.unfinished.len() >= provider.batch_limit()
             || model.index[position].params.has("audit")
             || model.members[position].late.is_some()
         {
             return false;
         }
-        let (key, task) =
-            (Self::batch_key(first.task, &first.step), Task { position, provider, spec, reads_alone: false });
+        let task = Task { position, provider, spec, reads_alone: false };
         let mut record = Record::new(model, position, None);
         self.host.attend_to(Rc::clone(&record.subject));
         self.inherit_failures(node);
@@ -91,10 +100,14 @@ impl<'run> Walk<'run> {
         }
         let Ok(name) = guarded(|| provider.usable(spec, self.host.reader())) else { return false };
         record.status.provider_used = name;
-        match self.states.plan(task, model, self.host.reader()) {
+        let (plan, messages) = log::holding_back(|| self.states.plan(task, model, self.host.reader()));
+        match plan {
             // The batch may yet put it out of sync, so it is looked at again afterwards.
             Ok(Plan::InSync) if self.inbox[position].is_empty() => self.postpone(node),
-            Ok(Plan::Change(changes, step)) if self.can_batch(task, &step) && Self::batch_key(task, &step) == key => {
+            Ok(Plan::Change(changes, step))
+                if self.can_batch(task, &step) && self.batch.members[0].goes_with(task, &step) =>
+            {
+                messages.into_iter().for_each(log::emit);
                 self.start_batch(task, record, changes, step);
                 true
             }
@@ -104,34 +117,41 @@ impl<'run> Walk<'run> {
 
     pub(super) fn flush_batch(&mut self) {
         let Batch { members, postponed, .. } = std::mem::take(&mut self.batch);
-        let (count, started) = (members.len(), Instant::now());
-        members.iter().for_each(|member| self.foresee_debts(member.task.position, &member.changes));
-        let together = (count > 1).then(|| self.apply_together(&members));
-        let share = started.elapsed() / u32::try_from(count.max(1)).unwrap_or(u32::MAX);
-        for Member { task, mut record, changes, step } in members {
-            record.spend(share);
-            let plan = match together {
-                None => Plan::Change(changes.clone(), step),
-                Some(true) => Plan::InSync,
-                Some(false) => self.plan(task, &mut record),
-            };
-            match plan {
-                // Also after a batch that failed part-way, but got this far.
-                Plan::InSync if !record.status.failed() => {
-                    record.show_diffs(
-                        self.model.resource(task.position),
-                        &changes,
-                        self.host.reader().settings().show_diff,
-                    );
-                    self.note_all(task, &mut record, changes, &Outcome::Made);
-                }
-                plan => self.carry_out(task, &mut record, plan),
-            }
+        let attempt = self.attempt_together(&members);
+        for member in members {
+            let (task, record) = self.settle(member, attempt);
             self.conclude(task, record);
         }
         for node in postponed {
             self.visit(node, false);
         }
+    }
+
+    pub(super) fn attempt_together(&mut self, members: &[Member]) -> Attempt {
+        let (count, started) = (u32::try_from(members.len()).ok().filter(|count| *count > 1)?, Instant::now());
+        members.iter().for_each(|member| self.foresee_debts(member.task.position, &member.changes));
+        Some((self.apply_together(members), started.elapsed() / count))
+    }
+
+    /// Records a member's changes, and makes them alone if the batch has not.
+    pub(super) fn settle<'a>(&mut self, member: Member<'a>, attempt: Attempt) -> (Task<'a>, Record) {
+        let Member { task, mut record, changes, step } = member;
+        let Some((has_worked, share)) = attempt else {
+            self.carry_out(task, &mut record, Plan::Change(changes, step));
+            return (task, record);
+        };
+        record.spend(share);
+        match if has_worked { Plan::InSync } else { self.plan(task, &mut record) } {
+            // Also after a batch that failed part-way, but got this far.
+            Plan::InSync if !record.status.failed() => {
+                let show_diff = self.host.reader().settings().show_diff;
+                record.show_diffs(self.model.resource(task.position), &changes, show_diff);
+                self.note_all(task, &mut record, changes, &Outcome::Made);
+            }
+            Plan::Change(..) if stop::requested() => record.status.skipped = true,
+            plan => self.carry_out(task, &mut record, plan),
+        }
+        (task, record)
     }
 
     fn apply_together(&self, members: &[Member]) -> bool {

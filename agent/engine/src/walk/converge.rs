@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use petgraph::graph::NodeIndex;
 use ragent_api::log::Level;
-use ragent_api::{AnyProvider, AnySpec, AnyStep, Change, Child, Plan, stop};
+use ragent_api::{AnyProvider, AnySpec, AnyStep, Change, Plan, stop};
 
 use super::record::Outcome;
 use super::{Record, Signals, Walk};
@@ -135,34 +135,6 @@ impl<'run> Walk<'run> {
         }
     }
 
-    fn converge_children(&mut self, parent: Task, children: Vec<Child<AnySpec>>) -> Signals {
-        let (mut signals, mut held_back) = (Signals::default(), Vec::with_capacity(children.len()));
-        self.statuses.reserve(children.len());
-        for Child { title, spec, after } in children {
-            let kind = parent.provider.child_kind(&spec).unwrap_or(self.model.index[parent.position].kind);
-            let task = Task { spec: &spec, reads_alone: true, ..parent };
-            let mut record = Record::new(self.model, parent.position, Some((kind, &title)));
-            record.status.provider_used = parent.provider.schema().providers.first().copied();
-            let blockers = after.and_then(|earlier| held_back.get(earlier).cloned().flatten());
-            if let Some(failures) = &blockers {
-                record.hold_back(Rc::clone(failures));
-            }
-            if blockers.is_some() || stop::requested() {
-                record.status.skipped = true;
-            } else {
-                let plan = self.plan(task, &mut record);
-                self.carry_out(task, &mut record, plan);
-                self.remember(task, &record);
-            }
-            signals.add(record.signals());
-            held_back.push(
-                blockers.or_else(|| record.status.failed().then(|| Rc::from([Rc::from(&*record.status.reference)]))),
-            );
-            self.finish(NodeIndex::new(parent.position), record);
-        }
-        signals
-    }
-
     /// Answers the events that the resource has been sent. Returns the event that this is in turn.
     fn refresh(&mut self, task: Task, record: &mut Record) -> Signals {
         let noop = self.is_noop(task.position);
@@ -200,7 +172,7 @@ impl<'run> Walk<'run> {
         Signals::of(1, false)
     }
 
-    fn remember(&mut self, task: Task, record: &Record) {
+    pub(super) fn remember(&mut self, task: Task, record: &Record) {
         let (reference, resource) = (&record.subject.reference, self.model.resource(task.position));
         // A noop run that counted as a check would use up the schedule, and the real run would never come.
         if !self.options.noop || !resource.params.has("schedule") {

@@ -2,6 +2,7 @@
 
 mod audit;
 mod batch;
+mod children;
 mod converge;
 mod debts;
 mod record;
@@ -16,7 +17,7 @@ use jiff::Zoned;
 use petgraph::Direction::Incoming;
 use petgraph::graph::NodeIndex;
 use ragent_api::log::Level;
-use ragent_api::{Host, log, stop};
+use ragent_api::{AnyProvider, AnySpec, Host, log, stop};
 pub use record::Record;
 use signals::Signals;
 
@@ -82,6 +83,7 @@ pub fn walk(
     };
     graph.dag.externals(Incoming).for_each(|node| walk.enqueue(node));
     walk.inherit_debts();
+    walk.announce_needs();
     walk.run();
     if stop::requested() {
         log::warning("The run was asked to stop, so the remaining resources were skipped");
@@ -90,6 +92,24 @@ pub fn walk(
 }
 
 impl<'run> Walk<'run> {
+    fn announce_needs(&self) {
+        for (position, member) in self.model.members.iter().enumerate() {
+            if let Body::Managed(provider, spec) = &member.body
+                && self.excluded_by_tags(position).is_none()
+            {
+                self.foresee(provider, spec);
+            }
+        }
+    }
+
+    /// It is only a hint, so a panic can wait for the resource's turn.
+    fn foresee(&self, provider: &AnyProvider, spec: &AnySpec) {
+        let _ = guarded(|| {
+            provider.foresee(spec, self.host.reader());
+            Ok(())
+        });
+    }
+
     fn run(&mut self) {
         // Resources whose provider can't work yet, perhaps because a later resource installs its tools.
         let mut unusable = Vec::new();

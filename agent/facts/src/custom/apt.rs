@@ -140,7 +140,8 @@ fn read_simulation(output: &str) -> Upgrades {
 fn inputs(context: &Context) -> Option<Vec<PathBuf>> {
     let arguments = INPUT_SETTINGS.iter().flat_map(|setting| ["X", setting]);
     let listing = context.output("apt-config", &Vec::from_iter(["shell"].into_iter().chain(arguments))).ok()??;
-    let named = listing.lines().map(|line| line.strip_prefix("X='")?.strip_suffix('\'').filter(|it| !it.contains('\'')));
+    let named =
+        listing.lines().map(|line| line.strip_prefix("X='")?.strip_suffix('\'').filter(|it| !it.contains('\'')));
     let mut inputs: Vec<_> = named.map(|path| Some(PathBuf::from(path?))).collect::<Option<_>>()?;
     let journal = inputs.last()?.with_file_name("updates");
     inputs.extend(FIXED_INPUTS.map(|path| context.host.path(path)).into_iter().chain([journal]));

@@ -14,38 +14,169 @@ pub(super) struct Original {
 
 pub(super) static ORIGINALS: &[Original] = &[
     // stdlib 8.5.0
-    Original { digests: &["4bebfa2bfd6b23a680b317b59699b47621e24a8515aff5def45b2133ba4b6b06"], provides: &["package_provider"], reads: &["osfamily", "operatingsystem", "operatingsystemmajrelease"], resolve: stdlib::package_provider },
-    Original { digests: &["12f477c5d71d2e0b23a813a587c4028a7688813b47390e77b75ddded0ae56555"], provides: &["service_provider"], reads: &["osfamily", "operatingsystem", "operatingsystemmajrelease"], resolve: stdlib::service_provider },
-    Original { digests: &["d3957f7e68ed02bf0a0d7a9524251cf32200029b6eef9289d7db2a25505d5900"], provides: &["pe_version", "is_pe", "pe_major_version", "pe_minor_version", "pe_patch_version"], reads: &["pe_build", "puppetversion"], resolve: stdlib::pe_version },
-    Original { digests: &["a9b6b5816ace9e30669dbfc4a72d74ba716457895b25ac22155e694f1a206263"], provides: &["puppet_vardir", "puppet_environmentpath", "puppet_server"], reads: &[], resolve: stdlib::puppet_settings },
-    Original { digests: &["a6a8c2cb6c7367372956e08c680c7a4b561ef5eda5f6a70a9f4a1b5a873851ab"], provides: &["root_home"], reads: &[], resolve: stdlib::root_home },
+    Original {
+        digests: &["4bebfa2bfd6b23a680b317b59699b47621e24a8515aff5def45b2133ba4b6b06"],
+        provides: &["package_provider"],
+        reads: &["osfamily", "operatingsystem", "operatingsystemmajrelease"],
+        resolve: stdlib::package_provider,
+    },
+    Original {
+        digests: &["12f477c5d71d2e0b23a813a587c4028a7688813b47390e77b75ddded0ae56555"],
+        provides: &["service_provider"],
+        reads: &["osfamily", "operatingsystem", "operatingsystemmajrelease"],
+        resolve: stdlib::service_provider,
+    },
+    Original {
+        digests: &["d3957f7e68ed02bf0a0d7a9524251cf32200029b6eef9289d7db2a25505d5900"],
+        provides: &["pe_version", "is_pe", "pe_major_version", "pe_minor_version", "pe_patch_version"],
+        reads: &["pe_build", "puppetversion"],
+        resolve: stdlib::pe_version,
+    },
+    Original {
+        digests: &["a9b6b5816ace9e30669dbfc4a72d74ba716457895b25ac22155e694f1a206263"],
+        provides: &["puppet_vardir", "puppet_environmentpath", "puppet_server"],
+        reads: &[],
+        resolve: stdlib::puppet_settings,
+    },
+    Original {
+        digests: &["a6a8c2cb6c7367372956e08c680c7a4b561ef5eda5f6a70a9f4a1b5a873851ab"],
+        provides: &["root_home"],
+        reads: &[],
+        resolve: stdlib::root_home,
+    },
     // systemd 2.12.0
-    Original { digests: &["22b1971091271b8798874a6db4288977b32e3130ed9fd0b94e3ce619987e9f1d"], provides: &["systemd", "systemd_version", "systemd_internal_services"], reads: &["kernel", "service_provider"], resolve: stdlib::systemd },
+    Original {
+        digests: &["22b1971091271b8798874a6db4288977b32e3130ed9fd0b94e3ce619987e9f1d"],
+        provides: &["systemd", "systemd_version", "systemd_internal_services"],
+        reads: &["kernel", "service_provider"],
+        resolve: stdlib::systemd,
+    },
     // apt 9.0.1
-    Original { digests: &["f49d37ee9baf1ce42540421079e54acd18f89851c41573756c897a4e6d09aece"], provides: &["apt_reboot_required"], reads: &["osfamily"], resolve: apt::reboot_required },
-    Original { digests: &["1d7f0e1b6ebc8c026abae5cdcbc89e0bcb3e5e0a6e13b0893d80293e10396179"], provides: &["apt_sources"], reads: &["osfamily"], resolve: apt::sources },
-    Original { digests: &["d5431f3d8c9575a36ed3ffa88d554bf464e91b45ba2fdbf9c5f6c376567f0340"], provides: &["apt_update_last_success"], reads: &["osfamily"], resolve: apt::update_last_success },
-    Original { digests: &["2bc2923a88d382f2245a145b1abbd9961a1699116cdb4603fb916f159c835859"], provides: &["apt_has_updates", "apt_updates", "apt_security_updates", "apt_package_updates", "apt_package_security_updates", "apt_has_dist_updates", "apt_dist_updates", "apt_security_dist_updates", "apt_package_dist_updates", "apt_package_security_dist_updates"], reads: &["osfamily"], resolve: apt::updates },
+    Original {
+        digests: &["f49d37ee9baf1ce42540421079e54acd18f89851c41573756c897a4e6d09aece"],
+        provides: &["apt_reboot_required"],
+        reads: &["osfamily"],
+        resolve: apt::reboot_required,
+    },
+    Original {
+        digests: &["1d7f0e1b6ebc8c026abae5cdcbc89e0bcb3e5e0a6e13b0893d80293e10396179"],
+        provides: &["apt_sources"],
+        reads: &["osfamily"],
+        resolve: apt::sources,
+    },
+    Original {
+        digests: &["d5431f3d8c9575a36ed3ffa88d554bf464e91b45ba2fdbf9c5f6c376567f0340"],
+        provides: &["apt_update_last_success"],
+        reads: &["osfamily"],
+        resolve: apt::update_last_success,
+    },
+    Original {
+        digests: &["2bc2923a88d382f2245a145b1abbd9961a1699116cdb4603fb916f159c835859"],
+        provides: &[
+            "apt_has_updates",
+            "apt_updates",
+            "apt_security_updates",
+            "apt_package_updates",
+            "apt_package_security_updates",
+            "apt_has_dist_updates",
+            "apt_dist_updates",
+            "apt_security_dist_updates",
+            "apt_package_dist_updates",
+            "apt_package_security_dist_updates",
+        ],
+        reads: &["osfamily"],
+        resolve: apt::updates,
+    },
     // apache 5.5.0
-    Original { digests: &["f2a89933196490669e861453ee4e1954cc828728af1b95962e1de9e8618eb5f6"], provides: &["apache_version"], reads: &["kernel"], resolve: versions::apache },
+    Original {
+        digests: &["f2a89933196490669e861453ee4e1954cc828728af1b95962e1de9e8618eb5f6"],
+        provides: &["apache_version"],
+        reads: &["kernel"],
+        resolve: versions::apache,
+    },
     // archive 4.1.0
-    Original { digests: &["5ca420f2eb61d4dc027d5db27fd00568f273932e314cb696aff839f19fb07551"], provides: &["archive_windir"], reads: &["osfamily"], resolve: versions::nothing },
+    Original {
+        digests: &["5ca420f2eb61d4dc027d5db27fd00568f273932e314cb696aff839f19fb07551"],
+        provides: &["archive_windir"],
+        reads: &["osfamily"],
+        resolve: versions::nothing,
+    },
     // firewall 3.4.0
-    Original { digests: &["58d4bc9cb7c21d318824c0b9f162ae3b807e6122c2d1e0754307619016bc307d"], provides: &["iptables_version"], reads: &["kernel"], resolve: versions::iptables },
-    Original { digests: &["5733b5b89974a9aa4c3341c3f67d3c2a5faff5e4c9379c094401dc53012ce2bd"], provides: &["ip6tables_version"], reads: &["kernel"], resolve: versions::ip6tables },
-    Original { digests: &["6742f64b5d2a61fc1d2bc629b6c38dac61059e51dba9f3e8c7611e4b9b4b1e3f"], provides: &["iptables_persistent_version"], reads: &["operatingsystem", "operatingsystemrelease"], resolve: versions::iptables_persistent },
+    Original {
+        digests: &["58d4bc9cb7c21d318824c0b9f162ae3b807e6122c2d1e0754307619016bc307d"],
+        provides: &["iptables_version"],
+        reads: &["kernel"],
+        resolve: versions::iptables,
+    },
+    Original {
+        digests: &["5733b5b89974a9aa4c3341c3f67d3c2a5faff5e4c9379c094401dc53012ce2bd"],
+        provides: &["ip6tables_version"],
+        reads: &["kernel"],
+        resolve: versions::ip6tables,
+    },
+    Original {
+        digests: &["6742f64b5d2a61fc1d2bc629b6c38dac61059e51dba9f3e8c7611e4b9b4b1e3f"],
+        provides: &["iptables_persistent_version"],
+        reads: &["operatingsystem", "operatingsystemrelease"],
+        resolve: versions::iptables_persistent,
+    },
     // haproxy 2.1.0
-    Original { digests: &["22b2896015c658381e7534570e2464c3232200b57dfd72338b2d49f9435201e1"], provides: &["haproxy_version"], reads: &[], resolve: versions::haproxy },
+    Original {
+        digests: &["22b2896015c658381e7534570e2464c3232200b57dfd72338b2d49f9435201e1"],
+        provides: &["haproxy_version"],
+        reads: &[],
+        resolve: versions::haproxy,
+    },
     // mysql 8.1.0
-    Original { digests: &["8f8b24c4e09d100e6e599f588067412a31c8941a9866737e06f74e032512f5e3"], provides: &["mysql_server_id"], reads: &["macaddress"], resolve: versions::mysql_server_id },
-    Original { digests: &["dbbdcbd11788275c9ff9f0b1bce2e80ecaf6e580c5645be67d3b831bc6636cd4"], provides: &["mysql_version"], reads: &[], resolve: versions::mysql },
-    Original { digests: &["5b2cebcf10319ce69159ea71c0d6081a75608d1817118564c35f96da653d03ae"], provides: &["mysqld_version"], reads: &[], resolve: versions::mysqld },
+    Original {
+        digests: &["8f8b24c4e09d100e6e599f588067412a31c8941a9866737e06f74e032512f5e3"],
+        provides: &["mysql_server_id"],
+        reads: &["macaddress"],
+        resolve: versions::mysql_server_id,
+    },
+    Original {
+        digests: &["dbbdcbd11788275c9ff9f0b1bce2e80ecaf6e580c5645be67d3b831bc6636cd4"],
+        provides: &["mysql_version"],
+        reads: &[],
+        resolve: versions::mysql,
+    },
+    Original {
+        digests: &["5b2cebcf10319ce69159ea71c0d6081a75608d1817118564c35f96da653d03ae"],
+        provides: &["mysqld_version"],
+        reads: &[],
+        resolve: versions::mysqld,
+    },
     // redis 3.2.0
-    Original { digests: &["b7eadf355e9fd2b0890c7526333e2d32eb5cd03e409d8666b62dffa09b541ceb"], provides: &["redis_server_version"], reads: &[], resolve: versions::redis },
+    Original {
+        digests: &["b7eadf355e9fd2b0890c7526333e2d32eb5cd03e409d8666b62dffa09b541ceb"],
+        provides: &["redis_server_version"],
+        reads: &[],
+        resolve: versions::redis,
+    },
     // ssh 2.8.1
-    Original { digests: &["7a3fc7fb7221edd1dd2355838e6748bc7825da5eb196a6288ae3f1d844c2dc0f"], provides: &["ssh_client_version_full", "ssh_client_version_major", "ssh_client_version_release"], reads: &[], resolve: versions::ssh_client },
-    Original { digests: &["e1a34d99a42564e98bc9b2997fbac00ae9c1f60df43e670cc18474e05eba7970"], provides: &["ssh_server_version_full", "ssh_server_version_major", "ssh_server_version_release"], reads: &[], resolve: versions::ssh_server },
+    Original {
+        digests: &["7a3fc7fb7221edd1dd2355838e6748bc7825da5eb196a6288ae3f1d844c2dc0f"],
+        provides: &["ssh_client_version_full", "ssh_client_version_major", "ssh_client_version_release"],
+        reads: &[],
+        resolve: versions::ssh_client,
+    },
+    Original {
+        digests: &["e1a34d99a42564e98bc9b2997fbac00ae9c1f60df43e670cc18474e05eba7970"],
+        provides: &["ssh_server_version_full", "ssh_server_version_major", "ssh_server_version_release"],
+        reads: &[],
+        resolve: versions::ssh_server,
+    },
     // staging 1.0.4
-    Original { digests: &["4c66a64591518420db8ee2534d0bb97e2b041b810fd3eb9c64638d850dbd2749"], provides: &["staging_http_get"], reads: &[], resolve: versions::staging },
-    Original { digests: &["cebe4c35a35b26a82f5bc08513dec7f641adafa71c6be8450110952f1fb1dca2"], provides: &["staging_windir"], reads: &["osfamily"], resolve: versions::nothing },
+    Original {
+        digests: &["4c66a64591518420db8ee2534d0bb97e2b041b810fd3eb9c64638d850dbd2749"],
+        provides: &["staging_http_get"],
+        reads: &[],
+        resolve: versions::staging,
+    },
+    Original {
+        digests: &["cebe4c35a35b26a82f5bc08513dec7f641adafa71c6be8450110952f1fb1dca2"],
+        provides: &["staging_windir"],
+        reads: &["osfamily"],
+        resolve: versions::nothing,
+    },
 ];

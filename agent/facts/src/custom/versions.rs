@@ -92,7 +92,8 @@ fn openssh(context: &mut Context, side: &str) -> Result<()> {
     let is_number_next = |(at, _): &(usize, char)| full[at + 1..].starts_with(|next: char| next.is_ascii_digit());
     let ends = Vec::from_iter(full.char_indices().filter(|(_, letter)| !letter.is_ascii_digit()));
     let dots = ends.iter().take_while(|end| end.1 == '.' && end.0 > 0 && is_number_next(end)).count();
-    let numbers = |most: usize| ends.get(dots.min(most - 1)).filter(|_| dots > 0).map_or(&*full, |(at, _)| &full[..*at]);
+    let numbers =
+        |most: usize| ends.get(dots.min(most - 1)).filter(|_| dots > 0).map_or(&*full, |(at, _)| &full[..*at]);
     context.set(&name("major"), numbers(2));
     context.set(&name("release"), numbers(3));
     Ok(())
@@ -108,7 +109,8 @@ pub(super) fn ssh_server(context: &mut Context) -> Result<()> {
 
 pub(super) fn staging(context: &mut Context) -> Result<()> {
     context.define("staging_http_get", |host| {
-        let is_on_path = |program: &&str| host.search_path().any(|dir| is_executable(&host.host.path(dir).join(program)));
+        let is_on_path =
+            |program: &&str| host.search_path().any(|dir| is_executable(&host.host.path(dir).join(program)));
         Ok(["powershell", "curl", "wget"].into_iter().find(is_on_path))
     })
 }

@@ -1,6 +1,7 @@
 //! One HTTP exchange, with Puppet's redirects, timeouts and proxies.
 
 mod failure;
+mod many;
 mod proxy;
 mod retry;
 
@@ -14,10 +15,11 @@ use ragent_api::limits::{self, Limit};
 use ragent_api::{log, stop};
 use ragent_config::Settings;
 use reqwest::header::{HeaderMap, LOCATION};
-use reqwest::{Method, Url};
+use reqwest::{Method, RequestBuilder, Url};
 use tokio::runtime::Runtime;
 
 pub use failure::Failure;
+pub(crate) use many::{Harvest, send_all};
 pub(crate) use retry::{Patience, Retries};
 
 const MOST_REDIRECTS: usize = 10;
@@ -98,26 +100,9 @@ pub(crate) fn send<'a>(
 ) -> Result<Reply<'a>, Failure> {
     let mut url = request.url.clone();
     for _ in 0..=MOST_REDIRECTS {
-        let mut builder = connections.request(request.method.clone(), url.clone());
-        for (name, value) in &request.headers {
-            builder = builder.header(*name, value);
-        }
-        if request.to_puppet {
-            builder = builder.header("x-puppet-version", &settings.puppet_version);
-            let extra = settings.http_extra_headers.iter().filter(|header| {
-                let is_credential = ["authorization", "cookie"].iter().any(|it| header.name.eq_ignore_ascii_case(it));
-                !is_credential || url.host() == request.url.host()
-            });
-            builder = extra.fold(builder, |builder, header| builder.header(&header.name, &header.value.0));
-        }
-        if let Some(body) = &request.body {
-            builder = builder.header("content-length", body.len()).body(body.clone());
-        }
+        let builder = prepare(connections, settings, request, &url);
         let sending = async {
-            // The runtime slept since the last request. This lets it take that connection back, or see it closed.
-            for _ in 0..4 {
-                tokio::task::yield_now().await;
-            }
+            take_back_connections().await;
             builder.send().await
         };
         let response = wait(runtime, request.outlives_stop, &url, sending)
@@ -141,6 +126,33 @@ pub(crate) fn send<'a>(
         };
     }
     Err(Failure::Lasting(format!("Too many HTTP redirections for {}", shown(&request.url))))
+}
+
+/// `url` is where the request has been led.
+fn prepare(connections: &reqwest::Client, settings: &Settings, request: &Request, url: &Url) -> RequestBuilder {
+    let mut builder = connections.request(request.method.clone(), url.clone());
+    for (name, value) in &request.headers {
+        builder = builder.header(*name, value);
+    }
+    if request.to_puppet {
+        builder = builder.header("x-puppet-version", &settings.puppet_version);
+        let extra = settings.http_extra_headers.iter().filter(|header| {
+            let is_credential = ["authorization", "cookie"].iter().any(|it| header.name.eq_ignore_ascii_case(it));
+            !is_credential || url.host() == request.url.host()
+        });
+        builder = extra.fold(builder, |builder, header| builder.header(&header.name, &header.value.0));
+    }
+    if let Some(body) = &request.body {
+        builder = builder.header("content-length", body.len()).body(body.clone());
+    }
+    builder
+}
+
+/// The runtime slept since the last request. This lets it take that connection back, or see it closed.
+async fn take_back_connections() {
+    for _ in 0..4 {
+        tokio::task::yield_now().await;
+    }
 }
 
 fn wait<T>(

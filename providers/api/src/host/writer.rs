@@ -88,6 +88,7 @@ impl<'host> Writer<'host> {
 
     /// Runs a command that changes the host. See [`Output::checked`].
     pub fn run(&mut self, command: &Command) -> Result<Output> {
+        self.remote().iter().for_each(|remote| remote.forget());
         self.run_unknown(command)
     }
 
@@ -123,6 +124,19 @@ impl<'host> Writer<'host> {
     pub fn commit(&mut self, mut staged: Staged, attributes: &Attributes) -> Result<()> {
         staged.prepare(attributes).with_context(|| format!("Could not write {}", staged.target.display()))?;
         self.put_in_place(staged)
+    }
+
+    /// Commits many files at the price of one wait for the disk. All are durable before the first is put in place.
+    pub fn commit_all(&mut self, mut files: Vec<(Staged, &Attributes)>) -> Result<()> {
+        let failure = |staged: &Staged| format!("Could not write {}", staged.target.display());
+        for (staged, attributes) in &mut files {
+            staged.dress(attributes).with_context(|| failure(staged))?;
+            staged.start_sync();
+        }
+        for (staged, _) in &files {
+            staged.sync().with_context(|| failure(staged))?;
+        }
+        files.into_iter().try_for_each(|(staged, _)| self.put_in_place(staged))
     }
 
     /// The first half of [`Writer::commit`]: afterwards a command can check the file as it will be.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 
+use ragent_api::atomic::Staged;
 use ragent_api::checksum::Checksum;
 use ragent_api::log::Level;
 use ragent_api::{Attributes, Command, FileKind, Place, Result, Writer, bail, ensure};
@@ -18,6 +19,8 @@ pub struct Step {
     pub(super) attributes: Attributes,
     pub(super) obstacle: Option<String>,
     pub(super) options: Rc<Options>,
+    /// It only writes a file, whose content no other write can affect, and so may be done together with others.
+    pub(super) is_self_contained: bool,
 }
 
 pub enum Action {
@@ -30,6 +33,18 @@ pub enum Action {
     Remove {
         only_if_empty: bool,
     },
+}
+
+/// If one fails, those before it are still put in place, so that their content is not fetched again.
+pub fn write_all(steps: &[&Step], host: &mut Writer) -> Result<()> {
+    let mut files = Vec::with_capacity(steps.len());
+    let outcome = steps.iter().try_for_each(|step| {
+        let Action::Write(content) = &step.action else { return step.apply(host) };
+        ensure!(!ragent_api::stop::requested(), "The run is stopping");
+        files.push((step.stage(content.as_ref(), host)?, &step.attributes));
+        Ok(())
+    });
+    host.commit_all(files).and(outcome)
 }
 
 impl Step {
@@ -58,12 +73,17 @@ impl Step {
         }
     }
 
-    fn write(&self, content: Option<&(Checksum, Content)>, host: &mut Writer) -> Result<()> {
+    fn stage(&self, content: Option<&(Checksum, Content)>, host: &mut Writer) -> Result<Staged> {
         let rare = self.options.rare.as_deref();
         let mut staged = host.stage_in(&self.place, rare.and_then(|rare| rare.staging_location.as_deref()))?;
         if let Some((expected, content)) = content {
             content.write_to(&mut staged, expected, host)?;
         }
+        Ok(staged)
+    }
+
+    fn write(&self, content: Option<&(Checksum, Content)>, host: &mut Writer) -> Result<()> {
+        let (rare, mut staged) = (self.options.rare.as_deref(), self.stage(content, host)?);
         let Some((command, token)) = rare.and_then(|rare| rare.validation.as_ref()).filter(|_| content.is_some())
         else {
             self.make_way(host)?;

@@ -98,6 +98,23 @@ impl Provider for Files {
         hiding_addresses(step.options.is_secret, || step.apply(host))
     }
 
+    fn batch_key(&self, step: &apply::Step) -> Option<String> {
+        step.is_self_contained.then(String::new)
+    }
+
+    /// Each file of a batch holds a descriptor, and one for its folder.
+    fn batch_limit(&self) -> usize {
+        128
+    }
+
+    fn apply_batch(&self, steps: &[&apply::Step], host: &mut Writer) -> Result<()> {
+        apply::write_all(steps, host)
+    }
+
+    fn foresee(&self, spec: &FileSpec, host: &Reader) {
+        source::foresee(spec, host);
+    }
+
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         inspect::current(&FileSpec::parse(resource)?, &self.selinux, host)
     }

@@ -8,10 +8,11 @@ use ragent_api::log::Level;
 use ragent_api::{Attributes, Change, FileKind, Place, Plan, Reader, Result, Stat, Value};
 
 use super::apply::{Action, Step};
+use super::backup::Backup;
 use super::content::{self, Content};
 use super::mode::Mode;
 use super::selinux::Selinux;
-use super::source::{self, SourceFile};
+use super::source::{self, Origin, SourceFile};
 use super::spec::{Body, Ensure, FileSpec, SourcePermissions};
 use super::sweep::Sweep;
 use super::{diff, recurse};
@@ -45,12 +46,13 @@ pub fn plan(spec: &FileSpec, selinux: &Selinux, host: &Reader) -> Result<Plan<St
         Some(kind) => planner.attributes(kind, matches!(action, Action::Write(_)), selinux)?,
         None => Attributes::default(),
     };
-    let Planner { observed, changes, obstacle, .. } = planner;
-    if changes.is_empty() {
+    if planner.changes.is_empty() {
         return Ok(Plan::InSync);
     }
+    let (is_self_contained, options) = (planner.is_self_contained(&action), Rc::clone(&spec.options));
+    let Planner { observed, changes, obstacle, .. } = planner;
     let place = if matches!(action, Action::Keep) { observed } else { spec.place.clone() };
-    Ok(Plan::Change(changes, Step { place, action, attributes, obstacle, options: Rc::clone(&spec.options) }))
+    Ok(Plan::Change(changes, Step { place, action, attributes, obstacle, options, is_self_contained }))
 }
 
 impl<'a> Planner<'a> {
@@ -89,6 +91,21 @@ impl<'a> Planner<'a> {
             this.current = host.lstat(&this.observed)?;
         }
         Ok(this)
+    }
+
+    fn is_self_contained(&self, action: &Action) -> bool {
+        let (Action::Write(content), FileSpec { body, options, place, .. }) = (action, self.spec) else { return false };
+        let reads_the_host = match (body, content) {
+            (Body::Copy(_), _) => false,
+            (Body::Assembled(_), _) | (_, Some((_, Content::From(Origin::Local(..))))) => true,
+            _ => false,
+        };
+        let leaves_no_trace = |old: Stat| old.kind == FileKind::File && matches!(options.backup, Backup::None);
+        let names_owners = ["passwd", "group", "nsswitch.conf"].iter().any(|name| place.path().ends_with(name));
+        !(reads_the_host || names_owners || options.is_secret || self.obstacle.is_some())
+            && options.rare.as_ref().is_none_or(|rare| rare.validation.is_none())
+            && self.observed == *place
+            && self.current.is_none_or(leaves_no_trace)
     }
 
     /// The source's kind decides what the path is to be.

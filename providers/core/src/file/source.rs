@@ -8,7 +8,7 @@ use ragent_api::checksum::{Algorithm, Checksum};
 use ragent_api::remote::{self, Download, Metadata, Query};
 use ragent_api::{Context, Error, FileKind, Place, Reader, Result, Stat, anyhow, bail};
 
-use super::spec::{Options, Recursion};
+use super::spec::{Body, Ensure, FileSpec, Options, Recursion};
 use super::tree::{self, Descent, Found};
 use crate::paths::normalize;
 
@@ -193,6 +193,37 @@ fn first_existing(sources: &[Source], query: &Query, host: &Reader) -> Result<So
         }
     }
     Err(none_exists(sources, host))
+}
+
+/// Tells the server's client what [`find`] and a download will ask for.
+pub fn foresee(spec: &FileSpec, host: &Reader) {
+    if spec.ensure == Some(Ensure::Absent)
+        || spec.options.is_secret
+        || !matches!(spec.body, Body::Sources(..) | Body::Copy(_))
+    {
+        return;
+    }
+    let (Ok(remote), query) = (host.remote(), query(&spec.options, host)) else { return };
+    let expect = |file: &SourceFile| {
+        if let (FileKind::File, Origin::Remote(what, checksum)) = (file.kind, &file.origin)
+            && spec.options.replace
+        {
+            remote.expect_download(what, checksum, spec.place.path());
+        }
+    };
+    match &spec.body {
+        Body::Copy(file) => expect(file),
+        Body::Sources(title, sources) => match (host.static_metadata(title), sources.first()) {
+            (Some(found), _) => expect(&SourceFile::served(found.source.as_deref().unwrap_or_default(), found, &query)),
+            (None, Some(Source::Server(url)))
+                if host.static_listings(title).is_none() && matches!(spec.options.pinned_checksum(host), Ok(None)) =>
+            {
+                remote.expect_metadata(url, &query, spec.place.path());
+            }
+            _ => {}
+        },
+        _ => {}
+    }
 }
 
 /// The source that a file is to be copied from.

@@ -1,7 +1,10 @@
 //! File sources and buckets, for providers and pluginsync.
 
+mod ahead;
+
+use std::cell::RefCell;
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,6 +14,7 @@ use ragent_api::checksum::{Algorithm, Checksum};
 use ragent_api::remote::{BucketServer, Download, Metadata, Query, Recursion, Remote, Sink};
 use reqwest::{Method, Url};
 
+use self::ahead::Ahead;
 use crate::client::{Access, Client, Service, found, origin, url};
 use crate::http::{Failure, Patience, Reply, Request, parse_date};
 use crate::server::JSON;
@@ -27,11 +31,23 @@ pub struct Files {
     pub caveat: Option<String>,
     /// With no server: the folders of modules that serve `puppet:///modules` sources.
     pub local_modules: Option<Vec<PathBuf>>,
+    pub ahead: RefCell<Ahead>,
 }
 
 impl Files {
     pub fn new(client: Rc<Client>, environment: &str) -> Self {
-        Files { client, environment: environment.to_owned(), code_id: None, caveat: None, local_modules: None }
+        Files {
+            client,
+            environment: environment.to_owned(),
+            code_id: None,
+            caveat: None,
+            local_modules: None,
+            ahead: RefCell::default(),
+        }
+    }
+
+    fn fetches_ahead(&self) -> bool {
+        self.local_modules.is_none() && self.client.config.http_concurrency > 1
     }
 
     fn url(&self, server: &BucketServer, path: &str, query: &[(&str, &str)]) -> Result<Url> {
@@ -52,6 +68,34 @@ impl Files {
             bail!("{source} names no server, and without one only puppet:///modules/ sources can be found");
         }
         Ok(Request::new(Method::GET, self.url(&server, &format!("{endpoint}/{path}"), query)?, accept))
+    }
+
+    fn metadata_request(&self, source: &str, query: &Query) -> Result<Request> {
+        self.source_request("file_metadata", source, JSON, &parameters(query))
+    }
+
+    fn search_request(&self, source: &str, query: &Query, recursion: &Recursion) -> Result<Request> {
+        let (limit, max_files) = (recursion.limit.map(|limit| limit.to_string()), recursion.max_files.to_string());
+        let mut pairs = parameters(query);
+        pairs.extend([("recurse", "true"), ("max_files", &max_files)]);
+        pairs.extend(limit.as_deref().map(|limit| ("recurselimit", limit)));
+        pairs.extend(recursion.ignore.iter().map(|pattern| ("ignore", pattern.as_str())));
+        self.source_request("file_metadatas", source, JSON, &pairs)
+    }
+
+    fn download_request(&self, what: &Download) -> Result<Request> {
+        Ok(match what {
+            Download::Source(source) => self.source_request("file_content", source, BINARY, &[])?,
+            Download::Static(uri) => {
+                let code_id = self.code_id.as_deref().context("The catalog has a content_uri but no code_id")?;
+                let uri = percent_encoding::percent_decode_str(uri).decode_utf8_lossy();
+                self.source_request("static_file_content", &uri, BINARY, &[("code_id", code_id)])?
+            }
+            Download::Web(source) => web_request(Method::GET, source)?,
+            Download::Bucket(server, checksum) => {
+                Request::new(Method::GET, self.url(server, &bucket_path(checksum), &[])?, BINARY)
+            }
+        })
     }
 
     fn describe<T: serde::de::DeserializeOwned>(&self, request: &Request) -> Result<Option<T>> {
@@ -104,16 +148,12 @@ fn checksum_in_headers(reply: &Reply, algorithm: Algorithm) -> Option<Checksum> 
 
 impl Remote for Files {
     fn metadata(&self, source: &str, query: &Query) -> Result<Option<Metadata>> {
-        self.describe(&self.source_request("file_metadata", source, JSON, &parameters(query))?)
+        let known = self.ahead.borrow_mut().metadata(self, source, query);
+        known.map_or_else(|| self.describe(&self.metadata_request(source, query)?), |known| Ok(Some(known)))
     }
 
     fn search(&self, source: &str, query: &Query, recursion: &Recursion) -> Result<Option<Vec<Metadata>>> {
-        let (limit, max_files) = (recursion.limit.map(|limit| limit.to_string()), recursion.max_files.to_string());
-        let mut pairs = parameters(query);
-        pairs.extend([("recurse", "true"), ("max_files", &max_files)]);
-        pairs.extend(limit.as_deref().map(|limit| ("recurselimit", limit)));
-        pairs.extend(recursion.ignore.iter().map(|pattern| ("ignore", pattern.as_str())));
-        self.describe(&self.source_request("file_metadatas", source, JSON, &pairs)?)
+        self.describe(&self.search_request(source, query, recursion)?)
     }
 
     fn web_metadata(&self, source: &str, wanted: Algorithm) -> Result<Option<Metadata>> {
@@ -134,18 +174,10 @@ impl Remote for Files {
     }
 
     fn download(&self, what: &Download, sink: &mut dyn Sink) -> Result<()> {
-        let request = match what {
-            Download::Source(source) => self.source_request("file_content", source, BINARY, &[])?,
-            Download::Static(uri) => {
-                let code_id = self.code_id.as_deref().context("The catalog has a content_uri but no code_id")?;
-                let uri = percent_encoding::percent_decode_str(uri).decode_utf8_lossy();
-                self.source_request("static_file_content", &uri, BINARY, &[("code_id", code_id)])?
-            }
-            Download::Web(source) => web_request(Method::GET, source)?,
-            Download::Bucket(server, checksum) => {
-                Request::new(Method::GET, self.url(server, &bucket_path(checksum), &[])?, BINARY)
-            }
-        };
+        if let Some(content) = self.ahead.borrow_mut().content(self, what) {
+            return sink.write_all(&content).context("Could not store the download");
+        }
+        let request = self.download_request(what)?;
         let (access, topic) = match request.to_puppet {
             true => (Access::Puppet, "retrieve a file"),
             false => (Access::Web, "download a file"),
@@ -171,6 +203,22 @@ impl Remote for Files {
             send(Request::new(Method::PUT, url, BINARY).body(BINARY, body))?;
         }
         Ok(())
+    }
+
+    fn expect_metadata(&self, source: &str, query: &Query, destination: &Path) {
+        if self.fetches_ahead() {
+            self.ahead.borrow_mut().expect_metadata(source, query, destination);
+        }
+    }
+
+    fn expect_download(&self, what: &Download, checksum: &Checksum, destination: &Path) {
+        if self.fetches_ahead() {
+            self.ahead.borrow_mut().expect_download(what, checksum, destination);
+        }
+    }
+
+    fn forget(&self) {
+        self.ahead.borrow_mut().forget();
     }
 
     fn local_path(&self, source: &str) -> Option<PathBuf> {

@@ -1,0 +1,85 @@
+//! The resources that only come to light in their parent's turn, such as the files of a tree.
+
+use std::rc::Rc;
+
+use petgraph::graph::NodeIndex;
+use ragent_api::{AnySpec, Child, Plan, stop};
+
+use super::batch::Member;
+use super::converge::Task;
+use super::{Record, Signals, Walk};
+
+#[derive(Default)]
+struct Brood<'a> {
+    signals: Signals,
+    /// By position among the children: the failure for which its dependents must be skipped.
+    holds_back: Vec<Option<Rc<[Rc<str>]>>>,
+    /// Changes that wait to be made together, and the positions of their children.
+    batch: Vec<Member<'a>>,
+    batched: Vec<usize>,
+}
+
+impl Walk<'_> {
+    pub(super) fn converge_children(&mut self, parent: Task, children: Vec<Child<AnySpec>>) -> Signals {
+        let mut brood = Brood { holds_back: vec![None; children.len()], ..Brood::default() };
+        self.statuses.reserve(children.len());
+        children.iter().for_each(|child| self.foresee(parent.provider, &child.spec));
+        for (index, Child { title, spec, after }) in children.iter().enumerate() {
+            if after.is_some_and(|earlier| brood.batched.contains(&earlier))
+                || brood.batch.len() >= parent.provider.batch_limit()
+            {
+                self.flush_children(&mut brood);
+            }
+            let kind = parent.provider.child_kind(spec).unwrap_or(self.model.index[parent.position].kind);
+            let task = Task { spec, reads_alone: true, ..parent };
+            let mut record = Record::new(self.model, parent.position, Some((kind, title)));
+            record.status.provider_used = parent.provider.schema().providers.first().copied();
+            brood.holds_back[index] = after.and_then(|earlier| brood.holds_back.get(earlier)?.clone());
+            if let Some(failures) = &brood.holds_back[index] {
+                record.hold_back(Rc::clone(failures));
+            }
+            if brood.holds_back[index].is_some() || stop::requested() {
+                record.status.skipped = true;
+            } else {
+                match self.plan(task, &mut record) {
+                    Plan::Change(changes, step) if self.can_batch(task, &step) => {
+                        if brood.batch.first().is_some_and(|first| !first.goes_with(task, &step)) {
+                            self.flush_children(&mut brood);
+                        }
+                        brood.batch.push(Member { task, record, changes, step });
+                        brood.batched.push(index);
+                        continue;
+                    }
+                    Plan::InSync => {}
+                    plan => {
+                        self.flush_children(&mut brood);
+                        self.carry_out(task, &mut record, plan);
+                    }
+                }
+            }
+            self.finish_child(&mut brood, index, task, record);
+        }
+        self.flush_children(&mut brood);
+        brood.signals
+    }
+
+    fn flush_children(&mut self, brood: &mut Brood) {
+        let (members, positions) = (std::mem::take(&mut brood.batch), std::mem::take(&mut brood.batched));
+        let attempt = self.attempt_together(&members);
+        for (member, index) in members.into_iter().zip(positions) {
+            let (task, record) = self.settle(member, attempt);
+            self.finish_child(brood, index, task, record);
+        }
+    }
+
+    fn finish_child(&mut self, brood: &mut Brood, index: usize, task: Task, record: Record) {
+        if !record.status.skipped {
+            self.remember(task, &record);
+        }
+        brood.signals.add(record.signals());
+        if record.status.failed() {
+            brood.holds_back[index] = Some(Rc::from([Rc::from(&*record.status.reference)]));
+        }
+        self.finish(NodeIndex::new(task.position), record);
+    }
+}

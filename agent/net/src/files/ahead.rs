@@ -1,0 +1,219 @@
+//! Fetches sources ahead of their turn, several at once and whole folders in one listing.
+//!
+//! It is only a short cut. Each source is fetched ahead at most once, and only a plain success is used, so
+//! everything else takes the usual way and gets the usual errors.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::OpenOptions;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use nix::fcntl::OFlag;
+use ragent_api::FileKind;
+use ragent_api::checksum::{Algorithm, Checksum};
+use ragent_api::remote::{Download, Metadata, Query, Recursion};
+
+use super::Files;
+use crate::http::Request;
+
+/// How many of the coming sources are looked at in one go.
+const WINDOW: usize = 64;
+const LARGEST_CONTENT: usize = 128 << 10;
+const LARGEST_LISTING: usize = 16 << 20;
+/// With fewer sources in a folder, the two requests for its listing save nothing.
+const FEWEST_FOR_A_LISTING: usize = 6;
+/// The names that a listing leaves out must fit in its address.
+const LONGEST_IGNORE_LIST: usize = 2000;
+/// After this long the server's code may have been replaced.
+const SHELF_LIFE: Duration = Duration::from_secs(15);
+
+/// What is expected, in order. Each item is handed out once.
+struct Queue<T> {
+    items: Vec<Option<T>>,
+    positions: HashMap<String, usize>,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), positions: HashMap::new() }
+    }
+}
+
+impl<T> Queue<T> {
+    fn push(&mut self, key: &str, item: T) {
+        if !self.positions.contains_key(key) {
+            self.positions.insert(key.to_owned(), self.items.len());
+            self.items.push(Some(item));
+        }
+    }
+
+    fn take(&mut self, key: &str) -> Option<T> {
+        self.items[*self.positions.get(key)?].take()
+    }
+
+    /// Nothing, unless the item of `key` is itself still there.
+    fn take_window(&mut self, key: &str) -> Vec<T> {
+        let start = self.positions.get(key).filter(|start| self.items[**start].is_some());
+        start.map_or_else(Vec::new, |start| {
+            self.items[*start..].iter_mut().take(WINDOW).flat_map(Option::take).collect()
+        })
+    }
+}
+
+struct Wish {
+    source: String,
+    query: Query,
+    destination: PathBuf,
+}
+
+#[derive(Default)]
+pub struct Ahead {
+    wishes: Queue<Wish>,
+    /// The sources that are expected of each folder.
+    folders: HashMap<(String, Query), Vec<String>>,
+    described: HashMap<String, (Query, Metadata, Instant)>,
+    downloads: Queue<(Download, Checksum, PathBuf)>,
+    contents: HashMap<String, Vec<u8>>,
+    is_off: bool,
+}
+
+fn key(what: &Download) -> Option<&str> {
+    match what {
+        Download::Source(address) | Download::Static(address) => Some(address),
+        Download::Web(_) | Download::Bucket(..) => None,
+    }
+}
+
+/// Other servers than the run's own are left alone.
+fn is_on_own_server(source: &str) -> bool {
+    source.starts_with("puppet:///")
+}
+
+impl Ahead {
+    pub fn expect_metadata(&mut self, source: &str, query: &Query, destination: &Path) {
+        let Some((folder, _)) = source.rsplit_once('/').filter(|_| is_on_own_server(source)) else { return };
+        if !self.wishes.positions.contains_key(source) {
+            self.folders.entry((folder.to_owned(), query.clone())).or_default().push(source.to_owned());
+            self.wishes.push(
+                source,
+                Wish { source: source.to_owned(), query: query.clone(), destination: destination.into() },
+            );
+        }
+    }
+
+    pub fn expect_download(&mut self, what: &Download, checksum: &Checksum, destination: &Path) {
+        if let Some(key) = key(what).filter(|key| is_on_own_server(key) && checksum.algorithm.is_digest()) {
+            self.downloads.push(key, (what.clone(), checksum.clone(), destination.into()));
+        }
+    }
+
+    pub fn forget(&mut self) {
+        self.described.clear();
+        self.contents.clear();
+    }
+
+    pub fn metadata(&mut self, files: &Files, source: &str, query: &Query) -> Option<Metadata> {
+        if !self.described.contains_key(source) {
+            self.describe_from(files, source);
+        }
+        let (asked, metadata, time) = self.described.get(source)?;
+        (asked == query && time.elapsed() < SHELF_LIFE).then(|| metadata.clone())
+    }
+
+    fn describe_from(&mut self, files: &Files, source: &str) {
+        let (mut wishes, mut found) = (self.wishes.take_window(source), HashMap::new());
+        for position in 0..wishes.len() {
+            let Wish { source, query, .. } = &wishes[position];
+            let folder = (source.rsplit_once('/').unwrap_or_default().0.to_owned(), query.clone());
+            let Some(sources) = self.folders.remove(&folder).filter(|all| all.len() >= FEWEST_FOR_A_LISTING) else {
+                continue;
+            };
+            for (source, metadata) in self.list(files, &folder.0, &folder.1, &sources).unwrap_or_default() {
+                wishes.extend(self.wishes.take(&source));
+                found.insert(source, metadata);
+            }
+        }
+        let singles = Vec::from_iter(wishes.iter().filter(|wish| !found.contains_key(&wish.source)));
+        if singles.len() > 1 {
+            let requests = singles.iter().map(|wish| files.metadata_request(&wish.source, &wish.query).ok());
+            let bodies = self.fetch(files, requests.collect(), LARGEST_CONTENT);
+            let read = |(wish, body): (&Wish, Option<Vec<u8>>)| {
+                Some((wish.source.clone(), serde_json::from_slice(&body?).ok()?))
+            };
+            found.extend(singles.into_iter().zip(bodies).filter_map(read));
+        }
+        wishes.sort_by_key(|wish| self.wishes.positions.get(&wish.source).copied());
+        for Wish { source, query, destination } in wishes {
+            let Some(metadata) = found.remove(&source) else { continue };
+            if metadata.kind == FileKind::File {
+                self.expect_download(&Download::Source(source.clone()), &metadata.checksum, &destination);
+            }
+            self.described.insert(source, (query, metadata, Instant::now()));
+        }
+    }
+
+    /// A folder may also hold huge files that this host never uses, and the server would read them for their
+    /// checksums. So a first listing has no checksums, and the second leaves out all that is not wanted.
+    fn list(
+        &mut self,
+        files: &Files,
+        folder: &str,
+        query: &Query,
+        sources: &[String],
+    ) -> Option<Vec<(String, Metadata)>> {
+        let names: HashSet<_> = sources.iter().filter_map(|source| source.get(folder.len() + 1..)).collect();
+        let mut ask = |query: &Query, ignore| {
+            let request = files.search_request(folder, query, &Recursion { limit: Some(1), ignore, max_files: -1 });
+            let body = self.fetch(files, request.ok().map(|request| vec![request]), LARGEST_LISTING).pop()??;
+            serde_json::from_slice::<Vec<Metadata>>(&body).ok()
+        };
+        let all = ask(&Query { checksum: Algorithm::None, ..query.clone() }, Vec::new())?.into_iter();
+        let others =
+            Vec::from_iter(all.map(|it| it.relative_path).filter(|name| name != "." && !names.contains(&**name)));
+        let is_literal = |name: &String| !name.contains(['*', '?', '[', '{', '\\']);
+        let length: usize = others.iter().map(|name| crate::client::encode(name).len() + "&ignore=".len()).sum();
+        if length > LONGEST_IGNORE_LIST || !others.iter().all(is_literal) {
+            return None;
+        }
+        let listed = ask(query, others)?.into_iter();
+        let wanted = listed.filter(|it| it.kind == FileKind::File && names.contains(&*it.relative_path));
+        Some(
+            wanted
+                .map(|it| (format!("{folder}/{}", it.relative_path), Metadata { relative_path: ".".into(), ..it }))
+                .collect(),
+        )
+    }
+
+    /// The first download shows that files are changing, so those of its neighbours that differ come along.
+    pub fn content(&mut self, files: &Files, what: &Download) -> Option<Vec<u8>> {
+        let wanted = key(what)?;
+        let mut due = self.downloads.take_window(wanted);
+        due.retain(|(_, checksum, destination)| is_worth_fetching(destination, checksum));
+        if due.len() > 1 {
+            let requests = due.iter().map(|(what, ..)| files.download_request(what).ok());
+            let bodies = self.fetch(files, requests.collect(), LARGEST_CONTENT);
+            let checked = |((what, checksum, _), body): (&(Download, Checksum, _), Option<Vec<u8>>)| {
+                Some((key(what)?.to_owned(), body.filter(|body| checksum.algorithm.of(body) == *checksum)?))
+            };
+            self.contents = due.iter().zip(bodies).filter_map(checked).collect();
+        }
+        self.contents.remove(wanted)
+    }
+
+    fn fetch(&mut self, files: &Files, requests: Option<Vec<Request>>, largest: usize) -> Vec<Option<Vec<u8>>> {
+        let Some(requests) = requests.filter(|_| !self.is_off) else { return Vec::new() };
+        let harvest = files.client.send_all(&requests, largest);
+        self.is_off = harvest.met_trouble;
+        harvest.bodies
+    }
+}
+
+/// Whether the file is missing, or small and different.
+fn is_worth_fetching(destination: &Path, checksum: &Checksum) -> bool {
+    let Ok(present) = destination.symlink_metadata() else { return true };
+    let open =
+        || OpenOptions::new().read(true).custom_flags((OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK).bits()).open(destination);
+    let held = || checksum.algorithm.of_stream(std::io::Read::take(open().ok()?, LARGEST_CONTENT as u64)).ok();
+    present.is_file() && present.len() <= LARGEST_CONTENT as u64 && held().is_some_and(|held| held != *checksum)
+}
