@@ -8,8 +8,8 @@ module Ragent
                          instances].freeze
 
     # The agent may start this process long before it says hello.
-    def serve(start)
-      @wire = Wire.new
+    def serve(input, start)
+      @wire = Wire.new(input)
       # Puppet's tools know each other by such a name.
       Process.setproctitle('ragent-puppet: plugins')
       # Either may fail: the cache is optional, and a missing library is named when it is needed.

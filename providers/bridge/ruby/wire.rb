@@ -3,8 +3,8 @@
 module Ragent
   # The line to the agent. Plugins print and read, so the standard streams are taken away from them first.
   class Wire
-    def initialize
-      @input = $stdin.dup.binmode
+    def initialize(input)
+      @input = input
       @output = $stdout.dup.binmode
       @output.sync = true
       @lock = Mutex.new

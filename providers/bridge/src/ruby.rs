@@ -33,8 +33,9 @@ const SOURCES: [(&str, &str); 13] = sources![
 ];
 
 /// The sources arrive in the first line, so nothing has to be installed or written to disk.
-const BOOTSTRAP: &str = "require 'json'; start = JSON.parse($stdin.gets.force_encoding('UTF-8')); \
-    start['sources'].each { |name, code| eval(code, TOPLEVEL_BINDING, name) }; Ragent::Session.new.serve(start)";
+const BOOTSTRAP: &str = "require 'json'; proc { input = $stdin.dup.binmode; \
+    start = JSON.parse(input.gets.force_encoding('UTF-8')); \
+    start['sources'].each { |name, code| eval(code, TOPLEVEL_BINDING, name) }; Ragent::Session.new.serve(input, start) }.call";
 
 const PACKAGED_RUBY: [&str; 2] = ["/opt/puppetlabs/puppet/bin/ruby", "/usr/bin/ruby"];
 

@@ -1,0 +1,87 @@
+"""Sources fetched ahead of their turn, and files written together: neither may change a result."""
+
+import re
+
+from support.agent import Host, res
+from support.stand_in import ONCE, failure
+
+COUNT = 40
+
+
+def requests(output, endpoint):
+    return len(re.findall(rf"HTTP GET \S+/{endpoint}/modules/", output))
+
+
+def test_a_folder_of_sources_costs_two_listings_on_the_real_server(tmp_path, puppet_server):
+    host = Host(tmp_path, certname="ahead.test")
+    contents = {f"n {number}": f"{number}\n".encode() for number in range(COUNT)} | {"big": bytes(300_000)}
+    files = {f"modules/m/files/d/{name}": data for name, data in contents.items()}
+    files |= {"modules/m/files/d/unused": "", "modules/m/files/d/sub/a": "", "modules/m/files/alone": "alone"}
+    sources = {name: f"d/{name}" for name in [*contents, "missing"]} | {"alone": "alone"}
+    manifest = "".join(
+        f"file {{ '{host.files}/{a}': source => 'puppet:///modules/m/{b}' }}\n" for a, b in sources.items()
+    )
+    folder = puppet_server.environment("ahead", manifest, files=files)
+    flags = ("--test", "--debug", "--environment=ahead", *puppet_server.flags)
+
+    output = host.run(*flags).expect(6).output
+    assert {path.name: path.read_bytes() for path in host.files.iterdir()} == contents | {"alone": b"alone"}
+    assert "Could not retrieve information from environment ahead source(s) puppet:///modules/m/d/missing" in output
+    assert requests(output, "file_metadatas") == 2 and requests(output, "file_metadata") <= 4
+
+    (folder / "modules/m/files/d/missing").write_text("found")
+    (folder / "modules/m/files/d/n 7").write_text("new")
+    output = host.run(*flags).expect(2).output
+    assert (host.files / "n 7").read_text() == "new" and requests(output, "file_content") == 2
+
+
+def serve(host, stand_in, *first):
+    stand_in.files["production"] = {f"modules/m{number}/a": b"%d" % number for number in range(COUNT)}
+    files = (res("File", host.files / str(n), source=f"puppet:///modules/m{n}/a") for n in range(COUNT))
+    stand_in.serve(*first, *files)
+
+
+def written(host):
+    return {path.name: path.read_text() for path in host.files.iterdir()}
+
+
+def test_connections_are_bounded_and_noop_downloads_nothing(host, stand_in):
+    serve(host, stand_in)
+    host.run(*ONCE, "--noop").expect(0)
+    assert not stand_in.asked("file_content")
+    stand_in.connections, stand_in.log = 0, []
+    host.run(*ONCE, "--http_concurrency=3", "--http_keepalive_timeout=60").expect(2)
+    assert written(host) == {str(n): str(n) for n in range(COUNT)}
+    assert len(stand_in.asked("file_metadata")) == len(stand_in.asked("file_content")) == COUNT
+    assert 1 < stand_in.connections <= 5
+
+
+def test_a_server_in_trouble_gets_one_request_at_a_time(host, stand_in):
+    serve(host, stand_in)
+    stand_in.lasting["file_metadata"] = failure(500)
+    host.run(*ONCE).expect(4)
+    assert len(stand_in.asked("file_metadata")) <= COUNT + 8 and not written(host)
+    stand_in.lasting.clear()
+    stand_in.passing["file_content"] = [failure(503)] * 2
+    host.run(*ONCE).expect(2)
+    assert len(written(host)) == COUNT
+
+
+def test_a_file_that_fails_among_others_fails_alone(host):
+    d = host.files
+    files = [res("File", d / name, content=name) for name in ("a", "b", "nowhere/c", "d")]
+    host.apply(*files, res("File", d / "e", content="", require=f"File[{d}/nowhere/c]")).expect(6)
+    assert written(host) == {name: name for name in "abd"}
+    outcomes = {reference: [event["status"] for event in events] for reference, events in host.events().items()}
+    assert outcomes == {f"File[{d}/{name}]": ["success"] for name in "abd"} | {f"File[{d}/nowhere/c]": ["failure"]}
+
+
+def test_a_file_sees_what_its_unrelated_neighbours_wrote(host):
+    d = host.files
+    for name in ("a", "copy"):
+        (d / name).write_text("old")
+    (d / "folder").mkdir()
+    resources = [res("File", d / name, content="new") for name in "ab"]
+    resources += [res("File", d / "folder", ensure="absent"), res("File", d / "copy", source=d / "a")]
+    output = host.apply(*resources).expect(2).output
+    assert (d / "copy").read_text() == "new" and output.count("Not removing directory") == 1
