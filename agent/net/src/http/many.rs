@@ -42,7 +42,7 @@ pub(crate) fn send_all(
             }
             match tokio::time::timeout(STOP_CHECK, running.join_next()).await {
                 Ok(Some(Ok((index, lane, Ok((status, body)))))) => {
- idle.push(lane);
+                    idle.push(lane);
                     log::debug(format_args!("HTTP GET {} returned {status}", shown(&requests[index].url)));
                     harvest.met_trouble |= !status.is_success() && !matches!(status.as_u16(), 403 | 404);
                     harvest.bodies[index] = body;
