@@ -69,7 +69,7 @@ pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -
         Ok(decode(limits::FACT_OUTPUT.read_file(path)?))
     };
     let facts = match kind {
-        Kind::Text => read().map(|text| pairs(&text)),
+        Kind::Text => read().map(|text| pairs(&text)).inspect(|facts| remark_on_padding(facts, &mut output)),
         Kind::Json => read().and_then(|text| hash(json(&text)?)),
         Kind::Yaml => read().and_then(|text| hash(yaml::read(&text)?)),
         Kind::Executable => execute(host, path, timeout, &mut output),
@@ -125,6 +125,15 @@ fn pairs(text: &str) -> Tree {
     let pairs = text.split(['\n', '\r']).filter_map(|line| line.split_once('='));
     let complete = pairs.filter(|(name, value)| !name.is_empty() && !value.is_empty());
     complete.map(|(name, value)| (name.to_owned(), value.into())).collect()
+}
+
+/// The blanks stay, since the server must see what Facter would send, but whoever typed them hardly meant that.
+fn remark_on_padding(facts: &Tree, output: &mut Output) {
+    let is_padded = |text: &str| text.trim() != text;
+    let mut settings = facts.iter().filter(|(name, _)| !name.trim_start().starts_with('#'));
+    if let Some((name, _)) = settings.find(|(name, value)| is_padded(name) || value.as_str().is_some_and(is_padded)) {
+        output.remark(format!("the blanks around the name or value of '{}' are part of it, as in Facter", name.trim()));
+    }
 }
 
 fn hash(value: Value) -> Result<Tree> {

@@ -2,8 +2,10 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use nix::unistd::{AccessFlags, access};
 use ragent_api::{log, stop};
 use ragent_config::{Place, Settings};
 use ragent_engine::Report;
@@ -41,15 +43,17 @@ struct Spool<'a> {
 pub(super) fn deliver(settings: &Settings, client: &Client, report: &Report) -> Result<()> {
     let (mut spool, body) = (Spool::open(settings), report.to_json());
     if !spool.waiting.is_empty() {
-        match spool.add(report, &body, 0) {
-            Ok(()) => return spool.drain(client),
-            Err(error) => log::warning(format_args!("This report goes ahead of older ones: {error:#}")),
+        if spool.add(report, &body, 0).is_ok() {
+            return spool.drain(client);
+        }
+        // On a full disk this makes room. From a read-only one, the same reports would go out with every run.
+        if access(&spool.folder.path, AccessFlags::W_OK).is_ok() {
+            spool.drain(client).unwrap_or_else(|error| log::debug(format_args!("{error:#}")));
+            spool = Spool::open(settings);
         }
     }
-    let body = std::sync::Arc::new(body);
-    let Err(failure) = client.put_report(&report.host, &report.environment, body.clone()) else {
-        return if spool.waiting.is_empty() { Ok(()) } else { spool.drain(client) };
-    };
+    let body = Arc::new(body);
+    let Err(failure) = client.put_report(&report.host, &report.environment, Arc::clone(&body)) else { return Ok(()) };
     match spool.add(report, &body, is_refusal(&failure).into()) {
         Ok(()) => Err(anyhow!("{failure}; it is kept for a later run")),
         Err(error) => Err(anyhow!("{failure}; it is not kept for a later run: {error:#}")),

@@ -60,6 +60,7 @@ impl Retries {
         mut attempt: impl FnMut() -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let (mut seen, mut deferrals, mut timeouts) = (Vec::new(), 0, 0);
+        let mut deferred_for = Duration::ZERO;
         loop {
             let failure = match attempt() {
                 Err(failure) => failure,
@@ -71,7 +72,8 @@ impl Retries {
             let delay = match &failure {
                 Failure::Status { code: 429 | 503, retry_after: Some(asked), .. } if deferrals < MOST_DEFERRALS => {
                     deferrals += 1;
-                    let delay = (*asked).min(settings.runinterval).max(Duration::from_secs(1));
+                    let delay = spread(*asked, deferred_for).min(settings.runinterval).max(Duration::from_secs(1));
+                    deferred_for += delay;
                     log::warning(format_args!("Sleeping for {} seconds before retrying the request", delay.as_secs()));
                     delay
                 }
@@ -112,6 +114,11 @@ impl Retries {
     }
 }
 
+/// Waiting no longer than `asked` would gather a whole fleet at the server's door during an outage.
+fn spread(asked: Duration, waited: Duration) -> Duration {
+    asked.saturating_add(waited.mul_f64(fastrand::f64()))
+}
+
 fn jittered(first: Duration, retries: u32) -> Duration {
     first.saturating_mul(1 << retries.min(16)).min(LONGEST_DELAY.max(first)).mul_f64(0.5 + fastrand::f64() / 2.0)
 }
@@ -136,6 +143,15 @@ mod tests {
             print("no class a at 13:30:59 in 77aa0c1e-ab1c-4abc")
         );
         assert_ne!(print("no class a"), print("no class b"));
+    }
+
+    #[test]
+    fn a_wait_that_is_asked_for_again_is_spread_over_the_time_waited() {
+        fastrand::seed(1);
+        let (asked, waited) = (Duration::from_secs(60), Duration::from_secs(600));
+        assert_eq!(spread(asked, Duration::ZERO), asked);
+        let delays: BTreeSet<_> = (0..50).map(|_| spread(asked, waited).as_secs()).collect();
+        assert!(delays.len() > 40 && delays.iter().all(|delay| (60..=660).contains(delay)));
     }
 
     #[test]

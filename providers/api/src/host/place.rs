@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use nix::fcntl::{OFlag, open, openat};
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat, openat2};
 use nix::sys::stat::Mode;
 
 /// A path whose first part the operator wrote, and whose rest was found by walking a tree.
@@ -57,6 +57,16 @@ impl Display for Place {
     }
 }
 
+/// Cuts a path at slashes into relative ones that are short enough for the kernel.
+fn stretches(mut rest: &[u8]) -> impl Iterator<Item = &[u8]> {
+    const LONGEST: usize = libc::PATH_MAX as usize - 1;
+    std::iter::from_fn(move || {
+        rest = &rest[rest.iter().position(|byte| *byte != b'/')?..];
+        let cut = rest.get(..LONGEST).and_then(|start| start.iter().rposition(|byte| *byte == b'/'));
+        rest.split_off(..cut.unwrap_or(rest.len()))
+    })
+}
+
 /// Handles of the folders used last. Most work goes through one folder, or two when copying.
 #[derive(Default)]
 pub(super) struct Folders(RefCell<Vec<(Place, Rc<OwnedFd>)>>);
@@ -75,8 +85,14 @@ impl Folders {
         let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
         let (trusted, walked) = folder.as_bytes().split_at(place.trusted.min(folder.len()));
         let mut handle = open(if trusted.is_empty() { &b"."[..] } else { trusted }, flags, Mode::empty())?;
-        for name in walked.split(|byte| *byte == b'/').filter(|name| !name.is_empty()) {
-            handle = openat(&handle, name, flags | OFlag::O_NOFOLLOW, Mode::empty())?;
+        for stretch in stretches(walked) {
+            let how = OpenHow::new().flags(flags).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
+            // Name by name is the way before Linux 5.6, and tells a symlink from a loop of them.
+            handle = match stretch.contains(&b'/').then(|| openat2(&handle, stretch, how)) {
+                Some(Ok(reached)) => reached,
+                _ => (stretch.split(|byte| *byte == b'/').filter(|name| !name.is_empty()))
+                    .try_fold(handle, |above, name| openat(&above, name, flags | OFlag::O_NOFOLLOW, Mode::empty()))?,
+            };
         }
         let handle = Rc::new(handle);
         kept.truncate(Self::KEPT - 1);

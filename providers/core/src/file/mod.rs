@@ -16,7 +16,7 @@ mod spec;
 mod sweep;
 pub mod tree;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ragent_api::log::hiding_addresses;
 use ragent_api::{
@@ -66,7 +66,9 @@ impl Provider for Files {
 
     fn relations(&self, spec: &FileSpec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
         let is_declared = |file: &usize| !Sweep::marks(&catalog[*file].params);
-        let mut ancestors = spec.place.path().ancestors().skip(1);
+        // A tidied tree can be very deep, and this check spares hashing each path above each of its files.
+        let may_be_declared = |folder: &&Path| !matches!(spec.body, Body::Swept(_)) || catalog.is_claimed(folder);
+        let mut ancestors = spec.place.path().ancestors().skip(1).filter(may_be_declared);
         let folder = ancestors.find_map(|folder| catalog.find("File", folder.to_str()?).filter(is_declared));
         let target = match &spec.body {
             Body::Link(target) => target.to_str().and_then(|target| catalog.find("File", &normalize(target))),
