@@ -6,7 +6,9 @@ import subprocess
 
 def ask(host, *arguments, code=0):
     """Standard output alone must be the JSON."""
-    done = subprocess.run(host.command(*arguments, "--json"), stdin=subprocess.DEVNULL, capture_output=True, timeout=180)
+    done = subprocess.run(
+        host.command(*arguments, "--json"), stdin=subprocess.DEVNULL, capture_output=True, timeout=180
+    )
     assert done.returncode == code, done
     answer = json.loads(done.stdout)
     assert answer["format"] == 1
@@ -24,7 +26,9 @@ def amend(path, **fields):
 def age_runs(host, seconds):
     for path in kept(host):
         record = json.loads(path.read_text())
-        amend(path, **{name: record[name] - seconds for name in ("time", "cached_since", "last_success") if record[name]})
+        amend(
+            path, **{name: record[name] - seconds for name in ("time", "cached_since", "last_success") if record[name]}
+        )
 
 
 def until_released(host):

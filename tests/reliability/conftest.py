@@ -1,0 +1,1 @@
+from support.upgrade import upgrade  # noqa: F401
