@@ -36,13 +36,12 @@ pub fn types(transaction: &Transaction) -> Vec<Item> {
 /// Each fact with its origin, and the values that the server gets.
 pub fn facts(config: &Config, bridge: &Bridge) -> (Vec<Item>, Map<String, serde_json::Value>) {
     let mut found = facts::native(config);
-    let built_in = found.values.clone();
-    let outcome = facts::add_custom(config, &mut found, &[], bridge);
+    let outcome = facts::add_custom(config, &mut found, &facts::options(config), bridge);
     let item = |name: &str, support, reason| Item { name: name.to_owned(), support, reason, resources: Vec::new() };
-    let origin = |name: &String| match built_in.get(name) == found.values.get(name) {
-        false => Support::Ruby,
-        true if found.external.contains(name) => Support::External,
-        true => Support::Native,
+    let origin = |name: &String| match &outcome {
+        _ if found.external.contains(name) => Support::External,
+        Ok(from_ruby) if from_ruby.contains(name) => Support::Ruby,
+        _ => Support::Native,
     };
     let mut items: Vec<_> = found.values.keys().map(|name| item(name, origin(name), None)).collect();
     items.extend(outcome.err().map(|error| item("custom facts", Support::Unsupported, Some(format!("{error:#}")))));
