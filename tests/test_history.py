@@ -82,6 +82,8 @@ def test_a_record_is_abridged_but_the_plan_is_whole(host):
     assert len(ask(host, "apply", "--catalog", host.state / "catalog.json", "--noop")["changes"]) == 2100
     assert ask(host, "history", "show")["is_abridged"]
     assert [why(host, f"Notify[n{number}]")[0]["outcome"] for number in (0, 2099)] == ["pending", "unknown"]
+    host.apply(*many).expect(2)
+    assert "but run 2 had more changes than its record lists" in host.run("why", "Notify[n2099]").output
 
 
 def test_flapping_takes_three_whole_runs_in_a_row(host):
@@ -112,7 +114,9 @@ def test_differences_between_catalogs(host, stand_in):
     static(b"1", res("Notify", "gone"), res("Notify", "same"), res("Notify", "moved"), res("Notify", "c", message="x"))
     inner = res("Class", "Inner", within="Stage[main]"), res("Notify", "moved", within="Class[Inner]")
     static(b"2", res("Notify", "same"), *inner, res("Notify", "c", withpath=True))
-    found = {it["resource"]: (it["change"], it["parameters"]) for it in ask(host, "history", "diff", "1", "2")["resources"]}
+    found = {
+        it["resource"]: (it["change"], it["parameters"]) for it in ask(host, "history", "diff", "1", "2")["resources"]
+    }
     assert list(found.pop(f"File[{host.files}/s]")[1]) == ["source content"]
     assert found == {
         "Class[Inner]": ("added", {"contained in": {"from": None, "to": "Stage[main]"}}),
@@ -163,10 +167,18 @@ def test_why_follows_the_chain_through_containers_to_each_failure(host):
     assert near == [(f"File[{host.files}/no/folder]", "subscribe")]
     assert far == [("Class[App]", "containment"), ("Class[Base]", "before"), ("Exec[far]", "containment")]
     outcomes = {name: why(host, name)[0]["outcome"] for name in ("end", "far", "apart", "unscheduled", "base")}
-    assert outcomes == {"end": "held_back", "far": "failed", "apart": "changed", "unscheduled": "skipped", "base": "failed"}
+    assert outcomes == {
+        "end": "held_back",
+        "far": "failed",
+        "apart": "changed",
+        "unscheduled": "skipped",
+        "base": "failed",
+    }
 
 
-@pytest.mark.parametrize("damage", [b"", b"\xff{", b'{"format": 2}', b'{"format": 1, "items": 1}\n{"containers": [7]}\n'])
+@pytest.mark.parametrize(
+    "damage", [b"", b"\xff{", b'{"format": 2}', b'{"format": 1, "items": 1}\n{"containers": [7]}\n']
+)
 def test_damaged_records_are_set_aside(host, damage):
     note = res("Notify", "a")
     host.apply(note)

@@ -73,7 +73,10 @@ def test_a_folder_that_fails_counts_the_files_that_it_holds_back(host):
     (host.files / "copy/sub.bak").mkdir()
     assert f"Failed: File[{host.files}/copy/sub], which held back 2 resources" in host.apply(copy).output
     [it] = ask(host, "why", host.files / "copy/sub/a")["resources"]
-    assert (it["outcome"], it["held_back_by"][0]["failure"]["resource"]) == ("held_back", f"File[{host.files}/copy/sub]")
+    assert (it["outcome"], it["held_back_by"][0]["failure"]["resource"]) == (
+        "held_back",
+        f"File[{host.files}/copy/sub]",
+    )
 
 
 def test_a_terminal_gets_coloured_diffs_and_a_progress_line_that_is_cleared(host):

@@ -77,7 +77,9 @@ def announcing(host, *records):
     """A name server that knows only these (service, port, priority). Gives the way to run an agent that asks it."""
     resolver = host.state / "resolv.conf"
     resolver.write_text("nameserver 127.0.0.1\n")
-    known = [f"--srv-host=_x-puppet{service}._tcp.fleet.test,localhost,{port},{rank}" for service, port, rank in records]
+    known = [
+        f"--srv-host=_x-puppet{service}._tcp.fleet.test,localhost,{port},{rank}" for service, port, rank in records
+    ]
     alone = ["--conf-file=/dev/null", "--no-resolv", "--no-hosts", "--local=/#/", "--listen-address=127.0.0.1"]
     prefix = ("unshare", "--mount", "sh", "-ec", 'mount --bind "$0" /etc/resolv.conf; exec "$@"', resolver)
     flags = ("--test", "--use_srv_records", "--srv_domain", "fleet.test")

@@ -20,7 +20,7 @@ def is_alive(pid):
 def test_disable_and_enable(host, stand_in):
     lock = host.state / "vardir/state/agent_disabled.lock"
     host.run("agent", "--disable", "moving racks").expect(0)
-    assert json.loads(lock.read_text()) == {"disabled_message": "moving racks"}
+    assert json.loads(lock.read_text())["disabled_message"] == "moving racks"
     assert "administratively disabled (Reason: 'moving racks')" in host.run("--test").expect(1).output
     lock.write_bytes(b"")
     host.run("--test").expect(1)

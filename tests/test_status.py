@@ -114,6 +114,17 @@ def test_a_run_that_died_is_not_shown_as_running(host, stand_in):
     assert ask(host, "status", code=3)["running"] is None
 
 
+def test_the_daemon_tells_where_a_run_died(host, stand_in):
+    stand_in.serve(res("Exec", "slow", command=until_released(host)))
+    with running(host, "--no-daemonize"):
+        eventually(lambda: "on Exec[slow]" in host.run("status").output)
+        os.kill(ask(host, "status", code=3)["running"]["pid"], signal.SIGKILL)
+        eventually(stand_in.reports)
+        (host.files / "go").touch()
+    errors = ask(host, "status", code=2)["last_run"]["errors"]
+    assert errors == ["The run was ended by signal 9", "The run was last seen on Exec[slow]"]
+
+
 def test_a_run_that_timed_out_names_its_resource(host):
     host.apply(res("Exec", "slow", command=until_released(host)), flags=("--runtimeout", "2")).expect(1)
     assert "The run was on Exec[slow]" in host.run("status").expect(2).output
@@ -160,7 +171,9 @@ def test_a_disable_expires(host, stand_in):
     assert not lock.exists() and len(kept(host)) == 1
 
 
-@pytest.mark.parametrize("content", ["", "by hand", json.dumps({"format": 2, "until": 1}), '{"format": 1, "until": "x"}'])
+@pytest.mark.parametrize(
+    "content", ["", "by hand", json.dumps({"format": 2, "until": 1}), '{"format": 1, "until": "x"}']
+)
 def test_a_lock_that_is_not_understood_never_expires(host, stand_in, content):
     host.run("--disable").expect(0)
     (host.state / "vardir/state/agent_disabled.lock").write_text(content)

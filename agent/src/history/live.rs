@@ -75,6 +75,11 @@ impl Running {
         let _ = std::fs::remove_file(path(settings, command));
     }
 
+    /// Where a run of the agent was when it died, if it had lasted long enough to say.
+    pub fn last_words(settings: &Settings) -> Option<String> {
+        read::<Running>(settings, "agent")?.resource
+    }
+
     pub fn find(settings: &Settings) -> Option<Self> {
         let Some(pid) = PidLock::live_holder(&settings.agent_catalog_run_lockfile) else {
             let is_alive = |note: &Running| {

@@ -81,7 +81,8 @@ pub fn folder_for_outlines(settings: &Settings) -> Option<PathBuf> {
 
 /// Readers see the file whole or not at all, though a crash may leave it empty.
 fn write_unsynced(path: &Path, content: &[u8], mode: u32) -> Result<()> {
-    let temporary = path.with_added_extension(format!("{}.tmp", std::process::id()));
+    // The next write, or the next run of this number, clears away what a killed process left.
+    let temporary = path.with_file_name(format!(".{}.ragent-tmp", path.file_prefix().unwrap_or_default().display()));
     let attempt = || {
         let _ = fs::remove_file(&temporary);
         let mut file = File::options().write(true).create_new(true).mode(mode).open(&temporary)?;

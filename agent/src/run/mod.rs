@@ -34,6 +34,7 @@ use self::fetch::Source;
 pub use self::record::print_as_json;
 use self::record::{Heading, Mode, Run};
 pub use self::watch::{LAST_WORDS, timeout_message};
+use crate::history::live::Running;
 use crate::signals::Signals;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -237,10 +238,12 @@ pub fn mourn(config: &Arc<Config>, job_id: Option<String>, reason: &str) -> Resu
     Store(config).folder(&config.statedir)?;
     let lock = PidLock::acquire(&config.agent_catalog_run_lockfile)?;
     let _lock = lock.with_context(|| format!("{reason}, and another run has begun"))?;
+    let last_seen = Running::last_words(config);
     let mut run = Run::begin(config, Heading::new(config, Mode::Agent, job_id))?;
     run.set_host(facts::node_name(config)?);
     run.set_environment(&environment::Choice::offline(config).name);
     log::err(reason);
+    last_seen.into_iter().for_each(|resource| log::err(format_args!("The run was last seen on {resource}")));
     run.finish(Some(&Client::new(Arc::clone(config))));
     Ok(())
 }

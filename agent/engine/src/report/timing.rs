@@ -47,3 +47,30 @@ fn slowest(what: &str, mut all: Vec<(&str, f64)>) -> String {
     let rows: String = all.iter().take(SLOWEST).map(|(name, time)| format!("  {time:7.3} s  {name}\n")).collect();
     if rows.is_empty() { rows } else { format!("Slowest {what}:\n{rows}") }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_add_up_and_the_slowest_facts_come_first() {
+        let fact_times =
+            [("quick", 1), ("apt_updates", 500)].map(|(name, ms)| (name.into(), Duration::from_millis(ms)));
+        let times = vec![("fact_generation", 0.5), ("node_retrieval", 0.1), ("config_retrieval", 0.1), ("total", 0.9)];
+        let report = Report { times, fact_times: fact_times.into(), ..Report::default() };
+        assert_eq!(
+            Vec::from_iter(report.timing_text(Duration::from_millis(100)).lines().map(str::trim)),
+            [
+                "Where the time went:",
+                "0.500 s  50%  facts",
+                "0.200 s  20%  server",
+                "0.100 s  10%  report",
+                "0.200 s  20%  other",
+                "1.000 s 100%  total",
+                "Slowest facts:",
+                "0.500 s  apt_updates",
+                "0.001 s  quick",
+            ]
+        );
+    }
+}

@@ -38,8 +38,8 @@ pub struct Explanation {
     pub last_change: Option<LastChange>,
     /// In how many of the latest runs it changed, if that is three or more.
     pub flapping_for: Option<usize>,
-    /// When the oldest run on record began.
-    pub recorded_since: i64,
+    /// A run that may have changed it since `last_change`, and had too many changes to list them all.
+    pub abridged_run: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -142,6 +142,10 @@ impl Inquiry<'_> {
             let changes = Vec::from_iter(own_changes(run).into_iter().filter(|change| !change.noop));
             (!changes.is_empty()).then_some(LastChange { run: run.number, time: run.time, changes })
         });
+        let since_then =
+            self.earlier.iter().take_while(|run| last_change.as_ref().is_none_or(|it| run.number > it.run));
+        let abridged_run =
+            since_then.filter(|run| run.is_abridged && run.counts.changed > 0).map(|run| run.number).next();
         let links = |at: usize| outline[at].after.iter().map(move |link| (at, link));
         let followers = (0..outline.items.len()).flat_map(links).filter(|(_, link)| outward.contains(&link.other));
         let explanation = Explanation {
@@ -163,7 +167,7 @@ impl Inquiry<'_> {
             held_back_by,
             last_change,
             flapping_for: None,
-            recorded_since: self.earlier.last().unwrap_or(run).time,
+            abridged_run,
         };
         (explanation, subject)
     }

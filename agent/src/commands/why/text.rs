@@ -2,7 +2,7 @@
 
 use super::explanation::{Chain, Declaration, Edge, Explanation, Outcome};
 use crate::history::{Change, Failure};
-use crate::wording::{Rows, date, located, moment};
+use crate::wording::{Rows, located, moment};
 
 /// `--json` has the rest.
 const MOST_LISTED: usize = 10;
@@ -50,8 +50,9 @@ pub fn of(it: &Explanation) -> String {
             rows.add("Last change", format!("run {}, at {}", last.run, moment(last.time)));
             rows.add_all("", last.changes.iter().map(effect), MOST_LISTED);
         }
-        None => rows.add("Last change", format!("none on record, which goes back to {}", date(it.recorded_since))),
+        None => rows.add("Last change", "none on record"),
     }
+    rows.add_all("", it.abridged_run.map(|run| format!("but run {run} had more changes than its record lists")), 1);
     rows.add_all("Flapping", it.flapping_for.map(|runs| format!("it changed in each of the last {runs} runs")), 1);
     rows.0
 }
