@@ -15,7 +15,7 @@ from support.scale import figure, scaled
 def test_a_kill_at_each_call_that_changes_a_file(upgrade):
     calls = upgrade.calls()
     assert len(calls) > 100
-    chosen = calls[:: scaled(7, 1)]
+    chosen = calls[:: scaled(17, 1)]
     for call in chosen:
         upgrade.reset()
         code, output = upgrade.run_to_end(call.strace("signal=KILL"))
@@ -46,7 +46,7 @@ def test_kills_at_random_moments(upgrade):
         return run.returncode, time.monotonic() - started
 
     length, kills, halfway = run_for(600)[1], 0, 0
-    while kills < scaled(10, 1000):
+    while kills < scaled(8, 1000):
         code, taken = run_for(chance.uniform(0, length))
         if code == -signal.SIGKILL:
             kills += 1

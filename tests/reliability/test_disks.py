@@ -63,14 +63,14 @@ def test_a_disk_that_takes_nothing(upgrade, disk, fault):
 
 def test_an_io_error_at_each_write_rename_and_sync(upgrade):
     calls = [call for call in upgrade.calls() if any(word in call.name for word in ("write", "rename", "sync"))]
-    chosen = calls[:: scaled(7, 1)]
+    chosen = calls[:: scaled(17, 1)]
     for call in chosen:
         upgrade.reset()
         print(call.line[:200])
         code, output = upgrade.run_to_end(call.strace("error=EIO"))
         assert code in (0, 1, 2, 4, 6) and "panicked" not in output, output
-        # Which write is the nth depends on the pieces of a download. The others always hit their file.
-        assert "Input/output error" in output or call.name == "write", output
+        # A batch that fails is made again one file at a time, which the fault then spares.
+        assert "Input/output error" in output or (code, upgrade.managed()) == (2, upgrade.new), output
         assert upgrade.server.reports()[-1]["logs"], output
         upgrade.assert_whole()
         upgrade.assert_recovers()

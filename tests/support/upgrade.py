@@ -169,7 +169,7 @@ class Upgrade:
         assert run.code in (0, 2) and "Error" not in run.output and "corrupt" not in run.output, run.output
         assert self.managed() == self.new
         assert snapshot(self.root / "loaded") == self.loaded, f"a refresh was lost:\n{run.output}"
-        litter = r"\.ragent-tmp$|ragent_staging|ragent_owed|\.lock$|\.report$"
+        litter = r"tmp$|ragent_staging|ragent_owed|\.lock$|\.report$"
         assert not [name for name in names(self.root) if re.search(litter, name)]
 
 

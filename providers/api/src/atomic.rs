@@ -31,6 +31,20 @@ pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
 
 /// Like [`write`], for content that is produced piece by piece.
 pub fn write_with(path: &Path, mode: u32, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    replace(path, mode, true, produce)
+}
+
+/// Like [`write`], for what is not worth a wait for the disk. A power cut may leave the file empty.
+pub fn write_unsynced(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    replace(path, mode, false, |out| out.write_all(content))
+}
+
+fn replace(
+    path: &Path,
+    mode: u32,
+    durably: bool,
+    produce: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
     let attempt = || -> Result<()> {
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let folder = open(parent, OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())
@@ -41,7 +55,11 @@ pub fn write_with(path: &Path, mode: u32, produce: impl FnOnce(&mut dyn Write) -
         produce(&mut buffered)?;
         buffered.flush()?;
         drop(buffered);
-        staged.prepare(&Attributes { mode: Some(mode), ..Attributes::default() })?;
+        staged.dress(&Attributes { mode: Some(mode), ..Attributes::default() })?;
+        if !durably {
+            return Ok(staged.rename()?);
+        }
+        staged.sync()?;
         staged.rename()?;
         Ok(sync_folder(&folder)?)
     };

@@ -156,18 +156,22 @@ impl<'run> Walk<'run> {
             return Signals::of(1, true);
         }
         self.foresee_debts(task.position, &[]);
-        self.memory.owed.start_paying(&record.subject.reference);
+        let (owed, reference) = (&mut self.memory.owed, &record.subject.reference);
         let (started, reader) = (Instant::now(), self.host.reader());
         self.host.attend_to(Rc::clone(&record.subject));
         let result = self.states.certain(task, self.model, reader).and_then(|state| {
             let step = guarded(|| task.provider.refresh(task.spec, &state, &record.changes, reader))?;
-            step.map_or(Ok(()), |step| guarded(|| task.provider.apply(&step, &mut self.host.writer())))
+            let result = step.map_or(Ok(()), |step| {
+                owed.start_paying(reference);
+                guarded(|| task.provider.apply(&step, &mut self.host.writer()))
+            });
+            // As in Puppet, a refresh that fails by itself is reported, and not made again.
+            if result.is_ok() || !stop::requested() {
+                owed.settle(reference);
+            }
+            result
         });
         record.spend(started.elapsed());
-        // As in Puppet, a refresh that fails by itself is reported, and not made again.
-        if result.is_ok() || !stop::requested() {
-            self.memory.owed.settle(&record.subject.reference);
-        }
         record.note_refresh(signals, result);
         Signals::of(1, false)
     }

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 pub use accounts::{Group, User};
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub use place::Place;
 pub use reader::Reader;
 pub use stat::{FileKind, Stamp, Stat};
@@ -91,7 +91,8 @@ impl Host {
 
     /// Makes the renames and removals so far durable. It happens by itself before each command.
     pub fn sync(&self) -> Result<()> {
-        self.reader.sync_folders()
+        self.reader.sync_folders();
+        self.reader.sync_error.take().map_or(Ok(()), Err).context("Could not make changed files durable")
     }
 }
 

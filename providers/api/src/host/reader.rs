@@ -39,6 +39,7 @@ pub struct Reader {
     pub(super) epoch: Cell<Epoch>,
     pub(super) folders: Folders,
     pub(super) unsynced: RefCell<Vec<Rc<OwnedFd>>>,
+    pub(super) sync_error: Cell<Option<io::Error>>,
     pub(super) accounts: Accounts,
 }
 
@@ -80,6 +81,7 @@ impl Reader {
             epoch: Cell::default(),
             folders: Folders::default(),
             unsynced: RefCell::default(),
+            sync_error: Cell::default(),
             accounts: Accounts::default(),
         }
     }
@@ -233,15 +235,16 @@ impl Reader {
         self.epoch.set(Epoch { probes: self.epoch().probes + 1, ..self.epoch() });
         self.folders.forget();
         self.accounts.forget();
-        self.sync_folders()
+        self.sync_folders();
+        Ok(())
     }
 
-    pub(super) fn sync_folders(&self) -> Result<()> {
-        let pending = self.unsynced.take();
-        pending
-            .iter()
-            .try_for_each(|folder| atomic::sync_folder(folder))
-            .context("Could not make changed files durable")
+    /// An error is kept for the end of the run. The resource at hand is not its cause, and to fail that one would
+    /// lose a refresh, or have a service taken for stopped.
+    pub(super) fn sync_folders(&self) {
+        for error in self.unsynced.take().iter().filter_map(|folder| atomic::sync_folder(folder).err()) {
+            self.sync_error.set(Some(error));
+        }
     }
 
     /// Makes a system call relative to the folder that holds `place`.

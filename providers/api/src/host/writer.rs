@@ -163,7 +163,8 @@ impl<'host> Writer<'host> {
             // It may be passwd, group or nsswitch.conf.
             self.accounts.forget();
         }
-        self.changed(&staged.folder)
+        self.changed(&staged.folder);
+        Ok(())
     }
 
     /// Creates one folder, which is closed to others until it has its owner and the wanted mode.
@@ -292,18 +293,21 @@ impl<'host> Writer<'host> {
     ) -> io::Result<()> {
         let folder = self.folders.parent_of(place)?;
         call(&folder, place.name())?;
-        self.changed(&folder).map_err(io::Error::other)
+        self.changed(&folder);
+        Ok(())
     }
 
     /// Folders are synced together, before the next command or at the end of the run.
-    fn changed(&mut self, folder: &Rc<OwnedFd>) -> Result<()> {
+    fn changed(&mut self, folder: &Rc<OwnedFd>) {
         let mut unsynced = self.reader.unsynced.borrow_mut();
         if !unsynced.iter().any(|known| Rc::ptr_eq(known, folder)) {
             unsynced.push(Rc::clone(folder));
         }
         let full = unsynced.len() >= Self::UNSYNCED_LIMIT;
         drop(unsynced);
-        if full { self.sync_folders() } else { Ok(()) }
+        if full {
+            self.sync_folders();
+        }
     }
 }
 
