@@ -9,13 +9,13 @@ pub mod prometheus;
 mod record;
 
 use std::fs::{self, File};
-use std::io::{BufReader, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::io::{BufReader, ErrorKind};
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::{atomic, log};
+use ragent_api::atomic::{self, write_unsynced};
+use ragent_api::log;
 use ragent_config::{Place, Settings};
 use ragent_engine::Outline;
 use ragent_store::Store;
@@ -77,22 +77,6 @@ fn prepared(settings: &Settings, path: PathBuf) -> Result<PathBuf> {
 /// Where the engine is to keep the outlines of catalogs. A failure costs the history, and not the run.
 pub fn folder_for_outlines(settings: &Settings) -> Option<PathBuf> {
     prepared(settings, folder(settings).join("catalogs")).inspect_err(|error| log::warning(format!("{error:#}"))).ok()
-}
-
-/// Readers see the file whole or not at all, though a crash may leave it empty.
-fn write_unsynced(path: &Path, content: &[u8], mode: u32) -> Result<()> {
-    // The next write, or the next run of this number, clears away what a killed process left.
-    let temporary = path.with_file_name(format!(".{}.ragent-tmp", path.file_prefix().unwrap_or_default().display()));
-    let attempt = || {
-        let _ = fs::remove_file(&temporary);
-        let mut file = File::options().write(true).create_new(true).mode(mode).open(&temporary)?;
-        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode))?;
-        file.write_all(content)?;
-        fs::rename(&temporary, path)
-    };
-    attempt()
-        .inspect_err(|_| drop(fs::remove_file(&temporary)))
-        .with_context(|| format!("Could not write {}", path.display()))
 }
 
 fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
