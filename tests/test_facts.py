@@ -54,7 +54,7 @@ class Machine:
     def agreed(self, name):
         """The facts saved under `name`, once they are seen to match Facter's."""
         facter, ragent = (json.loads((self.scratch / f"{name}.{who}").read_text()) for who in ("facter", "ragent"))
-        assert differences(facter, ragent, has_virt_what=True) == [], name
+        assert differences(facter, ragent) == [], name
         return facter, ragent
 
 

@@ -11,15 +11,12 @@ VOLATILE = re.compile(
 )
 
 
-def differences(facter, ragent, *, has_virt_what=False):
+def differences(facter, ragent):
     """One line for each of Facter's facts that ragent lacks, or gives with another type or value.
 
     The documents are the parsed output of `facter --json --show-legacy` and of `ragent facts show
-    --show-legacy`. ragent may have more. Without virt-what Facter can take a guest for a physical
-    machine, which ragent doesn't copy; say `has_virt_what` to allow no such difference.
+    --show-legacy`. ragent may have more.
     """
-    if not has_virt_what and facter.get("virtual") == "physical":
-        facter = {name: value for name, value in facter.items() if name not in ("virtual", "is_virtual")}
     return list(_compare(facter, ragent, ""))
 
 

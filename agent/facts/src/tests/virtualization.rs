@@ -27,7 +27,6 @@ fn hypervisors_by_signature_and_firmware() {
         machine.signature = Some(signature);
         machine.dmi(&[("sys_vendor", maker), ("bios_vendor", maker), ("product_name", product)]);
         let expected = json!([platform, true, hypervisors]);
-        assert_eq!(machine.ask(QUERIES), expected, "{product}");
         assert_eq!(
             machine.program("/usr/sbin/virt-what", "exit 1").ask(QUERIES),
             expected,
@@ -41,6 +40,7 @@ fn the_answer_stays_what_facters_was_with_the_installed_tools() {
     let mut machine = Machine::new();
     machine.signature = Some("TCGTCGTCGTCG");
     machine.file("/sys/bus/pci/devices/0000:00:03.0/vendor", "0x1af4\n");
+    assert_eq!(machine.ask(QUERIES), json!(["physical", false, ""]));
     assert_eq!(machine.program("/usr/bin/lspci", "exit 1").ask("virtual"), "kvm");
     assert_eq!(machine.program("/usr/sbin/virt-what", "exit 1").ask("virtual"), "qemu");
 }
@@ -67,6 +67,10 @@ fn containers() {
     ] {
         let machine = Machine::new();
         machine.file("/etc/machine-id", "abc\n").file("/proc/self/status", "envID:\t101\n").file(path, content);
+        if hypervisors == "" {
+            // Only virt-what tells Facter of these.
+            machine.program("/usr/sbin/virt-what", "exit 1");
+        }
         assert_eq!(machine.ask(QUERIES), json!([platform, true, hypervisors]));
     }
 }

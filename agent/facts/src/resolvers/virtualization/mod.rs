@@ -47,8 +47,8 @@ fn virtual_facts(host: &Host, out: &mut Output) -> Result<()> {
     Ok(())
 }
 
-/// Facter's answer depends on which of virt-what and lspci are installed, and so does this one, so
-/// that the fact stays as it was. Where Facter would give up for want of them, they are tried anyway.
+/// Facter's answer depends on which of virt-what and lspci are installed, and so does this one. A better
+/// answer would change the catalog: the ntp module, for one, writes another ntp.conf on a guest.
 fn platform(host: &Host) -> Result<String> {
     let bios = dmi::field(host, "bios_vendor");
     let certain = container::detect(host)
@@ -69,9 +69,7 @@ fn platform(host: &Host) -> Result<String> {
         .or_else(|| xen_role(host))
         .or(bios.contains("Amazon EC2").then_some("kvm"))
         .or_else(|| by_product(host))
-        .or_else(|| host.which("lspci").and_then(|_| probes::pci(host)))
-        .or_else(|| probes::virt_what(host))
-        .or_else(|| probes::pci(host));
+        .or_else(|| host.which("lspci").and_then(|_| probes::pci(host)));
     Ok(likely.unwrap_or("physical").to_owned())
 }
 
@@ -90,8 +88,8 @@ fn xen_role(host: &Host) -> Option<&'static str> {
 
 fn hypervisors(host: &Host, out: &mut Output) -> Result<()> {
     let [maker, product, bios] = ["sys_vendor", "product_name", "bios_vendor"].map(|name| dmi::field(host, name));
-    let (named, on_bus) = (by_product(host), probes::pci(host));
-    let probed = [probes::virt_what(host), on_bus];
+    let (named, on_bus) = (by_product(host), host.which("lspci").and_then(|_| probes::pci(host)));
+    let probed = [host.which("virt-what").and_then(|_| probes::virt_what(host)), on_bus];
     let shows = |platform| probed.contains(&Some(platform));
 
     if let Some((kind, details)) = container::detect(host) {
