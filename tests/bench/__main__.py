@@ -1,0 +1,41 @@
+"""Runs the parts of the benchmark. Exits with 1 if a target is missed."""
+
+import argparse
+import os
+import tempfile
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+
+from bench import alone, hosts, served, workloads
+from bench.meter import Targets
+from support.puppet_server import PuppetServer
+
+ALONE = {"workloads": workloads.compare, "scale": alone.scale, "facts": alone.facts}
+ALONE |= {"packages": hosts.install_packages, "processes": hosts.count_processes}
+SERVED = {"sources": served.sources, "daemon": served.idle_daemon, "role": served.web_role}
+
+parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+parser.add_argument("parts", nargs="*", help=f"by default all of: {' '.join(ALONE | SERVED)}")
+parser.add_argument("--repeat", type=int, default=3, help="trials for each median; Puppet's long runs get one")
+options = parser.parse_args()
+for unknown in set(options.parts) - set(ALONE | SERVED):
+    parser.error(f"there is no part named {unknown}")
+
+os.umask(0o022)
+targets = Targets()
+with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+
+    @cache
+    def server() -> PuppetServer:
+        started = PuppetServer(Path(scratch, "server"), 8140)
+        stack.callback(started.start().kill)
+        return started
+
+    for name in options.parts or ALONE | SERVED:
+        (folder := Path(scratch, name)).mkdir()
+        if name in ALONE:
+            ALONE[name](folder, options.repeat, targets)
+        else:
+            SERVED[name](server(), folder, options.repeat, targets)
+raise SystemExit(targets.conclude())
