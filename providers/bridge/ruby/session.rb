@@ -7,6 +7,11 @@ module Ragent
     ABOUT_RESOURCES = %w[describe catalog validate generate relations usable plan apply refresh children
                          instances].freeze
 
+    # The message of a missing method prints the whole receiver, parameters and all.
+    def self.explain(error)
+      error.is_a?(NameError) ? error.message.sub(/ for .*/m, " (#{error.backtrace&.first})") : error.message
+    end
+
     # The agent may start this process long before it says hello.
     def serve(input, start)
       @wire = Wire.new(input)
@@ -32,8 +37,7 @@ module Ragent
       raise
     rescue Exception => e # rubocop:disable Lint/RescueException -- whatever a plugin raises fails its request only
       Puppet.debug(e.backtrace.join("\n")) if @runtime && e.backtrace
-      # The message of a missing method prints the whole receiver, parameters and all.
-      { error: e.is_a?(NameError) ? e.message.sub(/ for .*/m, " (#{e.backtrace&.first})") : e.message }
+      { error: Session.explain(e) }
     ensure
       @runtime&.subject = nil
     end

@@ -175,6 +175,11 @@ impl Peer {
         }
     }
 
+    /// The text without any secret that the plugin has been told.
+    pub fn scrub(&self, text: &str) -> String {
+        self.guard.borrow().scrub(text)
+    }
+
     pub fn take_done(&self) -> Vec<(&'static str, Option<String>)> {
         self.done.take()
     }
