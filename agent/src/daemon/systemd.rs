@@ -1,12 +1,31 @@
 //! Tells systemd how the daemon is doing. Without `NOTIFY_SOCKET` it does nothing.
 
+use std::io;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::{Duration, Instant};
 
 use ragent_api::log;
 use sd_notify::NotifyState;
 
+/// A manager that stops reading must not stop the daemon.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+
+/// sd-notify's own sender takes the `@` of an abstract socket for part of a path.
+fn send(states: &[NotifyState]) -> io::Result<()> {
+    let Some(name) = std::env::var_os("NOTIFY_SOCKET") else { return Ok(()) };
+    let address = match name.as_bytes().strip_prefix(b"@") {
+        Some(name) => SocketAddr::from_abstract_name(name)?,
+        None => SocketAddr::from_pathname(&name)?,
+    };
+    let (socket, message) = (UnixDatagram::unbound()?, String::from_iter(states.iter().map(|it| format!("{it}\n"))));
+    socket.set_write_timeout(Some(LONGEST_WAIT))?;
+    socket.send_to_addr(message.as_bytes(), &address).map(drop)
+}
+
 fn notify(states: &[NotifyState]) {
-    if let Err(error) = sd_notify::notify(false, states) {
+    if let Err(error) = send(states) {
         log::debug(format_args!("Could not notify systemd: {error}"));
     }
 }
