@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import Host, snapshot
+from support.agent import DEBIAN_MODULES, Host, snapshot
 
 MANUAL = Path(__file__).parents[1] / "docs/check.md"
 PLUGINS = {
@@ -87,11 +87,14 @@ def test_lists_who_serves_each_type_fact_and_function(node):
         service { 'agent': name => 'puppet', ensure => running }
         file { '/etc/cron.d/puppet': content => "0 * * * * root puppet agent --onetime\\n" }
     """
-    node.code(manifest, PLUGINS)
+    well_known = (DEBIAN_MODULES / "puppetlabs-stdlib/lib/facter/puppet_settings.rb").read_bytes()
+    node.code(manifest, PLUGINS | {"modules/site/lib/facter/puppet_settings.rb": well_known})
     found = node.check("--json", "--puppet_version=7.0.0", code=0)
     assert (found["format"], found["verdict"], found["environment"]) == (1, "safe", "check")
     assert support(found["types"]) == {"file": "native", "service": "native", "lamp": "ruby"}
     assert support(found["facts"]).items() >= {"os": "native", "room": "external", "rack": "ruby"}.items()
+    assert support(found["facts"])["puppet_vardir"] == "native"
+    assert node.server.facts(node.certname)["puppet_vardir"] == str(node.state / "vardir")
     assert support(found["functions"]) == {"join": "ruby", "site::stamp": "ruby"}
     assert found["puppet_service"] is True
     assert "set puppet_version = 7.23" in found["notes"][0]

@@ -29,7 +29,7 @@ const DIVERTED: [(&str, &str); 16] = [
 ];
 
 /// Whatever would reach beyond the scratch folder, or put an old catalog in the place of the server's.
-const TURNED_OFF: [(&str, &str); 13] = [
+const TURNED_OFF: [(&str, &str); 14] = [
     ("report", "false"),
     ("resubmit_facts", "false"),
     ("graph", "false"),
@@ -42,6 +42,7 @@ const TURNED_OFF: [(&str, &str); 13] = [
     ("ignore_plugin_errors", "false"),
     ("prerun_command", ""),
     ("postrun_command", ""),
+    ("prometheus_file", ""),
     ("logdest", "console"),
 ];
 
