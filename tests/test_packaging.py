@@ -1,0 +1,154 @@
+"""The packages, on hosts without systemd, and the man pages and completions in them."""
+
+import re
+import subprocess
+
+import pytest
+
+from support import shipped
+from support.agent import RAGENT
+
+ONLY_FOR_PUPPETS_SAKE = {"resource": {"edit", "fail"}, "describe": {"providers"}}
+# The tests' own binary is in /usr/local/bin.
+AS_INSTALLED = "PATH=/usr/sbin:/usr/bin:/sbin:/bin\ncd /root\n"
+
+
+def printed(*command):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def commands():
+    return re.findall(r"^  (\w+)  ", printed(RAGENT, "--help").split("Commands:")[1].split("\n\n")[0], re.MULTILINE)
+
+
+@pytest.fixture(scope="module")
+def share(tmp_path_factory):
+    root = tmp_path_factory.mktemp("unpacked")
+    printed("dpkg-deb", "--extract", shipped.package("deb"), root)
+    return root / "usr/share"
+
+
+def bring(host, package):
+    host.write(f"/root/{package.name}", package.read_bytes())
+
+
+def test_the_deb_leaves_puppet_alone_and_keeps_edits(throwaway):
+    bring(throwaway, shipped.package("deb"))
+    assert throwaway.sh(AS_INSTALLED + shipped.examples("install", "Debian and Ubuntu")[0]).endswith(
+        printed(RAGENT, "--version")
+    )
+    assert [path for path in throwaway.touched() if re.search(r"puppet|^/etc/(systemd|rc)", path)] == []
+    assert throwaway.sh("dpkg --verify ragent; ! pgrep ragent") == ""
+    assert "libc6 (>=" in throwaway.sh("dpkg-query --show --showformat '${Depends}' ragent")
+    assert "does not run systemd" in throwaway.run("/usr/bin/ragent swap").expect(1).output
+
+    throwaway.sh("echo RAGENT_OPTS=-v >/etc/default/ragent")
+    bring(throwaway, shipped.package("deb", 2))
+    assert throwaway.sh("dpkg --install /root/*-2_*.deb >/dev/null; cat /etc/default/ragent") == "RAGENT_OPTS=-v\n"
+    throwaway.sh("dpkg --purge ragent; test ! -e /usr/bin/ragent -a ! -e /etc/default/ragent")
+
+
+def test_the_rpm_installs_and_runs(throwaway):
+    package = shipped.package("rpm")
+    throwaway.install("rpm")
+    bring(throwaway, package)
+    needs = printed("rpm", "--query", "--package", "--requires", package).splitlines()
+    assert "libc.so.6()(64bit)" in needs
+    assert [
+        need for need in needs if not re.match(r"/bin/sh|config\(|rpmlib\(|rtld|ld-linux|lib(c|m|gcc_s)\.", need)
+    ] == []
+    # Debian's libraries are not in rpm's database.
+    example = shipped.examples("install", "RHEL and its kin")[0].replace("rpm ", "rpm --nodeps ", 1)
+    assert throwaway.sh(AS_INSTALLED + example).endswith(printed(RAGENT, "--version"))
+    throwaway.sh("/usr/bin/ragent resource file /root/made ensure=file; test -f /root/made")
+    assert throwaway.sh("rpm --query --configfiles ragent") == "/etc/sysconfig/ragent\n"
+    in_deb = set(re.findall(r" \./\S*/([^/\s]+)$", printed("dpkg-deb", "-c", shipped.package("deb")), re.MULTILINE))
+    in_rpm = {path.rsplit("/", 1)[1] for path in throwaway.sh("rpm --query --list ragent").split()}
+    assert in_deb ^ in_rpm == {"copyright", "LICENSE"}
+    throwaway.sh("rpm --erase ragent; test ! -e /usr/bin/ragent")
+
+
+def test_a_host_that_never_ran_puppet(throwaway, puppet_server):
+    puppet_server.environment("fresh", "file { '/root/greeting': content => 'hello' }")
+    bring(throwaway, shipped.package("deb"))
+    throwaway.sh("dpkg --purge --force-depends puppet-agent; rm -rf /etc/puppet /var/*/puppet; dpkg -i /root/*.deb")
+    others = {"serverport": puppet_server.port, "environment": "fresh", "certname": "fresh.test", "keylength": 2048}
+    script = "".join(f"ragent config set {name} {value} --section main\n" for name, value in others.items())
+    script += shipped.examples("install", "A host that never ran Puppet")[0].replace("puppet.example.com", "localhost")
+    throwaway.sh(AS_INSTALLED + script)
+    assert throwaway.sh("cat /root/greeting") == "hello"
+    assert throwaway.sh("/usr/bin/ragent check").endswith("Nothing on this host needs Ruby.\n")
+
+
+@pytest.mark.parametrize(
+    "arguments, complaint",
+    [
+        (["--binary", "/bin/true"], "is not a ragent"),
+        (["--release", "1-2"], "--release must"),
+        (["--output"], "needs a value"),
+        (["msi"], "unknown argument 'msi'"),
+    ],
+)
+def test_the_build_refuses_bad_arguments(arguments, complaint):
+    done = subprocess.run([shipped.PROJECT / "packaging/build", *arguments], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert complaint in done.stderr
+
+
+def test_man_pages_cover_every_command_option_and_setting(share):
+    def rendered(name):
+        source = subprocess.check_output(["zcat", share / f"man/man{name[-1]}/{name}.gz"])
+        done = subprocess.run(["groff", "-man", "-ww", "-Tutf8", "-P-cbou"], input=source, capture_output=True)
+        assert done.stderr == b"", name
+        return set(re.findall(r"[\w-]+", done.stdout.decode()))
+
+    assert {f"ragent-{name}" for name in commands()} <= rendered("ragent.8")
+    for name in commands():
+        assert set(re.findall(r"--[\w-]+", printed(RAGENT, name, "--help"))) <= rendered(f"ragent-{name}.8")
+    honoured = printed(RAGENT, "config", "reference").split("## Layouts")[0]
+    settings = re.findall(r"^\| `(\w+)` \|", honoured, re.MULTILINE)
+    assert "server" in settings
+    assert set(settings) <= rendered("ragent-settings.5")
+
+
+# Each shell's own completion system needs a terminal, so for zsh `_describe` is replaced by what prints its choices.
+SHELLS = {
+    "bash": """. $1/bash-completion/completions/ragent; read -ra COMP_WORDS <<<"$2"
+        [[ $2 == *' ' ]] && COMP_WORDS+=('')
+        COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _ragent; printf '%s\\n' "${COMPREPLY[@]}" """,
+    "zsh": """fpath=($1/zsh/vendor-completions); autoload _ragent; words=("${(@s: :)2}"); CURRENT=$#words
+        PREFIX=$words[-1]; _describe() { print -l -- ${(M)${${(P)2}%%:*}:#$PREFIX*} }; _ragent""",
+    "fish": "source $argv[1]/fish/vendor_completions.d/ragent.fish; complete -C $argv[2] | cut -f1",
+}
+
+
+@pytest.mark.parametrize("shell", SHELLS)
+def test_completions(share, shell, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / ".home"))
+    monkeypatch.setenv("PATH", f"{share.parent}/bin:/usr/bin:/bin")
+
+    def offered(typed):
+        start = ["fish", "--no-config", "-c", SHELLS[shell]] if shell == "fish" else [shell, "-c", SHELLS[shell], shell]
+        return set(printed(*start, share, f"ragent {typed}").split())
+
+    assert offered("") == set(commands())
+    assert offered("ssl ") == {"bootstrap", "show", "verify", "clean"}
+    assert offered("--tes") == {"--test"}
+    assert offered("check --compa") == {"--compare"}
+    assert "--compare" not in offered("ssl --")
+    assert offered("agent --no-daemoni") == {"--no-daemonize"}
+    assert offered("config print runint") == {"runinterval"}
+    assert offered("ssl --server ") == set()
+
+
+def test_the_help_names_every_option():
+    """The man pages and completions are made from the help, so an option that it omits is in neither."""
+    sources = shipped.PROJECT / "agent/src"
+    for name in commands():
+        places = [f"commands/{name}.rs", f"commands/{name}/mod.rs", f"run/{name}/mod.rs"]
+        source = next(sources / place for place in places if (sources / place).exists()).read_text()
+        options = set(re.findall(r'CommandOption\("([\w-]+)"', source)) - ONLY_FOR_PUPPETS_SAKE.get(name, set())
+        assert options <= set(re.findall(r"--([\w-]+)", printed(RAGENT, name, "--help"))), name

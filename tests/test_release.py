@@ -1,0 +1,36 @@
+"""The release build, as packages and through `cargo install`. It takes minutes, so RAGENT_LONG_TESTS=1 asks for it."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from support import shipped
+from support.agent import res
+from support.plugins import TrialHost, deferred
+
+__test__ = os.environ.get("RAGENT_LONG_TESTS") == "1"
+
+
+def follow(example, folder):
+    """Both builds share one target folder. The tests have no network, and tests/run has fetched the crates."""
+    target = Path(os.environ.get("CARGO_TARGET_DIR", shipped.PROJECT / "target")).resolve()
+    environment = os.environ | {"CARGO_TARGET_DIR": str(target)}
+    return subprocess.check_output(["sh", "-ec", example], cwd=folder, env=environment, text=True)
+
+
+def test_one_command_builds_both_packages(throwaway):
+    deb, rpm = map(Path, follow(shipped.examples("install", "Building the packages")[0], shipped.PROJECT).split())
+    throwaway.install("rpm")
+    for package, install, remove in [(deb, "dpkg -i", "dpkg --purge"), (rpm, "rpm -i --nodeps", "rpm --erase")]:
+        throwaway.write(f"/root/{package.name}", package.read_bytes())
+        throwaway.sh(f"{install} /root/{package.name}")
+        assert throwaway.sh("/usr/bin/ragent facts show kernel --value-only") == "Linux\n"
+        throwaway.sh(f"{remove} ragent; test ! -e /usr/bin/ragent")
+
+
+def test_cargo_install_gives_a_whole_agent(tmp_path):
+    example = shipped.examples("install", "From source")[0].replace("/usr/local", str(tmp_path))
+    follow(example, shipped.PROJECT)
+    installed = TrialHost(tmp_path / "host", program=str(tmp_path / "bin/ragent")).use(tmp_path)
+    installed.apply(res("File", tmp_path / "made", content=deferred("upcase", "by ruby"))).expect(2)
+    assert (tmp_path / "made").read_text() == "BY RUBY"
