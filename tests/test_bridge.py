@@ -90,6 +90,33 @@ def test_a_plugin_that_misbehaves_fails_its_own_resources(host):
     assert not Path("/proc", (d.parent / "pid").read_text().strip(), "cwd").exists()
 
 
+def test_a_property_that_fails_does_not_hold_up_the_next(tmp_path):
+    d, seen = tmp_path / "files", []
+    d.mkdir()
+    for agent in (TrialOracle(tmp_path / "puppet").use(d), TrialHost(tmp_path / "ragent").use(d)):
+        (d / "a.record").write_text('{"value": "old", "colour": "red"}')
+        agent.apply(record("a", value="refused", colour="blue")).expect(6)
+        seen.append((agent.events(), json.loads((d / "a.record").read_text())))
+    assert seen[1] == seen[0] and seen[1][1] == {"value": "old", "colour": "blue"}
+
+
+def test_a_purge_spares_what_an_invalid_resource_may_stand_for(host):
+    (host.files / "precious.record").write_text('{"value": "old"}')
+    invalid = res("Trial_record", "another title", name="precious", value="invalid")
+    host.apply(res("Resources", "trial_record", purge=True), invalid).expect(4)
+    assert "Trial_record[another title] is invalid" in host.failures()["Resources[trial_record]"]
+    assert (host.files / "precious.record").exists()
+
+
+def test_a_plugin_that_edits_a_built_in_resource_is_not_ignored(host):
+    path = host.files / "target"
+    resources = record("a", misbehave="meddle"), res("File", "target", path=path, content="", require="Trial_record[a]")
+    host.apply(*resources).expect(4)
+    assert "sets 'content' of File[target]" in host.failures()["Trial_record[a]"] and not path.exists()
+    host.apply(*resources, flags=["--ruby_types=file"]).expect(2)
+    assert path.read_text() == "collected"
+
+
 def test_a_failing_provider_gives_the_same_result_on_every_daemon_run(host, stand_in):
     stand_in.files["production"] = synced(TRIAL / "lib")
     after = res("File", host.files / "after", content="", require="Trial_record[broken]")

@@ -15,16 +15,19 @@ module Ragent
       # By reference: the parameters that each object was made from, and the objects that Ruby manages.
       @sources = {}
       @managed = {}
+      # The references of those that could not be made, and the parameters that plugins have set on others.
+      @unreadable = []
+      @edits = []
     end
 
     def add_all(resources)
       resources.each do |json|
         next if @sources.key?(reference(json))
 
-        @runtime.quietly { add(json) }
+        @unreadable << reference(json) if deferred_name?(@runtime.quietly { watch(add(json)) })
       rescue StandardError, ScriptError, SystemExit
         # If Ruby is to manage it, the error comes up again when it is validated.
-        next
+        @unreadable << reference(json)
       end
     end
 
@@ -54,6 +57,7 @@ module Ragent
     def adopt(resource)
       return false if @graph.resource(resource.ref)
 
+      spare_unreadable(resource)
       @graph.add_resource(resource)
       resource.finish
       @sources[resource.ref] = :generated
@@ -61,7 +65,36 @@ module Ragent
       true
     end
 
+    # Raises if, on behalf of `editor`, a plugin has set a parameter that the agent will never see.
+    def check_edits(editor)
+      _, edited, name = @edits.find { |by, other, _| by.equal?(editor) && !managed?(other) }
+      return unless edited
+
+      raise "It sets '#{name}' of #{edited.ref}, which ragent manages itself; add #{edited.type} to ruby_types"
+    end
+
     private
+
+    def watch(resource)
+      note = ->(name) { @edits << [@runtime.subject, resource, name] unless @runtime.subject.equal?(resource) }
+      resource.define_singleton_method(:[]=) do |name, value|
+        note.call(name)
+        super(name, value)
+      end
+      resource
+    end
+
+    def deferred_name?(resource)
+      resource.name.class.respond_to?(:_pcore_type)
+    end
+
+    # What an invalid resource stands for on the host is unknown, so any instance of its type may be that one.
+    def spare_unreadable(resource)
+      return unless resource.deleting?
+
+      invalid = @unreadable.find { |other| other.downcase.start_with?("#{resource.type}[") }
+      raise "Nothing of type #{resource.type} is purged while #{invalid} is invalid" if invalid
+    end
 
     def reference(json)
       "#{json['type']}[#{json['title']}]"

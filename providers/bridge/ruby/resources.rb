@@ -63,6 +63,7 @@ module Ragent
       @providers.prefetch(resource, request['reread'])
       @children[resource.ref] = evaluate_children(resource)
       @planned[resource.ref] = out_of_sync(resource)
+      @catalog.check_edits(resource)
       changes = @planned[resource.ref].map { |property, current| change(resource, property, current) }
       desired = resource.properties.reject(&:sensitive).to_h { |property| [property.name, property.should] }.compact
       { changes: changes, desired: desired, children: !@children[resource.ref].empty? }
@@ -71,15 +72,11 @@ module Ragent
     # Nothing counts as done before the flush, which is where many providers do all their work.
     def apply(request)
       resource = subject(request)
-      done = []
-      @planned.delete(resource.ref).each do |property, current|
-        property.sync
-        done << { done: property.name,
-                  message: property.sensitive ? nil : property.change_to_s(current, property.should) }
-      end
-      nil
-    ensure
-      flush(resource, done) if done&.any?
+      failed = {}
+      done = @planned.delete(resource.ref).filter_map { |property, current| sync(property, current, failed) }
+      flush(resource, done) if done.any?
+      @catalog.check_edits(resource)
+      { failed: failed }
     end
 
     def refresh(request)
@@ -120,6 +117,15 @@ module Ragent
 
     def subject(request)
       @runtime.subject = @catalog.fetch(request['resource'])
+    end
+
+    # One property's failure does not keep the next from its turn.
+    def sync(property, current, failed)
+      property.sync
+      { done: property.name, message: property.sensitive ? nil : property.change_to_s(current, property.should) }
+    rescue StandardError => e
+      failed[property.name] = Session.explain(e)
+      nil
     end
 
     def flush(resource, done)

@@ -297,7 +297,13 @@ impl Provider for Foreign {
             host.done(property);
             message.into_iter().for_each(|message| host.reword(property, message));
         }
-        result.map(drop)
+        let mut last = Ok(());
+        for (property, cause) in result?["failed"].as_object().into_iter().flatten() {
+            let error = anyhow::anyhow!(self.peer.scrub(cause.as_str().unwrap_or_default()));
+            host.failed(intern(property), &error);
+            last = Err(error);
+        }
+        last
     }
 
     fn children(&self, spec: &Spec, _: &CatalogIndex, host: &Reader) -> Result<Vec<Child<Spec>>> {

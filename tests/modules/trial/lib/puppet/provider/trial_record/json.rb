@@ -30,6 +30,12 @@ Puppet::Type.type(:trial_record).provide(:json) do
     @property_hash = { ensure: :present, value: resource[:value], colour: resource[:colour] }
   end
 
+  def value=(value)
+    raise "#{value} is refused" if value.start_with?('refused')
+
+    @property_hash[:value] = value
+  end
+
   def destroy
     @property_hash[:ensure] = :absent
   end
@@ -54,6 +60,7 @@ Puppet::Type.type(:trial_record).provide(:json) do
     when :exit then exit 3
     when :vanish then exit! 4
     when :hang then system("echo $$ >#{resource[:folder]}/../pid; exec sleep 600")
+    when :meddle then resource.catalog.resource('File[target]')[:content] = 'collected'
     when :tattle then Puppet.warning("I know #{resource[:value]}") && raise("and #{resource[:value]} is wrong")
     end
   end
