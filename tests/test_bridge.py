@@ -192,7 +192,10 @@ def test_custom_facts_are_those_that_puppet_sends(tmp_path, puppet_server):
         assert "no luck" in output and "Notice: Debian\\ " in output
         sent.append(puppet_server.facts(ours.certname))
     theirs, ours = sent
-    assert ours.keys() == theirs.keys()
+    # Facter leaves these out on a machine where it can't read about process 1 or the disks.
+    optional = ("virtual", "is_virtual", "system_uptime", "uptime", "partitions")
+    assert [name for name in theirs if name not in ours] == []
+    assert [name for name in ours if name not in theirs and not name.startswith(optional)] == []
     custom = [name for name in theirs if name.startswith(("trial_", "puppet_", "root_")) or name.endswith("_provider")]
     assert len(custom) > 8 and {n: ours[n] for n in custom} == {n: theirs[n] for n in custom}
     assert (
