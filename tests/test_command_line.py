@@ -1,6 +1,7 @@
 """Commands and settings, with Puppet as the oracle for what a puppet.conf means."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -92,6 +93,19 @@ def test_a_puppet_conf_that_cannot_be_understood_stops_the_run(host, stand_in):
 def test_mistakes_are_named(host, stand_in, arguments, cause):
     assert cause in host.run(*arguments.split()).expect(1).output
     assert stand_in.connections == 0
+
+
+def test_every_help_text_has_the_shape_that_man_pages_are_made_from(host):
+    overview = host.run("--help").expect(0).output
+    commands = re.findall(r"^  (\w+) ", overview.split("Commands:\n")[1].split("\n\n")[0], re.M)
+    assert {"agent", "status", "history", "why", "plugin", "filebucket"} <= set(commands)
+    commands.remove("swap")
+    for text in [overview, *(host.run(command, "--help").expect(0).output for command in commands)]:
+        usage, description, *sections, _ = text.split("\n\n")
+        assert re.fullmatch(r"Usage: ragent .+(\n       ragent .+)*", usage) and description.endswith(".")
+        for section in sections:
+            assert re.fullmatch(r"[A-Z][a-z ]+:(\n  \S+( \S+)*  +\S.*)+", section), section
+        assert max(map(len, text.splitlines())) <= 120
 
 
 def test_version_and_single_values(host):

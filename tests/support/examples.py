@@ -1,5 +1,6 @@
 """Holds the examples in docs/ to what the agent prints. RAGENT_REWRITE_EXAMPLES=1 writes them anew."""
 
+import difflib
 import os
 import re
 import shlex
@@ -53,4 +54,7 @@ class Example:
         if os.environ.get("RAGENT_REWRITE_EXAMPLES") and steady(self.text) != steady(block[1]):
             self.page.write_text(page[: block.start(1)] + self.text + page[block.end(1) :])
         else:
-            assert steady(self.text) == steady(block[1])
+            documented, printed = (steady(text).splitlines() for text in (block[1], self.text))
+            assert printed == documented, "\n".join(
+                difflib.unified_diff(documented, printed, self.page.name, "printed")
+            )

@@ -86,8 +86,7 @@ fn text(health: &Health, settings: &Settings) -> String {
     rows.add_all("Next run", health.daemon.as_ref().and_then(|daemon| daemon.next_run).map(moment), 1);
     let expires = |time| format!("valid until {}", moment(time));
     rows.add("Certificate", health.certificate_expires.map_or_else(|| "none".to_owned(), expires));
-    let is_sooner = |time: &i64| health.certificate_expires.is_none_or(|own| *time < own);
-    rows.add_all("CA", health.authority_expires.filter(is_sooner).map(expires), 1);
+    rows.add_all("CA", health.authority_expires.map(expires), 1);
     parts.push(rows.0);
     parts.join("\n")
 }
