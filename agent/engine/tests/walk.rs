@@ -10,7 +10,7 @@ use proptest::test_runner::RngSeed;
 use ragent_api::Resource;
 use ragent_engine::{Catalog, Options, Status};
 use serde_json::json;
-use support::{Outcome, run, step};
+use support::{Outcome, run, run_after, step};
 
 fn apply(resources: Vec<Resource>) -> Outcome {
     run(Catalog::of(resources), &Options::default())
@@ -195,6 +195,38 @@ proptest! {
             let is_later = |it| turns.get(it).zip(turns.get(&at)).is_some_and(|(theirs, own)| theirs > own);
             prop_assert!(!before.iter().any(is_later), "{at} came too early");
         }
+    }
+
+    #[test]
+    fn a_second_run_changes_nothing(mut steps in vec(drawn_step(), STEPS), chained in vec(any::<bool>(), CLASSES)) {
+        // Without a file of debts a refresh that fails is forgotten, so the second run would get past it.
+        steps.iter_mut().filter(|step| step.fails == "refresh").for_each(|step| step.fails = "apply");
+        let first = run(catalog(&steps, &chained), &Options::default());
+        let second = run_after(first.journal, catalog(&steps, &chained), &Options::default());
+        prop_assert_eq!(second.journal.applied, Vec::<String>::new());
+    }
+
+    #[test]
+    fn once_the_failures_are_mended_every_subscriber_of_a_change_has_been_refreshed(
+        mut steps in vec(drawn_step(), STEPS),
+        chained in vec(prop::bool::weighted(0.3), CLASSES),
+    ) {
+        let folder = tempfile::tempdir_in("/dev/shm").unwrap();
+        let options = Options { owed_refreshes: Some(folder.path().join("owed")), ..Options::default() };
+        steps.iter_mut().filter(|step| step.fails == "refresh").for_each(|step| step.fails = "apply");
+        let first = run(catalog(&steps, &chained), &options);
+        let mut applied = first.journal.applied.clone();
+        steps.iter_mut().for_each(|step| step.fails = "");
+        applied.extend(run_after(first.journal, catalog(&steps, &chained), &options).journal.applied);
+        let last = |title: String| applied.iter().rposition(|it| *it == title);
+        for (at, step) in steps.iter().enumerate().filter(|(_, step)| !step.noop) {
+            let sources = step.subscribes.iter().filter(|source| **source < at);
+            let changed = sources.flat_map(|it| [last(it.to_string()), last(format!("refresh of {it}"))]).max().flatten();
+            let refreshed = last(format!("refresh of {at}"));
+            prop_assert!(refreshed > changed || (refreshed, changed) == (None, None), "{at} in {applied:?}");
+            prop_assert_eq!(refreshed.is_some(), changed.is_some());
+        }
+        prop_assert!(!folder.path().join("owed").exists());
     }
 
     #[test]

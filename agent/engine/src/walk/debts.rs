@@ -8,6 +8,7 @@ use ragent_api::Change;
 use ragent_api::log::Level;
 
 use super::{Signals, Walk};
+use crate::model::Body;
 
 /// The nodes whose subscribers have been noted. Each is followed once, however many changes lead to it.
 #[derive(Default)]
@@ -19,13 +20,20 @@ pub struct Followed {
 impl Walk<'_> {
     /// What an earlier run still owes arrives like an event of this one.
     pub(super) fn inherit_debts(&mut self) {
-        for reference in self.memory.owed.resources() {
-            let Some(position) = self.model.resolve(reference).filter(|position| self.can_refresh(*position)) else {
-                continue;
-            };
-            self.inbox[position].add(Signals::of(1, false));
-            self.model.subject(position).log(Level::Notice, None, "An earlier run left a refresh owing");
+        for reference in Vec::from_iter(self.memory.owed.resources().map(str::to_owned)) {
+            let Some(position) = self.model.resolve(&reference) else { continue };
+            if self.can_refresh(position) {
+                self.inbox[position].add(Signals::of(1, false));
+                self.model.subject(position).log(Level::Notice, None, "An earlier run left a refresh owing");
+            } else if !self.is_invalid(position) {
+                self.memory.owed.settle(&reference);
+            }
         }
+    }
+
+    /// It has no provider yet, but may well refresh once it is mended.
+    fn is_invalid(&self, position: usize) -> bool {
+        matches!(self.model.members[position].body, Body::Broken(_))
     }
 
     /// Call this before a resource is changed or refreshed.
@@ -64,7 +72,7 @@ impl Walk<'_> {
                 if self.excluded_by_tags(position).is_some() {
                     continue;
                 } else if !self.is_marker(edge.target()) {
-                    let is_owed = self.can_refresh(position) && !self.is_noop(position);
+                    let is_owed = (self.can_refresh(position) || self.is_invalid(position)) && !self.is_noop(position);
                     found.extend(is_owed.then(|| self.model.index[position].to_string()));
                 } else if !self.options.noop || !self.model.is_container(position) {
                     pending.push(edge.target());

@@ -156,7 +156,13 @@ impl Outcome {
 }
 
 pub fn run(catalog: Catalog, options: &Options) -> Outcome {
-    let (journal, mut report) = (Rc::<RefCell<Journal>>::default(), Report::default());
+    run_after(Journal::default(), catalog, options)
+}
+
+/// On the host as an `earlier` run left it.
+pub fn run_after(earlier: Journal, catalog: Catalog, options: &Options) -> Outcome {
+    let journal = Rc::new(RefCell::new(Journal { done: earlier.done, ..Journal::default() }));
+    let mut report = Report::default();
     let registry = Registry::new([AnyProvider::new(Scripted(Rc::clone(&journal)))]);
     let transaction = Transaction::prepare(catalog, &registry).unwrap();
     transaction.apply(Host::new(HostSettings::default(), None), options, &mut report).unwrap();
