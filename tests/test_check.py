@@ -48,8 +48,8 @@ class Node(Host):
         usual = f"[main]\nserver = localhost\nserverport = {self.server.port}\nenvironment = check\n"
         (self.state / "confdir/puppet.conf").write_text(usual + text)
 
-    def code(self, manifest, files=None):
-        self.server.environment("check", f"$d = '{self.files}'\n{manifest}", files=files)
+    def code(self, manifest, files=None, modules=()):
+        self.server.environment("check", f"$d = '{self.files}'\n{manifest}", files=files, modules=modules)
 
     def check(self, *flags, code):
         """What the check printed, once it is seen to have left the host and the server's reports as they were."""
@@ -149,11 +149,12 @@ def test_compare_changes_nothing_that_a_noop_run_would(node):
         ~> exec { "/bin/touch ${d}/refreshed": refreshonly => true, noop => false }
         exec { 'broken': command => '/bin/true', unless => '/nowhere' }
         lamp { 'desk': colour => "${facts['rack']} ${facts['room']}" }
+        sshkey { 'gate': type => 'ssh-ed25519', key => 'AAAA', target => "${d}/known_hosts" }
     """
-    node.code(manifest, PLUGINS)
+    node.code(manifest, PLUGINS, modules=["sshkeys_core"])
     found = node.check("--compare", "--json", code=0)
     comparison = found["comparison"]
-    assert (comparison["puppet_changes"], comparison["ragent_changes"]) == (3, 3)
+    assert (comparison["puppet_changes"], comparison["ragent_changes"]) == (4, 4)
     assert comparison["catalog"] == comparison["changes"] == []
     assert not {"rack", "room", "clientnoop", "os"} & {it["name"] for it in comparison["facts"]}
     assert (node.state / "ssldir/crl.pem").stat().st_mtime == 0
@@ -167,7 +168,10 @@ def test_compare_shows_where_the_agents_differ(node):
         file { "${d}/mode": mode => $facts['mode'], content => Sensitive("hunter2 ${facts['mode']}") }
         if $facts['mode'] == '0600' { notify { 'only ours': } }
     """
-    node.code(manifest, {"modules/site/lib/facter/mode.rb": "Facter.add(:mode) { setcode { defined?(Ragent) ? '0600' : '0640' } }"})
+    node.code(
+        manifest,
+        {"modules/site/lib/facter/mode.rb": "Facter.add(:mode) { setcode { defined?(Ragent) ? '0600' : '0640' } }"},
+    )
     (node.files / "mode").touch()
     text = node.check("--compare", code=2)
     assert '  mode\n    Puppet: "0640"\n    ragent: "0600"\n' in text

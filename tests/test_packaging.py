@@ -82,6 +82,17 @@ def test_a_host_that_never_ran_puppet(throwaway, puppet_server):
     assert throwaway.sh("/usr/bin/ragent check").endswith("Nothing on this host needs Ruby.\n")
 
 
+def test_the_units_can_be_installed_from_source(throwaway):
+    throwaway.install("systemd")
+    units = sorted((shipped.PROJECT / "packaging/systemd").iterdir())
+    for unit in units:
+        throwaway.write(f"/root/packaging/systemd/{unit.name}", unit.read_bytes())
+    # No systemd runs here, so it is asked to verify the units rather than to load them.
+    example = shipped.examples("install", "From source")[1].replace("systemctl daemon-reload", "")
+    verify = f"systemd-analyze verify --man=no {' '.join(unit.name for unit in units)}"
+    assert throwaway.sh(f"cd /root\n{example}{verify}") == ""
+
+
 @pytest.mark.parametrize(
     "arguments, complaint",
     [

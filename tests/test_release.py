@@ -1,4 +1,4 @@
-"""The release build, as packages and through `cargo install`. It takes minutes, so RAGENT_LONG_TESTS=1 asks for it."""
+"""The release build, as packages and through `cargo install`. It takes minutes, so tests/long asks for it."""
 
 import os
 import subprocess
@@ -8,7 +8,7 @@ from support import shipped
 from support.agent import res
 from support.plugins import TrialHost, deferred
 
-__test__ = os.environ.get("RAGENT_LONG_TESTS") == "1"
+__test__ = os.environ.get("RAGENT_TEST_LONG") == "1"
 
 
 def follow(example, folder):

@@ -1,4 +1,7 @@
-"""A qemu guest that boots the throwaway host's files with real systemd. It has no network."""
+"""A qemu guest that boots the throwaway host's files with real systemd.
+
+Its network card leads to the tests' own loopback, which it knows by the name `puppet`.
+"""
 
 import base64
 import os
@@ -12,13 +15,16 @@ from pathlib import Path
 
 import pytest
 
-from support import throwaway
+from support import shipped, throwaway
 from support.agent import RAGENT, Host, Oracle, Run
 
-KERNEL = throwaway.CACHE / "kernel/vmlinuz"
-QEMU = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-nic", "none", "-no-reboot", "-m", "1024"]
+CACHE = throwaway.CACHE.with_name("guest")
+KERNEL = CACHE / "vmlinuz"
+# Off the PATH, which belongs to the packages in /srv/ragent/RELEASE.
+BUILT_RAGENT = "/opt/ragent"
+QEMU = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-m", "1024"]
 # With random addresses, the emulator would translate each program anew whenever it starts.
-FAST = "norandmaps mitigations=off init_on_alloc=0 apparmor=0 audit=0"
+FAST = "norandmaps mitigations=off init_on_alloc=0 apparmor=0 audit=0 tsc=reliable nosoftlockup"
 REPORT = "vardir/state/last_run_report.yaml"
 
 # A request is a line with a script and its input, a reply a line with the exit code and the output.
@@ -26,6 +32,12 @@ CONTROL = """\
 #!/bin/sh
 exec <>/dev/ttyS1 >&0
 stty raw -echo
+# The system call is finit_module, which saves installing kmod.
+perl -e 'for (@ARGV) { open my $module, "<", $_; syscall(313, fileno $module, my $none = "", 0) }' /srv/modules/*
+ip -batch - <<NETWORK
+link set eth0 up
+address add 10.0.2.15/24 dev eth0
+NETWORK
 echo ready
 while read -r script data; do
   echo "$script" | base64 -d >/run/script
@@ -47,7 +59,10 @@ def set_up(host):
     host.install("systemd-sysv")
     host.write("/usr/local/sbin/control", CONTROL, "755")
     host.write("/etc/systemd/system/control.service", CONTROL_UNIT)
-    host.sh("systemctl enable control; systemctl mask getty.target timers.target puppet; rm -r /srv/debian")
+    host.sh("systemctl enable control; systemctl mask getty.target timers.target; systemctl disable puppet")
+    # Each of these would run at every reload of systemd, or at boot.
+    host.sh("find /lib/systemd/system-generators -type f ! -name '*sysv*' -delete; systemctl mask e2scrub_reap")
+    host.sh("echo 10.0.2.2 puppet >>/etc/hosts; rm -r /srv/debian /var/lib/apt/lists/*; : >/etc/apt/sources.list")
 
 
 def accelerator():
@@ -87,7 +102,7 @@ class RemotePuppet(Remote, Oracle):
 class Guest(throwaway.Shell):
     def __init__(self, line, folder):
         self.line, self.console = line, folder / "console"
-        self.ragent = RemoteRagent(folder / "ragent", program=throwaway.INSTALLED_RAGENT)
+        self.ragent = RemoteRagent(folder / "ragent", program=BUILT_RAGENT)
         self.puppet = RemotePuppet(folder / "puppet")
         self.ragent.guest = self.puppet.guest = self
 
@@ -106,12 +121,19 @@ class Guest(throwaway.Shell):
 
 @contextmanager
 def boot(folder, *layers):
+    if not KERNEL.exists():
+        pytest.skip("tests/prepare/guest-kernel has not fetched the kernel")
     with (
         throwaway.layer(set_up, *layers) as systemd,
         throwaway.scratch() as scratch,
         throwaway.overlay(scratch, [*layers, systemd]) as root,
     ):
-        shutil.copy(RAGENT, root / throwaway.INSTALLED_RAGENT.lstrip("/"))
+        (root / throwaway.INSTALLED_RAGENT.lstrip("/")).unlink()
+        shutil.copy(RAGENT, root / BUILT_RAGENT.lstrip("/"))
+        shutil.copytree(CACHE / "modules", root / "srv/modules")
+        for release in (1, 2):
+            (root / f"srv/ragent/{release}").mkdir(parents=True)
+            shutil.copy(shipped.package("deb", release), root / f"srv/ragent/{release}")
         subprocess.run(
             ["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", root, folder / "disk", "2G"], check=True
         )
@@ -121,11 +143,12 @@ def boot(folder, *layers):
     command += ["-append", f"root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 {FAST}"]
     command += ["-drive", f"id=disk,if=none,format=raw,cache=unsafe,file={folder}/disk"]
     command += ["-device", "nvme,drive=disk,serial=root", "-serial", f"file:{folder}/console"]
+    command += ["-netdev", "user,id=net,ipv6=off", "-device", "virtio-net-pci,netdev=net,romfile="]
     command += ["-chardev", f"socket,id=control,fd={theirs.fileno()}", "-serial", "chardev:control"]
     with ours, subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()]) as qemu:
         try:
             theirs.close()
-            ours.settimeout(600)
+            ours.settimeout(1800)
             guest = Guest(ours.makefile("rwb"), folder)
             assert guest.reply() == b"ready\n"
             yield guest
@@ -134,8 +157,8 @@ def boot(folder, *layers):
             (folder / "disk").unlink()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def guest(tmp_path_factory):
-    """One boot serves a whole module, so each test uses units of its own."""
+    """One boot serves the whole session, so each test uses units of its own."""
     with boot(tmp_path_factory.mktemp("guest")) as booted:
         yield booted

@@ -54,6 +54,17 @@ module Rehearsal
     def cache_facts(_resolved); end
   end
 
+  # Some types, such as sshkey, report a resource under another title than the catalog's.
+  module KeptTitles
+    def self.declared
+      @declared ||= {}
+    end
+
+    def to_ral
+      super.tap { |made| KeptTitles.declared[made.ref] = ref }
+    end
+  end
+
   # The report goes to the folder instead of the server.
   module KeptRun
     def find_facts
@@ -61,8 +72,8 @@ module Rehearsal
     end
 
     def send_report(report)
-      kept = { transaction_completed: report.transaction_completed,
-               resource_statuses: report.resource_statuses.transform_values(&:to_data_hash) }
+      statuses = report.resource_statuses.to_h { |ref, it| [KeptTitles.declared.fetch(ref, ref), it.to_data_hash] }
+      kept = { transaction_completed: report.transaction_completed, resource_statuses: statuses }
       Rehearsal.keep('report.json', JSON.generate(kept))
     end
   end
@@ -78,6 +89,7 @@ module Rehearsal
   Puppet::Settings.prepend(NoFolders)
   Puppet::SSL::StateMachine.prepend(NoEnrolment)
   Facter::CacheManager.prepend(NoFactCache) if defined?(Facter::CacheManager)
+  Puppet::Resource.prepend(KeptTitles)
   Puppet::Configurer.prepend(KeptRun)
   Puppet::HTTP::Service::Compiler.prepend(KeptCatalog)
 end
