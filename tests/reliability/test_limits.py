@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import zlib
+from pathlib import Path
 
 import pytest
 
@@ -86,6 +87,15 @@ def test_external_facts(host):
     assert not [
         name for name, (_, cause) in files.items() if not any(f"/{name}:" in it and cause in it for it in lines)
     ]
+
+
+def test_nesting_in_facter_conf(host, mount):
+    for folder in ("/etc/facter", "/etc/puppetlabs/facter"):
+        mount("-t", "tmpfs", "facter", folder)
+    for text in ("a : " + nested(100_000), "a." * 200 + "a : 1", "a." * 100_000 + "a : 1"):
+        Path("/etc/facter/facter.conf").write_text(text)
+        output = host.run("facts", "show", "kernel", prefix=CAPPED).expect(0).output
+        assert ("nest" in output) == (len(text) > 1000)
 
 
 def peak_of(host, *resources, flags=(), code=2):

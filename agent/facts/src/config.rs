@@ -11,6 +11,8 @@ use serde_json::Value;
 use crate::Problem;
 use crate::host::{Host, decode};
 
+const MOST_DOTS: usize = 200;
+
 /// Facter's groups. Legacy facts that go with a structured one needn't be listed.
 const GROUPS: &[(&str, &[&str])] = &[
     ("EC2", &["ec2_metadata", "ec2_userdata"]),
@@ -73,6 +75,11 @@ fn default_path(host: &Host) -> Option<PathBuf> {
 
 fn parse(path: &Path) -> Result<Value> {
     let text = decode(std::fs::read(path)?).replace("\r\n", "\n").replace('\r', "\n") + "\n";
+    // The parser limits how deeply brackets nest, but recurses once for each dot of a key.
+    let has_endless_key = |line: &str| line.split(',').any(|part| part.matches('.').count() > MOST_DOTS);
+    if let Some(index) = text.lines().position(has_endless_key) {
+        bail!("line {}: a key nests more than {MOST_DOTS} levels", index + 1);
+    }
     let include_dirs = path.parent().map(|dir| dir.to_string_lossy().into_owned()).into_iter().collect();
     let options = || Some(hocon_rs::ConfigOptions::new(true, Vec::clone(&include_dirs)));
     hocon_rs::Config::parse_str(&text, options()).map_err(|error| {

@@ -53,7 +53,8 @@ impl RepoFile {
                 let lead = text.len() - value.trim_ascii_start().len();
                 let (key, value) = (key.trim_ascii().to_owned(), value.trim_ascii().to_owned());
                 section.settings.push(Setting { key, value, lines: vec![number], lead });
-            } else {
+            } else if !text.starts_with([' ', '\t']) {
+                // An indented line counts even if it is no option: it would continue one that was added above it.
                 continue;
             }
             section.lines.end = number + 1;
