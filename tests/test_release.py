@@ -11,15 +11,15 @@ from support.plugins import TrialHost, deferred
 __test__ = os.environ.get("RAGENT_TEST_LONG") == "1"
 
 
-def follow(example, folder):
+def follow(example, offline="true"):
     """Both builds share one target folder. The tests have no network, and tests/run has fetched the crates."""
     target = Path(os.environ.get("CARGO_TARGET_DIR", shipped.PROJECT / "target")).resolve()
-    environment = os.environ | {"CARGO_TARGET_DIR": str(target)}
-    return subprocess.check_output(["sh", "-ec", example], cwd=folder, env=environment, text=True)
+    environment = os.environ | {"CARGO_TARGET_DIR": str(target), "CARGO_NET_OFFLINE": offline, "CARGO_NET_RETRY": "0"}
+    return subprocess.check_output(["sh", "-ec", example], cwd=shipped.PROJECT, env=environment, text=True)
 
 
 def test_one_command_builds_both_packages(throwaway):
-    deb, rpm = map(Path, follow(shipped.examples("install", "Building the packages")[0], shipped.PROJECT).split())
+    deb, rpm = map(Path, follow(shipped.examples("install", "Building the packages")[0]).split())
     throwaway.install("rpm")
     for package, install, remove in [(deb, "dpkg -i", "dpkg --purge"), (rpm, "rpm -i --nodeps", "rpm --erase")]:
         throwaway.write(f"/root/{package.name}", package.read_bytes())
@@ -30,7 +30,9 @@ def test_one_command_builds_both_packages(throwaway):
 
 def test_cargo_install_gives_a_whole_agent(tmp_path):
     example = shipped.examples("install", "From source")[0].replace("/usr/local", str(tmp_path))
-    follow(example, shipped.PROJECT)
+    # Offline, cargo clones nothing, and online it wants the registry. Here it gets only as far as the clone.
+    follow(f"{example.strip()} || :", offline="false")
+    follow(example)
     installed = TrialHost(tmp_path / "host", program=str(tmp_path / "bin/ragent")).use(tmp_path)
     installed.apply(res("File", tmp_path / "made", content=deferred("upcase", "by ruby"))).expect(2)
     assert (tmp_path / "made").read_text() == "BY RUBY"
