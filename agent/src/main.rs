@@ -10,6 +10,12 @@ mod signals;
 mod wording;
 
 fn main() -> std::process::ExitCode {
+    // Left to itself, glibc raises this limit once a catalog has been freed, and long lists then grow by copying.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: the call takes only integers, and no other thread has been started.
+    unsafe {
+        nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 256 << 10)
+    };
     let code = commands::main();
     ragent_api::leftovers::finish();
     code.into()

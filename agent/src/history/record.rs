@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use ragent_api::Value;
-use ragent_api::log::{AGENT_SOURCE, Entry, Level};
+use ragent_api::log::{AGENT_SOURCE, Entry, Level, Logs};
 use ragent_config::Settings;
 use ragent_engine::{Event, EventStatus, Report, Status};
 use serde::{Deserialize, Serialize};
@@ -177,7 +177,7 @@ impl RunRecord {
     }
 
     /// Keeps those of the log's messages that are about the run as a whole. Returns whether there were any.
-    pub fn take_messages(&mut self, report: &Report, logs: &[Entry]) -> bool {
+    pub fn take_messages(&mut self, report: &Report, logs: &Logs) -> bool {
         // A notify speaks in the agent's voice.
         let notices = LazyCell::new(|| {
             let events = report.statuses.iter().filter(|it| it.resource_type() == "Notify").flat_map(|it| &it.events);
@@ -194,7 +194,7 @@ impl RunRecord {
                 || self.cached.as_deref() == Some(message)
                 || notices.contains(message)
         };
-        let is_general = |entry: &&Entry| match entry.source.as_str() {
+        let is_general = |entry: &Entry| match entry.source.as_str() {
             AGENT_SOURCE => !adds_nothing(&entry.message),
             _ => entry.message.starts_with("Skipping automatic relationship"),
         };
@@ -263,9 +263,12 @@ fn changes_of(status: &Status, longest: usize) -> impl Iterator<Item = Change> {
 }
 
 fn failures_of(report: &Report, most: usize) -> Vec<Failure> {
-    let mut printed: HashMap<&str, Vec<&str>> = HashMap::new();
+    if !report.statuses.iter().any(Status::failed) {
+        return Vec::new();
+    }
+    let mut printed: HashMap<String, Vec<String>> = HashMap::new();
     for entry in report.logs.iter().filter(|entry| entry.source.ends_with("/returns")) {
-        printed.entry(entry.resource.as_deref().unwrap_or_default()).or_default().push(&entry.message);
+        printed.entry(entry.resource.unwrap_or_default()).or_default().push(entry.message);
     }
     let failure = |(status, held_back): (&Status, usize)| {
         let events = status.events.iter().filter(|event| event.status == EventStatus::Failure);

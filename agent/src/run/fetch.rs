@@ -169,7 +169,9 @@ impl Fetch<'_> {
         }
 
         let started = Instant::now();
-        let facts = facts::document(&config, &self.run.report.host, &facts::for_server(&config, &providers.bridge)?);
+        let found = facts::for_server(&config, &providers.bridge)?;
+        let facts = facts::document(&config, &self.run.report.host, &found);
+        self.run.report.fact_times = found.timings.into_iter().map(|timing| (timing.fact, timing.elapsed)).collect();
         self.run.report.add_time("fact_generation", started.elapsed());
 
         let started = Instant::now();

@@ -229,7 +229,7 @@ pub fn download_plugins(config: &Arc<Config>) -> Result<Vec<String>> {
     let exists = plugins::sync(config, &Files::new(client, &environment))?;
     ensure!(exists, "Environment '{environment}' not found on server");
     let path = |entry: log::Entry| Some(entry.source.strip_prefix("/File[")?.rsplit_once("]/")?.0.to_owned());
-    Ok(log::finish_capture().into_iter().filter_map(path).collect())
+    Ok(log::finish_capture().iter().filter_map(path).collect())
 }
 
 /// Records as failed a run that died before it could do so itself.

@@ -149,7 +149,7 @@ pub(super) fn close(
     // The last word, both in the report and on the console, is that the catalog was a cached one.
     let fallback = cached.as_ref().filter(|_| fell_back);
     let last_word = fallback.map(|it| Entry::new(Level::Warning, format!("This run did not get a new catalog. {it}")));
-    report.logs.extend(last_word.clone().filter(|_| log::enabled(Level::Warning)));
+    last_word.iter().filter(|_| log::enabled(Level::Warning)).for_each(|entry| report.logs.push(entry.clone()));
 
     log::start_capture();
     let mut record = RunRecord::of(&report, settings, cached, false);
@@ -199,7 +199,7 @@ fn write_and_send(settings: &Settings, report: &Report, client: Option<&Client>)
 }
 
 /// For a run that was skipped, or failed before it could begin. As in Puppet, it has no report.
-pub(super) fn close_unbegun(settings: &Settings, logs: Vec<Entry>, was_skipped: bool) {
+pub(super) fn close_unbegun(settings: &Settings, logs: log::Logs, was_skipped: bool) {
     let report = Report { logs, ..Heading::new(settings, Mode::Agent, None).report(settings) };
     let mut record = RunRecord::of(&report, settings, None, false);
     if was_skipped {

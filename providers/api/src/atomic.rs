@@ -13,12 +13,14 @@ use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, OFlag, fallocate, open, openat, renameat};
 use nix::sys::stat::Mode;
+use nix::sys::statfs;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use xattr::FileExt;
 
 use crate::{Attributes, leftovers, log};
 
 pub(crate) const SUFFIX: &str = ".ragent-tmp";
+const FEWEST_FOR_SYNCFS: usize = 16;
 const LABEL: &str = "security.selinux";
 const ACL: &str = "system.posix_acl_access";
 /// These vouch for the old content, so they must not pass to the new.
@@ -87,6 +89,19 @@ pub(crate) fn sync_folder(folder: &OwnedFd) -> io::Result<()> {
     }
 }
 
+/// Syncing a file system also writes what other programs have left pending, so it is only done while that is little.
+/// On others than these, it may promise less than syncing each file.
+fn can_sync_whole(file: &File) -> bool {
+    const MOST_DIRTY_KIB: u64 = 256 << 10;
+    let dirty = || {
+        let memory = std::fs::read_to_string("/proc/meminfo").ok()?;
+        memory.lines().find_map(|line| line.strip_prefix("Dirty:"))?.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    let known = [statfs::EXT4_SUPER_MAGIC, statfs::XFS_SUPER_MAGIC, statfs::BTRFS_SUPER_MAGIC];
+    statfs::fstatfs(file).is_ok_and(|system| known.contains(&system.filesystem_type()))
+        && dirty().is_some_and(|pending| pending < MOST_DIRTY_KIB)
+}
+
 /// New content on its way. Only its creator can read it, and it is removed if dropped.
 pub struct Staged {
     pub(crate) folder: Rc<OwnedFd>,
@@ -97,6 +112,8 @@ pub struct Staged {
     /// `None` once it has been renamed.
     temporary: Option<OsString>,
     file: File,
+    /// Known once it has its attributes.
+    device: u64,
 }
 
 impl Staged {
@@ -123,7 +140,15 @@ impl Staged {
         let file = File::from(created?);
         // The lock marks the file as in use. Where locks don't work, nobody can take it for abandoned either.
         let _ = file.try_lock();
-        Ok(Self { folder: home, elsewhere, target: target.to_owned(), name, temporary: Some(temporary), file })
+        Ok(Self {
+            folder: home,
+            elsewhere,
+            target: target.to_owned(),
+            name,
+            temporary: Some(temporary),
+            file,
+            device: 0,
+        })
     }
 
     /// Where a validating command finds the new content. No shell, however deeply nested, sees more than a word in it.
@@ -163,13 +188,26 @@ impl Staged {
         Ok(self.sync()?)
     }
 
-    /// Sends the content on its way to the disk. [`Staged::sync`] waits for it, and tells of any error.
-    pub(crate) fn start_sync(&self) {
-        // SAFETY: the call takes only integers, and the descriptor is open.
-        unsafe { libc::sync_file_range(self.file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+    /// Makes all of them durable.
+    pub(crate) fn sync_together(all: &[&Self]) -> io::Result<()> {
+        let Some(first) = all.first() else { return Ok(()) };
+        let is_worthwhile = all.len() >= FEWEST_FOR_SYNCFS && all.iter().all(|each| each.device == first.device);
+        if is_worthwhile && can_sync_whole(&first.file) {
+            nix::unistd::syncfs(&first.file)?;
+            // Before Linux 5.8, only each file itself tells of an error in writing it.
+            return all.iter().try_for_each(|each| each.write_back(libc::SYNC_FILE_RANGE_WAIT_AFTER));
+        }
+        // The writes overlap at least. Where this call is not supported, the next does all the work.
+        all.iter().for_each(|each| _ = each.write_back(libc::SYNC_FILE_RANGE_WRITE));
+        all.iter().try_for_each(|each| each.sync())
     }
 
-    pub(crate) fn sync(&self) -> io::Result<()> {
+    fn write_back(&self, flags: libc::c_uint) -> io::Result<()> {
+        // SAFETY: the call takes only integers, and the descriptor is open.
+        Ok(Errno::result(unsafe { libc::sync_file_range(self.file.as_raw_fd(), 0, 0, flags) }).map(drop)?)
+    }
+
+    fn sync(&self) -> io::Result<()> {
         self.file.sync_all()
     }
 
@@ -179,6 +217,7 @@ impl Staged {
         let located = openat(&*self.folder, &*self.name, flags | OFlag::O_PATH, Mode::empty()).map(File::from);
         let old = located.ok().and_then(|old| old.metadata().ok()).filter(|old| old.is_file());
         let new = self.file.metadata()?;
+        self.device = new.dev();
         let owner = wanted.owner.or(old.as_ref().map(MetadataExt::uid)).filter(|uid| *uid != new.uid());
         let group = wanted.group.or(old.as_ref().map(MetadataExt::gid)).filter(|gid| *gid != new.gid());
         // As with chown, a file that changes hands does not stay set-user-ID or set-group-ID.

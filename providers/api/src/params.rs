@@ -25,7 +25,11 @@ impl Params {
         self.undecoded.retain(|(known, _)| *known != name);
         match value.into() {
             Value::Undef => {}
-            value => self.values.push((name, value)),
+            value => {
+                // Room to spare in each of a catalog's lists would be a tenth of a run's memory.
+                self.values.reserve_exact(1);
+                self.values.push((name, value));
+            }
         }
     }
 

@@ -58,7 +58,7 @@ pub enum Download {
 }
 
 /// `None` stands for the server and port of the run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct BucketServer {
     pub server: Option<String>,
     pub port: Option<u16>,

@@ -1,5 +1,6 @@
 //! The values that a catalog carries.
 
+use std::cell::RefCell;
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
@@ -126,7 +127,22 @@ macro_rules! convert {
         }
     )*};
 }
-convert!(&str => Text, String => Text, bool => Bool, i64 => Int, i32 => Int, u32 => Int);
+convert!(String => Text, bool => Bool, i64 => Int, i32 => Int, u32 => Int);
+
+impl From<&str> for Value {
+    /// Words such as `file` and `0644` recur in most resources and events, so recent ones are shared.
+    fn from(text: &str) -> Self {
+        thread_local!(static RECENT: RefCell<[Option<Arc<str>>; 64]> = const { RefCell::new([const { None }; 64]) });
+        if text.len() > 12 {
+            return Self::Text(text.into());
+        }
+        let slot = text.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % 64);
+        RECENT.with_borrow_mut(|recent| {
+            recent[slot].take_if(|known| **known != *text);
+            Self::Text(Arc::clone(recent[slot].get_or_insert_with(|| text.into())))
+        })
+    }
+}
 
 impl From<&String> for Value {
     fn from(text: &String) -> Self {

@@ -9,7 +9,7 @@ module Ragent
 
     def initialize(runtime)
       @runtime = runtime
-      @graph = Puppet::Resource::Catalog.new(Puppet[:certname], runtime.environment)
+      @graph = Puppet::Resource::Catalog.new(Puppet[:certname], runtime.environment).extend(LazyGraph)
       @graph.catalog_format = 1
       @graph.host_config = true
       # By reference: the parameters that each object was made from, and the objects that Ruby manages.
@@ -21,14 +21,7 @@ module Ragent
     end
 
     def add_all(resources)
-      resources.each do |json|
-        next if @sources.key?(reference(json))
-
-        @unreadable << reference(json) if deferred_name?(@runtime.quietly { watch(add(json)) })
-      rescue StandardError, ScriptError, SystemExit
-        # If Ruby is to manage it, the error comes up again when it is validated.
-        @unreadable << reference(json)
-      end
+      resources.each { |json| @graph.postpone(json['type'], json['title']) { add_neighbour(json) } }
     end
 
     # The object for a resource that Ruby manages.
@@ -38,6 +31,7 @@ module Ragent
 
     # Makes the object afresh if its parameters have changed, as they do once Deferred values are known.
     def manage(json)
+      @graph.make(json['type'])
       known = @sources[reference(json)]
       resource = [:generated, json['parameters']].include?(known) && @graph.resource(json['type'], json['title'])
       resource ||= add(json)
@@ -74,6 +68,15 @@ module Ragent
     end
 
     private
+
+    def add_neighbour(json)
+      return if @sources.key?(reference(json))
+
+      @unreadable << reference(json) if deferred_name?(@runtime.quietly { watch(add(json)) })
+    rescue StandardError, ScriptError, SystemExit
+      # If Ruby is to manage it, the error comes up again when it is validated.
+      @unreadable << reference(json)
+    end
 
     def watch(resource)
       note = ->(name) { @edits << [@runtime.subject, resource, name] unless @runtime.subject.equal?(resource) }

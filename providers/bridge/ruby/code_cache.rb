@@ -15,10 +15,23 @@ module Ragent
       @changed = false
       cache = self
       RubyVM::InstructionSequence.define_singleton_method(:load_iseq) { |file| cache.compiled(file) }
+      $LOADED_FEATURES.define_singleton_method(:<<) { |file| cache.register(file) ? self : super(file) }
+    end
+
+    # Puppet appends each plugin to $LOADED_FEATURES, after which Ruby 3.1 resolves the real path of every entry again.
+    # Requiring the file with no code in it has the same effect at no cost.
+    def register(file)
+      return false unless file.is_a?(String) && file.start_with?('/') && file.end_with?('.rb') && File.file?(file)
+
+      require(@hollow = file)
+    ensure
+      @hollow = nil
     end
 
     # With nil, Ruby compiles the file itself, and reports what is wrong with it.
     def compiled(file)
+      return RubyVM::InstructionSequence.compile('') if file == @hollow
+
       now = stamp(file) or return
       kept, binary = @entries[file]
       return RubyVM::InstructionSequence.load_from_binary(binary) if kept == now

@@ -32,10 +32,11 @@ module Ragent
 
     # Runs a block whose messages are of no interest.
     def quietly
+      was_muted = @muted
       @muted = true
       yield
     ensure
-      @muted = false
+      @muted = was_muted
     end
 
     def forward(message)

@@ -16,7 +16,7 @@ macro_rules! sources {
     ($($name:literal),*) => { [$((concat!("ragent/", $name), include_str!(concat!("../ruby/", $name)))),*] };
 }
 
-const SOURCES: [(&str, &str); 13] = sources![
+const SOURCES: [(&str, &str); 14] = sources![
     "wire.rb",
     "code_cache.rb",
     "library.rb",
@@ -26,6 +26,7 @@ const SOURCES: [(&str, &str); 13] = sources![
     "runtime.rb",
     "facts.rb",
     "functions.rb",
+    "lazy_graph.rb",
     "catalog.rb",
     "providers.rb",
     "resources.rb",

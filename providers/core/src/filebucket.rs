@@ -23,7 +23,7 @@ static SCHEMA: Schema = Schema {
     ],
 };
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Bucket {
     /// `None` is `clientbucketdir`.
     Local(Option<PathBuf>),

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use ragent_api::log::Level;
-use ragent_api::pattern::{GlobRules, glob_matches};
 use ragent_api::{Attribute, CatalogIndex, FileKind, Params, Provider, Reader, Resource, Result, Schema, Stat, ensure};
 
 use crate::file::tree::{self, Descent, Found};
@@ -42,7 +41,6 @@ static SCHEMA: Schema = Schema {
 pub struct Tidy {
     path: String,
     descent: Descent,
-    matches: Option<Vec<String>>,
     /// In seconds.
     age: Option<i64>,
     clock: Clock,
@@ -68,9 +66,7 @@ fn quantity(params: &Params, name: &str, units: &[(char, i64)], default_unit: ch
 impl Tidy {
     /// `None` spares the file. Otherwise, the time that it must still be no newer than when it is removed.
     fn condemns(&self, path: &Path, stat: &Stat, now: i64) -> Option<Option<i64>> {
-        let name = path.file_name()?.to_string_lossy();
-        let rules = GlobRules { by_component: true, match_hidden: true };
-        if self.matches.as_ref().is_some_and(|globs| !globs.iter().any(|glob| glob_matches(glob, &name, rules))) {
+        if !self.descent.is_match(path.file_name()?) {
             return None;
         }
         let is_large = self.size.is_some_and(|size| stat.size >= size.unsigned_abs());
@@ -110,8 +106,12 @@ impl Provider for Tidies {
         ensure!(matches.is_none() || limit != Some(0), "Tidy can't use matches with recurse 0, false, or undef");
         Ok(Tidy {
             path: absolute(&resource.name("path"))?,
-            descent: Descent { limit, max_files: params.integer("max_files")?.unwrap_or(0), ..Descent::default() },
-            matches,
+            descent: Descent {
+                limit,
+                matches,
+                max_files: params.integer("max_files")?.unwrap_or(0),
+                ..Descent::default()
+            },
             age: quantity(params, "age", &[('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)], 'd')?,
             clock: params.choice("type", &Clock::NAMED)?.unwrap_or(Clock::Access),
             size: quantity(

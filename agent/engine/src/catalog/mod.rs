@@ -90,6 +90,7 @@ impl TryFrom<WireResource> for Entry {
                 tags.push(intern(&tag.to_lowercase()));
             }
         }
+        tags.shrink_to_fit();
         let resource = Resource { kind, title, tags, file: wire.file.map(|file| file.0), line: wire.line, params };
         Ok(Self { resource, is_defined: wire.kind.is_some_and(|kind| kind.0 == "defined_type") })
     }

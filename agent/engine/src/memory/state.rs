@@ -1,7 +1,9 @@
 //! `state.yaml`: when each resource was last checked, which schedules go by, and its audited values.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroI64;
 use std::path::Path;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,13 +15,27 @@ use serde_json::Value as Json;
 use crate::report::document::{Doc, Yaml};
 
 #[derive(Default)]
-pub struct State(BTreeMap<Box<str>, Entry>);
+pub struct State {
+    entries: BTreeMap<Rc<str>, Entry>,
+    /// Each of these resources has an entry too.
+    audited: BTreeMap<Rc<str>, Vec<(&'static str, String)>>,
+}
 
 #[derive(Default)]
 struct Entry {
-    checked: Option<Timestamp>,
-    synced: Option<Timestamp>,
-    audited: Vec<(&'static str, String)>,
+    checked: Option<Nanoseconds>,
+    synced: Option<Nanoseconds>,
+}
+
+/// Since 1970, in a third of the room of a timestamp.
+type Nanoseconds = NonZeroI64;
+
+fn packed(time: Timestamp) -> Option<Nanoseconds> {
+    Nanoseconds::new(time.as_nanosecond().try_into().ok()?)
+}
+
+fn unpacked(time: Option<Nanoseconds>) -> Option<Timestamp> {
+    Timestamp::from_nanosecond(time?.get().into()).ok()
 }
 
 impl State {
@@ -30,31 +46,35 @@ impl State {
 
     /// The lines that both agents write nearly always. This is many times faster than a YAML parser.
     fn parse_usual(text: &str) -> Option<Self> {
-        let mut entries: Vec<(Box<str>, Entry)> = Vec::new();
+        let mut entries: Vec<(Rc<str>, Entry)> = Vec::new();
         for line in text.strip_prefix("---\n")?.lines() {
             if let Some(time) = line.strip_prefix("  :checked: ") {
-                entries.last_mut()?.1.checked = Some(parse_time(time)?);
+                entries.last_mut()?.1.checked = packed(parse_time(time)?);
             } else if let Some(time) = line.strip_prefix("  :synced: ") {
-                entries.last_mut()?.1.synced = Some(parse_time(time)?);
+                entries.last_mut()?.1.synced = packed(parse_time(time)?);
             } else {
                 let key = line.strip_suffix(':')?;
                 let is_plain = key.starts_with(|c: char| c.is_ascii_uppercase()) && key.ends_with(']');
                 entries.push((if is_plain { key.into() } else { serde_json::from_str(key).ok()? }, Entry::default()));
             }
         }
-        Some(Self(entries.into_iter().collect()))
+        Some(Self { entries: entries.into_iter().collect(), ..Self::default() })
     }
 
     fn parse_any(text: &str) -> Result<Self> {
         let mut state = Self::default();
         for (reference, fields) in super::parse_yaml(text)? {
-            let entry = state.0.entry(reference.into()).or_default();
+            let entry = state.entries.entry(reference.as_str().into()).or_default();
             for (name, value) in fields.as_object().into_iter().flatten() {
                 let text = if let Json::String(text) = value { text.clone() } else { value.to_string() };
                 match name.trim_start_matches(':') {
-                    "checked" => entry.checked = parse_time(&text),
-                    "synced" => entry.synced = parse_time(&text),
-                    property => entry.audited.push((intern(property), text.strip_prefix(':').unwrap_or(&text).into())),
+                    "checked" => entry.checked = parse_time(&text).and_then(packed),
+                    "synced" => entry.synced = parse_time(&text).and_then(packed),
+                    property => state
+                        .audited
+                        .entry(reference.as_str().into())
+                        .or_default()
+                        .push((intern(property), text.strip_prefix(':').unwrap_or(&text).into())),
                 }
             }
         }
@@ -62,21 +82,18 @@ impl State {
     }
 
     pub fn last_checked(&self, reference: &str) -> Option<Timestamp> {
-        self.0.get(reference)?.checked
+        unpacked(self.entries.get(reference)?.checked)
     }
 
-    pub fn checked(&mut self, reference: &str, time: Timestamp, changed: bool) {
-        let update =
-            |entry: &mut Entry| (entry.checked, entry.synced) = (Some(time), changed.then_some(time).or(entry.synced));
-        match self.0.get_mut(reference) {
-            Some(entry) => update(entry),
-            None => update(self.0.entry(reference.into()).or_default()),
-        }
+    pub fn checked(&mut self, reference: &Rc<str>, time: Timestamp, changed: bool) {
+        let entry = self.entries.entry(Rc::clone(reference)).or_default();
+        (entry.checked, entry.synced) = (packed(time), packed(time).filter(|_| changed).or(entry.synced));
     }
 
     /// Records an audited property's value, and returns the one from the last run.
     pub fn swap_audited(&mut self, reference: &str, property: &'static str, value: String) -> Option<String> {
-        let audited = &mut self.0.entry(reference.into()).or_default().audited;
+        self.entries.entry(reference.into()).or_default();
+        let audited = self.audited.entry(reference.into()).or_default();
         let before = audited.iter().position(|(known, _)| *known == property).map(|at| audited.remove(at).1);
         audited.push((property, value));
         before
@@ -84,9 +101,11 @@ impl State {
 
     pub fn save(&self, path: &Path, time_to_live: Option<Duration>) -> Result<()> {
         let oldest = time_to_live.filter(|ttl| !ttl.is_zero()).and_then(|ttl| Timestamp::now().checked_sub(ttl).ok());
-        let is_current =
-            |entry: &Entry| entry.checked.map_or(!entry.audited.is_empty(), |checked| Some(checked) >= oldest);
-        let mut kept = self.0.iter().filter(|(_, entry)| is_current(entry)).peekable();
+        let is_current = |reference, entry: &Entry| {
+            unpacked(entry.checked)
+                .map_or_else(|| self.audited.contains_key(reference), |checked| Some(checked) >= oldest)
+        };
+        let mut kept = self.entries.iter().filter(|(reference, entry)| is_current(*reference, entry)).peekable();
         super::create_parent(path)?;
         atomic::write_with(path, 0o660, |out| {
             let mut yaml = Yaml::default();
@@ -94,10 +113,10 @@ impl State {
             for (reference, entry) in kept {
                 yaml.open(0, reference);
                 for (name, time) in [("checked", entry.checked), ("synced", entry.synced)] {
-                    let Some(time) = time.map(|time| Offset::UTC.to_datetime(time)) else { continue };
+                    let Some(time) = unpacked(time).map(|time| Offset::UTC.to_datetime(time)) else { continue };
                     yaml.raw(format_args!("  :{name}: {} {:.9} +00:00\n", time.date(), time.time()));
                 }
-                for (property, value) in &entry.audited {
+                for (property, value) in self.audited.get(reference).into_iter().flatten() {
                     yaml.raw(format_args!("  :"));
                     yaml.entry(0, property, &as_ruby_has_it(property, value));
                 }
@@ -146,7 +165,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("state.yaml");
         std::fs::write(&path, "---\nFile[/a]: [\n").unwrap();
-        assert!(State::load(Some(&path)).0.is_empty());
+        assert!(State::load(Some(&path)).entries.is_empty());
         assert!(!path.exists() && folder.path().join("state.yaml.bad").exists());
     }
 }

@@ -14,7 +14,7 @@ use document::{Doc, Yaml};
 use jiff::Timestamp;
 pub use metrics::Counts;
 pub use progress::Progress;
-use ragent_api::log::Entry;
+use ragent_api::log::{Entry, Logs};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 pub use status::{Event, EventStatus, Status};
 
@@ -38,7 +38,7 @@ pub struct Report {
     pub noop: bool,
     pub exclude_unchanged_resources: bool,
     /// From `ragent_api::log::finish_capture`.
-    pub logs: Vec<Entry>,
+    pub logs: Logs,
 
     pub configuration_version: serde_json::Value,
     pub catalog_uuid: Option<String>,
@@ -90,7 +90,7 @@ impl Report {
         yaml.raw(format_args!("--- !ruby/object:Puppet::Transaction::Report\n"));
         self.heading().iter().for_each(|(key, value)| yaml.entry(0, key, value));
         yaml.raw(format_args!("logs:{}\n", if self.logs.is_empty() { " []" } else { "" }));
-        for entry in &self.logs {
+        for entry in self.logs.iter() {
             yaml.item(&log_document(entry));
             yaml.drain_into(out)?;
         }
@@ -154,12 +154,12 @@ impl Serialize for Report {
     }
 }
 
-fn log_document(entry: &Entry) -> Doc<'_> {
+fn log_document(entry: Entry) -> Doc<'static> {
     Doc::Map(vec![
         ("level", entry.level.name().into()),
-        ("message", entry.message.as_str().into()),
-        ("source", entry.source.as_str().into()),
-        ("tags", Doc::list([entry.level.name()].into_iter().chain(entry.tags.iter().copied()))),
+        ("message", entry.message.into()),
+        ("source", entry.source.into()),
+        ("tags", Doc::list([entry.level.name()].into_iter().chain(entry.tags))),
         ("time", Doc::Time(entry.time)),
         ("file", entry.file.into()),
         ("line", entry.line.map(i64::from).into()),

@@ -9,7 +9,7 @@ use super::document::Doc;
 
 pub struct Status {
     /// `File[/etc/motd]`
-    pub reference: Box<str>,
+    pub reference: Rc<str>,
     pub file: Option<&'static str>,
     pub line: Option<u32>,
     pub provider_used: Option<&'static str>,

@@ -9,11 +9,16 @@ use super::batch::Member;
 use super::converge::Task;
 use super::{Record, Signals, Walk};
 
-#[derive(Default)]
+/// Children are let go of in portions, so that their memory serves the records of the later ones.
+const PORTION: usize = 512;
+
+/// The failure for which a child's dependents must be skipped.
+type Blame = Option<Rc<[Rc<str>]>>;
+
 struct Brood<'a> {
     signals: Signals,
-    /// By position among the children: the failure for which its dependents must be skipped.
-    holds_back: Vec<Option<Rc<[Rc<str>]>>>,
+    /// By position among the children.
+    holds_back: &'a mut [Blame],
     /// Changes that wait to be made together, and the positions of their children.
     batch: Vec<Member<'a>>,
     batched: Vec<usize>,
@@ -21,10 +26,22 @@ struct Brood<'a> {
 
 impl Walk<'_> {
     pub(super) fn converge_children(&mut self, parent: Task, children: Vec<Child<AnySpec>>) -> Signals {
-        let mut brood = Brood { holds_back: vec![None; children.len()], ..Brood::default() };
+        let (mut signals, mut holds_back) = (Signals::default(), Vec::with_capacity(children.len()));
         self.statuses.reserve(children.len());
         children.iter().for_each(|child| self.foresee(parent.provider, &child.spec));
-        for (index, Child { title, spec, after }) in children.iter().enumerate() {
+        let mut rest = children.into_iter();
+        while rest.len() > 0 {
+            let portion = Vec::from_iter(rest.by_ref().take(PORTION));
+            signals.add(self.converge_portion(parent, &portion, &mut holds_back));
+        }
+        signals
+    }
+
+    fn converge_portion(&mut self, parent: Task, children: &[Child<AnySpec>], holds_back: &mut Vec<Blame>) -> Signals {
+        let first = holds_back.len();
+        holds_back.resize(first + children.len(), None);
+        let mut brood = Brood { signals: Signals::default(), holds_back, batch: Vec::new(), batched: Vec::new() };
+        for (index, Child { title, spec, after }) in (first..).zip(children) {
             if after.is_some_and(|earlier| brood.batched.contains(&earlier))
                 || brood.batch.len() >= parent.provider.batch_limit()
             {
@@ -78,7 +95,7 @@ impl Walk<'_> {
         }
         brood.signals.add(record.signals());
         if record.status.failed() {
-            brood.holds_back[index] = Some(Rc::from([Rc::from(&*record.status.reference)]));
+            brood.holds_back[index] = Some(Rc::from([Rc::clone(&record.status.reference)]));
         }
         self.finish(NodeIndex::new(task.position), record);
     }

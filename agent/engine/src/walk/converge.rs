@@ -180,7 +180,7 @@ impl<'run> Walk<'run> {
         let (reference, resource) = (&record.subject.reference, self.model.resource(task.position));
         // A noop run that counted as a check would use up the schedule, and the real run would never come.
         if !self.options.noop || !resource.params.has("schedule") {
-            self.memory.state.checked(reference, record.status.time, record.status.changed());
+            self.memory.state.checked(&record.status.reference, record.status.time, record.status.changed());
         }
         if self.memory.values.is_kept() {
             let desired =

@@ -103,8 +103,9 @@ impl Check<'_> {
         run.set_host(facts::node_name(&config)?);
         self.findings.node = Some(run.report.host.clone());
         let fetched = fetch::catalog(&mut run, &client);
-        let errors = log::finish_capture().into_iter().filter(|entry| entry.level >= Level::Err);
-        let last_error = errors.map(|entry| entry.message).next_back();
+        let logs = log::finish_capture();
+        let errors = logs.iter().filter(|entry| entry.level >= Level::Err);
+        let last_error = errors.map(|entry| entry.message).last();
         let environment = run.report.environment.clone();
         self.findings.environment = Some(environment.clone());
 

@@ -51,12 +51,18 @@ fn unless_missing<T>(result: io::Result<T>, action: &str, path: &Path) -> Result
     }
 }
 
-fn names_in(mut folder: Dir) -> io::Result<Vec<OsString>> {
+fn names_in(folder: Dir) -> io::Result<Vec<OsString>> {
+    chosen_names_in(folder, |_| true)
+}
+
+/// `keeps_file` is asked about those that the listing itself shows to be regular files.
+fn chosen_names_in(mut folder: Dir, keeps_file: impl Fn(&OsStr) -> bool) -> io::Result<Vec<OsString>> {
     let mut names = Vec::new();
     for entry in folder.iter() {
         let entry = entry?;
         match entry.file_name().to_bytes() {
             b"." | b".." => {}
+            name if entry.file_type() == Some(nix::dir::Type::File) && !keeps_file(OsStr::from_bytes(name)) => {}
             name => names.push(OsStr::from_bytes(name).to_owned()),
         }
     }
@@ -181,9 +187,14 @@ impl Reader {
 
     /// The sorted names in a real folder.
     pub fn entries(&self, place: &Place) -> Result<Option<Vec<OsString>>> {
+        self.chosen_entries(place, |_| true)
+    }
+
+    /// The same, but regular files that are not `wanted` may be left out.
+    pub fn chosen_entries(&self, place: &Place, wanted: impl Fn(&OsStr) -> bool) -> Result<Option<Vec<OsString>>> {
         let flags = READ | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW;
         let opened = self.at(place, |folder, name| Dir::openat(folder, name, flags, Mode::empty()));
-        unless_missing(opened.and_then(names_in), "list", place.path())
+        unless_missing(opened.and_then(|folder| chosen_names_in(folder, wanted)), "list", place.path())
     }
 
     pub fn read_link(&self, place: &Place) -> Result<PathBuf> {

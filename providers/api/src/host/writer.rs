@@ -128,14 +128,10 @@ impl<'host> Writer<'host> {
 
     /// Commits many files at the price of one wait for the disk. All are durable before the first is put in place.
     pub fn commit_all(&mut self, mut files: Vec<(Staged, &Attributes)>) -> Result<()> {
-        let failure = |staged: &Staged| format!("Could not write {}", staged.target.display());
         for (staged, attributes) in &mut files {
-            staged.dress(attributes).with_context(|| failure(staged))?;
-            staged.start_sync();
+            staged.dress(attributes).with_context(|| format!("Could not write {}", staged.target.display()))?;
         }
-        for (staged, _) in &files {
-            staged.sync().with_context(|| failure(staged))?;
-        }
+        Staged::sync_together(&Vec::from_iter(files.iter().map(|(staged, _)| staged)))?;
         files.into_iter().try_for_each(|(staged, _)| self.put_in_place(staged))
     }
 

@@ -13,7 +13,7 @@ use super::source::Origin;
 use super::tree::Found;
 use crate::filebucket::Bucket;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Backup {
     None,
     Suffix(Box<str>),

@@ -84,6 +84,18 @@ impl Content {
         }
     }
 
+    /// Spares a small local source being read once for its checksum and again for the copy.
+    pub fn loaded_if_small(self, algorithm: Algorithm, host: &Reader) -> Result<Self> {
+        const SMALL: u64 = 16 << 10;
+        let Self::From(Origin::Local(place, stat)) = &self else { return Ok(self) };
+        if stat.size >= SMALL || !algorithm.is_digest() {
+            return Ok(self);
+        }
+        let mut bytes = Vec::with_capacity(SMALL as usize);
+        host.open(place)?.take(SMALL).read_to_end(&mut bytes).with_context(|| format!("Could not read {place}"))?;
+        Ok(if (bytes.len() as u64) < SMALL { Self::Bytes(bytes.into()) } else { self })
+    }
+
     /// Compares the bytes themselves where both sides are at hand, which is quicker than two checksums.
     /// `None` means that checksums must decide.
     pub fn equals_file(&self, place: &Place, stat: &Stat, algorithm: Algorithm, host: &Reader) -> Result<Option<bool>> {

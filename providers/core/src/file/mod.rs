@@ -16,7 +16,9 @@ mod spec;
 mod sweep;
 pub mod tree;
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::rc::{Rc, Weak};
 
 use ragent_api::log::hiding_addresses;
 use ragent_api::{
@@ -24,7 +26,7 @@ use ragent_api::{
 };
 pub use recurse::copied_paths;
 pub use source::read_first_source;
-use spec::{Body, FileSpec};
+use spec::{Body, FileSpec, Options};
 pub use sweep::{Clock, Sweep};
 
 use crate::concat::Assembly;
@@ -33,6 +35,8 @@ use crate::paths::normalize;
 #[derive(Default)]
 pub struct Files {
     selinux: selinux::Selinux,
+    /// Neighbours mostly have equal options, and then share them.
+    last_options: RefCell<Weak<Options>>,
 }
 
 impl Provider for Files {
@@ -53,7 +57,12 @@ impl Provider for Files {
     }
 
     fn parse(&self, resource: &Resource) -> Result<FileSpec> {
-        FileSpec::parse(resource)
+        let mut spec = FileSpec::parse(resource)?;
+        if let Some(last) = self.last_options.borrow().upgrade().filter(|last| *last == spec.options) {
+            spec.options = last;
+        }
+        self.last_options.replace(Rc::downgrade(&spec.options));
+        Ok(spec)
     }
 
     fn resolve(&self, spec: &mut FileSpec, catalog: &CatalogIndex) -> Result<()> {

@@ -95,11 +95,8 @@ impl<'a> Planner<'a> {
 
     fn is_self_contained(&self, action: &Action) -> bool {
         let (Action::Write(content), FileSpec { body, options, place, .. }) = (action, self.spec) else { return false };
-        let reads_the_host = match (body, content) {
-            (Body::Copy(_), _) => false,
-            (Body::Assembled(_), _) | (_, Some((_, Content::From(Origin::Local(..))))) => true,
-            _ => false,
-        };
+        let is_download = matches!(content, Some((_, Content::From(Origin::Remote(..)))));
+        let reads_the_host = !is_download && !matches!(body, Body::Unmanaged | Body::Content(_) | Body::Copy(_));
         let leaves_no_trace = |old: Stat| old.kind == FileKind::File && matches!(options.backup, Backup::None);
         let names_owners = ["passwd", "group", "nsswitch.conf"].iter().any(|name| place.path().ends_with(name));
         !(reads_the_host || names_owners || options.is_secret || self.obstacle.is_some())
@@ -177,8 +174,9 @@ impl<'a> Planner<'a> {
             }
             _ => {
                 let mut change = self.ensure_change(ensure, "file_created");
-                let content =
-                    self.content()?.map(|content| anyhow::Ok((self.expected(&content)?, content))).transpose()?;
+                let (algorithm, host) = (self.spec.options.algorithm(self.host), self.host);
+                let content = self.content()?.map(|content| content.loaded_if_small(algorithm, host)).transpose()?;
+                let content = content.map(|content| anyhow::Ok((self.expected(&content)?, content))).transpose()?;
                 if let Some((checksum, _)) = content.as_ref().filter(|_| !self.is_pinned_source()) {
                     change = change.message(format!("defined content as '{checksum}'"));
                 }
@@ -231,7 +229,9 @@ impl<'a> Planner<'a> {
         let checksum = self
             .stated_checksum()?
             .map_or_else(|| content.checksum(self.spec.options.algorithm(self.host), self.host), Ok)?;
-        let _ = self.spec.seen.set(Box::new(checksum.clone()));
+        if !matches!(self.spec.body, Body::Content(_)) {
+            let _ = self.spec.seen.set(Box::new(checksum.clone()));
+        }
         Ok(checksum)
     }
 

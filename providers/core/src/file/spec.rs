@@ -66,7 +66,7 @@ pub enum SourcePermissions {
     UseWhenCreating,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Options {
     /// For each of these, any value in the list is in sync, and the first is what is set.
     pub owner: Vec<String>,
@@ -242,6 +242,7 @@ impl Recursion {
         let choices = [("true", Some(false)), ("remote", Some(true)), ("false", None)];
         let Some(remote_only) = params.choice("recurse", &choices)?.flatten() else { return Ok(None) };
         let descent = Descent {
+            matches: None,
             limit: limit
                 .map(|limit| u32::try_from(limit).map_err(|_| params.invalid("recurselimit", "a number of levels")))
                 .transpose()?,

@@ -1,5 +1,6 @@
 //! Lists a tree on the host. A symlink is entered only if the resource says to follow links.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -11,9 +12,19 @@ pub struct Descent {
     /// How many levels below the root.
     pub limit: Option<u32>,
     pub ignore: Vec<String>,
+    /// Globs. If given, files with other names need not be listed.
+    pub matches: Option<Vec<String>>,
     /// No limit unless positive.
     pub max_files: i64,
     pub follows_links: bool,
+}
+
+impl Descent {
+    pub fn is_match(&self, name: &OsStr) -> bool {
+        let rules = GlobRules { by_component: true, match_hidden: true };
+        let fits = |glob: &String| glob_matches(glob, &name.to_string_lossy(), rules);
+        self.matches.as_ref().is_none_or(|globs| globs.iter().any(fits))
+    }
 }
 
 pub struct Found {
@@ -27,7 +38,7 @@ impl Found {
     /// Its path below `root`, which is empty for the root itself.
     pub fn below(&self, root: &Path) -> &Path {
         let rest = self.place.path().as_os_str().as_bytes().get(root.as_os_str().len()..).unwrap_or_default();
-        Path::new(std::ffi::OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest)))
+        Path::new(OsStr::from_bytes(rest.strip_prefix(b"/").unwrap_or(rest)))
     }
 }
 
@@ -53,7 +64,9 @@ pub fn walk_from(root: Place, descent: &Descent, skips: impl Fn(&Path) -> bool, 
                 "{place} is a symlink to a folder that holds it"
             );
             above.push((stat.device, stat.inode));
-            let names = if followed.is_some() { host.list(place.path())? } else { host.entries(&place)? };
+            let wanted = |name: &OsStr| descent.max_files > 0 || descent.is_match(name);
+            let names =
+                if followed.is_some() { host.list(place.path())? } else { host.chosen_entries(&place, wanted)? };
             for name in names.unwrap_or_default().iter().rev() {
                 let entry = if followed.is_some() {
                     Place::new(PathBuf::from_iter([place.path(), name.as_ref()]))

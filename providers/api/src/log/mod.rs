@@ -4,11 +4,14 @@
 //! where known `resource`, `manifest` and `manifest_line`. Puppet's err and above, warning, notice, info
 //! and debug travel as ERROR, WARN, INFO, DEBUG and TRACE, which journald shows at the same priorities.
 
+mod packed;
+
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
+pub use packed::Logs;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -71,7 +74,7 @@ impl Entry {
 
 static THRESHOLD: AtomicU8 = AtomicU8::new(Level::Notice as u8);
 static HIDES_ADDRESSES: AtomicBool = AtomicBool::new(false);
-static CAPTURED: Mutex<Option<Vec<Entry>>> = Mutex::new(None);
+static CAPTURED: Mutex<Option<Logs>> = Mutex::new(None);
 thread_local!(static HELD: RefCell<Option<Vec<Entry>>> = const { RefCell::new(None) });
 
 /// Messages below `level` are dropped, from the report too.
@@ -85,10 +88,10 @@ pub fn enabled(level: Level) -> bool {
 
 /// Starts keeping messages for a report.
 pub fn start_capture() {
-    *CAPTURED.lock().unwrap_or_else(PoisonError::into_inner) = Some(Vec::new());
+    *CAPTURED.lock().unwrap_or_else(PoisonError::into_inner) = Some(Logs::default());
 }
 
-pub fn finish_capture() -> Vec<Entry> {
+pub fn finish_capture() -> Logs {
     CAPTURED.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default()
 }
 
