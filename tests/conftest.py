@@ -1,14 +1,21 @@
-"""Fixtures for every black-box test. A support module whose name is in PLUGINS adds its own."""
+"""Fixtures for every black-box test. Some support modules add their own."""
 
 import os
-from pathlib import Path
 
 import pytest
 
 from support.agent import Host
 
-PLUGINS = ["files", "puppet_server", "stand_in", "throwaway", "guest"]
-pytest_plugins = [f"support.{name}" for name in PLUGINS if (Path(__file__).parent / f"support/{name}.py").exists()]
+pytest_plugins = [f"support.{name}" for name in ("files", "puppet_server", "stand_in", "throwaway", "guest")]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--lane", choices=("server", "rest"), help="only the tests that need the real server, or the rest")
+
+
+def pytest_collection_modifyitems(config, items):
+    if lane := config.getoption("lane"):
+        items[:] = [item for item in items if ("puppet_server" in item.fixturenames) == (lane == "server")]
 
 
 def pytest_configure():

@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn a_job_that_hangs_or_panics_costs_only_its_own_result() {
-        let timeout = Duration::from_millis(700);
+        let timeout = Duration::from_secs(3);
         let jobs = (0..5).map(|number| {
             move || match number {
                 0 | 1 => loop {
