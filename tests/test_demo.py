@@ -1,5 +1,6 @@
-"""The README's first command."""
+"""The README's first command, its example and its links."""
 
+import re
 import shutil
 import subprocess
 import tempfile
@@ -7,11 +8,13 @@ from pathlib import Path
 
 from support.agent import RAGENT
 
+TOP = Path(__file__).parents[1]
+
 
 def test_the_demo_needs_no_root_and_leaves_nothing():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        shutil.copytree(Path(__file__).parents[1] / "docs/demo", folder / "demo")
+        shutil.copytree(TOP / "docs/demo", folder / "demo")
         shutil.copy(RAGENT, folder)
         (folder / "home").mkdir()
         shutil.chown(folder / "home", "nobody")
@@ -22,3 +25,18 @@ def test_the_demo_needs_no_root_and_leaves_nothing():
         assert done.returncode == 0, done.stdout + done.stderr
         assert "+workers = 4" in done.stdout and done.stdout.count("reloaded") == 2
         assert list((folder / "home").iterdir()) == []
+
+
+def test_the_readme_shows_an_example_that_the_manual_checks():
+    example = re.search(r"```console.*?```", (TOP / "README.md").read_text(), re.S)[0]
+    assert f"<!-- example: summary -->\n{example}" in (TOP / "docs/operating.md").read_text()
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    for page in [TOP / "README.md", *TOP.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            text = (page.parent / name if name else page).read_text()
+            headings = [
+                re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in re.findall(r"(?m)^#+ (.*)", text)
+            ]
+            assert not anchor or anchor in headings, f"{page.name}: {name}#{anchor}"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import alone, hosts, served, workloads
 from bench.meter import Targets
-from support.puppet_server import PuppetServer
+from support.puppet_server import PuppetServer, serving
 
 ALONE = {"workloads": workloads.compare, "scale": alone.scale, "facts": alone.facts}
 ALONE |= {"packages": hosts.install_packages, "processes": hosts.count_processes}
@@ -28,9 +28,8 @@ with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
 
     @cache
     def server() -> PuppetServer:
-        started = PuppetServer(Path(scratch, "server"), 8140)
-        stack.callback(started.start().kill)
-        return started
+        (home := Path(scratch, "server")).mkdir()
+        return stack.enter_context(serving(home))
 
     for name in options.parts or ALONE | SERVED:
         (folder := Path(scratch, name)).mkdir()

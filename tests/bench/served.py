@@ -108,7 +108,7 @@ def web_role(server: PuppetServer, _: Path, repeat: int, targets: Targets) -> No
         check(not (wrong := differences(*sent)), f"the facts differ: {wrong}")
         return costs["Puppet"].cpu / costs["ragent"].cpu
 
-    with roles.used_host() as used, throwaway.start(used, reaching=server.port) as host:
+    with roles.used_host() as used, throwaway.start(used) as host:
         agent = host.ragent
         agent.certname = "web.test"
         agent.run("--test", *server.flags, "--environment=web", timeout=1200).expect(2)

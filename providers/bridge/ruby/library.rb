@@ -3,7 +3,7 @@
 module Ragent
   # Facter and Puppet, which costs several times as much to load.
   module Library
-    USE_OF_PUPPET = /^[^#\n]*(?:\bPuppet|require.*puppet)/n
+    USE_OF_PUPPET = /^[^#\n]*(?:\bPuppet|require.*puppet)/n.freeze
     # Methods that nil has only once Puppet has loaded its libraries.
     CONVERSIONS = %i[to_json to_pson to_yaml].freeze
 
@@ -41,7 +41,9 @@ module Ragent
     end
 
     def self.missing?(error)
-      error.is_a?(NameError) && (!error.is_a?(NoMethodError) || !error.receiver.nil? || CONVERSIONS.include?(error.name))
+      return error.is_a?(NameError) unless error.is_a?(NoMethodError)
+
+      !error.receiver.nil? || CONVERSIONS.include?(error.name)
     rescue ArgumentError
       true
     end
