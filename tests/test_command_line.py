@@ -99,7 +99,6 @@ def test_every_help_text_has_the_shape_that_man_pages_are_made_from(host):
     overview = host.run("--help").expect(0).output
     commands = re.findall(r"^  (\w+) ", overview.split("Commands:\n")[1].split("\n\n")[0], re.M)
     assert {"agent", "status", "history", "why", "plugin", "filebucket"} <= set(commands)
-    commands.remove("swap")
     for text in [overview, *(host.run(command, "--help").expect(0).output for command in commands)]:
         usage, description, *sections, _ = text.split("\n\n")
         assert re.fullmatch(r"Usage: ragent .+(\n       ragent .+)*", usage) and description.endswith(".")

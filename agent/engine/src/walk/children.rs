@@ -67,11 +67,7 @@ impl Walk<'_> {
                         brood.batched.push(index);
                         continue;
                     }
-                    Plan::InSync => {}
-                    plan => {
-                        self.flush_children(&mut brood);
-                        self.carry_out(task, &mut record, plan);
-                    }
+                    plan => self.carry_out(task, &mut record, plan),
                 }
             }
             self.finish_child(&mut brood, index, task, record);

@@ -19,7 +19,9 @@ pub mod tree;
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::rc::{Rc, Weak};
+use std::sync::LazyLock;
 
+use nix::unistd::{SysconfVar, sysconf};
 use ragent_api::log::hiding_addresses;
 use ragent_api::{
     CatalogIndex, Child, Params, Plan, Provider, Reader, Relation, Resource, Result, Schema, Value, Writer,
@@ -115,7 +117,11 @@ impl Provider for Files {
 
     /// Each file of a batch holds a descriptor, and one for its folder.
     fn batch_limit(&self) -> usize {
-        128
+        static LIMIT: LazyLock<usize> = LazyLock::new(|| {
+            let descriptors = sysconf(SysconfVar::OPEN_MAX).ok().flatten().unwrap_or_default();
+            ((descriptors - 128) / 2).clamp(1, 512) as usize
+        });
+        *LIMIT
     }
 
     fn apply_batch(&self, steps: &[&apply::Step], host: &mut Writer) -> Result<()> {
