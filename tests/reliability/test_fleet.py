@@ -80,7 +80,7 @@ def test_real_agents_at_once_against_a_real_server(puppet_server, tmp_path):
     with ThreadPoolExecutor(count) as pool:
         for code in (2, 0):
             runs = [run.expect(code) for run in pool.map(lambda host: host.run(*flags, timeout=900), hosts)]
-            figure(f"{count} agents at once, exit code {code}: {sum(r.output.count('again') for r in runs)} retries")
+            figure(f"{count} agents at once, exit code {code}: {sum(r.output.count('Trying') for r in runs)} retries")
     for host in hosts:
         assert (host.files / "a").read_text() == "served"
         assert puppet_server.reports(host.certname)[-1]["status"] == "unchanged"
