@@ -31,7 +31,8 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
         let kilobytes = value.and_then(|value| value.split_whitespace().next()?.parse::<u64>().ok());
         Ok(kilobytes.with_context(|| format!("/proc/meminfo has no {name}"))?.saturating_mul(1024))
     };
-    let available = field("MemAvailable").or_else(|_| ["MemFree", "Buffers", "Cached"].into_iter().map(field).sum())?;
+    let add = |sum: u64, name| field(name).map(|bytes| sum.saturating_add(bytes));
+    let available = field("MemAvailable").or_else(|_| ["MemFree", "Buffers", "Cached"].into_iter().try_fold(0, add))?;
     describe(out, "memory.system", "memory", field("MemTotal")?, available);
     describe(out, "memory.swap", "swap", field("SwapTotal")?, field("SwapFree")?);
     Ok(())

@@ -90,3 +90,10 @@ fn a_damaged_ssh_key_costs_only_itself() {
     let fingerprint = "SSHFP 4 1 568be87a0fbb623a91793addce529ff4c254abd3";
     assert_eq!(facts.values["ssh"]["ed25519"]["fingerprints"]["sha1"], fingerprint);
 }
+
+#[test]
+fn memory_sizes_too_large_to_add_up_are_capped() {
+    let machine = Machine::new();
+    let sizes = "MemTotal: 2\nMemFree: 1\nBuffers: 4444444444444444441\nCached: 2\nSwapTotal: 0\nSwapFree: 0\n";
+    assert_eq!(machine.file("/proc/meminfo", sizes).ask("memory.system.available_bytes"), u64::MAX);
+}
