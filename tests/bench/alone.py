@@ -51,6 +51,8 @@ def scale(folder: Path, repeat: int, targets: Targets) -> None:
 def facts(folder: Path, repeat: int, targets: Targets) -> None:
     ours = [RAGENT, "facts", "show", "--show-legacy", "--render-as=json", f"--vardir={folder}", f"--confdir={folder}"]
     commands = {"Facter": ["facter", "--json", "--show-legacy"], "ragent": ours}
+    # Facter fails where it may not read the environment of process 1, so both get one of their own.
+    commands = {who: ["unshare", "--pid", "--fork", "--mount-proc", *command] for who, command in commands.items()}
     given = (json.loads(subprocess.run(command, capture_output=True).stdout) for command in commands.values())
     check(not (wrong := differences(*given)), f"the facts differ: {wrong}")
     commands["Facter"].pop()

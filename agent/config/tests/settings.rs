@@ -81,7 +81,7 @@ fn what_cannot_be_understood_names_its_line() {
         ("vardir = $nowhere", "$nowhere, which is not a setting"),
         ("vardir = $statedir", "vardir"),
         ("server_list = a:http", "not a port"),
-        ("use_srv_records = true", "cannot honour use_srv_records"),
+        ("facts_terminus = yaml", "cannot honour facts_terminus"),
     ] {
         let message = error(&format!("[main]\n{text}\n"), "");
         assert!(message.contains(cause), "{message}");
