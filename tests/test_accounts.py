@@ -144,7 +144,7 @@ def test_a_password_is_in_no_command_line_log_or_stored_file(throwaway):
 )
 def test_a_bad_request_fails_and_changes_nothing(throwaway, resource, message):
     before = throwaway.sh(ACCOUNT_FILES)
-    assert message in throwaway.ragent.apply(resource).expect(4).output
+    assert message in throwaway.ragent.apply(resource, flags=["--ruby=none"]).expect(4).output
     assert throwaway.sh(ACCOUNT_FILES) == before
 
 

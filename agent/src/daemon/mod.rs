@@ -2,6 +2,7 @@
 //! state outlives a run, and an upgrade or a new setting takes effect at the next.
 
 mod background;
+mod idle;
 mod launcher;
 mod systemd;
 
@@ -77,10 +78,14 @@ pub fn serve(config: Arc<Config>, line: &CommandLine, launcher: &Launcher, _pid_
     };
     systemd::ready();
     daemon.announce();
+    let mut was_running = true;
     loop {
         daemon.advance()?;
         heartbeat.iter_mut().for_each(Heartbeat::beat_if_due);
         let deadline = daemon.next_event().into_iter().chain(heartbeat.as_ref().map(|it| it.due)).min();
+        if std::mem::replace(&mut was_running, daemon.running.is_some()) && !was_running {
+            idle::release_code();
+        }
         for signal in signals.wait(deadline, edits.as_ref().map(AsFd::as_fd)) {
             if matches!(signal, Signal::SIGINT | Signal::SIGTERM) {
                 // A run in progress goes on: it may be the one that is restarting this service.
