@@ -201,7 +201,7 @@ def test_uninstall_options_wildcards_and_reinstalling(throwaway):
 def test_a_bad_request_fails_and_changes_nothing(throwaway, resource, message):
     throwaway.sh("dpkg -i /srv/shop/alpha_2.0-1_all.deb")
     before = throwaway.sh(hosts.PACKAGE_LIST)
-    assert message in throwaway.ragent.apply(resource).expect(4).output
+    assert message in throwaway.ragent.apply(resource, flags=["--ruby=none"]).expect(4).output
     assert throwaway.sh(hosts.PACKAGE_LIST) == before
 
 
