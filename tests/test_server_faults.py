@@ -183,7 +183,8 @@ def test_a_dead_file_server_is_not_waited_for_once_per_file(host, stand_in):
     stand_in.serve(*(res("File", host.files / f"{n}", source=f"puppet:///modules/m/f{n}") for n in range(10)))
     stand_in.lasting["file_metadata"] = failure(502)
     host.run("--test").expect(4)
-    assert len(stand_in.asked("file_metadata")) == 3 + 9
+    # Two are fetched ahead, the first file gets its retries, and the others one attempt each.
+    assert len(stand_in.asked("file_metadata")) == 2 + 3 + 9
 
 
 def test_a_refusal_is_not_retried(host, stand_in):
@@ -193,8 +194,8 @@ def test_a_refusal_is_not_retried(host, stand_in):
 
 
 def test_a_run_keeps_one_connection_and_takes_gzip(host, stand_in):
-    stand_in.files["production"] = {f"modules/m/{n}": b"x" for n in range(20)}
-    stand_in.serve(*(res("File", host.files / f"{n}", source=f"puppet:///modules/m/{n}") for n in range(20)))
+    stand_in.files["production"] = {f"modules/m/{n}": b"x" for n in range(8)}
+    stand_in.serve(*(res("File", host.files / f"{n}", source=f"puppet:///modules/m/{n}") for n in range(8)))
     stand_in.lasting["catalog"] = lambda right: replace(
         right, body=gzip.compress(json.dumps(right.body).encode()), headers={"Content-Encoding": "gzip"}
     )

@@ -77,7 +77,7 @@ def test_either_agent_follows_the_other(node, puppet_server, tmp_path):
     assert "Creating a new" not in node.test().expect(2).output
     assert kept_files(node)[1:] == (lists, summary)
 
-    fresh = Node(tmp_path / "fresh", puppet_server, "fresh")
+    fresh = Node(tmp_path / "fresh", puppet_server, "second")
     fresh.code('class web { file { "${d}/a": content => "a" } }\ninclude web')
     fresh.test().expect(2)
     ours = {path.replace(fresh.certname, node.certname): mode for path, mode in kept_files(fresh)[0].items()}
