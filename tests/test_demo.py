@@ -15,7 +15,7 @@ def test_the_demo_needs_no_root_and_leaves_nothing():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         shutil.copytree(TOP / "docs/demo", folder / "demo")
-        shutil.copy(RAGENT, folder)
+        shutil.copy(RAGENT, folder / "ragent")
         (folder / "home").mkdir()
         shutil.chown(folder / "home", "nobody")
         folder.chmod(0o755)
