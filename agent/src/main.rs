@@ -1,22 +1,5 @@
 //! A Puppet and OpenVox agent.
 
-mod commands;
-mod daemon;
-mod history;
-mod limits;
-mod logging;
-mod run;
-mod signals;
-mod wording;
-
 fn main() -> std::process::ExitCode {
-    // Left to itself, glibc raises this limit once a catalog has been freed, and long lists then grow by copying.
-    #[cfg(target_env = "gnu")]
-    // SAFETY: the call takes only integers, and no other thread has been started.
-    unsafe {
-        nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 256 << 10)
-    };
-    let code = commands::main();
-    ragent_api::leftovers::finish();
-    code.into()
+    ragent::main()
 }

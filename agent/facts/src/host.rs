@@ -24,6 +24,8 @@ pub(crate) struct Host {
     pub timeout: Duration,
     /// Asks the name service for a host's canonical name.
     pub canonical_name: fn(&str) -> Option<String>,
+    /// Runs a program with these arguments and this time limit, for its standard output.
+    pub output_of: fn(&Path, &[&str], Duration) -> Result<Vec<u8>>,
 }
 
 /// What uname(2) says.
@@ -53,6 +55,7 @@ impl Host {
             metadata_service: Some(METADATA_SERVICE.into()),
             timeout,
             canonical_name: crate::resolvers::hostname::canonical_name,
+            output_of,
         }
     }
 
@@ -101,10 +104,13 @@ impl Host {
 
     /// A program's standard output, whatever its exit status.
     pub fn run(&self, program: &Path, arguments: &[&str]) -> Result<String> {
-        let command = Command::new(program).args(arguments).timeout(self.step_timeout());
-        let output = process::run(&command).with_context(|| format!("running '{command}'"))?;
-        Ok(decode(output.stdout))
+        (self.output_of)(program, arguments, self.step_timeout()).map(decode)
     }
+}
+
+pub(crate) fn output_of(program: &Path, arguments: &[&str], timeout: Duration) -> Result<Vec<u8>> {
+    let command = Command::new(program).args(arguments).timeout(timeout);
+    Ok(process::run(&command).with_context(|| format!("running '{command}'"))?.stdout)
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -11,6 +11,8 @@ pub mod custom;
 mod external;
 mod gather;
 mod host;
+#[doc(hidden)]
+pub mod parsers;
 mod resolver;
 mod resolvers;
 mod show;

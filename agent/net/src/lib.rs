@@ -6,6 +6,8 @@ mod client;
 mod expiry;
 mod files;
 mod http;
+#[doc(hidden)]
+pub mod parsers;
 mod server;
 mod srv;
 pub mod ssl;

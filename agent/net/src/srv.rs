@@ -36,7 +36,7 @@ fn in_order(records: Vec<Record>) -> Vec<Record> {
     drawn.into_iter().map(|(_, record)| record).collect()
 }
 
-fn parse(reply: &[u8]) -> Option<Vec<Record>> {
+pub(crate) fn parse(reply: &[u8]) -> Option<Vec<Record>> {
     let number = |at: usize| Some(u16::from_be_bytes([*reply.get(at)?, *reply.get(at + 1)?]));
     let (mut at, mut records) = (12, Vec::new());
     for _ in 0..number(4)? {

@@ -79,7 +79,7 @@ pub fn folder_for_outlines(settings: &Settings) -> Option<PathBuf> {
     prepared(settings, folder(settings).join("catalogs")).inspect_err(|error| log::warning(format!("{error:#}"))).ok()
 }
 
-fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         format: u32,

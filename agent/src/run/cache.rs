@@ -26,7 +26,7 @@ struct Header {
     time: i64,
 }
 
-pub(super) struct Cached {
+pub(crate) struct Cached {
     pub catalog: Catalog,
     pub environment: String,
     /// `None` for a catalog that only Puppet's file holds.
@@ -146,7 +146,7 @@ impl<'a> Cache<'a> {
     }
 }
 
-fn read_own(_: &Path, bytes: &[u8]) -> Result<Cached> {
+pub(crate) fn read_own(_: &Path, bytes: &[u8]) -> Result<Cached> {
     let (header, document) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').context("it is cut short")?);
     let header: serde_json::Value = serde_json::from_slice(header)?;
     ensure!(header["format"] == FORMAT, "its format is {}, and only {FORMAT} is known", header["format"]);

@@ -3,7 +3,7 @@
 pub mod apply;
 mod beacon;
 pub mod bridge;
-mod cache;
+pub(crate) mod cache;
 pub mod certificate;
 pub mod check;
 mod closing;
@@ -14,7 +14,7 @@ mod fetch;
 mod lasting_errors;
 mod plugins;
 mod record;
-mod spool;
+pub(crate) mod spool;
 mod watch;
 
 use std::rc::Rc;

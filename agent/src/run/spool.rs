@@ -1,7 +1,7 @@
 //! Gets reports to the server. One that can't be delivered waits on disk, and a later run sends it in its turn.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -20,7 +20,7 @@ const MOST_REFUSALS: u32 = 5;
 
 /// The first line of a spooled file. The report follows, as the server gets it.
 #[derive(Serialize, Deserialize)]
-struct Header {
+pub(crate) struct Header {
     format: u32,
     node: String,
     environment: String,
@@ -152,7 +152,7 @@ impl<'a> Spool<'a> {
     /// A report that can't be read counts as dealt with.
     fn send(&self, waiting: &Waiting, client: &Client) -> Result<(), Failure> {
         let path = self.path(waiting);
-        match read(&path) {
+        match fs::read(&path).map_err(Into::into).and_then(decode) {
             Ok((header, body)) => {
                 client.put_report(&header.node, &header.environment, body.into())?;
                 ragent_store::remove(&path).map_or_else(|error| log::warning(format_args!("{error:#}")), drop);
@@ -174,8 +174,7 @@ impl<'a> Spool<'a> {
     }
 }
 
-fn read(path: &Path) -> Result<(Header, Vec<u8>)> {
-    let mut bytes = fs::read(path)?;
+pub(crate) fn decode(mut bytes: Vec<u8>) -> Result<(Header, Vec<u8>)> {
     let body = bytes.split_off(1 + bytes.iter().position(|&byte| byte == b'\n').context("it is cut short")?);
     let header: Header = serde_json::from_slice(&bytes)?;
     ensure!(header.format == FORMAT, "its format is {}, and only {FORMAT} is known", header.format);

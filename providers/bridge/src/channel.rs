@@ -17,7 +17,8 @@ const PULSE: Duration = Duration::from_millis(250);
 const LONGEST_LINE: u64 = 256 << 20;
 
 pub struct Channel {
-    child: Child,
+    /// `None` for a recording.
+    child: Option<Child>,
     line: BufReader<UnixStream>,
     /// What it has written to standard error. If nobody listens for long, lines are dropped.
     chatter: Receiver<String>,
@@ -57,7 +58,16 @@ impl Channel {
             }
         })?;
         ours.set_read_timeout(Some(PULSE))?;
-        Ok(Self { child, line: BufReader::new(ours), chatter })
+        Ok(Self { child: Some(child), line: BufReader::new(ours), chatter })
+    }
+
+    /// A line with no process behind it.
+    pub fn to_recording(line: UnixStream) -> Self {
+        Self { child: None, line: BufReader::new(line), chatter: sync_channel(0).1 }
+    }
+
+    fn is_running(&mut self) -> bool {
+        self.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)))
     }
 
     pub fn send(&mut self, message: &Json, timeout: Option<Duration>) -> Result<()> {
@@ -85,7 +95,7 @@ impl Channel {
                 Ok(_) if text.len() as u64 >= LONGEST_LINE => {
                     bail!("wrote a line of more than {} MiB", LONGEST_LINE >> 20)
                 }
-                Err(error) if error.kind() == ErrorKind::WouldBlock && self.child.try_wait()?.is_none() => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock && self.is_running() => {}
                 _ => bail!(self.ending()),
             }
         }
@@ -108,7 +118,7 @@ impl Channel {
     fn wait(&mut self, patience: Duration) -> Option<std::process::ExitStatus> {
         let started = Instant::now();
         loop {
-            match self.child.try_wait() {
+            match self.child.as_mut()?.try_wait() {
                 Ok(None) if started.elapsed() < patience => std::thread::sleep(Duration::from_millis(2)),
                 other => return other.ok().flatten(),
             }
@@ -124,8 +134,8 @@ impl Channel {
     }
 
     pub fn kill(mut self) {
-        if matches!(self.child.try_wait(), Ok(None)) {
-            kill_tree(self.child.id());
+        if self.is_running() {
+            self.child.iter().for_each(|child| kill_tree(child.id()));
             self.wait(Duration::from_secs(2));
         }
     }

@@ -5,6 +5,8 @@
 mod channel;
 mod foreign;
 mod outside;
+#[doc(hidden)]
+pub mod parsers;
 mod peer;
 mod ruby;
 mod stand_ins;

@@ -7,6 +7,8 @@ mod file;
 mod filebucket;
 mod managed;
 mod notify;
+#[doc(hidden)]
+pub mod parsers;
 mod paths;
 mod tidy;
 

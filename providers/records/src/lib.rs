@@ -10,6 +10,8 @@ mod ini;
 mod lines;
 mod mailalias;
 mod mount;
+#[doc(hidden)]
+pub mod parsers;
 mod property;
 mod ssh;
 mod table;

@@ -2,6 +2,8 @@
 
 mod account;
 mod package;
+#[doc(hidden)]
+pub mod parsers;
 mod service;
 mod tools;
 

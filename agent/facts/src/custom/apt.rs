@@ -58,7 +58,7 @@ pub(super) fn update_last_success(context: &mut Context) -> Result<()> {
 }
 
 #[derive(Default, Deserialize, Serialize)]
-struct Upgrades {
+pub(crate) struct Upgrades {
     all: Vec<String>,
     security: Vec<String>,
 }
@@ -120,7 +120,7 @@ fn simulate(context: &Context, action: &str) -> Result<(Upgrades, bool)> {
     Ok((read_simulation(&decode(output.stdout)), has_worked))
 }
 
-fn read_simulation(output: &str) -> Upgrades {
+pub(crate) fn read_simulation(output: &str) -> Upgrades {
     let is_security_origin = |word: &str| {
         let of_derivative = ["Ubuntu", "gNewSense"].iter().filter_map(|name| word.strip_prefix(name)?.get(1..));
         word.starts_with("Debian-Security:")

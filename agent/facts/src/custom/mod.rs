@@ -1,6 +1,6 @@
 //! Custom facts that need no Ruby: those of well-known fact files, and those with a time to live.
 
-mod apt;
+pub(crate) mod apt;
 mod kept;
 mod originals;
 mod stdlib;

@@ -1,11 +1,11 @@
 //! The core facts. Names, types and quirks are those of Facter 4.3 on Linux.
 
-mod cloud;
+pub(crate) mod cloud;
 mod dmi;
 pub(crate) mod hostname;
 mod kernel;
 mod memory;
-mod network;
+pub(crate) mod network;
 mod os;
 mod process;
 mod processors;

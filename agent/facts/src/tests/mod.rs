@@ -81,6 +81,7 @@ impl Machine {
             metadata_service: self.metadata_service,
             timeout: self.options.timeout,
             canonical_name: self.canonical_name,
+            output_of: crate::host::output_of,
         }
     }
 

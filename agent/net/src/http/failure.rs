@@ -37,7 +37,7 @@ impl Failure {
         matches!(self, Failure::Status { code, .. } if *code == wanted)
     }
 
-    pub(super) fn status(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
+    pub(crate) fn status(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
         let from_json = serde_json::from_slice::<serde_json::Value>(body).ok();
         let text = String::from_utf8_lossy(body);
         let message = match from_json.as_ref().and_then(|json| json["message"].as_str()) {

@@ -3,7 +3,7 @@
 //! A concat_file generates a File, and that File takes its content from the fragments (see [`Assembly`]).
 
 mod assembly;
-mod structured;
+pub(crate) mod structured;
 
 use std::path::PathBuf;
 

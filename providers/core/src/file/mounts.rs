@@ -9,9 +9,12 @@ use ragent_api::{Reader, Result};
 pub fn within(folder: &Path, host: &Reader) -> Result<Vec<PathBuf>> {
     let Some(real) = host.canonical(folder)? else { return Ok(Vec::new()) };
     let table = host.read("/proc/self/mountinfo")?.unwrap_or_default();
-    let points = table.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b' ').nth(4));
     let respelled = |point: PathBuf| Some(folder.iter().chain(point.strip_prefix(&real).ok()?).collect());
-    Ok(points.map(unescaped).filter_map(respelled).collect())
+    Ok(points_in(&table).filter_map(respelled).collect())
+}
+
+pub fn points_in(table: &[u8]) -> impl Iterator<Item = PathBuf> {
+    table.split(|byte| *byte == b'\n').filter_map(|line| line.split(|byte| *byte == b' ').nth(4)).map(unescaped)
 }
 
 /// The kernel writes whitespace and backslashes as `\040` and the like.

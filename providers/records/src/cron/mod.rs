@@ -1,7 +1,7 @@
 //! `cron`: jobs in users' crontabs.
 
 mod crontab;
-mod jobs;
+pub(crate) mod jobs;
 mod spec;
 
 use std::collections::{BTreeSet, HashMap};

@@ -63,15 +63,41 @@ fn found<T>(answer: nix::Result<Option<T>>, name: &str) -> Result<Option<T>> {
     }
 }
 
-/// The lines of a file such as /etc/passwd. Like the C library, this passes over those that make no sense.
 fn records<T>(path: &str, host: &Reader, parse: impl Fn(&[&str]) -> Option<T>) -> Result<Vec<T>> {
-    let content = host.read(path)?.with_context(|| format!("{path} does not exist"))?;
-    let content = String::from_utf8_lossy(&content);
+    Ok(records_in(&host.read(path)?.with_context(|| format!("{path} does not exist"))?, parse))
+}
+
+/// The lines of a file such as /etc/passwd. Like the C library, this passes over those that make no sense.
+pub fn records_in<T>(content: &[u8], parse: impl Fn(&[&str]) -> Option<T>) -> Vec<T> {
+    let content = String::from_utf8_lossy(content);
     let lines = content.trim_start_matches('\u{feff}').lines().map(str::trim_start);
-    Ok(lines
-        .filter(|line| !line.starts_with('#'))
-        .filter_map(|line| parse(&line.split(':').collect::<Vec<_>>()))
-        .collect())
+    let lines = lines.filter(|line| !line.starts_with('#'));
+    lines.filter_map(|line| parse(&line.split(':').collect::<Vec<_>>())).collect()
+}
+
+impl User {
+    pub fn from_fields(fields: &[&str]) -> Option<Self> {
+        let [name, _, uid, gid, comment, home, shell] = *fields else { return None };
+        let (uid, gid) = (uid.parse().ok()?, gid.parse().ok()?);
+        Some(Self { name: name.into(), uid, gid, comment: comment.into(), home: home.into(), shell: shell.into() })
+    }
+}
+
+impl Group {
+    pub fn from_fields(fields: &[&str]) -> Option<Self> {
+        let members = fields.get(3).into_iter().flat_map(|list| list.split(',')).filter(|member| !member.is_empty());
+        let members = members.map(str::to_owned).collect();
+        Some(Self { name: fields[0].into(), gid: fields.get(2)?.parse().ok()?, members })
+    }
+}
+
+impl Shadow {
+    /// `None` for the line of any other account.
+    pub fn of(name: &str, fields: &[&str]) -> Option<Self> {
+        let days = |at: usize| fields.get(at).and_then(|field| field.parse().ok()).unwrap_or(-1);
+        let password = (*fields.get(1).filter(|_| fields[0] == name)?).to_owned();
+        Some(Self { password, ages: [days(3), days(4), days(5)], expiry: days(7) })
+    }
 }
 
 impl Source {
@@ -118,29 +144,16 @@ impl Source {
         if self == Self::Nss {
             return found(shadow_from_nss(&CString::new(name)?), name);
         }
-        let parse = |fields: &[&str]| {
-            let days = |at: usize| fields.get(at).and_then(|field| field.parse().ok()).unwrap_or(-1);
-            let password = (*fields.get(1).filter(|_| fields[0] == name)?).to_owned();
-            Some(Shadow { password, ages: [days(3), days(4), days(5)], expiry: days(7) })
-        };
-        Ok(records("/etc/shadow", host, parse)?.into_iter().next())
+        Ok(records("/etc/shadow", host, |fields| Shadow::of(name, fields))?.into_iter().next())
     }
 }
 
 pub fn local_users(host: &Reader) -> Result<Vec<User>> {
-    records("/etc/passwd", host, |fields| {
-        let [name, _, uid, gid, comment, home, shell] = *fields else { return None };
-        let (uid, gid) = (uid.parse().ok()?, gid.parse().ok()?);
-        Some(User { name: name.into(), uid, gid, comment: comment.into(), home: home.into(), shell: shell.into() })
-    })
+    records("/etc/passwd", host, User::from_fields)
 }
 
 pub fn local_groups(host: &Reader) -> Result<Vec<Group>> {
-    records("/etc/group", host, |fields| {
-        let members = fields.get(3).into_iter().flat_map(|list| list.split(',')).filter(|member| !member.is_empty());
-        let members = members.map(str::to_owned).collect();
-        Some(Group { name: fields[0].into(), gid: fields.get(2)?.parse().ok()?, members })
-    })
+    records("/etc/group", host, Group::from_fields)
 }
 
 #[allow(clippy::useless_conversion, reason = "a C long has 32 bits on some machines")]

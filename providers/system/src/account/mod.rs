@@ -1,6 +1,6 @@
 //! The `user` and `group` types, which read through NSS and write with the shadow tools.
 
-mod database;
+pub(crate) mod database;
 mod group;
 mod user;
 mod user_changes;

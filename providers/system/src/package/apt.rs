@@ -31,7 +31,11 @@ fn apt_cache(host: &Reader, query: &str, names: &[&str]) -> Result<String> {
 
 /// The version that apt would install, for each name that has one.
 pub fn candidates(names: &[&str], host: &Reader) -> Result<HashMap<String, String>> {
-    let (policy, mut found, mut package) = (apt_cache(host, "policy", names)?, HashMap::new(), "");
+    Ok(candidates_in(&apt_cache(host, "policy", names)?, names))
+}
+
+pub fn candidates_in(policy: &str, names: &[&str]) -> HashMap<String, String> {
+    let (mut found, mut package) = (HashMap::new(), "");
     for line in policy.lines() {
         if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
             package = name;
@@ -44,7 +48,7 @@ pub fn candidates(names: &[&str], host: &Reader) -> Result<HashMap<String, Strin
         let version = found.get(*name).or_else(|| found.get(name.split_once(':')?.0)).cloned();
         found.extend(version.map(|version| ((*name).to_owned(), version)));
     }
-    Ok(found)
+    found
 }
 
 pub fn version_in(source: &str, spec: &Spec, host: &Reader) -> Result<String> {

@@ -39,7 +39,7 @@ impl Status {
         Ok(status)
     }
 
-    fn merge(&mut self, origin: &str, content: &[u8]) -> Result<()> {
+    pub fn merge(&mut self, origin: &str, content: &[u8]) -> Result<()> {
         let content = String::from_utf8_lossy(content);
         let (mut name, mut state, mut entry, mut start) = (None, None, Entry::default(), None);
         for (index, line) in content.trim_start_matches('\u{feff}').lines().chain([""]).enumerate() {

@@ -1,14 +1,14 @@
 //! The `package` type.
 
-mod apt;
-mod dpkg_status;
+pub(crate) mod apt;
+pub(crate) mod dpkg_status;
 mod inventory;
 mod lock;
 mod offers;
-mod rpm_database;
+pub(crate) mod rpm_database;
 mod spec;
-mod version;
-mod yum;
+pub(crate) mod version;
+pub(crate) mod yum;
 
 use std::collections::HashSet;
 use std::rc::Rc;

@@ -43,7 +43,7 @@ impl Database {
         Ok(Self::parse(&output.text()))
     }
 
-    fn parse(listing: &str) -> Self {
+    pub fn parse(listing: &str) -> Self {
         let (mut database, mut lines) = (Self::default(), listing.lines().collect::<Vec<_>>());
         lines.sort_unstable();
         for line in lines {

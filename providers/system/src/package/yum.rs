@@ -33,7 +33,7 @@ pub fn repository_options(spec: &Spec) -> Vec<String> {
 }
 
 /// Each `name.arch` and its version in the tables that dnf and yum print, whose rows may wrap.
-fn rows(table: &str) -> Vec<(&str, &str)> {
+pub fn rows(table: &str) -> Vec<(&str, &str)> {
     let ends = |line: &&str| ["Obsoleting", "Security:", "Update"].iter().any(|heading| line.starts_with(heading));
     let words: Vec<_> = table.lines().take_while(|line| !ends(line)).flat_map(str::split_whitespace).collect();
     let is_row = |pair: &&[&str]| !split_architecture(pair[0]).1.is_empty() && pair[1].contains('-');

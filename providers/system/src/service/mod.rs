@@ -1,10 +1,10 @@
 //! The `service` type.
 
 mod control;
-mod processes;
+pub(crate) mod processes;
 mod scripts;
 mod spec;
-mod systemd;
+pub(crate) mod systemd;
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};

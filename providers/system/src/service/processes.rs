@@ -8,13 +8,18 @@ use nix::unistd::Pid;
 use ragent_api::pattern::ruby_regex;
 use ragent_api::{Context, Reader, Result, Writer};
 
+/// From /proc/PID/stat, unless the process has ended.
+pub fn name_and_parent(status: &str) -> Option<(&str, &str)> {
+    let (name, rest) = status.split_once('(')?.1.rsplit_once(") ")?;
+    let mut fields = rest.split(' ');
+    Some((name, fields.next().filter(|state| *state != "Z").and(fields.next())?))
+}
+
 /// The process as `ps -ef` shows it, with fixed times. One that has ended has no line.
 fn line(pid: i32, host: &Reader) -> Option<String> {
     let read = |file| Some(String::from_utf8_lossy(&host.read(format!("/proc/{pid}/{file}")).ok()??).into_owned());
     let status = read("stat")?;
-    let (name, rest) = status.split_once('(')?.1.rsplit_once(") ")?;
-    let mut fields = rest.split(' ');
-    let parent = fields.next().filter(|state| *state != "Z").and(fields.next())?;
+    let (name, parent) = name_and_parent(&status)?;
     let arguments = read("cmdline")?.trim_end_matches('\0').replace(['\0', '\n'], " ");
     let command = if arguments.is_empty() { format!("[{name}]") } else { arguments };
     let uid = host.stat(format!("/proc/{pid}")).ok()??.uid.to_string();

@@ -98,6 +98,12 @@ fn show(names: &[&str], host: &Reader) -> Result<Vec<Unit>> {
     }
     let properties = "--property=LoadState,ActiveState,NeedDaemonReload,SourcePath";
     let answer = host.query(&systemctl(host, &["show", properties, "--"])?.args(names))?.checked()?.text();
+    let units = units_in(&answer);
+    ensure!(units.len() == names.len(), "systemctl show gave no state for {}", names.join(", "));
+    Ok(units)
+}
+
+pub fn units_in(answer: &str) -> Vec<Unit> {
     let parse = |block: &str| {
         let field = |name: &str| block.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default();
         let missing = field("LoadState=") == "not-found";
@@ -108,9 +114,7 @@ fn show(names: &[&str], host: &Reader) -> Result<Vec<Unit>> {
             native: !missing && !field("SourcePath=").contains("/init.d/"),
         }
     };
-    let units: Vec<_> = answer.split("\n\n").filter(|block| block.contains("ActiveState=")).map(parse).collect();
-    ensure!(units.len() == names.len(), "systemctl show gave no state for {}", names.join(", "));
-    Ok(units)
+    answer.split("\n\n").filter(|block| block.contains("ActiveState=")).map(parse).collect()
 }
 
 pub fn enablement(name: &str, host: &Reader) -> Result<Enablement> {
@@ -125,13 +129,16 @@ pub fn enablement(name: &str, host: &Reader) -> Result<Enablement> {
 
 pub fn service_names(host: &Reader) -> Result<Vec<String>> {
     let command = systemctl(host, &["list-unit-files", "--type=service", "--full", "--all", "--no-legend"])?;
-    let table = host.query(&command)?.checked()?.text();
+    Ok(names_in(&host.query(&command)?.checked()?.text()))
+}
+
+pub fn names_in(table: &str) -> Vec<String> {
     let listed = |state: &str| matches!(state, "disabled" | "enabled" | "masked" | "indirect" | "bad" | "static");
     let name = |line: &str| {
         let mut words = line.split_whitespace();
         words.next().filter(|_| words.next().is_some_and(listed)).map(str::to_owned)
     };
-    Ok(table.lines().filter_map(name).collect())
+    table.lines().filter_map(name).collect()
 }
 
 fn instruct(verb: &[&str], name: &str, host: &mut Writer) -> Result<()> {

@@ -74,7 +74,7 @@ impl Service {
 }
 
 /// The status and body, once all of the reply is there.
-fn parse(received: &[u8], closed: bool) -> Result<Option<(u16, Vec<u8>)>> {
+pub(crate) fn parse(received: &[u8], closed: bool) -> Result<Option<(u16, Vec<u8>)>> {
     let mut headers = [httparse::EMPTY_HEADER; 64];
     let mut response = httparse::Response::new(&mut headers);
     let Status::Complete(head_len) = response.parse(received)? else { return Ok(None) };

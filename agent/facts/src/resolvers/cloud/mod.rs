@@ -1,6 +1,6 @@
 //! Cloud metadata. The service is asked only if the firmware names that cloud.
 
-mod http;
+pub(crate) mod http;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;

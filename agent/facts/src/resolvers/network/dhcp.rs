@@ -12,7 +12,7 @@ const NETWORK_MANAGER_DIR: &str = "/var/lib/NetworkManager";
 const NETWORKD_DIR: &str = "/run/systemd/netif/leases";
 
 /// The folders are read once, however many interfaces there are.
-pub(super) struct Leases<'a> {
+pub(crate) struct Leases<'a> {
     host: &'a Host,
     networkd: Vec<String>,
     dhclient: Vec<String>,

@@ -1,8 +1,8 @@
 //! `networking`, but for the host's names.
 
 mod binding;
-mod dhcp;
-mod netlink;
+pub(crate) mod dhcp;
+pub(crate) mod netlink;
 
 use std::collections::HashMap;
 

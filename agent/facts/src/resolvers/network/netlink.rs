@@ -1,6 +1,7 @@
 //! The kernel's links, addresses and routes, from three rtnetlink(7) dumps.
 
 use std::collections::HashSet;
+use std::hint::black_box;
 use std::net::IpAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 
@@ -90,19 +91,38 @@ fn dump(socket: &OwnedFd, kind: u16, header_len: usize, mut each: impl FnMut(&[u
             Err(Errno::EINTR) => continue,
             other => other?,
         };
-        let mut rest = &buffer[..received];
-        while let (Some(len), Some(kind)) = (u32_at(rest, 0), u16_at(rest, 4)) {
-            let payload = rest.get(HEADER_LEN..len as usize).context("truncated netlink message")?;
-            consistent &= i32::from(u16_at(rest, 6).unwrap_or(0)) & libc::NLM_F_DUMP_INTR == 0;
-            match i32::from(kind) {
-                libc::NLMSG_DONE => return Ok(consistent),
-                libc::NLMSG_ERROR => bail!(Errno::from_raw((u32_at(payload, 0).unwrap_or(0) as i32).wrapping_neg())),
-                _ if payload.len() >= header_len => each(payload),
-                _ => {}
-            }
-            rest = rest.get((len as usize).next_multiple_of(4)..).unwrap_or_default();
+        if split_packet(&buffer[..received], header_len, &mut consistent, &mut each)? {
+            return Ok(consistent);
         }
     }
+}
+
+/// Returns whether the packet ends the dump.
+fn split_packet(
+    mut rest: &[u8],
+    header_len: usize,
+    consistent: &mut bool,
+    mut each: impl FnMut(&[u8]),
+) -> Result<bool> {
+    while let (Some(len), Some(kind)) = (u32_at(rest, 0), u16_at(rest, 4)) {
+        let payload = rest.get(HEADER_LEN..len as usize).context("truncated netlink message")?;
+        *consistent &= i32::from(u16_at(rest, 6).unwrap_or(0)) & libc::NLM_F_DUMP_INTR == 0;
+        match i32::from(kind) {
+            libc::NLMSG_DONE => return Ok(true),
+            libc::NLMSG_ERROR => bail!(Errno::from_raw((u32_at(payload, 0).unwrap_or(0) as i32).wrapping_neg())),
+            _ if payload.len() >= header_len => each(payload),
+            _ => {}
+        }
+        rest = rest.get((len as usize).next_multiple_of(4)..).unwrap_or_default();
+    }
+    Ok(false)
+}
+
+/// Reads a packet as that of each kind of dump.
+pub(crate) fn read_every_way(packet: &[u8]) {
+    let _ = split_packet(packet, LINK_HEADER_LEN, &mut true, |message| drop(black_box(link(message))));
+    let _ = split_packet(packet, ADDRESS_HEADER_LEN, &mut true, |message| _ = black_box(address(message)));
+    let _ = split_packet(packet, ROUTE_HEADER_LEN, &mut true, |message| _ = black_box(route(message)));
 }
 
 fn link(message: &[u8]) -> Option<Link> {

@@ -1,0 +1,5 @@
+//! Ways in to this crate's private parsers, for `tests/fuzz`.
+
+pub use crate::concat::structured::Format;
+pub use crate::file::mode::Mode;
+pub use crate::file::mounts::points_in as mount_points;

@@ -1,0 +1,30 @@
+//! Ways in to this crate's private parsers, for `tests/fuzz`.
+
+use std::hint::black_box;
+
+use crate::account::database::{Group, Shadow, User, records_in};
+pub use crate::package::version::{Requirement, Scheme};
+use crate::package::{apt, dpkg_status, rpm_database, yum};
+use crate::service::{processes, systemd};
+
+pub fn dpkg_status(content: &[u8]) {
+    let mut status = dpkg_status::Status::default();
+    if status.merge("status", content).is_ok() {
+        status.names().for_each(|name| drop(black_box((status.find(name), status.provider_of(name)))));
+    }
+}
+
+pub fn package_tools(output: &str) {
+    let database = rpm_database::Database::parse(output);
+    database.names().for_each(|name| drop(black_box(database.find(name))));
+    black_box((yum::rows(output), apt::candidates_in(output, &["a", "b:amd64"])));
+}
+
+pub fn service_tools(output: &str) {
+    black_box((systemd::units_in(output), systemd::names_in(output), processes::name_and_parent(output)));
+}
+
+pub fn accounts(content: &[u8]) {
+    black_box((records_in(content, User::from_fields), records_in(content, Group::from_fields)));
+    black_box(records_in(content, |fields| Shadow::of("a", fields)));
+}

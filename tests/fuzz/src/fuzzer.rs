@@ -1,0 +1,59 @@
+//! Hands libFuzzer's inputs to one target. Its limits are in processor time, so a busy machine changes no result.
+#![no_main]
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use ragent_fuzz::{Input, TARGETS, Target, seeds};
+
+/// An input that takes longer counts as a hang.
+const SECONDS_FOR_AN_INPUT: libc::time_t = 20;
+
+/// What `run` says.
+struct Job {
+    target: Target,
+    scratch: PathBuf,
+    seconds: libc::time_t,
+}
+
+static JOB: LazyLock<Job> = LazyLock::new(|| {
+    let given = |name| std::env::var(name).unwrap();
+    let name = given("FUZZ_TARGET");
+    let (_, target) = TARGETS.into_iter().find(|(known, _)| *known == name).expect("there is no such target");
+    for (number, seed) in seeds(&name).iter().enumerate() {
+        std::fs::write(format!("{}/seed-{number}", given("FUZZ_CORPUS")), seed).unwrap();
+    }
+    Job { target, scratch: given("FUZZ_SCRATCH").into(), seconds: given("FUZZ_SECONDS").parse().unwrap() }
+});
+
+extern "C" fn give_up(_: libc::c_int) {
+    std::process::abort()
+}
+
+fn prepare() {
+    LazyLock::force(&JOB);
+    // SAFETY: the handler only aborts, which a signal handler may do.
+    unsafe { libc::signal(libc::SIGPROF, give_up as extern "C" fn(_) as libc::sighandler_t) };
+}
+
+fn watch_the_time() {
+    let span = |tv_sec| libc::timeval { tv_sec, tv_usec: 0 };
+    let timer = libc::itimerval { it_interval: span(0), it_value: span(SECONDS_FOR_AN_INPUT) };
+    let mut used = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: each pointer is null where that is allowed, or else to a live value of the type that the call takes.
+    unsafe {
+        libc::setitimer(libc::ITIMER_PROF, &timer, std::ptr::null_mut());
+        libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut used);
+        if used.tv_sec >= JOB.seconds {
+            // libFuzzer takes this as a request to finish.
+            libc::raise(libc::SIGUSR1);
+        }
+    }
+}
+
+libfuzzer_sys::fuzz_target!(init: prepare(), |bytes: &[u8]| {
+    watch_the_time();
+    if let Some(input) = Input::new(bytes, &JOB.scratch) {
+        (JOB.target)(&input);
+    }
+});
