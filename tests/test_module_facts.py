@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.agent import DEBIAN_MODULES
+from support.agent import DEBIAN_MODULES, MODULE_RELEASES
 
 ORIGINALS = sorted(DEBIAN_MODULES.glob("*/lib/facter/*.rb"))
 BANNERS = {
@@ -18,6 +18,7 @@ BANNERS = {
     "mysqld": "mysqld  Ver 10.11.6-MariaDB-0+deb12u1 for debian-linux-gnu",
     "redis-server": "Redis server v=7.0.15 sha=00000000:0 malloc=jemalloc-5.3.0",
     "sshd": "unknown option -- V\nOpenSSH_6.6.1p1 Debian-2, OpenSSL 3.0",
+    "systemctl": "systemd 252 (252.38-1~deb12u1)\nsystemd-networkd.service disabled enabled",
     "wget": "",
 }
 
@@ -64,15 +65,19 @@ def offer_upgrade(host, package, origin):
         apt-get update""")
 
 
-def test_native_facts_are_those_of_the_original_files(throwaway):
-    assert len(ORIGINALS) >= 24
-    install(throwaway.ragent, originals())
+@pytest.mark.parametrize("release", sorted({"debian-12", "debian-13", *(it.name for it in MODULE_RELEASES.glob("*/"))}))
+def test_native_facts_are_those_of_the_original_files(throwaway, release):
+    other = {path.name: path.read_text() for path in (MODULE_RELEASES / release).glob("*/lib/facter/*.rb")}
+    assert len(ORIGINALS) >= 24 and (other or release == "debian-12")
+    install(throwaway.ragent, originals() | other)
     bare = agree(throwaway.ragent)
     assert (bare["package_provider"], bare["service_provider"], bare["systemd"]) == ("apt", "debian", False)
 
     for program, banner in BANNERS.items():
         throwaway.write(f"/usr/local/bin/{program}", f"#!/bin/sh\ncat <<END\n{banner}\nEND\n", "755")
     throwaway.sh("install -D /dev/null /var/lib/apt/periodic/update-success-stamp; touch /run/reboot-required")
+    throwaway.sh("cd /etc/apt/sources.list.d; touch b.sources z.sources .hidden.list")
+    throwaway.sh("echo systemd >/comm; mount --bind /comm /proc/1/comm")
     given = {"pe_build": "2023.8.1", "macaddress": "52:54:00:fe:01:9a"}
     throwaway.write("/etc/facter/facts.d/given.json", json.dumps(given))
     offer_upgrade(throwaway, "debconf", "Debian-Security")
@@ -80,6 +85,7 @@ def test_native_facts_are_those_of_the_original_files(throwaway):
     full = agree(throwaway.ragent)
     assert (full["apt_updates"], full["apt_package_security_updates"]) == (2, ["debconf"])
     assert (full["haproxy_version"], full["ssh_server_version_release"]) == ("2.6.12", "6.6.1")
+    assert full["systemd_internal_services"]["systemd-networkd.service"] == "disabled"
     assert len(full) >= len(bare) + 24
 
 

@@ -7,6 +7,7 @@ pub fn configure(settings: &Settings) {
     limits::CATALOG.set(settings.max_catalog_size.0);
     limits::RESPONSE.set(settings.max_response_size.0);
     limits::NESTING.set(settings.max_nesting.into());
+    limits::CONTAINMENT.set(settings.max_containment.into());
     limits::COMMAND_OUTPUT.set(settings.max_command_output.0);
     limits::FACT_OUTPUT.set(settings.max_fact_output.0);
 }

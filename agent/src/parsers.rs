@@ -17,5 +17,4 @@ pub fn spooled_report(bytes: &[u8]) {
 pub fn run_record(bytes: &[u8]) {
     let Ok(run) = history::decode::<RunRecord>(bytes) else { return };
     black_box((run.tally(), run.catalog_name(), run.marks(), run.describe("", 3)));
-    run.changes.iter().for_each(|change| drop(black_box(change.describe())));
 }

@@ -57,6 +57,15 @@ def test_nesting_in_a_catalog(host, depth, limit, is_refused):
     assert ("levels (max_nesting)" in run.expect(int(is_refused)).output) == is_refused
 
 
+@pytest.mark.parametrize("depth, limit, is_refused", [(900, None, False), (100_000, None, True), (1500, 2000, False)])
+def test_classes_within_classes(host, depth, limit, is_refused):
+    classes = [res("Class", f"C{n}", within=f"Class[C{n - 1}]" if n else "Class[Main]") for n in range(depth)]
+    innermost = res("File", host.files / "a", content="a", within=f"Class[C{depth - 1}]")
+    run = host.apply(*classes, innermost, flags=[f"--max_containment={limit}"] * bool(limit), prefix=CAPPED)
+    assert ("containers (max_containment)" in run.expect(1 if is_refused else 2).output) == is_refused
+    assert (host.files / "a").exists() != is_refused
+
+
 def test_command_output(host):
     flood = f"/usr/bin/head -c {scaled(GIB // 4, 4 * GIB)} /dev/zero"
     checked = res("File", host.files / "a", content="a", validate_cmd=f"{flood} %")

@@ -12,6 +12,9 @@ import yaml
 RAGENT = os.environ.get("RAGENT", str(Path(__file__).parents[2] / "target/debug/ragent"))
 FOLDERS = ("confdir", "vardir", "ssldir", "rundir", "logdir", "publicdir")
 DEBIAN_MODULES = Path("/usr/share/puppet/modules.available")
+TEST_CACHE = Path(os.environ.get("RAGENT_TEST_CACHE", "/var/cache/ragent-tests"))
+# Each folder in it holds other versions of some modules.
+MODULE_RELEASES = TEST_CACHE / "module-releases"
 
 
 def res(kind, title, /, within="Class[Main]", sensitive=(), **parameters):
@@ -107,7 +110,9 @@ class Oracle(Host):
         self.modules = self.state / "modules"
         self.modules.mkdir(exist_ok=True)
         for name in modules:
-            (self.modules / name.split("-", 1)[1].replace("-", "_")).symlink_to(DEBIAN_MODULES / name)
+            other = MODULE_RELEASES / os.environ.get("RAGENT_TEST_RELEASE", "debian-12") / name
+            link = self.modules / name.split("-", 1)[1].replace("-", "_")
+            link.symlink_to(other if other.exists() else DEBIAN_MODULES / name)
 
     def apply(self, *resources, flags=(), **options):
         """`puppet apply --catalog` has no detailed exit codes, so the code comes from the report."""

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from support import island
-from support.agent import RAGENT, Host, Oracle, Run
+from support.agent import RAGENT, TEST_CACHE, Host, Oracle, Run
 
-CACHE = Path(os.environ.get("RAGENT_TEST_CACHE", "/var/cache/ragent-tests")) / "throwaway"
+CACHE = TEST_CACHE / "throwaway"
 ENTER = Path(__file__).parents[1] / "throwaway/enter"
 INSTALLED_RAGENT = "/usr/local/bin/ragent"
 # As process 1, bash also reaps the daemons that end.

@@ -177,6 +177,7 @@ settings! {
     max_catalog_size: Size = "512m", "A larger catalog is refused. ragent only.";
     max_response_size: Size = "256m",
         "The most that any other reply may hold once unpacked. The content of files is exempt. ragent only.";
+    max_containment: u32 = "1000", "How deeply the classes and defined types of a catalog may nest. ragent only.";
     max_nesting: u32 = "100", "How deeply the values in a catalog or an external fact may nest, up to 120. ragent only.";
     max_command_output: Size = "64m", "The most output that is kept of one command. ragent only.";
     max_fact_output: Size = "16m", "The most that one external fact may hold or print. ragent only.";

@@ -214,8 +214,9 @@ impl<'a> History<'a> {
     }
 
     fn write(&self, run: &RunRecord) -> Result<u64> {
-        let content = serde_json::to_vec(run)?;
-        write_unsynced(&self.path(Self::slot_of(run)), &content, 0o640).map(|()| content.len() as u64)
+        let path = self.path(Self::slot_of(run));
+        atomic::write_unsynced_with(&path, 0o640, |out| Ok(serde_json::to_writer(out, run)?))?;
+        Ok(path.metadata()?.len())
     }
 
     /// Runs get half of `history_size`. While each keeps to its share of that, none needs to be measured.

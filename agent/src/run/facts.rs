@@ -9,11 +9,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use jiff::{SignedDuration, Timestamp};
 use ragent_api::log;
-use ragent_bridge::{Bridge, CoreFacts};
+use ragent_bridge::{Bridge, CoreFacts, CustomFacts};
 use ragent_config::{Config, RubyFacts};
 use ragent_facts::custom::{self, Division, Kept};
 use ragent_facts::{Facts, Options, Timing};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 pub fn options(config: &Config) -> Options {
     Options {
@@ -88,20 +88,15 @@ pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, bridge:
         bridge.use_facts(for_ruby(facts));
         return Ok(Vec::new());
     }
-    let agent = custom::Agent {
-        vardir: config.show("vardir")?,
-        environmentpath: config.show("environmentpath")?,
-        server: config.server.clone(),
-        contested_types: ["package", "service"].into_iter().filter(|kind| bridge.has_rival_default(kind)).collect(),
-    };
-    let Division { stand_ins, for_ruby: rest } =
-        custom::stand_in(&files, facts, config.native_facts.then_some(agent), options);
+    let agent = config.native_facts.then_some(for_stand_ins(config, bridge)?);
+    let Division { stand_ins, for_ruby: rest } = custom::stand_in(&files, facts, agent, options);
     let kept = Kept::load(&rest, facts, options);
+    let cached = kept.values();
     let described = stand_ins.iter().map(|it| json!({"file": it.file, "provides": it.provides, "reads": it.reads}));
-    bridge.use_facts(CoreFacts { stand_ins: described.collect(), kept: kept.values(), ..for_ruby(facts) });
+    bridge.use_facts(CoreFacts { stand_ins: described.collect(), kept: cached.clone(), ..for_ruby(facts) });
 
     let mut values = if rest.is_empty() || kept.is_whole() {
-        kept.values()
+        cached
     } else {
         let answer = bridge.custom_facts(&options.queries);
         let found = answer
@@ -109,11 +104,7 @@ pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, bridge:
         for stand_in in stand_ins.iter().filter(|stand_in| found.redone.contains(&stand_in.file)) {
             stand_in.provides.iter().for_each(|name| drop(facts.values.shift_remove(*name)));
         }
-        let cached = kept.values();
-        facts.timings.extend(found.values.keys().filter_map(|fact| {
-            let elapsed = Duration::try_from_secs_f64(*found.seconds.get(fact)?).ok()?;
-            Some(Timing { fact: fact.clone(), elapsed, cached: cached.contains_key(fact) })
-        }));
+        facts.timings.extend(timings(&found, &cached));
         if options.queries.is_empty() {
             kept.renew(&found.values);
         }
@@ -123,6 +114,22 @@ pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, bridge:
     let names = values.keys().cloned().collect();
     facts.values.extend(values);
     Ok(names)
+}
+
+fn for_stand_ins(config: &Config, bridge: &Bridge) -> Result<custom::Agent> {
+    Ok(custom::Agent {
+        vardir: config.show("vardir")?,
+        environmentpath: config.show("environmentpath")?,
+        server: config.server.clone(),
+        contested_types: ["package", "service"].into_iter().filter(|kind| bridge.has_rival_default(kind)).collect(),
+    })
+}
+
+fn timings(found: &CustomFacts, cached: &Map<String, Value>) -> impl Iterator<Item = Timing> {
+    found.values.keys().filter_map(|fact| {
+        let elapsed = Duration::try_from_secs_f64(*found.seconds.get(fact)?).ok()?;
+        Some(Timing { fact: fact.clone(), elapsed, cached: cached.contains_key(fact) })
+    })
 }
 
 pub(super) fn for_ruby(facts: &Facts) -> CoreFacts {

@@ -38,7 +38,15 @@ pub fn write_with(path: &Path, mode: u32, produce: impl FnOnce(&mut dyn Write) -
 
 /// Like [`write`], for what is not worth a wait for the disk. A power cut may leave the file empty.
 pub fn write_unsynced(path: &Path, content: &[u8], mode: u32) -> Result<()> {
-    replace(path, mode, false, |out| out.write_all(content))
+    write_unsynced_with(path, mode, |out| out.write_all(content))
+}
+
+pub fn write_unsynced_with(
+    path: &Path,
+    mode: u32,
+    produce: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    replace(path, mode, false, produce)
 }
 
 fn replace(

@@ -8,6 +8,7 @@ use anyhow::{Error, Result, anyhow};
 pub static CATALOG: Limit = Limit::new("max_catalog_size", 512 << 20, "bytes");
 pub static RESPONSE: Limit = Limit::new("max_response_size", 256 << 20, "bytes");
 pub static NESTING: Limit = Limit::new("max_nesting", 100, "levels");
+pub static CONTAINMENT: Limit = Limit::new("max_containment", 1000, "containers");
 pub static COMMAND_OUTPUT: Limit = Limit::new("max_command_output", 64 << 20, "bytes");
 pub static FACT_OUTPUT: Limit = Limit::new("max_fact_output", 16 << 20, "bytes");
 

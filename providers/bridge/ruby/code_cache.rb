@@ -46,17 +46,22 @@ module Ragent
     def save
       return unless @changed
 
-      require 'fileutils'
       body = Marshal.dump(@entries.select { |file, (kept, _)| stamp(file) == kept })
       temporary = "#{@path}.ragent-tmp"
-      FileUtils.rm_f(temporary)
+      discard(temporary)
       File.open(temporary, 'wbx', 0o600) { |file| file.write(@heading, "#{Zlib.crc32(body)}\n", body) }
       File.rename(temporary, @path)
     rescue SystemCallError
-      FileUtils.rm_f(temporary)
+      discard(temporary)
     end
 
     private
+
+    def discard(file)
+      File.unlink(file)
+    rescue SystemCallError
+      nil
+    end
 
     def stamp(file)
       stat = File.stat(file)

@@ -258,7 +258,7 @@ impl Provider for Foreign {
         if !self.offers("usable") || spec.trouble.borrow().is_some() {
             return Ok(None);
         }
-        host.yield_to_others()?;
+        host.yield_to_others();
         Ok(self.ask::<Option<String>>("usable", spec, host)?.as_deref().map(intern))
     }
 
@@ -270,7 +270,7 @@ impl Provider for Foreign {
         if let Some(trouble) = &*spec.trouble.borrow() {
             bail!("{trouble}");
         }
-        host.yield_to_others()?;
+        host.yield_to_others();
         let Planned { changes, step, children, desired } = self.ask("plan", spec, host)?;
         ensure!(
             changes.iter().all(|change| !change.property.is_empty()),
@@ -290,7 +290,7 @@ impl Provider for Foreign {
     }
 
     fn apply(&self, Step { operation, resource, step }: &Step, host: &mut Writer) -> Result<()> {
-        host.yield_to_others()?;
+        host.yield_to_others();
         self.peer.take_done();
         let result = self.peer.call(json!({"op": operation, "resource": **resource, "step": step}), Some(host));
         for (property, message) in self.peer.take_done() {

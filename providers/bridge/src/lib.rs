@@ -89,8 +89,10 @@ pub struct Bridge {
     native: HashMap<&'static str, &'static [&'static str]>,
     ruby: Rc<Peer>,
     facts: Rc<ruby::Facts>,
-    /// Whether this run has needed Puppet's library, once [`Bridge::warm_up`] has asked the last.
-    needs_puppet: Cell<Option<bool>>,
+    /// Whether this run has needed Puppet's library.
+    needs_puppet: Cell<bool>,
+    /// Whether the next run is to know that. Only a run that has asked the last one tells the next.
+    leaves_marker: Cell<bool>,
     outside: RefCell<Vec<Rc<Peer>>>,
     providers: RefCell<HashMap<(String, Route), Described>>,
     objections: RefCell<HashMap<(&'static str, bool), Option<String>>>,
@@ -106,6 +108,7 @@ impl Bridge {
             settings,
             facts,
             needs_puppet: Cell::default(),
+            leaves_marker: Cell::default(),
             outside: RefCell::default(),
             providers: RefCell::default(),
             objections: RefCell::default(),
@@ -114,7 +117,8 @@ impl Bridge {
 
     /// Lets Ruby load while the agent talks to the server, if there are facts for it or the last run needed it.
     pub fn warm_up(&self, has_facts: bool) {
-        self.needs_puppet.set(Some(false));
+        self.needs_puppet.set(false);
+        self.leaves_marker.set(true);
         self.facts.expects_puppet.set(self.puppet_marker().is_some_and(|marker| marker.exists()));
         if has_facts {
             self.ruby.warm_up("Some facts are written in Ruby");
@@ -128,7 +132,7 @@ impl Bridge {
     }
 
     fn start_puppet(&self, reason: &str) -> Result<()> {
-        self.needs_puppet.set(self.needs_puppet.get().map(|_| true));
+        self.needs_puppet.set(true);
         self.ruby.start(reason).map(drop)
     }
 
@@ -178,9 +182,9 @@ impl Bridge {
             peer.finish();
         }
         // A marker that is wrong only costs time.
-        let _ = match (self.needs_puppet.take(), self.puppet_marker()) {
-            (Some(true), Some(marker)) if !marker.exists() => ragent_api::atomic::write(&marker, b"", 0o600),
-            (Some(false), Some(marker)) => std::fs::remove_file(marker).map_err(Into::into),
+        let _ = match (self.needs_puppet.get(), self.puppet_marker().filter(|_| self.leaves_marker.take())) {
+            (true, Some(marker)) if !marker.exists() => ragent_api::atomic::write(&marker, b"", 0o600),
+            (false, Some(marker)) => std::fs::remove_file(marker).map_err(Into::into),
             _ => Ok(()),
         };
     }

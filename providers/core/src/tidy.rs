@@ -131,7 +131,7 @@ impl Provider for Tidies {
         let copied = std::cell::LazyCell::new(|| copied_paths(Path::new(&tidy.path), catalog, host));
         let (mut removals, mut doomed) = (Vec::new(), HashSet::<PathBuf>::new());
         // Backwards, so that a folder comes after what it holds.
-        for Found { place, stat, .. } in found.iter().rev() {
+        for entry @ Found { place, stat, .. } in found.iter().rev() {
             let is_folder = stat.kind == FileKind::Directory;
             let Some(no_newer_than) =
                 tidy.condemns(place.path(), stat, now).filter(|_| !is_folder || tidy.removes_folders)
@@ -148,7 +148,7 @@ impl Provider for Tidies {
                 Sweep::File(no_newer_than.map(|time| (tidy.clock, time)))
             };
             let is_taken = catalog.find("File", &title_of(place.path())).is_some();
-            if is_taken || managed.needs(place) || copied.covers(place.path()) {
+            if is_taken || managed.needs(entry) || copied.covers(place.path()) {
                 continue;
             }
             removals.push(sweep.into_resource(place));

@@ -4,11 +4,12 @@ mod admit;
 mod generate;
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use ragent_api::log::{Level, Subject};
-use ragent_api::{AnyProvider, AnySpec, CatalogIndex, Params, Resource, Route};
+use ragent_api::{AnyProvider, AnySpec, CatalogIndex, Params, Resource, Route, limits};
 
 use crate::Registry;
 use crate::catalog::{Entry, capitalize, split_reference};
@@ -103,7 +104,7 @@ impl<'registry> Model<'registry> {
                 deferrals.next_if(|(at, _)| *at == position);
             }
         }
-        model.trace_containment();
+        model.trace_containment()?;
         Ok(model)
     }
 
@@ -114,20 +115,29 @@ impl<'registry> Model<'registry> {
         }
     }
 
-    fn trace_containment(&mut self) {
+    /// Each container has a list of all around it, so the cost grows with the square of the depth.
+    fn trace_containment(&mut self) -> Result<()> {
         let mut inside: Vec<Option<Rc<[String]>>> = vec![None; self.members.len()];
         for position in 0..self.members.len() {
             let Some(&container) = self.members[position].containers.first() else { continue };
-            let path = inside[container].get_or_insert_with(|| {
-                let outward =
-                    std::iter::successors(Some(container), |&inner| self.members[inner].containers.first().copied());
-                // The bound ends a loop of containers, which the graph then reports.
-                let mut names: Vec<_> = outward.take(self.members.len()).map(|at| path_name(&self.index[at])).collect();
-                names.reverse();
-                names.into()
-            });
+            let path = match &mut inside[container] {
+                Some(known) => known,
+                unknown => unknown.insert(self.path_to(container)?),
+            };
             self.members[position].containment = Rc::clone(path);
         }
+        Ok(())
+    }
+
+    fn path_to(&self, container: usize) -> Result<Rc<[String]>> {
+        let outward = std::iter::successors(Some(container), |&inner| self.members[inner].containers.first().copied());
+        // A loop of containers is for the graph to report.
+        let mut seen = HashSet::new();
+        let chain = Vec::from_iter(outward.take_while(|at| seen.insert(*at)));
+        if chain.len() > limits::CONTAINMENT.get() {
+            return Err(limits::CONTAINMENT.refusal(&format!("what {} holds lies in", self.index[container])));
+        }
+        Ok(chain.into_iter().rev().map(|at| path_name(&self.index[at])).collect())
     }
 
     /// The resource that a reference names by its title, an alias or its namevar.

@@ -29,11 +29,12 @@ impl Walk<'_> {
         let (mut signals, mut holds_back) = (Signals::default(), Vec::with_capacity(children.len()));
         self.statuses.reserve(children.len());
         children.iter().for_each(|child| self.foresee(parent.provider, &child.spec));
-        let mut rest = children.into_iter();
+        let (first, mut rest) = (self.statuses.len(), children.into_iter());
         while rest.len() > 0 {
             let portion = Vec::from_iter(rest.by_ref().take(PORTION));
             signals.add(self.converge_portion(parent, &portion, &mut holds_back));
         }
+        self.add_failures(NodeIndex::new(parent.position), first);
         signals
     }
 
@@ -93,6 +94,6 @@ impl Walk<'_> {
         if record.status.failed() {
             brood.holds_back[index] = Some(Rc::from([Rc::clone(&record.status.reference)]));
         }
-        self.finish(NodeIndex::new(task.position), record);
+        self.statuses.push(record.status);
     }
 }

@@ -178,8 +178,11 @@ impl<'run> Walk<'run> {
 
     pub(super) fn remember(&mut self, task: Task, record: &Record) {
         let (reference, resource) = (&record.subject.reference, self.model.resource(task.position));
+        let is_scheduled = resource.params.has("schedule");
+        // A tidy may remove new names in every run, and each would be read and written again until `statettl` is over.
+        let is_passing = !is_scheduled && self.model.members[task.position].generated_by.is_some() && record.removes();
         // A noop run that counted as a check would use up the schedule, and the real run would never come.
-        if !self.options.noop || !resource.params.has("schedule") {
+        if !(is_passing || is_scheduled && self.options.noop) {
             self.memory.state.checked(&record.status.reference, record.status.time, record.status.changed());
         }
         if self.memory.values.is_kept() {

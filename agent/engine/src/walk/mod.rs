@@ -230,9 +230,13 @@ impl<'run> Walk<'run> {
         });
     }
 
-    fn add_failure(&mut self, node: NodeIndex, reference: &str) {
-        let known = self.failures[node.index()].take().unwrap_or_default();
-        self.failures[node.index()] = Some(known.iter().cloned().chain([reference.into()]).collect());
+    /// Notes which of the statuses from `first` on have failed. The children of a tree can fail by the thousand.
+    fn add_failures(&mut self, node: NodeIndex, first: usize) {
+        let mut new = self.statuses[first..].iter().filter(|status| status.failed()).peekable();
+        if new.peek().is_some() {
+            let known = self.failures[node.index()].take().unwrap_or_default();
+            self.failures[node.index()] = Some(known.iter().chain(new.map(|it| &it.reference)).cloned().collect());
+        }
     }
 
     /// An error is a reason to fail instead.
@@ -291,10 +295,8 @@ impl<'run> Walk<'run> {
     }
 
     fn finish(&mut self, node: NodeIndex, record: Record) {
-        if record.status.failed() {
-            self.add_failure(node, &record.subject.reference);
-        }
         self.states.retire(node.index());
         self.statuses.push(record.status);
+        self.add_failures(node, self.statuses.len() - 1);
     }
 }

@@ -63,6 +63,10 @@ impl Record {
         self.status.held_back_by = Some(failures);
     }
 
+    pub fn removes(&self) -> bool {
+        self.changes.iter().any(|change| change.property == "ensure" && change.desired.is_absent())
+    }
+
     pub fn spend(&mut self, time: Duration) {
         *self.status.evaluation_time.get_or_insert(0.0) += time.as_secs_f64();
     }

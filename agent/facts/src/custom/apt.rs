@@ -32,8 +32,10 @@ const INPUT_SETTINGS: [&str; 11] = [
 ];
 const FIXED_INPUTS: [&str; 4] = [APT_GET, "/etc/apt", "/etc/machine-id", "/var/lib/dpkg/arch"];
 
+/// By whichever of these facts the file's version reads.
 fn is_debian(context: &Context) -> bool {
-    context.is("osfamily", &["Debian"])
+    let family = context.text("osfamily").or(context.text("os.family"));
+    family.or_else(|| context.fact("os")?["family"].as_str()).is_some_and(|name| name.eq_ignore_ascii_case("Debian"))
 }
 
 pub(super) fn reboot_required(context: &mut Context) -> Result<()> {
@@ -43,9 +45,18 @@ pub(super) fn reboot_required(context: &mut Context) -> Result<()> {
 }
 
 pub(super) fn sources(context: &mut Context) -> Result<()> {
+    sources_ending_in(&[".list"], context)
+}
+
+pub(super) fn sources_of_both_formats(context: &mut Context) -> Result<()> {
+    sources_ending_in(&[".list", ".sources"], context)
+}
+
+fn sources_ending_in(endings: &[&str], context: &mut Context) -> Result<()> {
     context.define("apt_sources", |host| {
-        let names = host.host.list("/etc/apt/sources.list.d").into_iter();
-        let lists = names.filter(|name| name.ends_with(".list") && !name.starts_with('.'));
+        let names = host.host.list("/etc/apt/sources.list.d");
+        let is_source = |name: &&String| !name.starts_with('.') && endings.iter().any(|end| name.ends_with(end));
+        let lists = names.iter().filter(is_source).cloned();
         Ok(is_debian(host).then(|| Vec::from_iter(["sources.list".to_owned()].into_iter().chain(lists))))
     })
 }

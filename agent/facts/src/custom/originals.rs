@@ -12,10 +12,27 @@ pub(super) struct Original {
     pub resolve: fn(&mut Context) -> Result<()>,
 }
 
+const APT_UPDATES: &[&str] = &[
+    "apt_has_updates",
+    "apt_updates",
+    "apt_security_updates",
+    "apt_package_updates",
+    "apt_package_security_updates",
+    "apt_has_dist_updates",
+    "apt_dist_updates",
+    "apt_security_dist_updates",
+    "apt_package_dist_updates",
+    "apt_package_security_dist_updates",
+];
+const OS_FAMILY: &[&str] = &["os", "os.family"];
+
 pub(super) static ORIGINALS: &[Original] = &[
-    // stdlib 8.5.0
+    // stdlib 7.0.0 to 9.7.0
     Original {
-        digests: &["4bebfa2bfd6b23a680b317b59699b47621e24a8515aff5def45b2133ba4b6b06"],
+        digests: &[
+            "4bebfa2bfd6b23a680b317b59699b47621e24a8515aff5def45b2133ba4b6b06",
+            "b8b79c0e50b4157ce6e139cf6338095ad15d0def3697d97498f6f6b7b1e242ca",
+        ],
         provides: &["package_provider"],
         reads: &["osfamily", "operatingsystem", "operatingsystemmajrelease"],
         resolve: stdlib::package_provider,
@@ -27,7 +44,10 @@ pub(super) static ORIGINALS: &[Original] = &[
         resolve: stdlib::service_provider,
     },
     Original {
-        digests: &["d3957f7e68ed02bf0a0d7a9524251cf32200029b6eef9289d7db2a25505d5900"],
+        digests: &[
+            "d3957f7e68ed02bf0a0d7a9524251cf32200029b6eef9289d7db2a25505d5900",
+            "ea15e3b915e7f382e1cb98e1802b0a49f6d75b34d799749f317bab2254966dfd",
+        ],
         provides: &["pe_version", "is_pe", "pe_major_version", "pe_minor_version", "pe_patch_version"],
         reads: &["pe_build", "puppetversion"],
         resolve: stdlib::pe_version,
@@ -39,19 +59,27 @@ pub(super) static ORIGINALS: &[Original] = &[
         resolve: stdlib::puppet_settings,
     },
     Original {
-        digests: &["a6a8c2cb6c7367372956e08c680c7a4b561ef5eda5f6a70a9f4a1b5a873851ab"],
+        digests: &[
+            "a6a8c2cb6c7367372956e08c680c7a4b561ef5eda5f6a70a9f4a1b5a873851ab",
+            "f07c76ca898e90bdb32b744c8639eceb96a06b2292c1e08c4827f96af1ca0d79",
+        ],
         provides: &["root_home"],
         reads: &[],
         resolve: stdlib::root_home,
     },
-    // systemd 2.12.0
+    // systemd 2.8.0 to 10.0.0, but for 4.0.0
     Original {
-        digests: &["22b1971091271b8798874a6db4288977b32e3130ed9fd0b94e3ce619987e9f1d"],
+        digests: &[
+            "22b1971091271b8798874a6db4288977b32e3130ed9fd0b94e3ce619987e9f1d",
+            "44ff1550b84c7c139cb622b65784f63341bdce656ebd006c21dbb1d9dd3704cc",
+            "d96ea2304307c354a7465b32fd5354aef4dab01dc4a38201ad17a1549e50b8ce",
+            "4c05a0927192bc6253dca60480a50edab924c897f05ccfc9d1e8d8f4c05a0c1f",
+        ],
         provides: &["systemd", "systemd_version", "systemd_internal_services"],
         reads: &["kernel", "service_provider"],
         resolve: stdlib::systemd,
     },
-    // apt 9.0.1
+    // apt 9.0.1 to 10.0.0
     Original {
         digests: &["f49d37ee9baf1ce42540421079e54acd18f89851c41573756c897a4e6d09aece"],
         provides: &["apt_reboot_required"],
@@ -71,20 +99,44 @@ pub(super) static ORIGINALS: &[Original] = &[
         resolve: apt::update_last_success,
     },
     Original {
-        digests: &["2bc2923a88d382f2245a145b1abbd9961a1699116cdb4603fb916f159c835859"],
-        provides: &[
-            "apt_has_updates",
-            "apt_updates",
-            "apt_security_updates",
-            "apt_package_updates",
-            "apt_package_security_updates",
-            "apt_has_dist_updates",
-            "apt_dist_updates",
-            "apt_security_dist_updates",
-            "apt_package_dist_updates",
-            "apt_package_security_dist_updates",
+        digests: &[
+            "2bc2923a88d382f2245a145b1abbd9961a1699116cdb4603fb916f159c835859",
+            "ca4d3f23f7116bb31a9d0aa8b07b5e92e5fe7076e7887880d0cacad2e5ebebd4",
         ],
+        provides: APT_UPDATES,
         reads: &["osfamily"],
+        resolve: apt::updates,
+    },
+    // apt 10.0.0
+    Original {
+        digests: &["cd210a641acfe8fdad580aa4c56bd92921cb75168eb32d98abfb1ce195cf6818"],
+        provides: &["apt_sources"],
+        reads: &["osfamily"],
+        resolve: apt::sources_of_both_formats,
+    },
+    // apt 10.0.1 to 11.3.2
+    Original {
+        digests: &["5bb611781119dac93b2fcf0855847e9634fa861410f64a3f4aa021e78efcbc69"],
+        provides: &["apt_reboot_required"],
+        reads: OS_FAMILY,
+        resolve: apt::reboot_required,
+    },
+    Original {
+        digests: &["22fd91eb6908fedf5392210ed14dc959e44488fd5f3895b507f471ed5f0e751a"],
+        provides: &["apt_sources"],
+        reads: OS_FAMILY,
+        resolve: apt::sources_of_both_formats,
+    },
+    Original {
+        digests: &["b38cf0a0e9397768338891e6964359ad4f55fb7ff6bdb76e40818b2e6d6b715f"],
+        provides: &["apt_update_last_success"],
+        reads: OS_FAMILY,
+        resolve: apt::update_last_success,
+    },
+    Original {
+        digests: &["f892ca9a462a669ec0940df50976491a410a2950c665a4a7d03b5c506bc0f612"],
+        provides: APT_UPDATES,
+        reads: OS_FAMILY,
         resolve: apt::updates,
     },
     // apache 5.5.0

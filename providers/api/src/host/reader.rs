@@ -237,17 +237,16 @@ impl Reader {
 
     /// Runs a command that could change anything.
     pub(super) fn run_unknown(&self, command: &Command) -> Result<Output> {
-        self.yield_to_others()?;
+        self.yield_to_others();
         self.query(command)
     }
 
     /// Call this before another program works on the host. It counts as a probe.
-    pub fn yield_to_others(&self) -> Result<()> {
+    pub fn yield_to_others(&self) {
         self.epoch.set(Epoch { probes: self.epoch().probes + 1, ..self.epoch() });
         self.folders.forget();
         self.accounts.forget();
         self.sync_folders();
-        Ok(())
     }
 
     /// An error is kept for the end of the run. The resource at hand is not its cause, and to fail that one would

@@ -211,6 +211,11 @@ impl<'host> Writer<'host> {
         removed
     }
 
+    /// For a regular file that the next run would find and remove again. No wait for the disk follows.
+    pub fn discard_file(&mut self, place: &Place) -> Result<()> {
+        unless_gone(self.at(place, |folder, name| unlinkat(folder, name, UnlinkatFlags::NoRemoveDir)), place)
+    }
+
     pub fn remove_empty_folder(&mut self, place: &Place) -> Result<()> {
         let removed = self.unlink(place, UnlinkatFlags::RemoveDir);
         self.folders.forget();
@@ -218,10 +223,7 @@ impl<'host> Writer<'host> {
     }
 
     fn unlink(&mut self, place: &Place, flags: UnlinkatFlags) -> Result<()> {
-        match self.change(place, |folder, name| unlinkat(folder, name, flags)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed.with_context(|| format!("Could not remove {place}")),
-        }
+        unless_gone(self.change(place, |folder, name| unlinkat(folder, name, flags)), place)
     }
 
     /// Changes owner, label and mode of `place` itself. A symlink has no mode.
@@ -304,6 +306,13 @@ impl<'host> Writer<'host> {
         if full {
             self.sync_folders();
         }
+    }
+}
+
+fn unless_gone(removed: io::Result<()>, place: &Place) -> Result<()> {
+    match removed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed.with_context(|| format!("Could not remove {place}")),
     }
 }
 

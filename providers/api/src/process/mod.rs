@@ -1,5 +1,6 @@
 //! Running commands. Providers describe a [`Command`] and hand it to the host.
 
+mod child;
 mod run;
 mod tree;
 

@@ -3,23 +3,18 @@
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Seek, Write};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Stdio};
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::memfd::{MFdFlags, memfd_create};
-use nix::sys::signal::SigSet;
-use nix::sys::stat::{Mode, umask};
-use nix::unistd::{Gid, Uid, setgid, setgroups, setsid, setuid};
 
+use super::child::Child;
 use super::{Command, Output, kill_tree};
 use crate::limits;
-
-/// The user's identity, which would be wrong for another user, and the agent's line to systemd.
-const NEVER_INHERITED: [&str; 6] = ["HOME", "USER", "LOGNAME", "NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"];
 
 /// How often to look for the exit on kernels that can't announce it (before Linux 5.3).
 const EXIT_CHECK: Duration = Duration::from_millis(2);
@@ -27,29 +22,29 @@ const EXIT_CHECK: Duration = Duration::from_millis(2);
 /// Runs a command to its end. A non-zero exit is no error; failing to start and timing out are.
 /// Children that it leaves in the background are neither awaited nor harmed.
 pub fn run(command: &Command) -> Result<Output> {
-    let (mut child, mut streams) = start(command).with_context(|| format!("Could not execute '{command}'"))?;
+    let (child, mut streams) = start(command).with_context(|| format!("Could not execute '{command}'"))?;
     let (exit_notice, limit) = (exit_notice(&child), command.output_limit.unwrap_or(limits::COMMAND_OUTPUT.get()));
     let deadline = command.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-    let status = loop {
+    let code = loop {
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         if left == Some(Duration::ZERO) {
             kill_tree(child.id());
             // A process stuck in the kernel can't be waited for, and must not hold up the run.
             wait_for_news(&[], exit_notice.as_ref(), Some(Duration::from_secs(5)));
-            child.try_wait()?;
+            child.exit_code()?;
             bail!("Command exceeded timeout");
         }
         wait_for_news(&streams, exit_notice.as_ref(), left);
-        let status = child.try_wait()?;
+        let code = child.exit_code()?;
         streams.iter_mut().for_each(|stream| stream.drain(limit));
-        if let Some(status) = status {
-            break status;
+        if let Some(code) = code {
+            break code;
         }
     };
     let truncated = streams.iter().any(|stream| stream.truncated);
     let mut kept = streams.into_iter().map(Stream::finish);
     Ok(Output {
-        code: status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0)),
+        code,
         stdout: kept.next().unwrap_or_default(),
         stderr: kept.next().unwrap_or_default(),
         truncated,
@@ -59,50 +54,20 @@ pub fn run(command: &Command) -> Result<Output> {
 }
 
 fn start(command: &Command) -> Result<(Child, Vec<Stream>)> {
-    let (program, arguments) = command.argv.split_first().context("the command is empty")?;
-    let mut process = std::process::Command::new(program);
-    process.args(arguments);
-    for name in NEVER_INHERITED {
-        process.env_remove(name);
-    }
-    if !command.keeps_locale {
-        process.env_remove("LANGUAGE").env("LANG", "C").env("LC_ALL", "C");
-    }
-    process.envs(command.environment.iter().map(|(name, value)| (name, value)));
-    if let Some(folder) = &command.cwd {
-        anyhow::ensure!(folder.is_dir(), "Working directory {} does not exist!", folder.display());
-        process.current_dir(folder);
-    }
-    process.stdin(match &command.input {
-        Some(bytes) => in_memory_file(bytes)?.into(),
-        None => Stdio::null(),
-    });
-
+    let input = match &command.input {
+        Some(bytes) => in_memory_file(bytes)?,
+        None => File::open("/dev/null")?,
+    };
     let (output, output_end) = io::pipe()?;
     let mut streams = vec![Stream::new(output)?];
-    if command.combined {
-        process.stderr(output_end.try_clone()?);
+    let errors_end = if command.combined {
+        output_end.try_clone()?
     } else {
         let (errors, errors_end) = io::pipe()?;
         streams.push(Stream::new(errors)?);
-        process.stderr(errors_end);
-    }
-    process.stdout(output_end);
-
-    let (uid, gid, mask) = (command.uid.map(Uid::from_raw), command.gid.map(Gid::from_raw), command.umask);
-    let groups: Option<Vec<_>> = command.groups.as_ref().map(|ids| ids.iter().copied().map(Gid::from_raw).collect());
-    let prepare = move || {
-        setsid()?;
-        SigSet::empty().thread_set_mask()?;
-        mask.map(|mask| umask(Mode::from_bits_truncate(mask)));
-        groups.as_deref().map(setgroups).transpose()?;
-        gid.map(setgid).transpose()?;
-        uid.map(setuid).transpose()?;
-        Ok(())
+        errors_end
     };
-    // SAFETY: between fork and exec the closure only makes system calls; it neither allocates nor locks.
-    unsafe { process.pre_exec(prepare) };
-    Ok((process.spawn()?, streams))
+    Ok((Child::spawn(command, [input.into(), output_end.into(), errors_end.into()])?, streams))
 }
 
 /// Input from memory can't block us, and a secret in it reaches no disk.
@@ -186,6 +151,16 @@ mod tests {
     fn gathers_both_streams_and_the_code() {
         let output = run(&Command::shell("cat; echo oops >&2; exit 3").input("in")).unwrap();
         assert_eq!((output.code, &output.stdout[..], &output.stderr[..]), (3, &b"in"[..], &b"oops\n"[..]));
+    }
+
+    #[test]
+    fn both_ways_to_start_give_the_same_process() {
+        let script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; env | grep -v PWD | sort; \
+            set -- $(cat /proc/$$/stat); test $6 = $$ || exit 1; kill -9 $$";
+        let command = Command::shell(script).env("LANG", "own").env("A", "1").env("A", "2");
+        let (quick, forked) = (run(&command).unwrap(), run(&command.umask(0o022)).unwrap());
+        assert_eq!((quick.code, quick.text()), (forked.code, forked.text()));
+        assert!(quick.code == 137 && quick.text().contains("\nA=2\n") && quick.text().contains("\nLANG=own\n"));
     }
 
     #[test]

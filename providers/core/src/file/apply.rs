@@ -30,16 +30,17 @@ pub enum Action {
     Write(Option<(Checksum, Content)>),
     MakeFolder,
     MakeLink(PathBuf),
-    Remove {
-        only_if_empty: bool,
-    },
+    Remove,
+    RemoveEmptyFolder,
+    /// A regular file that is tidied.
+    Discard,
 }
 
 /// If one fails, those before it are still put in place, so that their content is not fetched again.
 pub fn write_all(steps: &[&Step], host: &mut Writer) -> Result<()> {
     let mut files = Vec::with_capacity(steps.len());
     let outcome = steps.iter().try_for_each(|step| {
-        let Action::Write(content) = &step.action else { return step.apply(host) };
+        let Action::Write(content) = &step.action else { bail!("Only writes are made together") };
         ensure!(!ragent_api::stop::requested(), "The run is stopping");
         files.push((step.stage(content.as_ref(), host)?, &step.attributes));
         Ok(())
@@ -67,9 +68,10 @@ impl Step {
                 host.link(place, target)?;
                 host.set_attributes(place, attributes)
             }
-            Action::Remove { only_if_empty: true } => host.remove_empty_folder(place),
-            Action::Remove { .. } if self.make_way(host)? => host.remove_file(place),
-            Action::Remove { .. } => Ok(()),
+            Action::Remove if self.make_way(host)? => host.remove_file(place),
+            Action::Remove => Ok(()),
+            Action::RemoveEmptyFolder => host.remove_empty_folder(place),
+            Action::Discard => host.discard_file(place),
         }
     }
 

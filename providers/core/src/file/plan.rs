@@ -40,7 +40,7 @@ pub fn plan(spec: &FileSpec, selinux: &Selinux, host: &Reader) -> Result<Plan<St
         Action::Write(_) => Some(FileKind::File),
         Action::MakeFolder => Some(FileKind::Directory),
         Action::MakeLink(_) => Some(FileKind::Link),
-        Action::Remove { .. } => None,
+        Action::Remove | Action::RemoveEmptyFolder | Action::Discard => None,
     };
     let attributes = match kind.filter(|_| planner.ensure != Some(Ensure::Absent)) {
         Some(kind) => planner.attributes(kind, matches!(action, Action::Write(_)), selinux)?,
@@ -160,7 +160,11 @@ impl<'a> Planner<'a> {
             return Ok(Action::Keep);
         }
         self.changes.push(self.ensure_change(Ensure::Absent, "file_removed"));
-        Ok(Action::Remove { only_if_empty: matches!(self.spec.body, Body::Swept(Sweep::Folder { .. })) })
+        Ok(match (&self.spec.body, stat.kind) {
+            (Body::Swept(Sweep::Folder { .. }), _) => Action::RemoveEmptyFolder,
+            (Body::Swept(_), FileKind::File) => Action::Discard,
+            _ => Action::Remove,
+        })
     }
 
     fn creation(&mut self, ensure: Ensure) -> Result<Action> {

@@ -142,7 +142,7 @@ fn unmanaged<'a>(
             host.log(Level::Notice, format_args!("Not purging {}: a file system is mounted there", path.display()));
             boundary = Some(path);
         }
-        if is_mounted || managed.needs(&found.place) {
+        if is_mounted || managed.needs(found) {
             for folder in path.ancestors() {
                 doomed.remove(folder);
             }
