@@ -7,6 +7,7 @@ mod limits;
 mod logging;
 #[doc(hidden)]
 pub mod parsers;
+mod resident;
 mod run;
 mod signals;
 mod wording;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use crate::file::{Section, split_attributes, unquote};
 
@@ -34,7 +34,16 @@ pub fn plain_value(value: &str) -> Result<String> {
 
 impl Document {
     pub fn new(bytes: Vec<u8>) -> Result<Self> {
-        ensure!(!bytes.contains(&0), "it is UTF-16 or no text at all; save it as UTF-8");
+        let is_utf16 = bytes.contains(&0) || matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+        ensure!(!is_utf16, "it is UTF-16 or no text at all; save it as UTF-8");
+        // Lines are found here by their bytes, and the reader passes over more kinds of blank.
+        let is_odd = |c: char| c.is_whitespace() && !c.is_ascii_whitespace();
+        let has_odd_blank = |line: &str| {
+            !line.trim_start().starts_with('#') && line.split('=').next().is_some_and(|name| name.contains(is_odd))
+        };
+        if let Some(index) = crate::decode_text(&bytes).lines().position(has_odd_blank) {
+            bail!("line {} holds a no-break space or the like; replace it by a plain one", index + 1);
+        }
         Ok(Document(bytes))
     }
 

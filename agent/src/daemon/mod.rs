@@ -2,7 +2,6 @@
 //! state outlives a run, and an upgrade or a new setting takes effect at the next.
 
 mod background;
-mod idle;
 mod launcher;
 mod systemd;
 
@@ -84,7 +83,7 @@ pub fn serve(config: Arc<Config>, line: &CommandLine, launcher: &Launcher, _pid_
         heartbeat.iter_mut().for_each(Heartbeat::beat_if_due);
         let deadline = daemon.next_event().into_iter().chain(heartbeat.as_ref().map(|it| it.due)).min();
         if std::mem::replace(&mut was_running, daemon.running.is_some()) && !was_running {
-            idle::release_code();
+            crate::resident::release_code();
         }
         for signal in signals.wait(deadline, edits.as_ref().map(AsFd::as_fd)) {
             if matches!(signal, Signal::SIGINT | Signal::SIGTERM) {

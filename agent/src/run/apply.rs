@@ -105,6 +105,7 @@ pub(super) fn apply(run: &mut Run, transaction: Transaction, files: Files) -> Re
         outline_folder: crate::history::folder_for_outlines(config),
         ..options(config)
     };
+    crate::resident::release_code();
     let started = Instant::now();
     transaction.apply(host(config, files), &options, &mut run.report)?;
     for place in [&config.statefile, &config.transactionstorefile] {

@@ -13,14 +13,13 @@ use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, OFlag, fallocate, open, openat, renameat};
 use nix::sys::stat::Mode;
-use nix::sys::statfs;
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use xattr::FileExt;
 
 use crate::{Attributes, leftovers, log};
 
 pub(crate) const SUFFIX: &str = ".ragent-tmp";
-const FEWEST_FOR_SYNCFS: usize = 16;
+const MOST_PENDING: usize = 2 << 20;
 const LABEL: &str = "security.selinux";
 const ACL: &str = "system.posix_acl_access";
 /// These vouch for the old content, so they must not pass to the new.
@@ -97,19 +96,6 @@ pub(crate) fn sync_folder(folder: &OwnedFd) -> io::Result<()> {
     }
 }
 
-/// Syncing a file system also writes what other programs have left pending, so it is only done while that is little.
-/// On others than these, it may promise less than syncing each file.
-fn can_sync_whole(file: &File) -> bool {
-    const MOST_DIRTY_KIB: u64 = 256 << 10;
-    let dirty = || {
-        let memory = std::fs::read_to_string("/proc/meminfo").ok()?;
-        memory.lines().find_map(|line| line.strip_prefix("Dirty:"))?.split_whitespace().next()?.parse::<u64>().ok()
-    };
-    let known = [statfs::EXT4_SUPER_MAGIC, statfs::XFS_SUPER_MAGIC, statfs::BTRFS_SUPER_MAGIC];
-    statfs::fstatfs(file).is_ok_and(|system| known.contains(&system.filesystem_type()))
-        && dirty().is_some_and(|pending| pending < MOST_DIRTY_KIB)
-}
-
 /// New content on its way. Only its creator can read it, and it is removed if dropped.
 pub struct Staged {
     pub(crate) folder: Rc<OwnedFd>,
@@ -119,9 +105,11 @@ pub struct Staged {
     name: OsString,
     /// `None` once it has been renamed.
     temporary: Option<OsString>,
-    file: File,
+    pub(crate) file: File,
     /// Known once it has its attributes.
-    device: u64,
+    pub(crate) device: u64,
+    /// Bytes that the kernel has not been asked to write out.
+    pending: usize,
 }
 
 impl Staged {
@@ -156,6 +144,7 @@ impl Staged {
             temporary: Some(temporary),
             file,
             device: 0,
+            pending: 0,
         })
     }
 
@@ -196,26 +185,12 @@ impl Staged {
         Ok(self.sync()?)
     }
 
-    /// Makes all of them durable.
-    pub(crate) fn sync_together(all: &[&Self]) -> io::Result<()> {
-        let Some(first) = all.first() else { return Ok(()) };
-        let is_worthwhile = all.len() >= FEWEST_FOR_SYNCFS && all.iter().all(|each| each.device == first.device);
-        if is_worthwhile && can_sync_whole(&first.file) {
-            nix::unistd::syncfs(&first.file)?;
-            // Before Linux 5.8, only each file itself tells of an error in writing it.
-            return all.iter().try_for_each(|each| each.write_back(libc::SYNC_FILE_RANGE_WAIT_AFTER));
-        }
-        // The writes overlap at least. Where this call is not supported, the next does all the work.
-        all.iter().for_each(|each| _ = each.write_back(libc::SYNC_FILE_RANGE_WRITE));
-        all.iter().try_for_each(|each| each.sync())
-    }
-
-    fn write_back(&self, flags: libc::c_uint) -> io::Result<()> {
+    pub(crate) fn write_back(&self, flags: libc::c_uint) -> io::Result<()> {
         // SAFETY: the call takes only integers, and the descriptor is open.
         Ok(Errno::result(unsafe { libc::sync_file_range(self.file.as_raw_fd(), 0, 0, flags) }).map(drop)?)
     }
 
-    fn sync(&self) -> io::Result<()> {
+    pub(crate) fn sync(&self) -> io::Result<()> {
         self.file.sync_all()
     }
 
@@ -292,7 +267,14 @@ impl Staged {
 
 impl Write for Staged {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        let count = self.file.write(bytes)?;
+        self.pending += count;
+        if self.pending >= MOST_PENDING {
+            // The disk works while the rest is made. An error comes up again when the file is synced.
+            let _ = self.write_back(libc::SYNC_FILE_RANGE_WRITE);
+            self.pending = 0;
+        }
+        Ok(count)
     }
 
     fn flush(&mut self) -> io::Result<()> {

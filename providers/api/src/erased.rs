@@ -130,6 +130,10 @@ impl<P: Provider> Provider for Erased<P> {
         self.0.foresee(own(spec), host);
     }
 
+    fn prepare_batch(&self, steps: &[&AnyStep], host: &mut Writer) {
+        self.0.prepare_batch(&steps.iter().map(|step| own(step)).collect::<Vec<_>>(), host);
+    }
+
     fn apply_batch(&self, steps: &[&AnyStep], host: &mut Writer) -> Result<()> {
         self.0.apply_batch(&steps.iter().map(|step| own(step)).collect::<Vec<_>>(), host)
     }

@@ -4,6 +4,7 @@
 //! commands; a lint keeps providers from calling them.
 
 pub mod atomic;
+mod batch;
 pub mod bucket;
 mod change;
 pub mod checksum;
@@ -26,6 +27,7 @@ mod value;
 pub mod wire;
 
 pub use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+pub use batch::Batch;
 pub use change::{Change, Plan};
 pub use delegate::{Delegate, Route};
 pub use erased::{AnyProvider, AnySpec, AnyState, AnyStep};

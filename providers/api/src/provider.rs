@@ -120,6 +120,9 @@ pub trait Provider: 'static {
         usize::MAX
     }
 
+    /// May start on what nobody can see of a batch. [`Provider::apply_batch`] follows, with the same steps.
+    fn prepare_batch(&self, _steps: &[&Self::Step], _host: &mut Writer) {}
+
     /// Carries out several steps at once. On an error each resource is planned again and applied singly.
     fn apply_batch(&self, steps: &[&Self::Step], host: &mut Writer) -> Result<()> {
         steps.iter().try_for_each(|step| self.apply(step, host))

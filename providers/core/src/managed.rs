@@ -6,8 +6,6 @@ use std::path::{Path, PathBuf};
 
 use ragent_api::{CatalogIndex, FileKind, Place, Reader, Stat};
 
-use crate::file::tree::Found;
-
 /// A device and an inode.
 type Identity = (u64, u64);
 
@@ -27,15 +25,15 @@ impl<'a> Managed<'a> {
         Self { catalog, host, waypoints: OnceCell::new() }
     }
 
-    /// Whether removing what was found would remove something that is managed, or the way to it.
-    pub fn needs(&self, Found { place, stat, was_followed }: &Found) -> bool {
+    /// Whether removing `place` would remove something that is managed, or the way to it.
+    pub fn needs(&self, place: &Place, is_regular_file: bool) -> bool {
         let path = place.path();
         if self.catalog.is_claimed(path) || self.catalog.has_claims_beneath(path) {
             return true;
-        }
-        let Ok(Some(stat)) = (if *was_followed { self.host.lstat(place) } else { Ok(Some(*stat)) }) else {
+        } else if is_regular_file && self.catalog.claims_named(path.file_name().unwrap_or_default()).is_empty() {
             return false;
-        };
+        }
+        let Ok(Some(stat)) = self.host.lstat(place) else { return false };
         let can_lead_on = matches!(stat.kind, FileKind::Directory | FileKind::Link);
         self.other_names(place, &stat).next().is_some()
             || can_lead_on && self.waypoints.get_or_init(|| self.find_waypoints()).contains(&identity(&stat))

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use ragent_api::log::Level;
-use ragent_api::{Attribute, CatalogIndex, FileKind, Params, Provider, Reader, Resource, Result, Schema, Stat, ensure};
+use ragent_api::{
+    Attribute, CatalogIndex, FileKind, Params, Place, Provider, Reader, Resource, Result, Schema, Stat, ensure,
+};
 
 use crate::file::tree::{self, Descent, Found};
 use crate::file::{Clock, Sweep, copied_paths};
@@ -125,13 +127,26 @@ impl Provider for Tidies {
     }
 
     fn generate(&self, _: &Resource, tidy: &Tidy, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
-        let (found, now) =
-            (tree::walk(Path::new(&tidy.path), &tidy.descent, |_| false, host)?, Timestamp::now().as_second());
+        let (root, now) = (Path::new(&tidy.path), Timestamp::now().as_second());
+        let (found, matching_files) = match tidy {
+            Tidy { age: None, size: None, descent: Descent { max_files: ..=0, .. }, .. } => {
+                tree::walk_by_name(root, &tidy.descent, host)?
+            }
+            _ => (tree::walk(root, &tidy.descent, |_| false, host)?, Vec::new()),
+        };
         let managed = Managed::new(catalog, host);
-        let copied = std::cell::LazyCell::new(|| copied_paths(Path::new(&tidy.path), catalog, host));
+        let copied = std::cell::LazyCell::new(|| copied_paths(root, catalog, host));
+        let is_spared = |place: &Place, is_regular_file| {
+            let is_taken = catalog.find("File", &title_of(place.path())).is_some();
+            is_taken || managed.needs(place, is_regular_file) || copied.covers(place.path())
+        };
         let (mut removals, mut doomed) = (Vec::new(), HashSet::<PathBuf>::new());
+        for place in matching_files.iter().rev().filter(|place| !is_spared(place, true)) {
+            removals.push(Sweep::File(None).into_resource(place));
+            doomed.extend(tidy.removes_folders.then(|| place.path().to_owned()));
+        }
         // Backwards, so that a folder comes after what it holds.
-        for entry @ Found { place, stat, .. } in found.iter().rev() {
+        for Found { place, stat, .. } in found.iter().rev() {
             let is_folder = stat.kind == FileKind::Directory;
             let Some(no_newer_than) =
                 tidy.condemns(place.path(), stat, now).filter(|_| !is_folder || tidy.removes_folders)
@@ -147,13 +162,9 @@ impl Provider for Tidies {
             } else {
                 Sweep::File(no_newer_than.map(|time| (tidy.clock, time)))
             };
-            let is_taken = catalog.find("File", &title_of(place.path())).is_some();
-            if is_taken || managed.needs(entry) || copied.covers(place.path()) {
-                continue;
-            }
-            removals.push(sweep.into_resource(place));
-            if tidy.removes_folders {
-                doomed.insert(place.path().to_owned());
+            if !is_spared(place, stat.kind == FileKind::File) {
+                removals.push(sweep.into_resource(place));
+                doomed.extend(tidy.removes_folders.then(|| place.path().to_owned()));
             }
         }
         if !removals.is_empty() {

@@ -7,7 +7,7 @@ use crate::{Input, write};
 fn load(input: &Input, file: &[u8]) -> Option<Config> {
     let own = format!("--config={}", write(input.scratch.join("puppet.conf"), file).display());
     let flags = input.label.split_whitespace().filter(|flag| !flag.contains("conf")).map(String::from);
-    let line = CommandLine::parse(&Vec::from_iter(flags.chain([own])), &[]).ok()?;
+    let line = CommandLine::parse(&Vec::from_iter([own].into_iter().chain(flags)), &[]).ok()?;
     Config::load(&line, Section::Agent, || "node.test".into()).ok()
 }
 

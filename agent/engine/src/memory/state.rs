@@ -70,11 +70,12 @@ impl State {
                 match name.trim_start_matches(':') {
                     "checked" => entry.checked = parse_time(&text).and_then(packed),
                     "synced" => entry.synced = parse_time(&text).and_then(packed),
-                    property => state
-                        .audited
-                        .entry(reference.as_str().into())
-                        .or_default()
-                        .push((intern(property), text.strip_prefix(':').unwrap_or(&text).into())),
+                    property if is_name(property) => {
+                        let audited = state.audited.entry(reference.as_str().into()).or_default();
+                        audited.retain(|(known, _)| *known != property);
+                        audited.push((intern(property), text.strip_prefix(':').unwrap_or(&text).into()));
+                    }
+                    _ => {}
                 }
             }
         }
@@ -125,6 +126,11 @@ impl State {
             yaml.drain_into(out)
         })
     }
+}
+
+/// Nothing else names a property, or could be written back as a symbol.
+fn is_name(text: &str) -> bool {
+    (1..=100).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 fn as_ruby_has_it<'a>(property: &str, value: &'a str) -> Doc<'a> {

@@ -188,7 +188,7 @@ impl<'registry> Model<'registry> {
     pub fn subject_for(&self, position: usize, kind: &str, title: &str) -> Rc<Subject> {
         let resource = self.resource(position);
         let reference = [kind, "[", title, "]"].concat();
-        let mut path = String::new();
+        let mut path = String::with_capacity(reference.len() + 64);
         if !self.is_container(position) {
             self.members[position].containment.iter().for_each(|name| path.extend(["/", name]));
             path.push('/');

@@ -204,7 +204,10 @@ impl Yaml {
             return self.0.extend_from_slice(text.as_bytes());
         }
         self.0.push(b'"');
-        for c in text.chars() {
+        let needs_care = |byte: u8| !matches!(byte, b' '..=b'~') || byte == b'"' || byte == b'\\';
+        let (simple, rest) = text.split_at(text.bytes().position(needs_care).unwrap_or(text.len()));
+        self.0.extend_from_slice(simple.as_bytes());
+        for c in rest.chars() {
             match c {
                 '"' | '\\' => self.0.extend_from_slice(&[b'\\', c as u8]),
                 '\n' => self.0.extend_from_slice(b"\\n"),
@@ -226,6 +229,9 @@ fn is_plain(text: &str) -> bool {
         bytes.iter().all(|b| b.is_ascii_digit() || *b == b'.')
             && text.split('.').filter(|part| !part.is_empty()).count() > 2
     };
+    // No branch for each byte, since most of a report is field names and paths.
+    let is_simple =
+        || bytes.iter().fold(true, |all, byte| all & byte.is_ascii_graphic() & (*byte != b':') & (*byte != b'#'));
     let is_safe = |(at, byte): (usize, &u8)| match byte {
         b':' => bytes.get(at + 1).is_some_and(|next| *next != b' '),
         b' ' => at + 1 < bytes.len(),
@@ -234,7 +240,7 @@ fn is_plain(text: &str) -> bool {
     };
     match bytes.first() {
         Some(first) if first.is_ascii_alphabetic() => {
-            bytes.iter().enumerate().all(is_safe)
+            (is_simple() || bytes.iter().enumerate().all(is_safe))
                 && (bytes.len() > 5 || !KEYWORDS.iter().any(|word| word.eq_ignore_ascii_case(text)))
         }
         Some(first) => first.is_ascii_digit() && is_version(),

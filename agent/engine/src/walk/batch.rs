@@ -133,6 +133,24 @@ impl<'run> Walk<'run> {
         Some((self.apply_together(members), started.elapsed() / count))
     }
 
+    /// It is only a head start, so what goes wrong can wait for [`Walk::attempt_together`].
+    pub(super) fn prepare_together(&self, members: &mut [Member]) {
+        let Some(count) = u32::try_from(members.len()).ok().filter(|count| *count > 1) else { return };
+        let (started, steps) = (Instant::now(), Vec::from_iter(members.iter().map(|member| &member.step)));
+        self.attend_to_all(members);
+        let _ = guarded(|| {
+            members[0].task.provider.prepare_batch(&steps, &mut self.host.writer());
+            Ok(())
+        });
+        let share = started.elapsed() / count;
+        members.iter_mut().for_each(|member| member.record.spend(share));
+    }
+
+    fn attend_to_all(&self, members: &[Member]) {
+        let secrets = members.iter().flat_map(|member| member.record.subject.secrets.iter().cloned()).collect();
+        self.host.attend_to(Rc::new(log::Subject { secrets, ..log::Subject::default() }));
+    }
+
     /// Records a member's changes, and makes them alone if the batch has not.
     pub(super) fn settle<'a>(&mut self, member: Member<'a>, attempt: Attempt) -> (Task<'a>, Record) {
         let Member { task, mut record, changes, step } = member;
@@ -155,8 +173,7 @@ impl<'run> Walk<'run> {
     }
 
     fn apply_together(&self, members: &[Member]) -> bool {
-        let secrets = members.iter().flat_map(|member| member.record.subject.secrets.iter().cloned()).collect();
-        self.host.attend_to(Rc::new(log::Subject { secrets, ..log::Subject::default() }));
+        self.attend_to_all(members);
         let (provider, steps) = (members[0].task.provider, Vec::from_iter(members.iter().map(|member| &member.step)));
         let result = guarded(|| provider.apply_batch(&steps, &mut self.host.writer()));
         if let Err(error) = &result {

@@ -10,7 +10,7 @@ use super::converge::Task;
 use super::{Record, Signals, Walk};
 
 /// Children are let go of in portions, so that their memory serves the records of the later ones.
-const PORTION: usize = 512;
+const PORTION: usize = 2048;
 
 /// The failure for which a child's dependents must be skipped.
 type Blame = Option<Rc<[Rc<str>]>>;
@@ -19,9 +19,16 @@ struct Brood<'a> {
     signals: Signals,
     /// By position among the children.
     holds_back: &'a mut [Blame],
-    /// Changes that wait to be made together, and the positions of their children.
-    batch: Vec<Member<'a>>,
-    batched: Vec<usize>,
+    /// The batch before the open one. The disk works on it while the open one is planned.
+    prepared: Group<'a>,
+    open: Group<'a>,
+}
+
+/// Changes that wait to be made together, and the positions of their children.
+#[derive(Default)]
+struct Group<'a> {
+    members: Vec<Member<'a>>,
+    positions: Vec<usize>,
 }
 
 impl Walk<'_> {
@@ -41,12 +48,15 @@ impl Walk<'_> {
     fn converge_portion(&mut self, parent: Task, children: &[Child<AnySpec>], holds_back: &mut Vec<Blame>) -> Signals {
         let first = holds_back.len();
         holds_back.resize(first + children.len(), None);
-        let mut brood = Brood { signals: Signals::default(), holds_back, batch: Vec::new(), batched: Vec::new() };
+        let mut brood =
+            Brood { signals: Signals::default(), holds_back, prepared: Group::default(), open: Group::default() };
         for (index, Child { title, spec, after }) in (first..).zip(children) {
-            if after.is_some_and(|earlier| brood.batched.contains(&earlier))
-                || brood.batch.len() >= parent.provider.batch_limit()
-            {
+            let is_waiting =
+                |earlier| [&brood.prepared, &brood.open].iter().any(|it| it.positions.binary_search(&earlier).is_ok());
+            if after.is_some_and(is_waiting) {
                 self.flush_children(&mut brood);
+            } else if brood.open.members.len() >= parent.provider.batch_limit().div_ceil(2) {
+                self.advance_batches(&mut brood);
             }
             let kind = parent.provider.child_kind(spec).unwrap_or(self.model.index[parent.position].kind);
             let task = Task { spec, reads_alone: true, ..parent };
@@ -61,11 +71,11 @@ impl Walk<'_> {
             } else {
                 match self.plan(task, &mut record) {
                     Plan::Change(changes, step) if self.can_batch(task, &step) => {
-                        if brood.batch.first().is_some_and(|first| !first.goes_with(task, &step)) {
+                        if brood.open.members.first().is_some_and(|first| !first.goes_with(task, &step)) {
                             self.flush_children(&mut brood);
                         }
-                        brood.batch.push(Member { task, record, changes, step });
-                        brood.batched.push(index);
+                        brood.open.members.push(Member { task, record, changes, step });
+                        brood.open.positions.push(index);
                         continue;
                     }
                     plan => self.carry_out(task, &mut record, plan),
@@ -78,8 +88,18 @@ impl Walk<'_> {
     }
 
     fn flush_children(&mut self, brood: &mut Brood) {
-        let (members, positions) = (std::mem::take(&mut brood.batch), std::mem::take(&mut brood.batched));
+        self.advance_batches(brood);
+        self.advance_batches(brood);
+    }
+
+    /// Makes the prepared changes, and prepares the open ones.
+    fn advance_batches(&mut self, brood: &mut Brood) {
+        let Group { members, positions } = std::mem::replace(&mut brood.prepared, std::mem::take(&mut brood.open));
         let attempt = self.attempt_together(&members);
+        // Those that must be tried alone may need the room on the disk.
+        if attempt.is_none_or(|(has_worked, _)| has_worked) {
+            self.prepare_together(&mut brood.prepared.members);
+        }
         for (member, index) in members.into_iter().zip(positions) {
             let (task, record) = self.settle(member, attempt);
             self.finish_child(brood, index, task, record);

@@ -6,6 +6,9 @@ use serde_json::Value;
 
 use super::scalar;
 
+/// YAML allows a key without `?` to be 1024 characters long.
+const LONGEST_KEY: usize = 1000;
+
 pub(crate) fn write(value: &Value) -> String {
     let mut out = String::from("---");
     node(&mut out, value, 0, false);
@@ -23,7 +26,12 @@ fn node(out: &mut String, value: &Value, indent: usize, after_dash: bool) {
         Value::Object(entries) if !entries.is_empty() => {
             for (index, (key, value)) in entries.iter().enumerate() {
                 start_entry(out, index);
+                let start = out.len();
                 string(out, key);
+                if out.len() - start > LONGEST_KEY {
+                    out.insert_str(start, "? ");
+                    new_line(out, indent);
+                }
                 out.push(':');
                 let flush = value.as_array().is_some_and(|items| !items.is_empty());
                 node(out, value, if flush { indent } else { indent + 2 }, false);

@@ -17,7 +17,7 @@ use super::{Epoch, FileKind, Place, Reader};
 use crate::atomic::{Staged, temporary_name};
 use crate::checksum::Checksum;
 use crate::log::Level;
-use crate::{Command, Output, bucket, leftovers};
+use crate::{Batch, Command, Output, bucket, leftovers};
 
 /// `None` keeps what the file has. A new file gets mode 0644, a new folder 0755, and the agent as owner.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -126,13 +126,16 @@ impl<'host> Writer<'host> {
         self.put_in_place(staged)
     }
 
-    /// Commits many files at the price of one wait for the disk. All are durable before the first is put in place.
-    pub fn commit_all(&mut self, mut files: Vec<(Staged, &Attributes)>) -> Result<()> {
-        for (staged, attributes) in &mut files {
-            staged.dress(attributes).with_context(|| format!("Could not write {}", staged.target.display()))?;
-        }
-        Staged::sync_together(&Vec::from_iter(files.iter().map(|(staged, _)| staged)))?;
-        files.into_iter().try_for_each(|(staged, _)| self.put_in_place(staged))
+    /// Gives a file its attributes, and has it wait for [`Writer::commit_all`].
+    pub fn add_to(&mut self, batch: &mut Batch, mut staged: Staged, attributes: &Attributes) -> Result<()> {
+        staged.dress(attributes).with_context(|| format!("Could not write {}", staged.target.display()))?;
+        batch.add(staged);
+        Ok(())
+    }
+
+    /// All are durable before the first is put in place.
+    pub fn commit_all(&mut self, batch: Batch) -> Result<()> {
+        batch.into_durable()?.into_iter().try_for_each(|staged| self.put_in_place(staged))
     }
 
     /// The first half of [`Writer::commit`]: afterwards a command can check the file as it will be.

@@ -192,7 +192,7 @@ impl Subject {
         }
         let mut entry = Entry::new(level, self.scrub(message));
         if !self.path.is_empty() {
-            entry.source = property.map_or_else(|| self.path.clone(), |property| format!("{}/{property}", self.path));
+            entry.source = property.map_or_else(|| self.path.clone(), |property| [&self.path, "/", property].concat());
             entry.resource = Some(self.reference.clone());
         }
         emit(Entry { tags: self.tags.clone(), file: self.file, line: self.line, ..entry });

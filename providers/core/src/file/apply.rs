@@ -1,15 +1,17 @@
 //! Carries out a planned change. Nothing old is removed before its replacement is whole and has been accepted.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use ragent_api::atomic::Staged;
 use ragent_api::checksum::Checksum;
 use ragent_api::log::Level;
-use ragent_api::{Attributes, Command, FileKind, Place, Result, Writer, bail, ensure};
+use ragent_api::{Attributes, Batch, Command, FileKind, Place, Result, Writer, bail, ensure};
 
 use super::content::Content;
 use super::mounts;
+use super::source::Origin;
 use super::spec::Options;
 use super::tree::{self, Descent};
 
@@ -21,6 +23,8 @@ pub struct Step {
     pub(super) options: Rc<Options>,
     /// It only writes a file, whose content no other write can affect, and so may be done together with others.
     pub(super) is_self_contained: bool,
+    /// The first step of a batch holds the files of all, if they were staged ahead.
+    pub(super) staged: Cell<Option<Box<Batch>>>,
 }
 
 pub enum Action {
@@ -36,15 +40,32 @@ pub enum Action {
     Discard,
 }
 
-/// If one fails, those before it are still put in place, so that their content is not fetched again.
-pub fn write_all(steps: &[&Step], host: &mut Writer) -> Result<()> {
-    let mut files = Vec::with_capacity(steps.len());
-    let outcome = steps.iter().try_for_each(|step| {
+fn stage_all(steps: &[&Step], files: &mut Batch, host: &mut Writer) -> Result<()> {
+    steps.iter().try_for_each(|step| {
         let Action::Write(content) = &step.action else { bail!("Only writes are made together") };
         ensure!(!ragent_api::stop::requested(), "The run is stopping");
-        files.push((step.stage(content.as_ref(), host)?, &step.attributes));
-        Ok(())
-    });
+        let staged = step.stage(content.as_ref(), host)?;
+        host.add_to(files, staged, &step.attributes)
+    })
+}
+
+/// After an error [`write_all`] starts over, which is why nothing is downloaded here.
+pub fn stage_ahead(steps: &[&Step], host: &mut Writer) {
+    let is_download = |step: &&Step| matches!(step.action, Action::Write(Some((_, Content::From(Origin::Remote(..))))));
+    let mut files = Batch::default();
+    if !steps.iter().any(is_download) && stage_all(steps, &mut files, host).is_ok() {
+        files.start_sync();
+        steps[0].staged.set(Some(Box::new(files)));
+    }
+}
+
+/// If one fails, those before it are still put in place, so that their content is not fetched again.
+pub fn write_all(steps: &[&Step], host: &mut Writer) -> Result<()> {
+    if let Some(files) = steps[0].staged.take() {
+        return host.commit_all(*files);
+    }
+    let mut files = Batch::default();
+    let outcome = stage_all(steps, &mut files, host);
     host.commit_all(files).and(outcome)
 }
 

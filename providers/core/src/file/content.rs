@@ -91,7 +91,7 @@ impl Content {
         if stat.size >= SMALL || !algorithm.is_digest() {
             return Ok(self);
         }
-        let mut bytes = Vec::with_capacity(SMALL as usize);
+        let mut bytes = Vec::with_capacity(stat.size as usize + 1);
         host.open(place)?.take(SMALL).read_to_end(&mut bytes).with_context(|| format!("Could not read {place}"))?;
         Ok(if (bytes.len() as u64) < SMALL { Self::Bytes(bytes.into()) } else { self })
     }

@@ -124,6 +124,10 @@ impl Provider for Files {
         *LIMIT
     }
 
+    fn prepare_batch(&self, steps: &[&apply::Step], host: &mut Writer) {
+        apply::stage_ahead(steps, host);
+    }
+
     fn apply_batch(&self, steps: &[&apply::Step], host: &mut Writer) -> Result<()> {
         apply::write_all(steps, host)
     }

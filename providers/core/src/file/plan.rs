@@ -1,5 +1,6 @@
 //! Works out how a path differs from what its resource asks for.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -49,10 +50,14 @@ pub fn plan(spec: &FileSpec, selinux: &Selinux, host: &Reader) -> Result<Plan<St
     if planner.changes.is_empty() {
         return Ok(Plan::InSync);
     }
+    planner.changes.shrink_to_fit();
     let (is_self_contained, options) = (planner.is_self_contained(&action), Rc::clone(&spec.options));
     let Planner { observed, changes, obstacle, .. } = planner;
     let place = if matches!(action, Action::Keep) { observed } else { spec.place.clone() };
-    Ok(Plan::Change(changes, Step { place, action, attributes, obstacle, options, is_self_contained }))
+    Ok(Plan::Change(
+        changes,
+        Step { place, action, attributes, obstacle, options, is_self_contained, staged: Cell::default() },
+    ))
 }
 
 impl<'a> Planner<'a> {

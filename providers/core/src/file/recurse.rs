@@ -142,7 +142,7 @@ fn unmanaged<'a>(
             host.log(Level::Notice, format_args!("Not purging {}: a file system is mounted there", path.display()));
             boundary = Some(path);
         }
-        if is_mounted || managed.needs(found) {
+        if is_mounted || managed.needs(&found.place, found.stat.kind == FileKind::File && !found.was_followed) {
             for folder in path.ancestors() {
                 doomed.remove(folder);
             }
@@ -166,6 +166,9 @@ pub struct Copied {
 
 impl Copied {
     pub fn covers(&self, path: &Path) -> bool {
+        if self.paths.is_empty() && self.unknown.is_empty() {
+            return false;
+        }
         let real = self.real_folder.join(path.strip_prefix(&self.folder).unwrap_or(path));
         self.paths.contains(&real) || self.unknown.iter().any(|tree| real.starts_with(tree))
     }

@@ -1,5 +1,6 @@
 //! Lists a tree on the host. A symlink is entered only if the resource says to follow links.
 
+use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -49,6 +50,30 @@ pub fn walk(root: &Path, descent: &Descent, skips: impl Fn(&Path) -> bool, host:
 }
 
 pub fn walk_from(root: Place, descent: &Descent, skips: impl Fn(&Path) -> bool, host: &Reader) -> Result<Vec<Found>> {
+    walk_with(root, descent, skips, |_, name| descent.max_files > 0 || descent.is_match(name), host)
+}
+
+/// For when only names matter: what its folder lists as a regular file is not examined, and comes second if it matches.
+pub fn walk_by_name(root: &Path, descent: &Descent, host: &Reader) -> Result<(Vec<Found>, Vec<Place>)> {
+    let files = RefCell::new(Vec::new());
+    let examines = |folder: &Place, name: &OsStr| {
+        files.borrow_mut().extend(descent.is_match(name).then(|| folder.join(name)));
+        false
+    };
+    let others = walk_with(Place::new(root), descent, |_| false, examines, host)?;
+    let mut files = files.into_inner();
+    files.sort_unstable_by(|one, other| one.path().as_os_str().cmp(other.path().as_os_str()));
+    Ok((others, files))
+}
+
+/// `examines` is asked about the regular files of each folder, where its listing tells kinds.
+fn walk_with(
+    root: Place,
+    descent: &Descent,
+    skips: impl Fn(&Path) -> bool,
+    examines: impl Fn(&Place, &OsStr) -> bool,
+    host: &Reader,
+) -> Result<Vec<Found>> {
     let (shown, mut found, mut pending) = (root.path().to_owned(), Vec::new(), vec![(root, 0)]);
     // The folders above the entry at hand, to notice a symlink that leads back into one.
     let mut above: Vec<(u64, u64)> = Vec::new();
@@ -64,7 +89,7 @@ pub fn walk_from(root: Place, descent: &Descent, skips: impl Fn(&Path) -> bool, 
                 "{place} is a symlink to a folder that holds it"
             );
             above.push((stat.device, stat.inode));
-            let wanted = |name: &OsStr| descent.max_files > 0 || descent.is_match(name);
+            let wanted = |name: &OsStr| examines(&place, name);
             let names =
                 if followed.is_some() { host.list(place.path())? } else { host.chosen_entries(&place, wanted)? };
             for name in names.unwrap_or_default().iter().rev() {

@@ -1,10 +1,10 @@
-//! Keeps the waiting daemon small.
+//! Keeps the process small.
 
 use nix::libc::{self, c_int, c_void, dl_phdr_info};
 
 /// Unmaps the pages of this program's code, most of which only the start needed. Those that are needed again come
 /// back from the file, as they first did.
-pub(super) fn release_code() {
+pub fn release_code() {
     unsafe extern "C" fn release(object: *mut dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid description, with this many headers.
         let (base, headers) = unsafe {
