@@ -15,6 +15,7 @@ use ragent_store::Store;
 use super::Outcome;
 use super::bridge::{self, Plugins, Providers};
 use super::record::{self, Heading, Mode, Run};
+use crate::resident;
 
 /// The built-in types alone.
 pub fn registry() -> Registry {
@@ -105,9 +106,11 @@ pub(super) fn apply(run: &mut Run, transaction: Transaction, files: Files) -> Re
         outline_folder: crate::history::folder_for_outlines(config),
         ..options(config)
     };
-    crate::resident::release_code();
+    // The start, the walk and the report each need other code.
+    resident::release_code();
     let started = Instant::now();
     transaction.apply(host(config, files), &options, &mut run.report)?;
+    resident::release_code();
     for place in [&config.statefile, &config.transactionstorefile] {
         Store(config).tend(place).unwrap_or_else(|error| log::err(format_args!("{error:#}")));
     }

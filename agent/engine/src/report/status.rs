@@ -15,7 +15,7 @@ pub struct Status {
     pub provider_used: Option<&'static str>,
     /// The containers around it, outermost first.
     pub containment: Rc<[String]>,
-    pub tags: Box<[&'static str]>,
+    pub tags: Rc<[&'static str]>,
     pub time: Timestamp,
     /// In seconds.
     pub evaluation_time: Option<f64>,
@@ -36,7 +36,8 @@ pub struct Event {
     pub property: Option<&'static str>,
     pub previous_value: Value,
     pub desired_value: Value,
-    pub historical_value: Value,
+    /// Only audits have one.
+    pub historical_value: Option<Box<Value>>,
     pub time: Timestamp,
     pub redacted: bool,
     pub corrective_change: bool,
@@ -120,7 +121,7 @@ impl Event {
             property: None,
             previous_value: Value::Undef,
             desired_value: Value::Undef,
-            historical_value: Value::Undef,
+            historical_value: None,
             time: Timestamp::now(),
             redacted: false,
             corrective_change: false,
@@ -135,7 +136,7 @@ impl Event {
             ("property", self.property.into()),
             ("previous_value", (&self.previous_value).into()),
             ("desired_value", (&self.desired_value).into()),
-            ("historical_value", (&self.historical_value).into()),
+            ("historical_value", self.historical_value.as_deref().into()),
             ("message", self.message.as_str().into()),
             ("name", self.name.into()),
             ("status", self.status.name().into()),

@@ -1,5 +1,6 @@
 //! The resources that only come to light in their parent's turn, such as the files of a tree.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use petgraph::graph::NodeIndex;
@@ -10,15 +11,14 @@ use super::converge::Task;
 use super::{Record, Signals, Walk};
 
 /// Children are let go of in portions, so that their memory serves the records of the later ones.
-const PORTION: usize = 2048;
+const PORTION: usize = 1024;
 
-/// The failure for which a child's dependents must be skipped.
-type Blame = Option<Rc<[Rc<str>]>>;
+/// By position among the children: the failure for which a child's dependents must be skipped.
+type Blame = BTreeMap<usize, Rc<[Rc<str>]>>;
 
 struct Brood<'a> {
     signals: Signals,
-    /// By position among the children.
-    holds_back: &'a mut [Blame],
+    holds_back: &'a mut Blame,
     /// The batch before the open one. The disk works on it while the open one is planned.
     prepared: Group<'a>,
     open: Group<'a>,
@@ -32,22 +32,28 @@ struct Group<'a> {
 }
 
 impl Walk<'_> {
-    pub(super) fn converge_children(&mut self, parent: Task, children: Vec<Child<AnySpec>>) -> Signals {
-        let (mut signals, mut holds_back) = (Signals::default(), Vec::with_capacity(children.len()));
+    pub(super) fn converge_children(&mut self, parent: Task, mut children: Vec<Child<AnySpec>>) -> Signals {
+        let (mut signals, mut holds_back) = (Signals::default(), Blame::new());
         self.statuses.reserve(children.len());
         children.iter().for_each(|child| self.foresee(parent.provider, &child.spec));
-        let (first, mut rest) = (self.statuses.len(), children.into_iter());
-        while rest.len() > 0 {
-            let portion = Vec::from_iter(rest.by_ref().take(PORTION));
-            signals.add(self.converge_portion(parent, &portion, &mut holds_back));
+        let first_status = self.statuses.len();
+        children.reverse();
+        for first in (0..children.len()).step_by(PORTION) {
+            let portion = Vec::from_iter(children.drain(children.len().saturating_sub(PORTION)..).rev());
+            children.shrink_to_fit();
+            signals.add(self.converge_portion(parent, first, &portion, &mut holds_back));
         }
-        self.add_failures(NodeIndex::new(parent.position), first);
+        self.add_failures(NodeIndex::new(parent.position), first_status);
         signals
     }
 
-    fn converge_portion(&mut self, parent: Task, children: &[Child<AnySpec>], holds_back: &mut Vec<Blame>) -> Signals {
-        let first = holds_back.len();
-        holds_back.resize(first + children.len(), None);
+    fn converge_portion(
+        &mut self,
+        parent: Task,
+        first: usize,
+        children: &[Child<AnySpec>],
+        holds_back: &mut Blame,
+    ) -> Signals {
         let mut brood =
             Brood { signals: Signals::default(), holds_back, prepared: Group::default(), open: Group::default() };
         for (index, Child { title, spec, after }) in (first..).zip(children) {
@@ -62,11 +68,11 @@ impl Walk<'_> {
             let task = Task { spec, reads_alone: true, ..parent };
             let mut record = Record::new(self.model, parent.position, Some((kind, title)));
             record.status.provider_used = parent.provider.schema().providers.first().copied();
-            brood.holds_back[index] = after.and_then(|earlier| brood.holds_back.get(earlier)?.clone());
-            if let Some(failures) = &brood.holds_back[index] {
-                record.hold_back(Rc::clone(failures));
+            if let Some(failures) = after.and_then(|earlier| brood.holds_back.get(&earlier).cloned()) {
+                brood.holds_back.insert(index, Rc::clone(&failures));
+                record.hold_back(failures);
             }
-            if brood.holds_back[index].is_some() || stop::requested() {
+            if record.status.held_back_by.is_some() || stop::requested() {
                 record.status.skipped = true;
             } else {
                 match self.plan(task, &mut record) {
@@ -112,7 +118,7 @@ impl Walk<'_> {
         }
         brood.signals.add(record.signals());
         if record.status.failed() {
-            brood.holds_back[index] = Some(Rc::from([Rc::clone(&record.status.reference)]));
+            brood.holds_back.insert(index, Rc::from([Rc::clone(&record.status.reference)]));
         }
         self.statuses.push(record.status);
     }

@@ -1,5 +1,6 @@
 //! Words what happens to one resource, as log lines and as report events. All redaction happens here.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -41,7 +42,7 @@ impl Record {
             line: subject.line,
             provider_used: None,
             containment: Rc::clone(&model.members[position].containment),
-            tags: resource.tags.as_slice().into(),
+            tags: shared(&resource.tags),
             time: Timestamp::now(),
             evaluation_time: None,
             skipped: false,
@@ -149,7 +150,12 @@ impl Record {
         let message = format!("audit change: previously recorded value {before} has been changed to {now}");
         self.subject.log(self.subject.level.unwrap_or(Level::Notice), Some(property), &message);
         let event = Event::new(ragent_api::intern(&format!("{property}_changed")), EventStatus::Audit, message);
-        self.push(Event { property: Some(property), previous_value: now, historical_value: before, ..event });
+        self.push(Event {
+            property: Some(property),
+            previous_value: now,
+            historical_value: Some(before.into()),
+            ..event
+        });
     }
 
     pub(super) fn note_noop_refresh(&mut self, signals: Signals) {
@@ -191,6 +197,17 @@ impl Record {
             })
         })
     }
+}
+
+/// Neighbours mostly have the same tags, and a status lasts until the report is written.
+fn shared(tags: &[&'static str]) -> Rc<[&'static str]> {
+    thread_local!(static LAST: RefCell<Rc<[&'static str]>> = RefCell::default());
+    LAST.with_borrow_mut(|last| {
+        if **last != *tags {
+            *last = tags.into();
+        }
+        Rc::clone(last)
+    })
 }
 
 fn usual_message(change: &Change, previous: &str, desired: &str) -> String {
