@@ -77,7 +77,7 @@ def test_native_facts_are_those_of_the_original_files(throwaway, release):
         throwaway.write(f"/usr/local/bin/{program}", f"#!/bin/sh\ncat <<END\n{banner}\nEND\n", "755")
     throwaway.sh("install -D /dev/null /var/lib/apt/periodic/update-success-stamp; touch /run/reboot-required")
     throwaway.sh("cd /etc/apt/sources.list.d; touch b.sources z.sources .hidden.list")
-    throwaway.sh("echo systemd >/comm; mount --bind /comm /proc/1/comm")
+    throwaway.name_process_1("systemd")
     given = {"pe_build": "2023.8.1", "macaddress": "52:54:00:fe:01:9a"}
     throwaway.write("/etc/facter/facts.d/given.json", json.dumps(given))
     offer_upgrade(throwaway, "debconf", "Debian-Security")

@@ -168,3 +168,11 @@ def test_a_noop_tidy_reports_its_folders_too(host, tree):
 def test_a_doubtful_age_or_size_removes_nothing(host, tree, criterion):
     assert "must be a number" in host.apply(REMOVERS["tidy"](tree, **criterion)).expect(4).output
     assert len(names(tree)) == 3
+
+
+@pytest.mark.parametrize("schedule, is_listed", [(None, False), ("daily", True)])
+def test_only_a_schedule_keeps_a_tidied_file_in_the_state(host, schedule, is_listed):
+    (host.files / "a.tmp").touch()
+    host.apply(res("Tidy", host.files, recurse=True, matches="*.tmp", schedule=schedule)).expect(2)
+    state = (host.state / "vardir/state/state.yaml").read_text()
+    assert "Tidy[" in state and ("a.tmp" in state) == is_listed

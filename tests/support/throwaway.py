@@ -73,6 +73,11 @@ class Throwaway(Shell):
         done = subprocess.run(command, input=data, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=600)
         return Run(done.returncode, done.stdout.decode(errors="replace"))
 
+    def name_process_1(self, name):
+        """Facts tell the init system by it."""
+        self.sh(f"echo {name} >/run/comm")
+        subprocess.run([*self.entrance[:-1], "mount", "--bind", "/run/comm", "/proc/1/comm"], check=True)
+
     def touched(self):
         """Every path that was written or removed since the host started."""
         walk = os.walk(self.upper)
