@@ -1,6 +1,7 @@
 """Growth with the size of the catalog, and the core facts."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,8 @@ def scale(folder: Path, repeat: int, targets: Targets) -> None:
         for count in (10_000, 100_000):
             agent = Host(folder / f"{shape.__name__}-{count}")
             command = apply_command(agent, shape(agent.files, count))
+            # Or this run would wait for what earlier parts have left to be written.
+            os.sync()
             first, made = measure(command), read_tree(agent.files)
             costs.append((first, median(measure(command) for _ in range(repeat))))
             check(made[0] == {str(number): text(number) for number in range(count)}, "ragent made the wrong files")

@@ -55,8 +55,8 @@ pub(super) fn sources_of_both_formats(context: &mut Context) -> Result<()> {
 fn sources_ending_in(endings: &[&str], context: &mut Context) -> Result<()> {
     context.define("apt_sources", |host| {
         let names = host.host.list("/etc/apt/sources.list.d");
-        let is_source = |name: &&String| !name.starts_with('.') && endings.iter().any(|end| name.ends_with(end));
-        let lists = names.iter().filter(is_source).cloned();
+        let ending_in = |end| names.iter().filter(move |name| name.ends_with(end) && !name.starts_with('.'));
+        let lists = endings.iter().flat_map(ending_in).cloned();
         Ok(is_debian(host).then(|| Vec::from_iter(["sources.list".to_owned()].into_iter().chain(lists))))
     })
 }
