@@ -155,7 +155,9 @@ mod tests {
 
     #[test]
     fn both_ways_to_start_give_the_same_process() {
-        let script = "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd; env | grep -v PWD | sort; \
+        // The C library's own two signals are left out, since it treats them as it likes.
+        let script = "grep -E '^Sig(Blk|Ign)' /proc/self/status | cut -c 18-; ls /proc/self/fd; \
+            env | sort | cksum; env | grep -E '^(A|LANG)='; \
             set -- $(cat /proc/$$/stat); test $6 = $$ || exit 1; kill -9 $$";
         let command = Command::shell(script).env("LANG", "own").env("A", "1").env("A", "2");
         let (quick, forked) = (run(&command).unwrap(), run(&command.umask(0o022)).unwrap());
