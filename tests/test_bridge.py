@@ -274,3 +274,18 @@ def test_resource_lists_and_sets_a_ruby_type(host):
     assert "text     => 'hello'" in host.run("resource", "trial_note").expect(0).output.replace(
         "text   =>", "text     =>"
     )
+
+
+def test_waiting_for_a_resource_does_not_make_its_neighbours_in_ruby(host):
+    probe = host.modules / "probe/lib/puppet/type/probe.rb"
+    probe.parent.mkdir(parents=True)
+    probe.write_text("""Puppet::Type.newtype(:probe) do
+      newparam(:name)
+      define_method(:refresh) { notice("package types loaded: #{$LOADED_FEATURES.grep(%r{type/package.rb}).size}") }
+    end""")
+    run = host.apply(
+        res("Package", "bash", ensure="present", noop=True),
+        res("File", host.files / "a", content="a", require="Package[bash]"),
+        res("Probe", "p", subscribe=f"File[{host.files}/a]"),
+    )
+    assert "package types loaded: 0" in run.expect(2).output

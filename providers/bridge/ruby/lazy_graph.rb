@@ -9,7 +9,16 @@ module Ragent
                 title_key_for_ref name environment environment_instance version host_config host_config? code_id
                 classes tags catalog_format catalog_uuid metadata recursive_metadata].freeze
 
+    # Puppet looks up what a resource requires or notifies, only to see that it is there.
+    module Relationship
+      def validate_relationship
+        graph = resource.catalog
+        super unless graph.is_a?(LazyGraph) && Array(value).all? { |other| graph.declares?(other.to_s) }
+      end
+    end
+
     def self.extended(graph)
+      Puppet::Type::RelationshipMetaparam.prepend(Relationship)
       graph.instance_variable_set(:@postponed, {})
       graph.instance_variable_set(:@places, {})
       own = [graph.class, graph.class.superclass].flat_map { |owner| owner.public_instance_methods(false) }
@@ -26,6 +35,10 @@ module Ragent
     def postpone(type, title, &make)
       @places["#{type}[#{title}]"] ||= @places.size
       (@postponed[type.downcase] ||= []) << make
+    end
+
+    def declares?(reference)
+      @places.key?(reference)
     end
 
     def make(type)
