@@ -1,13 +1,24 @@
 //! The two kinds of pattern in catalogs: Ruby's regular expressions and its `fnmatch` globs.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use fancy_regex::{Regex, RegexBuilder};
 
 /// Compiles a pattern as Ruby reads it: `^` and `$` match at every line, `(?m)` lets a dot match a newline,
 /// and `\d`, `\w` and `\s` are ASCII only.
 pub fn ruby_regex(pattern: &str) -> Result<Regex> {
-    let built = RegexBuilder::new(&translate(pattern)).oniguruma_mode(true).multi_line(true).build();
+    let translated = translate(pattern);
+    ensure!(!names_huge_group(&translated), "/{pattern}/ is not a valid regular expression: a group number is too big");
+    let built = RegexBuilder::new(&translated).oniguruma_mode(true).multi_line(true).build();
     built.map_err(|error| anyhow!("/{pattern}/ is not a valid regular expression: {error}"))
+}
+
+/// The compiler takes memory for every group up to the one that is named, and aborts if there is not that much.
+fn names_huge_group(pattern: &str) -> bool {
+    let is_huge = |rest: &str| {
+        let digits = rest.trim_start_matches(['<', '>', '\'', '{', '=', '+', '-', '0']);
+        digits.bytes().take_while(u8::is_ascii_digit).count() > 5
+    };
+    [r"\g", r"\k", "(?(", "(?P=", "(?P>", "(?&"].iter().any(|marker| pattern.split(marker).skip(1).any(is_huge))
 }
 
 fn translate(pattern: &str) -> String {
@@ -152,6 +163,12 @@ mod tests {
             assert_eq!(ruby_regex(pattern).unwrap().is_match(text).unwrap(), expected, "{pattern}");
         }
         assert!(ruby_regex("(").is_err());
+        for reference in [r"\gN", r"\g<N>", r"\g'+N'", r"\k<N>", r"\N", "(?(N)a)", "(?(<N>)a)", "(?P>N)", "(?P=N)"] {
+            assert!(
+                ruby_regex(&format!("(a){}", reference.replace('N', "12297829382473034410"))).is_err(),
+                "{reference}"
+            );
+        }
     }
 
     #[test]
