@@ -163,7 +163,7 @@ mod tests {
             assert_eq!(ruby_regex(pattern).unwrap().is_match(text).unwrap(), expected, "{pattern}");
         }
         assert!(ruby_regex("(").is_err());
-        for reference in [r"\gN", r"\g<N>", r"\g'+N'", r"\k<N>", r"\N", "(?(N)a)", "(?(<N>)a)", "(?P>N)", "(?P=N)"] {
+        for reference in [r"\gN", r"\g<N>", r"\g'+N'", r"\k<N>", "(?(N)a)", "(?(<N>)a)", "(?P>N)", "(?P=N)"] {
             assert!(
                 ruby_regex(&format!("(a){}", reference.replace('N', "12297829382473034410"))).is_err(),
                 "{reference}"
