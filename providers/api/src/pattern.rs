@@ -1,15 +1,27 @@
 //! The two kinds of pattern in catalogs: Ruby's regular expressions and its `fnmatch` globs.
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use fancy_regex::{Regex, RegexBuilder};
+
+/// As in Ruby.
+const MOST_REPEATS: u32 = 100_000;
 
 /// Compiles a pattern as Ruby reads it: `^` and `$` match at every line, `(?m)` lets a dot match a newline,
 /// and `\d`, `\w` and `\s` are ASCII only.
 pub fn ruby_regex(pattern: &str) -> Result<Regex> {
-    let translated = translate(pattern);
-    ensure!(!names_huge_group(&translated), "/{pattern}/ is not a valid regular expression: a group number is too big");
-    let built = RegexBuilder::new(&translated).oniguruma_mode(true).multi_line(true).build();
-    built.map_err(|error| anyhow!("/{pattern}/ is not a valid regular expression: {error}"))
+    let compile = |translated: String| {
+        ensure!(!names_huge_group(&translated), "a group number is too big");
+        Ok(RegexBuilder::new(&translated).oniguruma_mode(true).multi_line(true).build()?)
+    };
+    translate(pattern)
+        .and_then(compile)
+        .map_err(|error| anyhow!("/{pattern}/ is not a valid regular expression: {error}"))
+}
+
+/// `counts` is what follows an opening brace.
+fn repeats_too_often(counts: &str) -> bool {
+    let end = counts.find(|c: char| !c.is_ascii_digit() && c != ',').unwrap_or(counts.len());
+    counts[..end].split(',').take(2).any(|count| !count.is_empty() && !matches!(count.parse(), Ok(0..=MOST_REPEATS)))
 }
 
 /// The compiler takes memory for every group up to the one that is named, and aborts if there is not that much.
@@ -21,7 +33,7 @@ fn names_huge_group(pattern: &str) -> bool {
     [r"\g", r"\k", "(?(", "(?P=", "(?P>", "(?&"].iter().any(|marker| pattern.split(marker).skip(1).any(is_huge))
 }
 
-fn translate(pattern: &str) -> String {
+fn translate(pattern: &str) -> Result<String> {
     let (mut out, mut rest, mut class_depth) = (String::new(), pattern, 0_usize);
     while let Some(c) = rest.chars().next() {
         rest = &rest[c.len_utf8()..];
@@ -50,6 +62,9 @@ fn translate(pattern: &str) -> String {
                 out.push_str(&rest[..length].replace('m', "s"));
                 rest = &rest[length..];
             }
+            '{' if class_depth == 0 && !out.ends_with(r"\u") && repeats_too_often(rest) => {
+                bail!("a repeat count is above {MOST_REPEATS}")
+            }
             _ => {
                 class_depth = match c {
                     '[' => class_depth + 1,
@@ -60,7 +75,7 @@ fn translate(pattern: &str) -> String {
             }
         }
     }
-    out
+    Ok(out)
 }
 
 /// How a glob treats slashes and leading dots; Ruby's `FNM_PATHNAME` and `FNM_DOTMATCH`.
@@ -81,17 +96,19 @@ pub fn glob_matches(pattern: &str, path: &str, rules: GlobRules) -> bool {
     }
 }
 
-fn components_match(patterns: &[&str], names: &[&str], rules: GlobRules) -> bool {
-    match (patterns, names) {
-        ([], []) => true,
-        (["**", rest @ ..], [name, deeper @ ..]) if !rest.is_empty() => {
-            components_match(rest, names, rules)
-                || (rules.match_hidden || !name.starts_with('.')) && components_match(patterns, deeper, rules)
-        }
-        ([pattern, patterns @ ..], [name, names @ ..]) => {
-            name_matches(pattern, name, rules) && components_match(patterns, names, rules)
-        }
-        _ => false,
+fn components_match(mut patterns: &[&str], mut names: &[&str], rules: GlobRules) -> bool {
+    // As with the stars within a name, only the latest `**` gives way.
+    let mut last_stars: Option<(&[&str], &[&str])> = None;
+    loop {
+        (patterns, names) = match (patterns, names, last_stars) {
+            ([], [], _) => return true,
+            (["**", rest @ ..], [_, ..], _) if !rest.is_empty() => *last_stars.insert((rest, names)),
+            ([pattern, rest @ ..], [name, deeper @ ..], _) if name_matches(pattern, name, rules) => (rest, deeper),
+            (_, _, Some((rest, [skipped, deeper @ ..]))) if rules.match_hidden || !skipped.starts_with('.') => {
+                *last_stars.insert((rest, deeper))
+            }
+            _ => return false,
+        };
     }
 }
 
@@ -157,12 +174,16 @@ mod tests {
             (r"^\w+$", "größe", false),
             (r"^[\w-]+\s\h+\Z", "a-b ff\n", true),
             (r"^\#?\ *\<x\>\/", "# <x>/", true),
+            (r"[{100001}]\{100001}a{0000002,}", "1{100001}aa", true),
             (r"^(?!no)[[:alpha:]]+(?<tail>\d)", "yes1", true),
         ];
         for (pattern, text, expected) in cases {
             assert_eq!(ruby_regex(pattern).unwrap().is_match(text).unwrap(), expected, "{pattern}");
         }
         assert!(ruby_regex("(").is_err());
+        for repeat in ["{100001}", "{1,100001}", "{18446744073709551615}"] {
+            assert!(ruby_regex(&format!(r"(a)\1a{repeat}")).unwrap_err().to_string().ends_with("above 100000"));
+        }
         for reference in [r"\gN", r"\g<N>", r"\g'+N'", r"\k<N>", "(?(N)a)", "(?(<N>)a)", "(?P>N)", "(?P=N)"] {
             assert!(
                 ruby_regex(&format!("(a){}", reference.replace('N', "12297829382473034410"))).is_err(),
@@ -183,6 +204,10 @@ mod tests {
             ("[!a-c]?\\*", "dx*", paths, true),
             ("a*b*c", "axxbxxbc", paths, true),
             ("[a", "a", paths, false),
+            ("**/a/**/b", "a/a/c/b", paths, true),
+            ("**/b", "a/.c/b", GlobRules { match_hidden: false, ..paths }, false),
+            ("a/**", "a/b/c", paths, false),
+            (&("**/a/".repeat(30) + "b"), &"a/".repeat(200), paths, false),
         ];
         for (pattern, path, rules, expected) in cases {
             assert_eq!(glob_matches(pattern, path, rules), expected, "{pattern} {path}");
