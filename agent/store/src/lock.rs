@@ -10,6 +10,7 @@ use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, Uid};
 use ragent_api::log;
+use ragent_api::process::Status;
 
 use crate::files::{make_parents, read, remove};
 
@@ -97,13 +98,16 @@ fn is_disk_fault(error: &io::Error) -> bool {
 /// Whether another agent of this user holds the lock on `folder`.
 fn is_held_by_agent(folder: &File) -> bool {
     let (Ok(found), Ok(locks)) = (folder.metadata(), fs::read_to_string("/proc/locks")) else { return false };
-    let holds = |line: &str| {
-        let [_, "FLOCK", _, _, pid, file, ..] = Vec::from_iter(line.split_whitespace())[..] else { return false };
-        let is_ours = || fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == Uid::effective().as_raw());
-        let is_agent = |pid| pid != std::process::id() && is_live_agent(pid);
-        file.ends_with(&format!(":{}", found.ino())) && is_ours() && pid.parse().is_ok_and(is_agent)
-    };
-    locks.lines().any(holds)
+    let is_ours = |pid| fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == Uid::effective().as_raw());
+    holders_in(&locks, found.ino()).any(|pid| is_ours(pid) && pid != std::process::id() && is_live_agent(pid))
+}
+
+/// The processes that hold an flock(2) on this inode, by the `table` in /proc/locks.
+pub(crate) fn holders_in(table: &str, inode: u64) -> impl Iterator<Item = u32> {
+    table.lines().filter_map(move |line| {
+        let [_, "FLOCK", _, _, pid, file, ..] = Vec::from_iter(line.split_whitespace())[..] else { return None };
+        pid.parse().ok().filter(|_| file.ends_with(&format!(":{inode}")))
+    })
 }
 
 /// Any user can lock a readable folder, so the wait is short and then the agent goes on without its turn.
@@ -126,12 +130,11 @@ fn is_live_agent(pid: u32) -> bool {
     if kill(Pid::from_raw(pid as i32), None) == Err(Errno::ESRCH) {
         return false;
     }
-    let text = |name| fs::read(format!("/proc/{pid}/{name}")).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     // Where /proc hides the process, it counts as an agent.
-    let Ok(stat) = text("stat") else { return true };
-    let Some((name, rest)) = stat.split_once('(').and_then(|(_, rest)| rest.rsplit_once(") ")) else { return true };
-    let is_ruby_puppet = || name.contains("ruby") && text("cmdline").is_ok_and(|line| line.contains("puppet"));
-    !rest.starts_with('Z') && (name.contains("puppet") || is_ruby_puppet())
+    let Some(Status { name, runs, .. }) = Status::of(pid as i32) else { return true };
+    let arguments = || fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let is_ruby_puppet = || name.contains("ruby") && String::from_utf8_lossy(&arguments()).contains("puppet");
+    runs && (name.contains("puppet") || is_ruby_puppet())
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use crate::account::database::{Group, Shadow, User, records_in};
 pub use crate::package::version::{Requirement, Scheme};
 use crate::package::{apt, dpkg_status, rpm_database, yum};
-use crate::service::{processes, systemd};
+use crate::service::systemd;
 
 pub fn dpkg_status(content: &[u8]) {
     let mut status = dpkg_status::Status::default();
@@ -21,10 +21,14 @@ pub fn package_tools(output: &str) {
 }
 
 pub fn service_tools(output: &str) {
-    black_box((systemd::units_in(output), systemd::names_in(output), processes::name_and_parent(output)));
+    black_box((systemd::units_in(output), systemd::names_in(output)));
 }
 
 pub fn accounts(content: &[u8]) {
     black_box((records_in(content, User::from_fields), records_in(content, Group::from_fields)));
     black_box(records_in(content, |fields| Shadow::of("a", fields)));
+}
+
+pub fn offered_versions(table: &str) {
+    black_box(apt::versions_in(table));
 }

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use ragent_api::log;
+use ragent_api::process::Status;
 use ragent_config::Settings;
 use ragent_store::PidLock;
 
@@ -32,9 +33,6 @@ pub fn take(settings: &Settings) -> Result<Option<PidLock>> {
 }
 
 fn ancestors() -> impl Iterator<Item = u32> {
-    let parent = |pid: &u32| {
-        let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
-        String::from_utf8_lossy(&status).lines().find_map(|line| line.strip_prefix("PPid:")?.trim().parse().ok())
-    };
+    let parent = |pid: &u32| Some(Status::of(*pid as i32)?.parent.unsigned_abs());
     std::iter::successors(Some(std::os::unix::process::parent_id()), parent)
 }

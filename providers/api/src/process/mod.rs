@@ -2,6 +2,7 @@
 
 mod child;
 mod run;
+mod status;
 mod tree;
 
 use std::ffi::{OsStr, OsString};
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 pub use run::run;
+pub use status::Status;
 pub use tree::{kill_descendants, kill_tree};
 
 use crate::limits;

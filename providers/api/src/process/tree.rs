@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use super::Status;
+
 /// How long processes get to clean up after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
 
@@ -57,34 +59,17 @@ fn send(pids: &[i32], signal: Signal) {
 /// Adds new relatives to `family`, and returns those members that still run.
 fn living(family: &mut HashSet<i32>) -> Vec<i32> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let all: Vec<_> = entries.filter_map(|entry| Process::read(entry.file_name().to_str()?.parse().ok()?)).collect();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let all: Vec<_> = pids.filter_map(|pid| Some((pid, Status::of(pid)?))).collect();
     loop {
         let known = family.len();
-        for process in &all {
+        for (pid, process) in &all {
             if family.contains(&process.parent) || family.contains(&process.session) {
-                family.insert(process.pid);
+                family.insert(*pid);
             }
         }
         if family.len() == known {
-            return all.iter().filter(|p| p.runs && family.contains(&p.pid)).map(|p| p.pid).collect();
+            return all.iter().filter(|(pid, it)| it.runs && family.contains(pid)).map(|(pid, _)| *pid).collect();
         }
-    }
-}
-
-struct Process {
-    pid: i32,
-    parent: i32,
-    session: i32,
-    runs: bool,
-}
-
-impl Process {
-    fn read(pid: i32) -> Option<Self> {
-        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-        let runs = !matches!(fields.next()?, "Z" | "X");
-        let parent = fields.next()?.parse().ok()?;
-        Some(Self { pid, parent, session: fields.nth(1)?.parse().ok()?, runs })
     }
 }

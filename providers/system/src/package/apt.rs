@@ -108,6 +108,12 @@ fn install_command(steps: &[&Step], host: &Reader) -> Result<Command> {
         .args(steps.iter().map(|step| operand(step, host)).collect::<Result<Vec<_>>>()?))
 }
 
+/// From the table that `apt-cache madison` prints.
+pub fn versions_in(table: &str) -> Vec<&str> {
+    let binaries = table.lines().filter(|line| !line.ends_with("Sources"));
+    binaries.filter_map(|line| Some(line.split('|').nth(1)?.trim())).collect()
+}
+
 fn operand(Step { spec, found, action, .. }: &Step, host: &Reader) -> Result<String> {
     if let Some(source) = &spec.source {
         return Ok(source.clone());
@@ -117,9 +123,7 @@ fn operand(Step { spec, found, action, .. }: &Step, host: &Reader) -> Result<Str
         Ensure::Version(wanted) if wanted.is_exact() => wanted.text.clone(),
         Ensure::Version(wanted) => {
             let table = apt_cache(host, "madison", &[&found.name])?;
-            let binaries = table.lines().filter(|line| !line.ends_with("Sources"));
-            let offered: Vec<_> = binaries.filter_map(|line| Some(line.split('|').nth(1)?.trim())).collect();
-            wanted.best(Scheme::Debian, &found.name, &offered)?
+            wanted.best(Scheme::Debian, &found.name, &versions_in(&table))?
         }
         _ => return Ok(found.name.clone()),
     };

@@ -6,21 +6,14 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ragent_api::pattern::ruby_regex;
+use ragent_api::process::Status;
 use ragent_api::{Context, Reader, Result, Writer};
-
-/// From /proc/PID/stat, unless the process has ended.
-pub fn name_and_parent(status: &str) -> Option<(&str, &str)> {
-    let (name, rest) = status.split_once('(')?.1.rsplit_once(") ")?;
-    let mut fields = rest.split(' ');
-    Some((name, fields.next().filter(|state| *state != "Z").and(fields.next())?))
-}
 
 /// The process as `ps -ef` shows it, with fixed times. One that has ended has no line.
 fn line(pid: i32, host: &Reader) -> Option<String> {
-    let read = |file| Some(String::from_utf8_lossy(&host.read(format!("/proc/{pid}/{file}")).ok()??).into_owned());
-    let status = read("stat")?;
-    let (name, parent) = name_and_parent(&status)?;
-    let arguments = read("cmdline")?.trim_end_matches('\0').replace(['\0', '\n'], " ");
+    let read = |file| host.read(format!("/proc/{pid}/{file}")).ok()?;
+    let Status { name, parent, .. } = Status::parse(&read("stat")?).filter(|status| status.runs)?;
+    let arguments = String::from_utf8_lossy(&read("cmdline")?).trim_end_matches('\0').replace(['\0', '\n'], " ");
     let command = if arguments.is_empty() { format!("[{name}]") } else { arguments };
     let uid = host.stat(format!("/proc/{pid}")).ok()??.uid.to_string();
     let user = host.user(&uid).ok().flatten().map_or(uid, |user| user.name);
