@@ -8,6 +8,8 @@ mod graph;
 mod guard;
 mod memory;
 mod model;
+#[doc(hidden)]
+pub mod parsers;
 mod registry;
 mod report;
 mod transaction;

@@ -108,9 +108,12 @@ fn execute(host: &Host, path: &Path, timeout: Duration, output: &mut Output) -> 
         (code, true) => output.warn(format!("returned {code}")),
         (code, false) => output.warn(format!("returned {code}: {complaint}")),
     }
-    let text = decode(finished.stdout);
-    let structured = serde_json::from_str(&text).or_else(|_| yaml::read(&text));
-    let flat = pairs(&text);
+    printed_facts(&decode(finished.stdout))
+}
+
+pub(crate) fn printed_facts(text: &str) -> Result<Tree> {
+    let structured = serde_json::from_str(text).or_else(|_| yaml::read(text));
+    let flat = pairs(text);
     match structured {
         Ok(Value::Object(facts)) => Ok(facts),
         _ if !flat.is_empty() || text.trim().is_empty() => Ok(flat),

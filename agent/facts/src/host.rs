@@ -24,8 +24,8 @@ pub(crate) struct Host {
     pub timeout: Duration,
     /// Asks the name service for a host's canonical name.
     pub canonical_name: fn(&str) -> Option<String>,
-    /// Runs a program with these arguments and this time limit, for its standard output.
-    pub output_of: fn(&Path, &[&str], Duration) -> Result<Vec<u8>>,
+    /// Runs a command, for its standard output.
+    pub output_of: fn(&Command) -> Result<Vec<u8>>,
 }
 
 /// What uname(2) says.
@@ -104,13 +104,16 @@ impl Host {
 
     /// A program's standard output, whatever its exit status.
     pub fn run(&self, program: &Path, arguments: &[&str]) -> Result<String> {
-        (self.output_of)(program, arguments, self.step_timeout()).map(decode)
+        self.output(&Command::new(program).args(arguments).timeout(self.step_timeout()))
+    }
+
+    pub fn output(&self, command: &Command) -> Result<String> {
+        (self.output_of)(command).map(decode)
     }
 }
 
-pub(crate) fn output_of(program: &Path, arguments: &[&str], timeout: Duration) -> Result<Vec<u8>> {
-    let command = Command::new(program).args(arguments).timeout(timeout);
-    Ok(process::run(&command).with_context(|| format!("running '{command}'"))?.stdout)
+pub(crate) fn output_of(command: &Command) -> Result<Vec<u8>> {
+    Ok(process::run(command).with_context(|| format!("running '{command}'"))?.stdout)
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -4,14 +4,14 @@ use std::hint::black_box;
 use std::path::Path;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::config::Config;
-use crate::custom::apt;
+use crate::custom::{self, apt};
 use crate::external::{self, Kind};
 use crate::host::{Host, Kernel};
-use crate::resolvers::network::{dhcp::Leases, netlink};
-use crate::resolvers::{self, cloud::http};
+use crate::resolvers::network::{self, dhcp::Leases, netlink};
+use crate::resolvers::{self, cloud, cloud::http};
 use crate::yaml;
 
 /// It has no name service and no metadata service, and its programs are files that hold their output.
@@ -26,30 +26,42 @@ fn made_up_host(root: &Path) -> Host {
         metadata_service: None,
         timeout: Duration::from_secs(10),
         canonical_name: |_| None,
-        output_of: |program, _, _| Ok(std::fs::read(program)?),
+        output_of: |command| Ok(std::fs::read(command.to_string().split(' ').next().unwrap_or_default())?),
     }
 }
 
-/// Runs the resolver of this name, or for `dhcp` reads the leases. Returns whether there is such a one.
-pub fn core_fact(root: &Path, name: &str) -> bool {
+/// What the resolver of this name finds. `None` if there is no such one.
+pub fn core_facts(root: &Path, name: &str) -> Option<Map<String, Value>> {
+    let resolver = resolvers::ALL.iter().find(|resolver| resolver.name == name)?;
+    Some(resolver.run(&made_up_host(root)).structured)
+}
+
+/// What the stand-ins for modules' facts find.
+pub fn custom_facts(root: &Path, text: &str) -> Map<String, Value> {
+    custom::parsers::run_all(made_up_host(root), text)
+}
+
+/// Each interface has its lease from another client.
+pub fn dhcp_servers(root: &Path) -> [Option<String>; 3] {
     let host = made_up_host(root);
-    if name == "dhcp" {
-        black_box(Leases::find(&host).server("eth0", Some(2)));
-        return true;
-    }
-    let resolver = resolvers::ALL.iter().find(|resolver| resolver.name == name);
-    black_box(resolver.map(|resolver| resolver.run(&host))).is_some()
+    let leases = Leases::find(&host);
+    [leases.server("eth0", None), leases.server("eth1", None), leases.server("eth2", Some(2))]
 }
 
-/// A `.txt` or `.json` fact, or else facter.conf.
-pub fn fact_file(path: &Path) {
-    let host = made_up_host(path);
-    let resolve = |kind| drop(black_box(external::resolve(&host, path, kind, Duration::ZERO)));
-    match path.extension().and_then(|ending| ending.to_str()) {
-        Some("txt") => resolve(Kind::Text),
-        Some("json") => resolve(Kind::Json),
-        _ => drop(black_box(Config::load(&host, Some(path), &mut Vec::new()))),
-    }
+pub fn bond(table: &str) {
+    black_box(network::permanent_mac_in(table, "eth0"));
+}
+
+/// Reads the file as text, as JSON, as what a program printed, and as the environment.
+pub fn external_facts(path: &Path, text: &str) {
+    let pairs = text.lines().filter_map(|line| line.split_once('='));
+    let host = Host { env: pairs.map(|(name, value)| (name.into(), value.into())).collect(), ..made_up_host(path) };
+    black_box([Kind::Text, Kind::Json].map(|kind| external::resolve(&host, path, kind, Duration::ZERO)));
+    black_box((external::printed_facts(text).ok(), external::from_environment(&host)));
+}
+
+pub fn facter_conf(path: &Path) {
+    drop(black_box(Config::load(&made_up_host(path), Some(path), &mut Vec::new())));
 }
 
 pub fn read_yaml(text: &str) -> Option<Value> {
@@ -57,7 +69,9 @@ pub fn read_yaml(text: &str) -> Option<Value> {
 }
 
 pub fn metadata_reply(reply: &[u8]) {
-    let _ = black_box((http::parse(reply, false), http::parse(reply, true)));
+    let _ = black_box(http::parse(reply, false));
+    let Ok(Some((_, body))) = http::parse(reply, true) else { return };
+    black_box(Vec::from_iter(String::from_utf8_lossy(&body).lines().map(cloud::ec2_entry)));
 }
 
 pub fn netlink_packet(packet: &[u8]) {

@@ -11,7 +11,7 @@ mod plugin;
 mod resource;
 mod ssl;
 mod status;
-mod swap;
+pub(crate) mod swap;
 mod why;
 
 use std::io::{ErrorKind, Write};

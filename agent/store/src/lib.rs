@@ -2,6 +2,8 @@
 
 mod files;
 mod lock;
+#[doc(hidden)]
+pub mod parsers;
 
 pub use files::{Store, read, remove};
 pub use lock::{PidLock, take_puppet_like_name};

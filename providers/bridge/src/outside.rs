@@ -42,12 +42,14 @@ fn command(program: &Path) -> Result<Command> {
     ensure!(is_trusted, "{} is not run, because another user can change it", program.display());
     file.take(256).read_to_end(&mut start)?;
     let start = String::from_utf8_lossy(&start);
-    let Some(line) = start.lines().next().and_then(|line| line.strip_prefix("#!")).map(str::trim) else {
-        return Ok(Command::new(program));
-    };
-    let (interpreter, argument) =
-        line.split_once(char::is_whitespace).map_or((line, None), |(first, rest)| (first, Some(rest.trim())));
+    let Some((interpreter, argument)) = interpreter_in(&start) else { return Ok(Command::new(program)) };
     let mut command = Command::new(interpreter);
     command.args(argument).arg(program);
     Ok(command)
+}
+
+/// As in the kernel, all that follows its name is one argument.
+pub(crate) fn interpreter_in(script: &str) -> Option<(&str, Option<&str>)> {
+    let line = script.lines().next()?.strip_prefix("#!")?.trim();
+    Some(line.split_once(char::is_whitespace).map_or((line, None), |(first, rest)| (first, Some(rest.trim()))))
 }

@@ -30,3 +30,7 @@ pub fn recorded_provider(kind: &str, answers: &[u8]) -> Result<AnyProvider> {
     let described = peer.call(json!({"op": "describe", "type": kind}), None)?;
     Ok(AnyProvider::new(Foreign::new(kind, described, peer, Route::Outside, false)?))
 }
+
+pub fn script_start(script: &str) {
+    std::hint::black_box(crate::outside::interpreter_in(script));
+}

@@ -1,11 +1,9 @@
-//! Catalogs, the small languages in their parameters, and what plugins answer.
+//! Catalogs, and what plugins answer.
 
 use std::hint::black_box;
 
-use ragent_api::pattern::{GlobRules, glob_matches, ruby_regex};
 use ragent_api::{Host, HostSettings, Params, Resource};
 use ragent_bridge::parsers::recorded_provider;
-use ragent_core::parsers::Mode;
 use ragent_engine::{Catalog, Options, Registry, Report, Transaction};
 
 use crate::{BUILT_IN, Input};
@@ -20,27 +18,6 @@ pub fn validate(input: &Input) {
         }
         let _ = black_box(Transaction::prepare(catalog, registry));
     });
-}
-
-pub fn patterns(input: &Input) {
-    let text = input.text();
-    let (pattern, subject) = text.split_once('\n').unwrap_or((&text, ""));
-    match input.label {
-        "glob" => {
-            black_box(
-                [true, false]
-                    .map(|on| glob_matches(pattern, subject, GlobRules { by_component: on, match_hidden: on })),
-            );
-        }
-        "regex" => drop(black_box(ruby_regex(pattern))),
-        "mode" => {
-            let Some(mode) = Mode::parse(pattern) else { return };
-            for (current, is_folder) in [(0, false), (0o644, false), (0o6750, true)] {
-                assert!(mode.applied_to(current, is_folder) <= 0o7777);
-            }
-        }
-        _ => {}
-    }
 }
 
 /// Whatever a plugin says, the run ends with a report. No built-in type is there to act on what it generates.

@@ -1,65 +1,75 @@
-//! What facts are read from, and what comes over the network.
+//! What facts are read from. A program on the made-up host is a file that holds its output.
 
-use std::fs::{self, Permissions};
 use std::hint::black_box;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 
-use ragent_api::remote::Metadata;
 use ragent_facts::{Format, parsers, render};
 
 use crate::{Input, write};
 
-/// Files and programs, by the resolver that reads them.
-const SOURCES: [(&str, &str); 29] = [
-    ("os", "etc/os-release"),
-    ("os", "etc/redhat-release"),
-    ("os", "etc/debian_version"),
-    ("os", "etc/lsb-release"),
-    ("os", "etc/system-release"),
-    ("os", "bin/lsb_release"),
-    ("memory", "proc/meminfo"),
-    ("processors", "proc/cpuinfo"),
-    ("processors", "sys/devices/system/cpu/online"),
-    ("processors", "bin/uname"),
-    ("mountpoints", "proc/self/mounts"),
-    ("filesystems", "proc/filesystems"),
-    ("load_averages", "proc/loadavg"),
-    ("system_uptime", "proc/uptime"),
-    ("networking.fqdn", "etc/resolv.conf"),
-    ("ssh", "etc/ssh/ssh_host_rsa_key.pub"),
-    ("virtual", "proc/1/cgroup"),
-    ("virtual", "bin/vmware"),
-    ("dmi", "sys/class/dmi/id/chassis_type"),
-    ("disks", "sys/block/sda/size"),
-    ("partitions", "sys/block/sda/sda1/size"),
-    ("partitions", "run/udev/data/b8:1"),
-    ("partitions", "bin/blkid"),
-    ("zfs_version", "bin/zfs"),
-    ("zpool_version", "bin/zpool"),
-    ("augeas", "usr/lib/libaugeas.so.0"),
-    ("dhcp", "var/lib/dhcp/dhclient.eth0.leases"),
-    ("dhcp", "run/systemd/netif/leases/2"),
-    ("dhcp", "var/lib/dhcpcd/eth0.lease"),
-];
-
-pub fn core(input: &Input) {
-    let Some((fact, source)) = SOURCES.into_iter().find(|(_, source)| *source == input.label) else { return };
-    if matches!(fact, "disks" | "partitions") {
-        for (path, content) in [("device/model", "disk"), ("sda1/dev", "8:1"), ("sda1/partition", "1")] {
-            write(input.scratch.join("sys/block/sda").join(path), content.as_bytes());
-        }
-    }
-    let path = input.saved_as(source);
-    fs::set_permissions(&path, Permissions::from_mode(0o700)).unwrap();
-    assert!(parsers::core_fact(input.scratch, fact));
-    fs::remove_file(path).unwrap();
+/// Resolvers, and the files and programs that they read.
+struct Readers {
+    resolvers: &'static str,
+    sources: &'static str,
 }
 
-pub fn files(input: &Input) {
-    if matches!(input.label, "a.txt" | "a.json" | "facter.conf") {
-        parsers::fact_file(&input.saved_as(input.label));
+const OS: Readers = Readers {
+    resolvers: "os",
+    sources: "etc/os-release etc/redhat-release etc/debian_version etc/lsb-release etc/system-release \
+        etc/oracle-release etc/linuxmint/info etc/alpine-release etc/selinux/config proc/self/mounts bin/lsb_release",
+};
+
+const HOST: Readers = Readers {
+    resolvers: "memory processors mountpoints filesystems load_averages system_uptime networking.fqdn ssh virtual \
+        hypervisors dmi disks partitions",
+    sources: "proc/meminfo proc/cpuinfo proc/self/mounts proc/cmdline proc/filesystems proc/loadavg proc/uptime \
+        proc/1/cgroup proc/1/environ proc/1/stat etc/resolv.conf etc/ssh/ssh_host_rsa_key.pub \
+        sys/devices/system/cpu/online sys/class/dmi/id/chassis_type sys/class/dmi/id/product_name \
+        sys/firmware/dmi/tables/DMI sys/block/sda/size sys/block/sda/device/model sys/block/sda/sda1/size \
+        sys/block/sda/sda2/size run/udev/data/b8:2 bin/uname bin/vmware bin/blkid",
+};
+
+const VERSIONS: Readers = Readers {
+    resolvers: "zfs_version zpool_version augeas aio_agent_version ruby",
+    sources: "sbin/zfs sbin/zpool sbin/augparse sbin/httpd sbin/iptables sbin/haproxy sbin/mysql sbin/redis-server \
+        sbin/sshd sbin/systemctl sbin/dpkg-query sbin/apt-config usr/lib/libaugeas.so.0 usr/bin/ruby \
+        usr/lib/ruby/rbconfig.rb opt/puppetlabs/puppet/VERSION",
+};
+
+impl Readers {
+    /// Returns the resolvers that found something.
+    fn read(&self, input: &Input) -> Vec<&'static str> {
+        input.saved_as_each(&Vec::from_iter(self.sources.split_whitespace()));
+        let finds = |name: &&str| !parsers::core_facts(input.folder(), name).unwrap().is_empty();
+        self.resolvers.split_whitespace().filter(finds).collect()
     }
+}
+
+pub fn os_release(input: &Input) {
+    OS.read(input);
+}
+
+pub fn host_files(input: &Input) {
+    // udev knows the second partition, and blkid is asked about the first.
+    write(input.folder().join("sys/block/sda/sda2/dev"), b"8:2");
+    HOST.read(input);
+}
+
+pub fn banners(input: &Input) {
+    VERSIONS.read(input);
+    black_box(parsers::custom_facts(input.folder(), input.text().trim()));
+}
+
+pub fn dhcp_leases(input: &Input) {
+    input.saved_as_each(&["var/lib/dhcp/dhclient.leases", "var/lib/dhcpcd/eth1.lease", "run/systemd/netif/leases/2"]);
+    black_box(parsers::dhcp_servers(input.folder()));
+}
+
+pub fn external(input: &Input) {
+    parsers::external_facts(&input.saved_as("facts"), &input.text());
+}
+
+pub fn facter_conf(input: &Input) {
+    parsers::facter_conf(&input.saved_as("facter.conf"));
 }
 
 /// What is printed as YAML reads back as the same.
@@ -69,20 +79,39 @@ pub fn yaml(input: &Input) {
     assert_eq!(parsers::read_yaml(&printed), Some(value), "{printed}");
 }
 
-pub fn replies(input: &Input) {
-    match input.label {
-        "metadata" => parsers::metadata_reply(input.body),
-        "netlink" => parsers::netlink_packet(input.body),
-        "dns" => ragent_net::parsers::dns_reply(input.body),
-        "listing" => {
-            for entry in serde_json::from_slice::<Vec<Metadata>>(input.body).unwrap_or_default() {
-                let path = Path::new(&entry.relative_path);
-                assert!(path.is_relative() && path.iter().all(|name| name != ".."));
-            }
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Scratch, seeds};
+
+    fn from_seeds<T>(target: &str, find: impl Fn(&Input) -> Vec<T>) -> Vec<T> {
+        let folder = tempfile::tempdir_in("/dev/shm").unwrap();
+        let scratch = &Scratch::new(folder.path());
+        seeds(target).iter().flat_map(|body| find(&Input { body, scratch })).collect()
+    }
+
+    #[test]
+    fn each_resolver_finds_something_in_the_seeds() {
+        for (target, readers) in [("os_release", OS), ("host_files", HOST), ("banners", VERSIONS)] {
+            let found = from_seeds(target, |input| readers.read(input));
+            assert_eq!(readers.resolvers.split_whitespace().find(|name| !found.contains(name)), None);
         }
-        label => {
-            let failure = label.strip_prefix("503 ").map(|wait| ragent_net::parsers::error_reply(wait, input.body));
-            black_box(failure.map(|failure| failure.to_string()));
-        }
+    }
+
+    #[test]
+    fn the_banners_and_leases_among_the_seeds_are_read() {
+        let names = from_seeds("banners", |input| {
+            banners(input);
+            parsers::custom_facts(input.folder(), input.text().trim()).into_iter().map(|(name, _)| name).collect()
+        });
+        let expected = "apache_version haproxy_version redis_server_version ssh_server_version_major systemd_version \
+            iptables_persistent_version mysql_server_id pe_major_version";
+        assert_eq!(expected.split(' ').find(|name| !names.iter().any(|found| found == name)), None);
+
+        let servers = from_seeds("dhcp_leases", |input| {
+            dhcp_leases(input);
+            parsers::dhcp_servers(input.folder()).into_iter().flatten().collect()
+        });
+        assert_eq!(servers, ["192.0.2.1"; 3]);
     }
 }

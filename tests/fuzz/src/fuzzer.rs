@@ -1,10 +1,9 @@
 //! Hands libFuzzer's inputs to one target. Its limits are in processor time, so a busy machine changes no result.
 #![no_main]
 
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use ragent_fuzz::{Input, TARGETS, Target, seeds};
+use ragent_fuzz::{Input, Scratch, TARGETS, Target, seeds};
 
 /// An input that takes longer counts as a hang.
 const SECONDS_FOR_AN_INPUT: libc::time_t = 20;
@@ -12,19 +11,22 @@ const SECONDS_FOR_AN_INPUT: libc::time_t = 20;
 /// What `run` says.
 struct Job {
     target: Target,
-    scratch: PathBuf,
     seconds: libc::time_t,
 }
 
 static JOB: LazyLock<Job> = LazyLock::new(|| {
     let given = |name| std::env::var(name).unwrap();
     let name = given("FUZZ_TARGET");
-    let (_, target) = TARGETS.into_iter().find(|(known, _)| *known == name).expect("there is no such target");
+    let (_, target) = *TARGETS.iter().find(|(known, _)| *known == name).expect("there is no such target");
     for (number, seed) in seeds(&name).iter().enumerate() {
         std::fs::write(format!("{}/seed-{number}", given("FUZZ_CORPUS")), seed).unwrap();
     }
-    Job { target, scratch: given("FUZZ_SCRATCH").into(), seconds: given("FUZZ_SECONDS").parse().unwrap() }
+    Job { target, seconds: given("FUZZ_SECONDS").parse().unwrap() }
 });
+
+thread_local! {
+    static SCRATCH: Scratch = Scratch::new(std::env::var("FUZZ_SCRATCH").unwrap());
+}
 
 extern "C" fn give_up(_: libc::c_int) {
     std::process::abort()
@@ -51,9 +53,7 @@ fn watch_the_time() {
     }
 }
 
-libfuzzer_sys::fuzz_target!(init: prepare(), |bytes: &[u8]| {
+libfuzzer_sys::fuzz_target!(init: prepare(), |body: &[u8]| {
     watch_the_time();
-    if let Some(input) = Input::new(bytes, &JOB.scratch) {
-        (JOB.target)(&input);
-    }
+    SCRATCH.with(|scratch| (JOB.target)(&Input { body, scratch }));
 });

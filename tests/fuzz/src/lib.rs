@@ -1,59 +1,116 @@
-//! One target for each kind of format. A target panics if its input shows a fault.
+//! One target for each parser. A target panics if its input shows a fault.
 //!
-//! An input's first line is a label, which says what the rest is. `seeds/TARGET.txt` has an example for each.
+//! Readers that only split off a few fields, or check what a crate has parsed, share a target. Each gets every input.
+//! `seeds/TARGET.txt` has examples.
 
 mod catalog;
 mod facts;
 mod packages;
+mod parameters;
 mod records;
+mod replies;
 mod settings;
 mod stored;
+mod tools;
 
-use std::fs;
+use std::cell::OnceCell;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use ragent_config::{CommandLine, Config, Section};
 use ragent_engine::Registry;
 
 pub type Target = fn(&Input);
 
-pub const TARGETS: [(&str, Target); 16] = [
+pub const TARGETS: &[(&str, Target)] = &[
     ("catalog", catalog::validate),
-    ("settings", settings::read_and_edit),
-    ("tables", records::tables),
-    ("ini", records::ini),
-    ("ssh_keys", records::ssh_keys),
-    ("lines", records::lines),
-    ("fact_files", facts::files),
-    ("yaml", facts::yaml),
-    ("core_facts", facts::core),
-    ("replies", facts::replies),
-    ("patterns", catalog::patterns),
+    ("parameters", parameters::read),
+    ("globs", parameters::glob),
+    ("regexes", parameters::regex),
     ("plugins", catalog::plugin_answers),
-    ("packages", packages::dpkg_and_versions),
-    ("tools", packages::tool_output),
+    ("settings", settings::read_and_edit),
+    ("lines", records::lines),
+    ("hosts", records::hosts),
+    ("aliases", records::aliases),
+    ("fstab", records::fstab),
+    ("ini", records::ini),
+    ("ini_subsettings", records::ini_subsettings),
+    ("repo_files", records::repo_files),
+    ("known_hosts", records::known_hosts),
+    ("authorized_keys", records::authorized_keys),
+    ("crontabs", records::crontabs),
+    ("facter_conf", facts::facter_conf),
+    ("external_facts", facts::external),
+    ("yaml", facts::yaml),
+    ("os_release", facts::os_release),
+    ("host_files", facts::host_files),
+    ("dhcp_leases", facts::dhcp_leases),
+    ("banners", facts::banners),
+    ("netlink", replies::netlink),
+    ("dns", replies::dns),
+    ("replies", replies::http),
+    ("dpkg_status", packages::dpkg_status),
+    ("versions", packages::versions),
+    ("tools", tools::output),
+    ("fields", tools::fields),
     ("state", stored::state),
-    ("history", stored::history),
+    ("documents", stored::documents),
 ];
 
-pub struct Input<'a> {
-    label: &'a str,
-    body: &'a [u8],
-    /// A folder of the target's own.
-    scratch: &'a Path,
+/// A folder of one target's own, which stays from one input to the next.
+pub struct Scratch {
+    folder: PathBuf,
+    config: OnceCell<Config>,
 }
 
-impl<'a> Input<'a> {
-    pub fn new(bytes: &'a [u8], scratch: &'a Path) -> Option<Self> {
-        let end = bytes.iter().position(|byte| *byte == b'\n')?;
-        Some(Self { label: std::str::from_utf8(&bytes[..end]).ok()?, body: &bytes[end + 1..], scratch })
+impl Scratch {
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), config: OnceCell::new() }
     }
 
+    /// Settings by which all of the agent's own files are in this folder.
+    fn config(&self) -> &Config {
+        self.config.get_or_init(|| {
+            let flags = ["confdir", "vardir", "rundir"].map(|name| format!("--{name}={}", self.folder.display()));
+            Config::load(&CommandLine::parse(&flags, &[]).unwrap(), Section::Agent, || "node.test".into()).unwrap()
+        })
+    }
+}
+
+pub struct Input<'a> {
+    pub body: &'a [u8],
+    pub scratch: &'a Scratch,
+}
+
+impl Input<'_> {
     fn text(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(self.body)
     }
 
+    /// The first line, and the rest.
+    fn split(&self) -> (&str, &[u8]) {
+        let mut parts = self.body.splitn(2, |byte| *byte == b'\n');
+        (str::from_utf8(parts.next().unwrap()).unwrap_or_default(), parts.next().unwrap_or_default())
+    }
+
+    fn folder(&self) -> &Path {
+        &self.scratch.folder
+    }
+
     fn saved_as(&self, name: &str) -> PathBuf {
-        write(self.scratch.join(name), self.body)
+        write(self.folder().join(name), self.body)
+    }
+
+    /// The names are links to one executable file, so that it is written once.
+    fn saved_as_each(&self, names: &[&str]) {
+        let is_first = !self.folder().join(names[0]).exists();
+        let file = self.saved_as(names[0]);
+        for link in names[1..].iter().filter(|_| is_first).map(|name| self.folder().join(name)) {
+            fs::set_permissions(&file, Permissions::from_mode(0o700)).unwrap();
+            fs::create_dir_all(link.parent().unwrap()).unwrap();
+            fs::hard_link(&file, link).unwrap();
+        }
     }
 }
 
@@ -71,19 +128,12 @@ thread_local! {
     );
 }
 
-/// A line `==> LABEL` starts a seed, and one that starts with `hex ` stands for those bytes alone.
+/// A line `==>` starts a seed, and one that starts with `hex ` stands for those bytes alone.
 pub fn seeds(target: &str) -> Vec<Vec<u8>> {
     let text = fs::read_to_string(format!("{}/seeds/{target}.txt", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let mut seeds = Vec::new();
-    for line in text.split_inclusive('\n') {
-        if line.starts_with("==>") {
-            seeds.push(Vec::new());
-        }
-        let seed: &mut Vec<u8> = seeds.last_mut().unwrap();
-        match line.strip_prefix("hex ") {
-            Some(digits) => seed.extend(hex::decode(digits.split_whitespace().collect::<String>()).unwrap()),
-            None => seed.extend(line.strip_prefix("==>").map_or(line, |label| label.trim_start_matches(' ')).bytes()),
-        }
-    }
-    seeds
+    let bytes = |line: &str| match line.strip_prefix("hex ") {
+        Some(digits) => hex::decode(digits.trim()).unwrap(),
+        None => line.into(),
+    };
+    text.split("==>\n").skip(1).map(|seed| seed.split_inclusive('\n').flat_map(bytes).collect()).collect()
 }

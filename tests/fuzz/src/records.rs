@@ -1,7 +1,5 @@
 //! Whatever a shared file holds, one edit brings a resource in sync, and the lines of others stay.
 
-use std::hint::black_box;
-
 use ragent_api::{Host, HostSettings, Params, Plan, Resource};
 use ragent_engine::Registry;
 use ragent_records::parsers::{Document, job_line, jobs};
@@ -10,50 +8,56 @@ use crate::{BUILT_IN, Input};
 
 type Given = &'static [(&'static str, &'static str)];
 
-pub fn tables(input: &Input) {
-    const MOUNT: Given = &[("device", "/dev/own"), ("fstype", "xfs"), ("options", "ro"), ("dump", "0"), ("pass", "2")];
-    match input.label {
-        "Host" => edit(input, "own", &[("ip", "192.0.2.1"), ("host_aliases", "b")]),
-        "Mailalias" => edit(input, "own", &[("recipient", "root")]),
-        "Mount" => edit(input, "/own", MOUNT),
-        _ => {}
-    }
+pub fn hosts(input: &Input) {
+    edit(input, "Host", &[("ip", "192.0.2.1"), ("host_aliases", "b")]);
+}
+
+pub fn aliases(input: &Input) {
+    edit(input, "Mailalias", &[("recipient", "root")]);
+}
+
+pub fn fstab(input: &Input) {
+    edit(input, "Mount", &[("device", "/dev/own"), ("fstype", "xfs"), ("options", "ro"), ("dump", "0"), ("pass", "2")]);
 }
 
 pub fn ini(input: &Input) {
-    const SUBSETTING: Given = &[("section", "own"), ("setting", "own"), ("subsetting", "-X"), ("value", "1")];
-    match input.label {
-        "Ini_setting" => edit(input, "own", &[("section", "own"), ("setting", "own"), ("value", "1")]),
-        "Ini_subsetting" => edit(input, "own", SUBSETTING),
-        "Yumrepo" => edit(input, "own", &[("baseurl", "file:///own"), ("enabled", "1")]),
-        _ => {}
-    }
+    edit(input, "Ini_setting", &[("section", "own"), ("setting", "own"), ("value", "1")]);
 }
 
-pub fn ssh_keys(input: &Input) {
-    match input.label {
-        "Sshkey" => edit(input, "own", &[("type", "rsa"), ("key", "B")]),
-        "Ssh_authorized_key" => edit(input, "own", &[("user", "root"), ("type", "rsa"), ("key", "B")]),
-        _ => {}
-    }
+pub fn ini_subsettings(input: &Input) {
+    edit(input, "Ini_subsetting", &[("section", "own"), ("setting", "own"), ("subsetting", "-X"), ("value", "1")]);
+}
+
+pub fn repo_files(input: &Input) {
+    edit(input, "Yumrepo", &[("baseurl", "file:///own"), ("enabled", "1")]);
+}
+
+pub fn known_hosts(input: &Input) {
+    edit(input, "Sshkey", &[("type", "rsa"), ("key", "B")]);
+}
+
+pub fn authorized_keys(input: &Input) {
+    edit(input, "Ssh_authorized_key", &[("user", "root"), ("type", "rsa"), ("key", "B")]);
 }
 
 pub fn lines(input: &Input) {
-    let document = Document::parse(input.body);
-    assert_eq!(document.print([]).unwrap(), input.body);
-    match input.label {
-        "Cron" => jobs(&document).iter().for_each(|job| drop(black_box(job_line(&job.values)))),
-        "File_line" => edit(input, "own", &[("line", "own=1"), ("match", "^own=")]),
-        _ => {}
+    assert_eq!(Document::parse(input.body).print([]).unwrap(), input.body);
+    edit(input, "File_line", &[("line", "own=1"), ("match", "^own=")]);
+}
+
+/// A job that is written again is the same job.
+pub fn crontabs(input: &Input) {
+    for line in jobs(&Document::parse(input.body)).iter().map(|job| job_line(&job.values)).filter(|it| it.is_ascii()) {
+        let again = jobs(&Document::parse(format!("\n{line}\n").as_bytes()));
+        assert_eq!(Vec::from_iter(again.iter().map(|job| job_line(&job.values))), [line]);
     }
 }
 
-/// The label is the type.
-fn edit(input: &Input, title: &str, given: Given) {
-    let Some(written) = BUILT_IN.with(|registry| converge(input, title, given, registry)) else { return };
+fn edit(input: &Input, kind: &'static str, given: Given) {
+    let Some(written) = BUILT_IN.with(|registry| converge(input, kind, given, registry)) else { return };
     // An indented line may continue the record, and a repo's options don't name it.
     let is_foreign = |text: &&str| !text.contains("own") && !text.contains('\\') && !text.starts_with([' ', '\t']);
-    let is_option = |text: &&str| input.label == "Yumrepo" && (text.contains("baseurl") || text.contains("enabled"));
+    let is_option = |text: &&str| kind == "Yumrepo" && (text.contains("baseurl") || text.contains("enabled"));
     let (before, after) = (Document::parse(input.body), Document::parse(&written));
     let mut kept = after.numbered().map(|(_, text)| text);
     for line in before.numbered().map(|(_, text)| text).filter(is_foreign).filter(|it| !is_option(it)) {
@@ -62,9 +66,9 @@ fn edit(input: &Input, title: &str, given: Given) {
 }
 
 /// The new content, if the file was changed.
-fn converge(input: &Input, title: &str, given: Given, registry: &Registry) -> Option<Vec<u8>> {
-    let (kind, path, bucket_folder) =
-        (ragent_api::intern(input.label), input.saved_as("shared"), input.scratch.join("bucket"));
+fn converge(input: &Input, kind: &'static str, given: Given, registry: &Registry) -> Option<Vec<u8>> {
+    let (path, bucket_folder) = (input.saved_as("shared"), input.folder().join("bucket"));
+    let title = if kind == "Mount" { "/own" } else { "own" };
     let place = if kind.starts_with("Ini") || kind == "File_line" { "path" } else { "target" };
     let params = given.iter().fold(Params::default(), |params, (name, value)| params.with(name, *value));
     let params =

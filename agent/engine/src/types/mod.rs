@@ -1,6 +1,6 @@
 //! The types that steer the engine itself.
 
-mod purge;
+pub(crate) mod purge;
 mod schedule;
 
 pub use purge::Purge;

@@ -59,11 +59,15 @@ impl Purge {
 
 fn highest_system_uid(host: &Reader) -> Result<i64> {
     let definitions = host.read("/etc/login.defs")?.unwrap_or_default();
-    let lowest_user = String::from_utf8_lossy(&definitions).lines().find_map(|line| {
+    Ok(highest_system_uid_in(&String::from_utf8_lossy(&definitions)))
+}
+
+pub(crate) fn highest_system_uid_in(definitions: &str) -> i64 {
+    let lowest_user = definitions.lines().find_map(|line| {
         let mut words = line.split('#').next()?.split_whitespace();
         words.next().filter(|name| *name == "UID_MIN").and(words.next()?.parse::<i64>().ok())
     });
-    Ok(lowest_user.unwrap_or(500) - 1)
+    lowest_user.unwrap_or(500).saturating_sub(1)
 }
 
 impl Provider for Purge {

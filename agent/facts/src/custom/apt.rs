@@ -148,7 +148,7 @@ pub(crate) fn read_simulation(output: &str) -> Upgrades {
 }
 
 /// `None` if they can't all be known.
-fn inputs(context: &Context) -> Option<Vec<PathBuf>> {
+pub(super) fn inputs(context: &Context) -> Option<Vec<PathBuf>> {
     let arguments = INPUT_SETTINGS.iter().flat_map(|setting| ["X", setting]);
     let listing = context.output("apt-config", &Vec::from_iter(["shell"].into_iter().chain(arguments))).ok()??;
     let named =

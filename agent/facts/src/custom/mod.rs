@@ -3,6 +3,7 @@
 pub(crate) mod apt;
 mod kept;
 mod originals;
+pub(crate) mod parsers;
 mod stdlib;
 mod versions;
 
@@ -13,12 +14,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use fancy_regex::Regex;
 use ragent_api::checksum::Algorithm;
-use ragent_api::process::{self, Command};
+use ragent_api::process::Command;
 use serde_json::Value;
 
 pub use self::kept::Kept;
 use self::originals::{ORIGINALS, Original};
-use crate::host::{Host, decode, is_executable};
+use crate::host::{Host, is_executable};
 use crate::tree::Tree;
 use crate::{Facts, Options, Timing, watch};
 
@@ -196,17 +197,17 @@ impl Context {
 
     /// A program's trimmed standard output, whatever its exit code. `None` if it is not installed.
     fn output(&self, program: &str, arguments: &[&str]) -> Result<Option<String>> {
-        self.command(program, arguments).map(|command| trimmed_output(&command)).transpose()
+        self.command(program, arguments).map(|command| self.trimmed_output(&command)).transpose()
     }
 
     /// The same with its standard error.
     fn all_output(&self, program: &str, arguments: &[&str]) -> Result<Option<String>> {
-        self.command(program, arguments).map(|command| trimmed_output(&command.combined())).transpose()
+        self.command(program, arguments).map(|command| self.trimmed_output(&command.combined())).transpose()
     }
-}
 
-fn trimmed_output(command: &Command) -> Result<String> {
-    Ok(decode(process::run(command)?.stdout).trim_ascii().to_owned())
+    fn trimmed_output(&self, command: &Command) -> Result<String> {
+        Ok(self.host.output(command)?.trim_ascii().to_owned())
+    }
 }
 
 /// What the pattern's first group matches.

@@ -64,7 +64,7 @@ fn augeas(host: &Host, out: &mut Output) -> Result<()> {
     let version = match (library.and_then(|bytes| only_version_string(&bytes)), host.which("augparse")) {
         (None, Some(augparse)) => {
             let command = ragent_api::Command::new(augparse).arg("--version").combined().timeout(host.step_timeout());
-            let said = ragent_api::process::run(&command)?.text();
+            let said = host.output(&command)?;
             said.split_whitespace().nth(1).filter(|word| is_version(word.as_bytes())).map(String::from)
         }
         (version, _) => version,

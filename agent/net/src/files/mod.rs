@@ -105,7 +105,7 @@ impl Files {
 }
 
 /// Splits `puppet://host:port/mount/path` into the server and `mount/path`.
-fn split_source(source: &str) -> Result<(BucketServer, &str)> {
+pub(crate) fn split_source(source: &str) -> Result<(BucketServer, &str)> {
     let malformed = || format!("'{source}' is not of the form puppet://[server[:port]]/mount/path");
     let rest = source.strip_prefix("puppet:").with_context(malformed)?;
     let (authority, path) = match rest.strip_prefix("//") {

@@ -2,7 +2,7 @@
 
 mod failure;
 mod many;
-mod proxy;
+pub(crate) mod proxy;
 mod retry;
 
 use std::future::Future;

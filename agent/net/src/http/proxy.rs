@@ -53,7 +53,7 @@ pub(super) fn configured(settings: &Settings) -> Result<Option<Proxy>> {
 }
 
 /// Each item is the end of a host name, with `*` for anything, and an optional port.
-fn is_exempt(list: &str, target: &Url) -> bool {
+pub(crate) fn is_exempt(list: &str, target: &Url) -> bool {
     let host = target.host_str().unwrap_or_default();
     let with_port = format!("{host}:{}", target.port_or_known_default().unwrap_or_default());
     list.split(',').map(str::trim).filter(|item| !item.is_empty()).any(|item| {

@@ -5,7 +5,7 @@ mod enrol;
 mod keys;
 mod oids;
 mod refresh;
-mod request;
+pub(crate) mod request;
 
 pub use describe::{clean, fingerprint, show, verify};
 pub use enrol::{Enrolment, enrol};

@@ -65,7 +65,7 @@ pub(super) fn new_key(settings: &Settings) -> Result<PrivateKeyDer<'static>> {
 }
 
 /// The request, in DER.
-pub(super) fn new_request(settings: &Settings, key: &KeyPair) -> Result<Vec<u8>> {
+pub(crate) fn new_request(settings: &Settings, key: &KeyPair) -> Result<Vec<u8>> {
     let path = &settings.csr_attributes;
     log::info(format!("csr_attributes file loading from {}", path.display()));
     let (wanted, oids): (CsrAttributes, _) = (read_yaml(path)?, Oids::load(&settings.trusted_oid_mapping_file)?);

@@ -3,7 +3,7 @@
 mod record;
 mod survey;
 mod turn;
-mod units;
+pub(crate) mod units;
 
 use anyhow::{Context, Result, bail, ensure};
 use ragent_api::log;

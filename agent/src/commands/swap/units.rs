@@ -44,17 +44,21 @@ pub struct Unit {
 impl Unit {
     pub fn read(name: &str) -> Result<Self> {
         let shown = ask(&["show", "--property=LoadState,ActiveState,FragmentPath,ExecStart", name])?;
-        let field = |key: &str| shown.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
         // `show` has this too, but from a cache that misses links made since the last reload.
         let enablement = process::run(&Command::new("systemctl").args(["is-enabled", name]))?.text();
-        Ok(Unit {
+        Ok(Self::described(&shown, &enablement))
+    }
+
+    pub fn described(shown: &str, enablement: &str) -> Self {
+        let field = |key: &str| shown.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
+        Unit {
             is_loaded: field("LoadState=") == "loaded",
             is_enabled: enablement.trim() == "enabled",
             is_active: matches!(field("ActiveState="), "active" | "activating" | "reloading"),
             has_failed: field("ActiveState=") == "failed",
             file: field("FragmentPath=").to_owned(),
             command: field("ExecStart=").split(" ; ignore_errors").next().unwrap_or_default().to_owned(),
-        })
+        }
     }
 }
 

@@ -22,7 +22,7 @@ pub fn time_text(seconds: i64) -> String {
     time.to_zoned(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S %z").to_string()
 }
 
-fn parse_time(text: &str) -> Result<i64> {
+pub fn parse_time(text: &str) -> Result<i64> {
     let time = jiff::fmt::strtime::parse("%Y-%m-%d %H:%M:%S %z", text.replace("UTC", "+0000"))
         .and_then(|time| time.to_timestamp());
     Ok(time.or_else(|_| text.parse::<Timestamp>()).ok().with_context(|| format!("'{text}' is not a time"))?.as_second())

@@ -2,7 +2,7 @@
 
 mod apply;
 mod backup;
-mod content;
+pub(crate) mod content;
 mod diff;
 mod inspect;
 pub(crate) mod mode;
@@ -10,8 +10,8 @@ pub(crate) mod mounts;
 mod plan;
 mod recurse;
 mod schema;
-mod selinux;
-mod source;
+pub(crate) mod selinux;
+pub(crate) mod source;
 mod spec;
 mod sweep;
 pub mod tree;

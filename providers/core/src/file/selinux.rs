@@ -27,6 +27,13 @@ pub fn split(context: &str) -> Vec<String> {
     context.splitn(4, ':').map(str::to_owned).collect()
 }
 
+/// `table` is the text of setrans.conf.
+pub fn range_named<'a>(wanted: &str, table: &'a str) -> Option<&'a str> {
+    let mut pairs =
+        table.lines().filter(|line| !line.trim_start().starts_with('#')).filter_map(|line| line.split_once('='));
+    pairs.find(|(_, name)| name.trim() == wanted).map(|(range, _)| range.trim())
+}
+
 impl Selinux {
     pub fn applies_to(&self, path: &Path, host: &Reader) -> bool {
         let is_labelled = || {
@@ -129,9 +136,6 @@ impl Selinux {
             .context("Could not translate selrange")?
             .flatten()
             .unwrap_or_default();
-        let table = String::from_utf8_lossy(&table);
-        let mut pairs =
-            table.lines().filter(|line| !line.trim_start().starts_with('#')).filter_map(|line| line.split_once('='));
-        Ok(pairs.find(|(_, name)| name.trim() == range).map_or(range.clone(), |(raw, _)| raw.trim().to_owned()))
+        Ok(range_named(&range, &String::from_utf8_lossy(&table)).unwrap_or(&range).to_owned())
     }
 }

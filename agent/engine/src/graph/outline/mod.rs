@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 pub use query::Step;
 use serde::{Deserialize, Serialize};
-pub(crate) use write::Draft;
+pub(crate) use write::{Draft, without_credentials};
 
 const FORMAT: u32 = 1;
 

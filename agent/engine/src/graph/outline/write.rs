@@ -210,7 +210,7 @@ fn shown(name: &str, value: &Value, guard: &Subject) -> String {
 }
 
 /// Cuts `user:password` from each URL.
-fn without_credentials(text: String) -> String {
+pub(crate) fn without_credentials(text: String) -> String {
     if !text.contains('@') {
         return text;
     }

@@ -83,22 +83,26 @@ fn ec2_folder(service: &Service, path: &str, depth: usize) -> Result<Tree> {
     ensure!(depth < MAX_EC2_DEPTH, "{path} is nested too deeply");
     let mut tree = Tree::new();
     for line in text(&service.get(path)?.unwrap_or_default()).lines().map(str::trim).filter(|line| !line.is_empty()) {
-        // A list's items are given as "0=name".
-        let index = line.split_once('=').map(|(index, _)| index).filter(|index| index.parse::<u32>().is_ok());
-        let folder = index.or(line.strip_suffix('/'));
-        let name = folder.unwrap_or(line);
+        let (name, is_folder) = ec2_entry(line);
         // Facts are stored on the server, where the instance's keys must never be.
         if name == "security-credentials" {
             continue;
         }
         let child = format!("{path}{}", escape(name));
-        let value = match folder {
-            Some(_) => ec2_folder(service, &format!("{child}/"), depth + 1)?.into(),
-            None => text(&service.get(&child)?.unwrap_or_default()).into(),
+        let value = if is_folder {
+            ec2_folder(service, &format!("{child}/"), depth + 1)?.into()
+        } else {
+            text(&service.get(&child)?.unwrap_or_default()).into()
         };
         tree.insert(name.to_owned(), value);
     }
     Ok(tree)
+}
+
+/// The name in a line of a listing, and whether it is a folder. A list's items are given as "0=name".
+pub(crate) fn ec2_entry(line: &str) -> (&str, bool) {
+    let index = line.split_once('=').map(|(index, _)| index).filter(|index| index.parse::<u32>().is_ok());
+    index.or(line.strip_suffix('/')).map_or((line, false), |folder| (folder, true))
 }
 
 fn ec2_userdata(host: &Host, out: &mut Output) -> Result<()> {

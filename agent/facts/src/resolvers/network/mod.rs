@@ -173,10 +173,13 @@ impl Interface<'_> {
 
     /// The members of a bond share its address, so their own is reported.
     fn permanent_mac(&self, host: &Host) -> Option<String> {
-        let bond = host.read(&format!("/proc/net/bonding/{}", self.master?))?;
-        let member = bond.split("Slave Interface: ").find(|member| member.lines().next() == Some(self.name))?;
-        member.lines().find_map(|line| line.strip_prefix("Permanent HW addr: ")).map(String::from)
+        permanent_mac_in(&host.read(&format!("/proc/net/bonding/{}", self.master?))?, self.name).map(String::from)
     }
+}
+
+pub(crate) fn permanent_mac_in<'a>(bond: &'a str, interface: &str) -> Option<&'a str> {
+    let member = bond.split("Slave Interface: ").find(|member| member.lines().next() == Some(interface))?;
+    member.lines().find_map(|line| line.strip_prefix("Permanent HW addr: "))
 }
 
 #[cfg(test)]
