@@ -1,5 +1,6 @@
 """Whom the agent trusts, and how it keeps its certificates current."""
 
+import contextlib
 import os
 import socket
 import socketserver
@@ -169,13 +170,19 @@ class Tunnel(socketserver.StreamRequestHandler):
         self.server.heads.append(b"".join(iter(self.rfile.readline, b"\r\n")).decode())
         with socket.create_connection(self.server.target) as upstream:
             self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-            threading.Thread(target=self.relay, args=(upstream, self.request), daemon=True).start()
+            answers = threading.Thread(target=self.relay, args=(upstream, self.request))
+            answers.start()
             self.relay(self.request, upstream)
+            answers.join()
 
     @staticmethod
     def relay(source, sink):
-        while data := source.recv(65536):
-            sink.sendall(data)
+        # The agent may end with a reset, or before the last answer reaches it.
+        with contextlib.suppress(OSError):
+            while data := source.recv(65536):
+                sink.sendall(data)
+        with contextlib.suppress(OSError):
+            sink.shutdown(socket.SHUT_RDWR)
 
 
 def test_proxies_are_read_as_puppet_reads_them(host, stand_in):
