@@ -23,7 +23,8 @@ SITE = MOTD + "service { 'puppet': ensure => running, enable => true }\n"
 WITHOUT_INIT_SCRIPT = "rm -f /etc/init.d/puppet /etc/rc?.d/*puppet"
 # Puppet takes a minute to load, and would slow everything else meanwhile.
 PAUSE_PUPPET = "systemctl kill --signal=STOP puppet"
-IDLE = "[[ $(systemctl show --property=StatusText ragent) == *'next run at'* ]]"
+STATUS = "systemctl show --property=StatusText ragent"
+IDLE = f"[[ $({STATUS}) == *'next run at'* ]]"
 
 
 class Site:
@@ -132,10 +133,11 @@ def test_a_reload_keeps_the_process_and_runs(site):
 
 def test_a_run_restarts_its_own_service(site):
     before = site.show("MainPID")
-    after = "Service['puppet'] -> file { '/root/afterwards': ensure => file }"
+    # The new daemon begins a run at once. Unless this one outlasts that attempt, its report would replace ours.
+    outlast = f"until {STATUS} | grep -q skipped; do sleep 1; done"
+    after = f"Service['puppet'] -> exec {{ 'afterwards': command => '{outlast}', provider => shell }}"
     site.code(f"File['/etc/motd'] ~> {after}", motd="edited")
-    report = site.run()
-    assert changed(report) == {"File[/etc/motd]", "Service[puppet]", "File[/root/afterwards]"}
+    assert changed(site.run()) == {"File[/etc/motd]", "Service[puppet]", "Exec[afterwards]"}
     assert site.show("MainPID") not in (before, "0")
     assert site.show("Id", "puppet") == "ragent.service"
 
@@ -148,6 +150,8 @@ def test_a_run_upgrades_its_own_package(site):
     site.wait_until(f"test /proc/{before}/exe -ef /usr/bin/ragent -a -e /root/upgraded")
     assert site.sh("dpkg-query --show ragent").endswith("-2\n")
     assert site.show("MainPID") == before
+    # The upgraded daemon begins a run of its own, which must not reach into the next step.
+    site.wait_until(f"[[ $({STATUS}) == *'changed nothing'* ]]")
     assert changed(site.run()) == set()
 
 
