@@ -117,6 +117,18 @@ def test_a_plugin_that_edits_a_built_in_resource_is_not_ignored(host):
     assert path.read_text() == "collected"
 
 
+def test_a_parameter_that_the_provider_cannot_honour_is_named(host):
+    (host.files / "shelve").write_text(f'#!/bin/sh\necho "$2" >{host.files}/$1.package\n')
+    (host.files / "shelve").chmod(0o755)
+    unfit = {"flavor": "sour", "install_options": ["-q"], "allow_virtual": False, "uninstall_options": []}
+    run = host.apply(res("Package", "tool", provider="shelf", ensure="1.2", **unfit)).expect(2)
+    assert [line.partition("Package[tool]: ")[2] for line in run.output.splitlines() if "Warning" in line] == [
+        "Provider shelf lacks the feature supports_flavors; flavor is not managed",
+        "Provider shelf lacks the feature install_options; install_options is not managed",
+    ]
+    assert (host.files / "tool.package").read_text() == "1.2\n"
+
+
 def test_a_failing_provider_gives_the_same_result_on_every_daemon_run(host, stand_in):
     stand_in.files["production"] = synced(TRIAL / "lib")
     after = res("File", host.files / "after", content="", require="Trial_record[broken]")

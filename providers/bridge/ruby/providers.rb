@@ -3,6 +3,8 @@
 module Ragent
   # Chooses providers, has each prefetch once, and lets them clean up at the end.
   class Providers
+    ASKS_NOTHING = [nil, false, 'false', '', [], {}].freeze
+
     def initialize(catalog)
       @catalog = catalog
       # By provider class: nil, or the error of its prefetch.
@@ -25,6 +27,20 @@ module Ragent
       stale = reread && provider.respond_to?(:prefetch_all_targets)
       @prefetched[provider] = run_prefetch(provider, resource) if stale || !@prefetched.key?(provider)
       raise @prefetched[provider] if @prefetched[provider]
+    end
+
+    # Puppet drops what the provider has no feature for, and says so only when debugging.
+    def warn_of_dropped(resource, parameters)
+      provider = resource.provider&.class
+      parameters.each do |name, value|
+        attribute = resource.class.attrclass(name.to_sym)
+        next if !provider || !attribute || resource.parameter(name) || ASKS_NOTHING.include?(value)
+
+        missing = Array(attribute.required_features).reject { |feature| provider.feature?(feature) }
+        next if missing.empty?
+
+        resource.warning("Provider #{provider.name} lacks the feature #{missing.join(', ')}; #{name} is not managed")
+      end
     end
 
     def finish

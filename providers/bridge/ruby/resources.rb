@@ -60,6 +60,7 @@ module Ragent
     def plan(request)
       resource = subject(request)
       @providers.choose(resource)
+      @providers.warn_of_dropped(resource, request['resource']['parameters'])
       @providers.prefetch(resource, request['reread'])
       @children[resource.ref] = evaluate_children(resource)
       @planned[resource.ref] = out_of_sync(resource)
