@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.agent import DEBIAN_MODULES, MODULE_RELEASES
+from support.agent import DEBIAN_MODULES, MODULE_RELEASES, modules_of
 
 ORIGINALS = sorted(DEBIAN_MODULES.glob("*/lib/facter/*.rb"))
 BANNERS = {
@@ -65,10 +65,10 @@ def offer_upgrade(host, package, origin):
         apt-get update""")
 
 
-@pytest.mark.parametrize("release", sorted({"debian-12", "debian-13", *(it.name for it in MODULE_RELEASES.glob("*/"))}))
-def test_native_facts_are_those_of_the_original_files(throwaway, release):
-    other = {path.name: path.read_text() for path in (MODULE_RELEASES / release).glob("*/lib/facter/*.rb")}
-    assert len(ORIGINALS) >= 24 and (other or release == "debian-12")
+@pytest.mark.parametrize("modules", ["bookworm", "trixie", *sorted(it.name for it in MODULE_RELEASES.glob("*/"))])
+def test_native_facts_are_those_of_the_original_files(throwaway, modules):
+    other = {path.name: path.read_text() for path in modules_of(modules).glob("*/lib/facter/*.rb")}
+    assert len(ORIGINALS) >= 24 and other
     install(throwaway.ragent, originals() | other)
     bare = agree(throwaway.ragent)
     assert (bare["package_provider"], bare["service_provider"], bare["systemd"]) == ("apt", "debian", False)

@@ -13,8 +13,23 @@ RAGENT = os.environ.get("RAGENT", str(Path(__file__).parents[2] / "target/debug/
 FOLDERS = ("confdir", "vardir", "ssldir", "rundir", "logdir", "publicdir")
 DEBIAN_MODULES = Path("/usr/share/puppet/modules.available")
 TEST_CACHE = Path(os.environ.get("RAGENT_TEST_CACHE", "/var/cache/ragent-tests"))
-# Each folder in it holds other versions of some modules.
+HOSTS = TEST_CACHE / "hosts"
+# The Debian releases of the throwaway hosts. They have Puppet 7, Puppet 8 and OpenVox 9.
+RELEASES = ("bookworm", "trixie", "forky")
+# Each directory in it holds other versions of some modules.
 MODULE_RELEASES = TEST_CACHE / "module-releases"
+
+
+def modules_of(release):
+    """The directory with the modules of a Debian release, or with those unpacked under that name."""
+    if release in RELEASES:
+        return HOSTS / release / "root" / DEBIAN_MODULES.relative_to("/")
+    return MODULE_RELEASES / release
+
+
+def module_name(package):
+    """`puppetlabs-cron-core` is the module `cron_core`."""
+    return package.split("-", 1)[1].replace("-", "_")
 
 
 def res(kind, title, /, within="Class[Main]", sensitive=(), **parameters):
@@ -110,8 +125,8 @@ class Oracle(Host):
         self.modules = self.state / "modules"
         self.modules.mkdir(exist_ok=True)
         for name in modules:
-            other = MODULE_RELEASES / os.environ.get("RAGENT_TEST_RELEASE", "debian-12") / name
-            link = self.modules / name.split("-", 1)[1].replace("-", "_")
+            other = modules_of(os.environ.get("RAGENT_TEST_RELEASE", "bookworm")) / name
+            link = self.modules / module_name(name)
             link.symlink_to(other if other.exists() else DEBIAN_MODULES / name)
 
     def apply(self, *resources, flags=(), **options):

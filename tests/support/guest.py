@@ -18,7 +18,7 @@ import pytest
 from support import shipped, throwaway
 from support.agent import RAGENT, Host, Oracle, Run
 
-CACHE = throwaway.CACHE.with_name("guest")
+CACHE = throwaway.HOSTS.with_name("guest")
 KERNEL = CACHE / "vmlinuz"
 # Off the PATH, which belongs to the packages in /srv/ragent/RELEASE.
 BUILT_RAGENT = "/opt/ragent"

@@ -1,4 +1,4 @@
-"""Throwaway Debian hosts: overlays on the root that tests/prepare/throwaway-host builds. See docs/testing.md."""
+"""Throwaway Debian hosts: overlays on the roots that tests/prepare/throwaway-host builds. See docs/testing.md."""
 
 import os
 import stat
@@ -11,9 +11,11 @@ from pathlib import Path
 import pytest
 
 from support import island
-from support.agent import RAGENT, TEST_CACHE, Host, Oracle, Run
+from support.agent import DEBIAN_MODULES, HOSTS, RAGENT, RELEASES, Host, Oracle, Run, module_name
 
-CACHE = TEST_CACHE / "throwaway"
+DEFAULT_RELEASE = RELEASES[0]
+# Runs a test that uses `throwaway` or `twins` once with each agent.
+on_every_release = pytest.mark.parametrize("release", RELEASES)
 ENTER = Path(__file__).parents[1] / "throwaway/enter"
 INSTALLED_RAGENT = "/usr/local/bin/ragent"
 # As process 1, bash also reaps the daemons that end.
@@ -36,7 +38,7 @@ class Shell:
         self.sh(f"install -D -m {mode} /dev/stdin '{path}'", content.encode() if isinstance(content, str) else content)
 
     def install(self, *packages):
-        """Installs from tests/throwaway/available.txt."""
+        """Installs from tests/throwaway/available.txt, or available-newer.txt after Debian 12."""
         self.sh(f"DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends {' '.join(packages)}")
 
 
@@ -60,8 +62,10 @@ class PuppetInside(Inside, Oracle):
 class Throwaway(Shell):
     """A running host. Change its files through `sh` and `write`: under `root`, a symlink leads to the machine."""
 
-    def __init__(self, root, upper, shared, pid):
-        self.root, self.upper = root, upper
+    def __init__(self, root, upper, shared, pid, release):
+        self.root = root
+        self.upper = upper
+        self.release = release
         namespaces = ("--mount", "--pid", "--uts", "--ipc", "--net", "--root", "--wd")
         self.entrance = ("nsenter", f"--target={pid}", *namespaces, "/usr/local/sbin/confined")
         self.ragent = RagentInside(shared / "ragent", program=INSTALLED_RAGENT)
@@ -72,6 +76,13 @@ class Throwaway(Shell):
         command = [*self.entrance, "sh", "-ec", script]
         done = subprocess.run(command, input=data, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=600)
         return Run(done.returncode, done.stdout.decode(errors="replace"))
+
+    def use_modules(self, *packages):
+        """Puts this release's modules, such as `puppetlabs-stdlib`, on the module path of both agents."""
+        for package in packages:
+            self.sh(f"test -d {DEBIAN_MODULES / package}")
+            for directory in ("/usr/share/puppet/modules", self.puppet.modules):
+                self.sh(f"mkdir -p {directory}; ln -sfn {DEBIAN_MODULES / package} {directory}/{module_name(package)}")
 
     def name_process_1(self, name):
         """Facts tell the init system by it."""
@@ -105,25 +116,25 @@ def mounted(*arguments):
 @contextmanager
 def scratch():
     """A folder in memory."""
-    if not (CACHE / "recipe").exists():
-        pytest.skip("tests/prepare/throwaway-host has not built the throwaway host")
     with tempfile.TemporaryDirectory() as folder, mounted("-t", "tmpfs", "-o", "mode=755", "throwaway", folder):
         yield Path(folder)
 
 
 @contextmanager
-def overlay(folder, layers):
+def overlay(folder, layers, release=DEFAULT_RELEASE):
+    if not (HOSTS / release / "recipe").exists():
+        pytest.skip(f"tests/prepare/throwaway-host has not built the throwaway host of {release}")
     for name in ("root", "upper", "work"):
         (folder / name).mkdir()
-    lower = ":".join(map(str, [*reversed(layers), CACHE / "root"]))
+    lower = ":".join(map(str, [*reversed(layers), HOSTS / release / "root"]))
     options = f"lowerdir={lower},upperdir={folder}/upper,workdir={folder}/work"
     with mounted("-t", "overlay", "-o", options, "throwaway", folder / "root"):
         yield folder / "root"
 
 
 @contextmanager
-def running(folder, layers, reaching=None):
-    with overlay(folder, layers) as root, ExitStack() as stack:
+def running(folder, layers, reaching=None, release=DEFAULT_RELEASE):
+    with overlay(folder, layers, release) as root, ExitStack() as stack:
         shared, binary = folder / "shared", root / INSTALLED_RAGENT.lstrip("/")
         shared_inside = root / shared.relative_to("/")
         shared.mkdir()
@@ -137,24 +148,24 @@ def running(folder, layers, reaching=None):
         stack.callback(keeper.kill)
         assert keeper.stdout.readline() == b"ready\n", "the throwaway host did not start"
         child = subprocess.check_output(["pgrep", "--parent", str(keeper.pid)])
-        yield Throwaway(root, folder / "upper", shared, int(child))
+        yield Throwaway(root, folder / "upper", shared, int(child), release)
 
 
 @contextmanager
-def start(*layers, reaching=None):
-    """A fresh host with the `layers` on top, the last uppermost.
+def start(*layers, reaching=None, release=DEFAULT_RELEASE):
+    """A fresh host of a Debian release, with the `layers` on top, the last uppermost.
 
     Given a port in `reaching`, it has a loopback of its own, and only that port leads to the tests' one.
     """
-    with scratch() as folder, running(folder, layers, reaching) as host:
+    with scratch() as folder, running(folder, layers, reaching, release) as host:
         yield host
 
 
 @contextmanager
-def layer(set_up, *layers):
+def layer(set_up, *layers, release=DEFAULT_RELEASE):
     """The files that `set_up(host)` leaves behind, for many hosts to start from."""
     with scratch() as folder:
-        with running(folder, layers) as host:
+        with running(folder, layers, release=release) as host:
             set_up(host)
         yield folder / "upper"
 
@@ -171,6 +182,10 @@ class Twins:
     def write(self, *arguments):
         self.theirs.write(*arguments)
         self.ours.write(*arguments)
+
+    def use_modules(self, *packages):
+        self.theirs.use_modules(*packages)
+        self.ours.use_modules(*packages)
 
     def apply(self, *resources, flags=(), same=(PACKAGE_LIST, ACCOUNT_FILES)):
         """Both agents must give the same exit code and events, and each script in `same` the same output.
@@ -204,12 +219,18 @@ def layers():
 
 
 @pytest.fixture
-def throwaway(layers):
-    with start(*layers) as host:
+def release():
+    """The Debian release of `throwaway` and `twins`. `on_every_release` overrides this fixture."""
+    return DEFAULT_RELEASE
+
+
+@pytest.fixture
+def throwaway(layers, release):
+    with start(*layers, release=release) as host:
         yield host
 
 
 @pytest.fixture
-def twins(layers):
-    with start(*layers) as theirs, start(*layers) as ours:
+def twins(layers, release):
+    with start(*layers, release=release) as theirs, start(*layers, release=release) as ours:
         yield Twins(theirs, ours)
