@@ -28,10 +28,8 @@ runinterval = 5m
 # These have other defaults on purpose.
 DIFFERENT = {
     "modulepath",
-    "basemodulepath",
     "catalog_cache_terminus",
     "ciphers",
-    "crl_refresh_interval",
     "http_user_agent",
     "srv_domain",
 }

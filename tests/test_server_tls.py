@@ -100,7 +100,7 @@ def test_the_bundle_and_crls_are_refreshed_daily_unless_the_new_ones_are_useless
     def a_day_later():
         for path in paths:
             os.utime(path, (0, 784111777))
-        host.run("--test").expect(0)
+        host.run("--test", "--puppet_version=8.10.0").expect(0)
         return [path.read_bytes() for path in paths]
 
     host.run("--test").expect(0)

@@ -6,6 +6,7 @@
 mod command_line;
 mod edit;
 mod file;
+mod followed;
 mod kinds;
 mod layout;
 mod others;
@@ -20,6 +21,7 @@ mod unhonoured;
 pub use command_line::{CommandLine, CommandOption, Takes};
 pub use edit::{Document, plain_value};
 pub use file::Section;
+pub use followed::Followed;
 pub use kinds::{
     Address, CatalogCache, Color, Digest, Header, KeyType, Limit, LogLevel, Place, Priority, Revocation, RubyFacts,
     Secret, Size, is_environment_name, parse_duration,

@@ -1,12 +1,14 @@
 //! Puppet's other settings: those that cannot change what an agent does to its host, and those that ragent refuses.
 
+use ragent_release::DEFAULTS;
+
 use crate::kinds::BOOLEAN;
 use crate::table::TABLE;
 
 /// Accepted and unused. They steer a server, another command, or the detail of Puppet's own logs.
 pub(crate) const UNUSED: &[(&str, &str)] = &[
     ("allow_duplicate_certs", "false"),
-    ("allow_pson_serialization", "false"),
+    ("allow_pson_serialization", "<release>"),
     ("always_retry_plugins", "true"),
     ("autoflush", "true"),
     ("autosign", "$confdir/autosign.conf"),
@@ -74,7 +76,7 @@ pub(crate) const UNUSED: &[(&str, &str)] = &[
     ("name", "agent"),
     ("node_cache_terminus", ""),
     ("node_terminus", "plain"),
-    ("number_of_facts_soft_limit", "2048"),
+    ("number_of_facts_soft_limit", "<release>"),
     ("payload_soft_limit", "16777216"),
     ("pluginsync", "true"),
     ("preferred_serialization_format", "json"),
@@ -82,8 +84,9 @@ pub(crate) const UNUSED: &[(&str, &str)] = &[
     ("profile", "false"),
     ("puppet_trace", "false"),
     ("puppetdlog", "$logdir/puppetd.log"),
+    ("report_configured_environmentpath", "true"),
     ("reportdir", "$vardir/reports"),
-    ("reports", "store"),
+    ("reports", "<release>"),
     ("reporturl", "http://localhost:3000/reports/upload"),
     ("route_file", "$confdir/routes.yaml"),
     ("serial", "$cadir/serial"),
@@ -95,13 +98,12 @@ pub(crate) const UNUSED: &[(&str, &str)] = &[
     ("ssl_client_verify_header", "HTTP_X_CLIENT_VERIFY"),
     ("storeconfigs", "false"),
     ("storeconfigs_backend", "puppetdb"),
-    ("strict", "warning"),
-    ("strict_variables", "false"),
+    ("strict", "<release>"),
+    ("strict_variables", "<release>"),
     ("tasks", "false"),
     ("top_level_facts_soft_limit", "512"),
     ("trace", "false"),
     ("trusted_external_command", ""),
-    ("vendormoduledir", ""),
     ("versioned_environment_dirs", "false"),
     ("yamldir", "$vardir/yaml"),
 ];
@@ -132,8 +134,12 @@ pub(crate) fn all() -> impl Iterator<Item = Known> {
     honoured.chain(others.map(|(name, default)| Known {
         name,
         default,
-        is_boolean: matches!(default, "true" | "false"),
+        is_boolean: matches!(first_default(name).unwrap_or(default), "true" | "false"),
     }))
+}
+
+fn first_default(name: &str) -> Option<&'static str> {
+    DEFAULTS.iter().find(|(setting, ..)| *setting == name).map(|(_, first, _)| *first)
 }
 
 pub(crate) fn find(name: &str) -> Option<Known> {

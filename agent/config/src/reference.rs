@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::layout::FOLDERS;
+use ragent_release::{DEFAULTS, DIRECTORIES};
+
 use crate::others::{REFUSED, UNUSED};
-use crate::table::{FROM_HOST_NAME, FROM_LAYOUT, TABLE};
+use crate::table::{FROM_HOST_NAME, FROM_LAYOUT, FROM_RELEASE, TABLE};
 
 const INTRODUCTION: &str = "\
 # Settings
@@ -28,6 +29,25 @@ A line that can't be understood, or a bad value, stops the command with the file
 setting is passed over, and the agent mentions it under `--verbose`.
 ";
 
+const RELEASES: &str = "
+## Releases
+
+ragent follows the Puppet or OpenVox agent that is installed, and Puppet 8.10 on a host that has none. It reads the
+version from the agent's library, without starting Ruby. `ragent config print` and `ragent check` name the agent.
+[More follows from it](compatibility.md#releases) than these defaults.
+
+| Setting | Puppet 7 | Later |
+|---|---|---|";
+
+const LAYOUTS: &str = "
+## Layouts
+
+`auto` follows the agent that is installed, then the keys and the `puppet.conf` that exist, and is `aio` on a bare host.
+The path for users other than root is in brackets.
+
+| Setting | `aio`: the vendors' packages, and gems | `debian`: Debian, Ubuntu | `fedora`: Fedora, EPEL |
+|---|---|---|---|";
+
 /// The text of `docs/settings.md`.
 pub fn reference() -> String {
     let mut page = INTRODUCTION.to_owned();
@@ -38,18 +58,26 @@ pub fn reference() -> String {
             let default = match row.default.replace("owner = service, group = service", "service") {
                 text if text.is_empty() => text,
                 text if text == FROM_HOST_NAME => "the host's full name".to_owned(),
+                text if text == FROM_RELEASE => "[by release](#releases)".to_owned(),
                 text if text.starts_with(FROM_LAYOUT) => text.replace(FROM_LAYOUT, "[by layout](#layouts)"),
                 text => format!("`{text}`"),
             };
             add(format!("| `{}` | {} | {default} | {} |", row.name, row.kind, row.doc));
         }
     }
-    add("\n## Layouts\n\n`auto` follows the Puppet that is installed, then the keys and the `puppet.conf` that exist, \
-         and is `aio` on a bare host.\n\n| Setting | Debian, root | Debian, other user | AIO, root | AIO, other user |\n\
-         |---|---|---|---|---|"
-        .to_owned());
-    for (name, defaults) in FOLDERS {
-        add(format!("| `{name}` | `{}` |", defaults.join("` | `")));
+    add(RELEASES.to_owned());
+    for (name, first, changes) in DEFAULTS {
+        let first = if first.is_empty() { "empty".to_owned() } else { format!("`{first}`") };
+        let changes = Vec::from_iter(changes.iter().map(|(since, value)| format!("`{value}` from {since}")));
+        add(format!("| `{name}` | {first} | {} |", changes.join("; ")));
+    }
+    add(LAYOUTS.to_owned());
+    for (name, defaults) in DIRECTORIES {
+        let cells = defaults.map(|[of_root, of_others]| match of_root == of_others {
+            true => format!("`{of_root}`"),
+            false => format!("`{of_root}` (`{of_others}`)"),
+        });
+        add(format!("| `{name}` | {} |", cells.join(" | ")));
     }
     add("\n## Refused\n\nAny other value stops the command.\n\n| Setting | Only value | Why |\n|---|---|---|"
         .to_owned());

@@ -2,17 +2,18 @@
 
 use std::fmt;
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use ragent_release::{Behaviour, Installation, Layout};
 
 use crate::command_line::CommandLine;
 use crate::file::{self, Entry, Section, split_attributes};
 use crate::kinds::{Kind, PATH, Place, SECRET, is_environment_name};
-use crate::layout::Layout;
 use crate::others::{self, REFUSED};
-use crate::table::{FROM_HOST_NAME, FROM_LAYOUT, Settings, TABLE};
+use crate::table::{FROM_HOST_NAME, FROM_LAYOUT, FROM_RELEASE, Settings, TABLE};
+use crate::{Followed, layout};
 
 /// Where a setting's value came from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +58,9 @@ impl Config {
             sources.path.display()
         );
         sources.entries = file::read(&sources.path)?;
+        sources.choose_release()?;
         let mut settings = Settings::read(&sources)?;
+        settings.puppet_version = sources.followed.release.label.clone();
         settings.config.path = sources.path.clone();
         let config = Config { settings, sources };
         config.check()?;
@@ -109,6 +112,7 @@ impl Config {
         ensure!(name != "layout", "layout can be given only as a flag");
         let mut sources = Sources::without_file(line, section, || "localhost".to_owned())?;
         sources.line.insist(known.name, value);
+        sources.choose_release()?;
         let alone = Config { settings: Settings::read(&sources)?, sources };
         // A server's section is not ragent's to judge.
         if section == Section::Server { Ok(()) } else { alone.check() }
@@ -117,6 +121,10 @@ impl Config {
     /// `srv_domain`, or else the host's own domain if it has one.
     pub fn domain(&self) -> Option<String> {
         self.srv_domain.clone().or_else(|| Some(self.sources.fqdn.split_once('.')?.1.to_owned()))
+    }
+
+    pub fn layout(&self) -> Layout {
+        self.sources.layout
     }
 
     pub fn origin(&self, name: &str) -> Origin {
@@ -153,6 +161,7 @@ pub(crate) struct Sources {
     line: CommandLine,
     section: Section,
     layout: Layout,
+    pub followed: Followed,
     path: PathBuf,
     entries: Vec<Entry>,
     fqdn: LazyLock<String>,
@@ -167,11 +176,37 @@ fn no_such_setting(name: &str) -> String {
 
 impl Sources {
     fn without_file(line: &CommandLine, section: Section, fqdn: fn() -> String) -> Result<Self> {
-        let layout = Layout::named(line.setting("layout").unwrap_or("auto"))?;
-        let (line, path, fqdn) = (line.clone(), PathBuf::new(), LazyLock::new(fqdn));
-        let mut sources = Sources { line, section, layout, path, entries: Vec::new(), fqdn };
+        let installed = Installation::find(Path::new("/"));
+        let mut sources = Sources {
+            line: line.clone(),
+            section,
+            layout: layout::named(line.setting("layout").unwrap_or("auto"), installed.as_ref())?,
+            followed: Followed::installed(installed),
+            path: PathBuf::new(),
+            entries: Vec::new(),
+            fqdn: LazyLock::new(fqdn),
+        };
         sources.path = sources.typed::<Place>("config")?.path;
         Ok(sources)
+    }
+
+    /// `ruby` and `puppet_version` may each lead to another agent than the one that was found.
+    fn choose_release(&mut self) -> Result<()> {
+        let ruby = self.expanded("ruby", 0)?;
+        if let Some(installed) = Installation::of_ruby(Path::new(&ruby)) {
+            self.followed = Followed::installed(Some(installed));
+        }
+        let version = self.expanded("puppet_version", 0)?;
+        let origin = self.origin("puppet_version");
+        let chosen = self.followed.clone().with_version(&version);
+        self.followed = chosen
+            .with_context(|| format!("Invalid value for puppet_version ({origin}): '{version}' is no version"))?;
+        Ok(())
+    }
+
+    fn runtime_directory(&self, name: &str) -> Option<String> {
+        let is_used = name == "rundir" && self.followed.release.has(Behaviour::UsesRuntimeDirectory);
+        std::env::var("RUNTIME_DIRECTORY").ok().filter(|_| is_used)
     }
 
     fn entry(&self, name: &str) -> Option<&Entry> {
@@ -196,7 +231,12 @@ impl Sources {
         }
         let (default, _) = split_attributes(known.default)?;
         Ok(match default.as_str() {
-            FROM_LAYOUT => self.layout.folder(name).context("the layout has no such folder")?.to_owned(),
+            FROM_LAYOUT => match self.runtime_directory(name) {
+                Some(directory) => directory,
+                None => layout::directory(self.layout, name).context("the layout has no such directory")?.to_owned(),
+            },
+            FROM_RELEASE if name == "puppet_version" => self.followed.release.label.clone(),
+            FROM_RELEASE => self.followed.release.default_of(name).context("no release has a default")?.to_owned(),
             FROM_HOST_NAME => (*self.fqdn).clone(),
             _ => default,
         })

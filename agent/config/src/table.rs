@@ -1,17 +1,19 @@
 //! The settings that ragent honours. A row gives a setting's name, kind, default and documentation.
 //!
-//! A default may name other settings, and may end in the mode and owners of its file. `<layout>` and `<fqdn>` stand
-//! for what is found on the host.
+//! A default may name other settings, and may end in the mode and owners of its file. `<layout>`, `<release>` and
+//! `<fqdn>` stand for what is found on the host.
 
 use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::Result;
 
+use crate::Followed;
 use crate::kinds::*;
 use crate::resolve::Sources;
 
 pub(crate) const FROM_LAYOUT: &str = "<layout>";
+pub(crate) const FROM_RELEASE: &str = "<release>";
 pub(crate) const FROM_HOST_NAME: &str = "<fqdn>";
 
 pub(crate) struct Row {
@@ -30,11 +32,12 @@ macro_rules! settings {
         #[derive(Clone, Debug)]
         pub struct Settings {
             $($(#[doc = $doc] pub $name: $kind,)*)*
+            pub followed: Followed,
         }
 
         impl Settings {
             pub(crate) fn read(sources: &Sources) -> Result<Self> {
-                Ok(Settings { $($($name: sources.typed(stringify!($name))?,)*)* })
+                Ok(Settings { $($($name: sources.typed(stringify!($name))?,)*)* followed: sources.followed.clone() })
             }
         }
 
@@ -78,7 +81,8 @@ settings! {
     no_proxy: String = "localhost, 127.0.0.1",
         "Hosts reached without the proxy. `no_proxy` or `NO_PROXY` in the environment takes its place.";
     sourceaddress: Option<IpAddr> = "", "The local address that connections come from.";
-    puppet_version: String = "7.23.0", "The Puppet version given in facts, requests and reports. ragent only.";
+    puppet_version: String = "<release>",
+        "The release to act as in place of the installed one, such as `7.23.0` or `openvox 9.0.0`. ragent only.";
 
     ["Catalog"]
     environment: String = "production", "The environment to ask for. The server may choose another.";
@@ -97,11 +101,11 @@ settings! {
     digest_algorithm: Digest = "sha256", "The checksum of files that name none, and of buckets.";
 
     ["Facts and plugins"]
-    include_legacy_facts: bool = "true", "Send the flat facts, such as `osfamily`, too.";
+    include_legacy_facts: bool = "<release>", "Send the flat facts, such as `osfamily`, too.";
     ruby_facts: RubyFacts = "fail",
         "If facts written in Ruby can't be run, or one hangs: end the run, or warn and go on without them. ragent only.";
     ruby: String = "auto",
-        "The Ruby that has Puppet's library. `auto` tries `/opt/puppetlabs`, then `/usr/bin`; `none` forbids Ruby. ragent only.";
+        "The Ruby that has Puppet's library. `auto` is the installed agent's; `none` forbids Ruby. ragent only.";
     ruby_code_cache: bool = "true", "Keep the bytecode of the files that Ruby loads. ragent only.";
     native_facts: bool = "true", "Use built-in equivalents of well-known fact files. ragent only.";
     fact_concurrency: u32 = "4", "How many fact files in Ruby may wait for their commands at once. ragent only.";
@@ -110,7 +114,7 @@ settings! {
     providerpath: String = "$confdir/providers", "Folders of outside providers, joined by colons. ragent only.";
     plugin_timeout: Duration = "15m",
         "How long Ruby or an outside provider may take over one fact, function or step; 0 for ever. ragent only.";
-    preprocess_deferred: bool = "true", "Call Deferred functions before the run, rather than at their resource's turn.";
+    preprocess_deferred: bool = "<release>", "Call Deferred functions before the run, rather than at their resource's turn.";
     factpath: String = "$vardir/lib/facter:$vardir/facts", "Folders of facts written in Ruby, joined by colons.";
     resubmit_facts: bool = "false", "Send fresh facts again after the run.";
     pluginsource: String = "puppet:///plugins", "Where plugins come from.";
@@ -137,8 +141,8 @@ settings! {
     modulepath: Option<String> = "",
         "For `apply`: folders of modules, joined by colons, that serve `puppet:///modules` sources.";
     environmentpath: String = "$codedir/environments", "Unless `modulepath` is set, the environment's modules do.";
-    basemodulepath: String = "$codedir/modules:/opt/puppetlabs/puppet/modules:/usr/share/puppet/modules",
-        "After them, these.";
+    basemodulepath: String = "<layout>", "After them, these.";
+    vendormoduledir: String = "<layout>", "The modules that come with the agent.";
     priority: Option<Priority> = "", "The run's scheduling priority.";
 
     ["Daemon and locks"]
@@ -160,7 +164,7 @@ settings! {
     syslogfacility: String = "daemon", "The facility in syslog and the journal.";
     color: Color = "ansi", "How the console is coloured.";
     report: bool = "true", "Send a report after each run, and write `lastrunreport`.";
-    exclude_unchanged_resources: bool = "false", "Leave resources that were in sync out of reports.";
+    exclude_unchanged_resources: bool = "<release>", "Leave resources that were in sync out of reports.";
     summarize: bool = "false", "Print the run's metrics, and where its time went.";
     graph: bool = "false", "Write the catalog's graphs to `graphdir`.";
     graph_around: Option<String> = "", "Write the graphs, cut down to this resource and its neighbours. ragent only.";
@@ -198,11 +202,11 @@ settings! {
     waitforcert: Duration = "2m", "How often to ask for a certificate. One-time runs wait only if given the flag.";
     maxwaitforcert: Limit = "unlimited", "How long to keep asking.";
     ca_refresh_interval: Option<Duration> = "1d", "How often the CA bundle is fetched again. Empty means never.";
-    crl_refresh_interval: Option<Duration> = "1d", "How often the CRLs are fetched again. Empty means never.";
+    crl_refresh_interval: Option<Duration> = "<release>", "How often the CRLs are fetched again. Empty means never.";
     hostcert_renewal_interval: Duration = "30d", "Ask for renewal this long before expiry. 0 means never.";
 
     ["Files"]
-    layout: String = "auto", "Whose default folders apply: `debian`, `aio` or `auto`. A flag only. ragent only.";
+    layout: String = "auto", "Whose default folders apply: `aio`, `debian`, `fedora` or `auto`. A flag only. ragent only.";
     confdir: Place = "<layout>", "Configuration.";
     config_file_name: String = "puppet.conf", "The name of the settings file.";
     config: Place = "$confdir/$config_file_name", "The settings file.";

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ragent_api::log;
 use ragent_config::Config;
+use ragent_release::Behaviour;
 use reqwest::{Method, Url};
 use tokio::runtime::Runtime;
 
@@ -195,6 +196,11 @@ impl Client {
             Service::Report => (&config.report_server, config.report_port, config.is_set("report_server")),
         };
         let Some(first) = config.server_list.first().filter(|_| !is_own) else {
+            let release = &config.followed.release;
+            if !is_own && !config.is_set("server") && release.has(Behaviour::RequiresServerSetting) {
+                let advice = "run `ragent config set server NAME`";
+                return Err(Failure::Lasting(format!("No server is set, and {release} has no default; {advice}")));
+            }
             return Ok(origin("https", host, port)?);
         };
         if matches!(access, Access::Unverified | Access::WithoutCurrentCrl) {

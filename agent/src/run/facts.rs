@@ -146,6 +146,9 @@ pub(super) fn native(config: &Config) -> Facts {
         ("clientnoop", json!(config.noop)),
     ];
     facts.values.extend(own.map(|(name, value)| (name.to_owned(), value)));
+    if let Some(implementation) = config.followed.release.implementation() {
+        facts.values.insert("implementation".to_owned(), json!(implementation));
+    }
     if config.is_set("environment") {
         facts.values.insert("agent_specified_environment".to_owned(), json!(config.environment));
     }

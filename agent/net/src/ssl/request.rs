@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ragent_api::log;
 use ragent_config::{KeyType, Settings, decode_text};
+use ragent_release::Behaviour;
 use rcgen::{Attribute, CertificateParams, CustomExtension, DistinguishedName, DnType, KeyPair, RsaKeySize, SanType};
 use rustls::pki_types::PrivateKeyDer;
 use serde::Deserialize;
@@ -88,7 +89,9 @@ pub(crate) fn new_request(settings: &Settings, key: &KeyPair) -> Result<Vec<u8>>
         parameters.custom_extensions.push(CustomExtension::from_oid_content(&oid, content));
     }
     let mut attributes = resolve(wanted.custom_attributes)?;
-    if !settings.hostcert_renewal_interval.is_zero() {
+    // The CA answers this with a short-lived certificate, which an older agent would let expire after a swap back.
+    let can_renew = settings.followed.release.has(Behaviour::RequestsAutoRenewal);
+    if can_renew && !settings.hostcert_renewal_interval.is_zero() {
         attributes.entry(oids.resolve(AUTO_RENEW)?).or_insert_with(|| "true".to_owned());
     }
     let attributes =

@@ -1,0 +1,13 @@
+//! Which Puppet or OpenVox agent the host has, and what differs between their releases and packages.
+//!
+//! ragent acts as the installed agent would. No other crate compares versions: each asks a [`Release`].
+
+mod differences;
+mod installation;
+mod layout;
+mod version;
+
+pub use differences::{Behaviour, DEFAULTS, Product, Release, Since};
+pub use installation::{Installation, VENDOR_PREFIX};
+pub use layout::{DIRECTORIES, Layout};
+pub use version::Version;
