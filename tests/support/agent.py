@@ -1,5 +1,6 @@
 """Drives ragent, or Puppet as the oracle, on a scratch folder."""
 
+import base64
 import json
 import os
 import stat
@@ -65,6 +66,13 @@ RubyLoader.add_multi_constructor("!ruby/object:", lambda loader, _, node: loader
 
 def load_yaml(path):
     return yaml.load(Path(path).read_bytes(), RubyLoader)
+
+
+def with_plain_checksum(event):
+    """Puppet reports the checksum of new content in Base64, having taken it for binary data."""
+    value = event["desired_value"]
+    is_encoded = event["property"] == "content" and str(value).startswith(base64.b64encode(b"{sh").decode())
+    return event | {"desired_value": base64.b64decode(value).decode()} if is_encoded else event
 
 
 @dataclass

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import island
-from support.agent import DEBIAN_MODULES, HOSTS, RAGENT, RELEASES, Host, Oracle, Run, module_name
+from support.agent import DEBIAN_MODULES, HOSTS, RAGENT, RELEASES, Host, Oracle, Run, module_name, with_plain_checksum
 
 DEFAULT_RELEASE = RELEASES[0]
 # Runs a test that uses `throwaway` or `twins` once with each agent.
@@ -207,7 +207,7 @@ class Twins:
 
 def comparable(events):
     def cut(event):
-        return event | {"message": event["message"].split(" failed: ")[0]}
+        return with_plain_checksum(event) | {"message": event["message"].split(" failed: ")[0]}
 
     return {reference: [cut(event) for event in listed] for reference, listed in events.items()}
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
-use ragent_api::{AnyProvider, Delegate, Params, Route};
+use ragent_api::{AnyProvider, Delegate, Resource, Route};
 
 use crate::catalog::capitalize;
 use crate::types::{Purge, Schedules};
@@ -38,7 +38,7 @@ impl Registry {
         self.providers.get(kind).or_else(|| self.providers.get(&*capitalize(kind))).map(Rc::as_ref)
     }
 
-    pub(crate) fn objection(&self, resource: &ragent_api::Resource) -> Option<String> {
+    pub(crate) fn objection(&self, resource: &Resource) -> Option<String> {
         self.delegate.as_ref()?.objection(resource)
     }
 
@@ -51,10 +51,10 @@ impl Registry {
     }
 
     /// Calls the Deferred functions in those parameters that are `wanted`.
-    pub(crate) fn evaluate(&self, params: &mut Params, wanted: impl Fn(&str) -> bool) -> Result<()> {
-        let deferred = params.deferred().filter(|(name, _)| wanted(name));
+    pub(crate) fn evaluate(&self, resource: &mut Resource, wanted: impl Fn(&str) -> bool) -> Result<()> {
+        let deferred = resource.params.deferred().filter(|(name, _)| wanted(name));
         for (name, function) in deferred.map(|(name, function)| (name, function.to_owned())).collect::<Vec<_>>() {
-            let evaluated = self.delegate.as_ref().map(|delegate| delegate.evaluate(params, name));
+            let evaluated = self.delegate.as_ref().map(|delegate| delegate.evaluate(resource, name));
             if let Err(error) = evaluated.unwrap_or_else(|| Err(anyhow::anyhow!("there is no Ruby to run it"))) {
                 bail!("Parameter {name} calls the Deferred function '{function}', which failed: {error:#}");
             }

@@ -18,6 +18,8 @@ pub struct Options {
     pub noop: bool,
     /// Under `noop`, whether `noop => false` still has a resource applied. Never so for the `--noop` flag.
     pub resources_may_opt_out_of_noop: bool,
+    /// Whether a noop event is worded as the change itself, rather than by its two values.
+    pub words_noop_as_change: bool,
     pub tags: Vec<String>,
     pub skip_tags: Vec<String>,
     /// `ignoreschedules`
@@ -46,6 +48,7 @@ impl Default for Options {
         Self {
             noop: false,
             resources_may_opt_out_of_noop: false,
+            words_noop_as_change: false,
             tags: Vec::new(),
             skip_tags: Vec::new(),
             ignore_schedules: false,

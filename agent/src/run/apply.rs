@@ -10,6 +10,7 @@ use ragent_api::{Command, Host, HostSettings, log, process, stop};
 use ragent_config::{Config, Origin, Settings};
 use ragent_engine::{Catalog, Options, Registry, Transaction};
 use ragent_net::{Client, Files};
+use ragent_release::Behaviour;
 use ragent_store::Store;
 
 use super::Outcome;
@@ -48,6 +49,7 @@ pub fn options(config: &Config) -> Options {
     Options {
         noop: config.noop,
         resources_may_opt_out_of_noop: config.origin("noop") != Origin::CommandLine,
+        words_noop_as_change: config.followed.release.has(Behaviour::WordsNoopAsChange),
         tags: config.tags.clone(),
         skip_tags: config.skip_tags.clone(),
         ignore_schedules: config.ignoreschedules,

@@ -78,6 +78,7 @@ impl Providers {
             cache_folder: config.statedir.is_dir().then(|| config.statedir.join("ragent/ruby")),
             caches_code: config.ruby_code_cache,
             strict_noop: is_strict_noop,
+            preprocess_deferred: config.preprocess_deferred,
             timeout: Some(config.plugin_timeout).filter(|timeout| !timeout.is_zero()),
         };
         let (native, shared) = (built_in(), Arc::clone(config));

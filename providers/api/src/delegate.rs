@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{AnyProvider, Params, Resource};
+use crate::{AnyProvider, Resource};
 
 pub trait Delegate {
     /// Why a resource that a built-in provider would take must be handed over all the same.
@@ -13,7 +13,7 @@ pub trait Delegate {
     fn provider(&self, kind: &str, reason: &str, generated: bool) -> Result<(Route, &'static AnyProvider)>;
 
     /// Replaces a parameter with what it comes to once its Deferred functions have been called.
-    fn evaluate(&self, params: &mut Params, name: &'static str) -> Result<()>;
+    fn evaluate(&self, resource: &mut Resource, name: &'static str) -> Result<()>;
 }
 
 /// Who manages a resource.

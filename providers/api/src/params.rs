@@ -15,6 +15,7 @@ pub struct Params {
     values: Vec<(&'static str, Value)>,
     sensitive: Vec<&'static str>,
     /// Rich values as they arrived, for providers that need the wrappers that decoding takes off.
+    /// One that is not among `values` is postponed.
     pub(crate) undecoded: Vec<(&'static str, Value)>,
 }
 
@@ -36,6 +37,15 @@ impl Params {
     pub fn with(mut self, name: &'static str, value: impl Into<Value>) -> Self {
         self.set(name, value);
         self
+    }
+
+    /// Hides a parameter whose Deferred functions have not been called yet.
+    pub fn postpone(&mut self, name: &'static str) {
+        self.values.retain(|(known, _)| *known != name);
+    }
+
+    pub fn postponed_names(&self) -> impl Iterator<Item = &'static str> {
+        self.undecoded.iter().map(|(name, _)| *name).filter(|name| !self.has(name))
     }
 
     pub fn mark_sensitive(&mut self, name: &'static str) {

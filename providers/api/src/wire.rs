@@ -137,10 +137,14 @@ pub fn resource_json(Resource { kind, title, tags, file, line, params }: &Resour
     // Where the wrappers are still inside the value, they say which parts are sensitive.
     let is_bare = |name: &&&str| params.has(name) && params.undecoded.iter().all(|(known, _)| known != *name);
     let sensitive: Vec<_> = params.sensitive_names().iter().filter(is_bare).collect();
-    json!({
+    let mut resource = json!({
         "type": kind, "title": title, "tags": tags, "file": file, "line": line,
         "parameters": parameters, "sensitive_parameters": sensitive,
-    })
+    });
+    for name in params.postponed_names() {
+        resource["postponed"][name] = json!({"value": params.json(name), "sensitive": params.is_sensitive(name)});
+    }
+    resource
 }
 
 struct Plain(Value);

@@ -3,12 +3,11 @@
 module Ragent
   # Puppet's objects for the whole catalog. Only some are managed here; the rest are there to be looked at.
   class Catalog
-    CONTAINERS = %w[Class Node Stage].freeze
-
     attr_reader :graph
 
-    def initialize(runtime)
+    def initialize(runtime, functions)
       @runtime = runtime
+      @conversion = Conversion.new(runtime, functions)
       @graph = Puppet::Resource::Catalog.new(Puppet[:certname], runtime.environment).extend(LazyGraph)
       @graph.catalog_format = 1
       @graph.host_config = true
@@ -33,7 +32,7 @@ module Ragent
     def manage(json)
       @graph.make(json['type'])
       known = @sources[reference(json)]
-      resource = [:generated, json['parameters']].include?(known) && @graph.resource(json['type'], json['title'])
+      resource = [:generated, source(json)].include?(known) && @graph.resource(json['type'], json['title'])
       resource ||= add(json)
       resource.finish
       @managed[reference(json)] = resource
@@ -103,31 +102,17 @@ module Ragent
       "#{json['type']}[#{json['title']}]"
     end
 
+    def source(json)
+      json.values_at('parameters', 'postponed')
+    end
+
     def add(json)
-      resource = convert(json)
+      resource = @conversion.convert(json, @graph)
       old = @graph.resource(resource.ref)
       @graph.remove_resource(old) if old && old.ref == resource.ref
       @graph.add_resource(resource)
-      @sources[reference(json)] = json['parameters']
+      @sources[reference(json)] = source(json)
       resource
-    end
-
-    def convert(json)
-      plain = Puppet::Resource.from_data_hash(json.merge('parameters' => {}))
-      json['parameters'].each { |name, value| plain[name] = unwrap_binary(RichData.load(value)) }
-      # Only the agent decides on noop. Its flag can overrule the resource, which then must not think otherwise.
-      plain.delete(:noop) if @runtime.strict_noop?
-      plain.catalog = @graph
-      plain.kind = container?(json['type']) ? 'defined_type' : 'compilable_type'
-      container?(json['type']) ? Puppet::Type.type(:component).new(plain) : plain.to_ral
-    end
-
-    def container?(type)
-      type != 'Stage' && (CONTAINERS.include?(type) || type.include?('::') || Puppet::Type.type(type).nil?)
-    end
-
-    def unwrap_binary(value)
-      value.is_a?(Puppet::Pops::Types::PBinaryType::Binary) ? value.binary_buffer : value
     end
   end
 end

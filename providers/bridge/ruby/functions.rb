@@ -29,13 +29,17 @@ module Ragent
 
   # Calls Deferred functions.
   class Functions
-    def initialize(runtime, facts)
+    def initialize(runtime, facts, wire)
       @runtime = runtime
       @facts = facts
+      @wire = wire
     end
 
-    def evaluate(json)
-      RichData.dump(resolver.resolve(RichData.load(json)))
+    def evaluate(json, for_log: false)
+      evaluation = Evaluation.new(compiler.topscope, lazy: @runtime.lazy?, for_log: for_log) do |secret|
+        @wire.tell(secret: secret)
+      end
+      compiler.with_context_overrides { evaluation.result_of(RichData.load(json)) }
     end
 
     def exist?(name)
@@ -45,14 +49,14 @@ module Ragent
 
     private
 
-    def resolver
-      @resolver ||= begin
-        compiler = Puppet::Parser::ScriptCompiler.new(@runtime.environment, Puppet[:certname], @runtime.synced?)
+    def compiler
+      @compiler ||= begin
+        Evaluation.sensitive.prepend(Evaluation::Redactions)
+        made = Puppet::Parser::ScriptCompiler.new(@runtime.environment, Puppet[:certname], @runtime.synced?)
         # The compiler makes loaders of its own, and the functions must be those that its scope can see.
-        Puppet.push_context(loaders: compiler.loaders)
-        Puppet::Pops::Evaluator::DeferredResolver.new(compiler).tap do |made|
-          made.set_facts_variable(Puppet::Node::Facts.new(Puppet[:certname], Marshal.load(Marshal.dump(@facts.all))))
-        end
+        Puppet.push_context(loaders: made.loaders)
+        made.topscope.set_facts(Marshal.load(Marshal.dump(@facts.all)))
+        made
       end
     end
   end

@@ -6,10 +6,10 @@ module Ragent
     RELATIONSHIPS = %i[require subscribe before notify].freeze
     ALWAYS_OFFERED = %w[catalog validate relations usable inspect instances].freeze
 
-    def initialize(runtime, wire)
+    def initialize(runtime, functions, wire)
       @runtime = runtime
       @wire = wire
-      @catalog = Catalog.new(runtime)
+      @catalog = Catalog.new(runtime, functions)
       @providers = Providers.new(@catalog)
       # By reference: what planning found, until it is asked for.
       @planned = {}
@@ -189,7 +189,14 @@ module Ragent
       return described.merge(sensitive: true) if property.sensitive
 
       shown = [property.is_to_s(current).to_s, property.should_to_s(property.should).to_s]
-      described.merge(previous: current, desired: property.should, shown: shown)
+      described.merge(previous: current, desired: property.should, shown: shown, message: wording(property, current))
+    end
+
+    # For a noop event. A change that is made is worded again afterwards.
+    def wording(property, current)
+      @runtime.quietly { property.change_to_s(current, property.should) }
+    rescue StandardError
+      nil
     end
   end
 end

@@ -11,6 +11,7 @@ module Ragent
       @wire = wire
       @muted = false
       @strict_noop = hello['noop']
+      @lazy = !hello['preprocess_deferred']
       Library.load('puppet')
       raise "Puppet #{Puppet.version} is too old; ragent needs 7 or later" if Puppet.version.to_i < 7
 
@@ -28,6 +29,11 @@ module Ragent
     # Whether nothing at all will be applied in this run.
     def strict_noop?
       @strict_noop
+    end
+
+    # Whether Deferred functions are called in their resource's turn.
+    def lazy?
+      @lazy
     end
 
     # Runs a block whose messages are of no interest.

@@ -48,7 +48,7 @@ module Ragent
       when 'facts' then facts(request)
       when 'finish' then finish(request)
       when 'library' then Puppet.version if runtime
-      when 'evaluate' then functions.evaluate(request['value'])
+      when 'evaluate' then RichData.dump(functions.evaluate(request['value'], for_log: request['for_log']))
       when 'function' then functions.exist?(request['name'])
       when 'inspect' then resources.inspect_resource(request)
       when *ABOUT_RESOURCES then resources.public_send(request['op'], request)
@@ -97,11 +97,11 @@ module Ragent
     end
 
     def functions
-      @functions ||= Functions.new(runtime, @facts)
+      @functions ||= Functions.new(runtime, @facts, @wire)
     end
 
     def resources
-      @resources ||= Resources.new(runtime, @wire)
+      @resources ||= Resources.new(runtime, functions, @wire)
     end
   end
 end

@@ -20,7 +20,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use foreign::Foreign;
 use peer::Peer;
-use ragent_api::{AnyProvider, Delegate, Params, Resource, Route, log};
+use ragent_api::{AnyProvider, Delegate, Resource, Route, log};
 pub use ruby::interpreter;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
@@ -52,6 +52,7 @@ pub struct Settings {
     pub caches_code: bool,
     /// Nothing at all will be applied in this run.
     pub strict_noop: bool,
+    pub preprocess_deferred: bool,
     /// How long a plugin may take over one request; `None` for ever.
     pub timeout: Option<Duration>,
 }
@@ -251,10 +252,11 @@ impl Delegate for Bridge {
         Ok((route, provider.map_err(|message| anyhow!(message))?))
     }
 
-    fn evaluate(&self, params: &mut Params, name: &'static str) -> Result<()> {
+    fn evaluate(&self, Resource { kind, params, .. }: &mut Resource, name: &'static str) -> Result<()> {
         self.start_puppet(&format!("Parameter {name} is Deferred"))?;
         self.ruby.keep_secret(params);
-        let result = self.ruby.call(json!({"op": "evaluate", "value": params.json(name)}), None)?;
+        let request = json!({"op": "evaluate", "value": params.json(name), "for_log": *kind == "Notify"});
+        let result = self.ruby.call(request, None)?;
         params.set_json(name, &result).context("its result could not be read")?;
         self.ruby.keep_secret(params);
         Ok(())

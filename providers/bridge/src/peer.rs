@@ -144,6 +144,10 @@ impl Peer {
                     self.log(entry, host);
                 } else if let Some(property) = message["done"].as_str() {
                     self.done.borrow_mut().push((intern(property), message["message"].as_str().map(str::to_owned)));
+                } else if let Some(secret) = message["secret"].as_str() {
+                    let mut holder = Params::default().with("secret", secret);
+                    holder.mark_sensitive("secret");
+                    self.keep_secret(&holder);
                 } else if let Some(next) = message["working_on"].as_str() {
                     (task, started) = (format!(", at work on {next},"), Instant::now());
                 } else {

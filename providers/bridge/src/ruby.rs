@@ -16,7 +16,7 @@ macro_rules! sources {
     ($($name:literal),*) => { [$((concat!("ragent/", $name), include_str!(concat!("../ruby/", $name)))),*] };
 }
 
-const SOURCES: [(&str, &str); 14] = sources![
+const SOURCES: [(&str, &str); 16] = sources![
     "wire.rb",
     "code_cache.rb",
     "library.rb",
@@ -25,7 +25,9 @@ const SOURCES: [(&str, &str); 14] = sources![
     "turns.rb",
     "runtime.rb",
     "facts.rb",
+    "deferred.rb",
     "functions.rb",
+    "conversion.rb",
     "lazy_graph.rb",
     "catalog.rb",
     "providers.rb",
@@ -96,6 +98,7 @@ pub fn peer(settings: &Settings, facts: Rc<Facts>) -> Peer {
             "kept_facts": core.kept,
             "fact_concurrency": settings.fact_concurrency,
             "noop": settings.strict_noop,
+            "preprocess_deferred": settings.preprocess_deferred,
             "debug": ragent_api::log::enabled(ragent_api::log::Level::Debug),
         })
     })

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use ragent_api::log::{Level, Subject};
-use ragent_api::{AnyProvider, AnySpec, Resource, Route, Value, is_metaparameter};
+use ragent_api::{AnyProvider, AnySpec, Resource, Route, is_metaparameter};
 
 use super::{Body, Late, Member, Model};
 use crate::guard::guarded;
@@ -30,10 +30,10 @@ impl<'registry> Model<'registry> {
         let is_needed_now = |name: &str| {
             is_early || is_metaparameter(name) || Some(name) == namevar || matches!(name, "name" | "path" | "provider")
         };
-        self.registry.evaluate(&mut resource.params, is_needed_now).map_err(|error| scrubbed(resource, &error))?;
+        self.registry.evaluate(resource, is_needed_now).map_err(|error| scrubbed(resource, &error))?;
         let late: Vec<_> = resource.params.deferred().map(|(name, _)| name).collect();
         let whole = (!late.is_empty()).then(|| resource.clone());
-        late.into_iter().for_each(|name| resource.params.set(name, Value::Undef));
+        late.into_iter().for_each(|name| resource.params.postpone(name));
         Ok(whole)
     }
 
@@ -58,6 +58,7 @@ impl<'registry> Model<'registry> {
                 member.late =
                     late.map(|unevaluated| Box::new(Late { provider, unevaluated, evaluated: Default::default() }));
                 validate(resource, provider)
+                    .or_else(|error| validate_with_placeholders(resource, provider).ok_or(error))
                     .map_or_else(|error| Body::Broken(format!("{error:#}")), |spec| Body::Managed(provider, spec))
             }
         };
@@ -114,7 +115,7 @@ impl<'registry> Model<'registry> {
         };
         let evaluate = || {
             let mut resource = late.unevaluated.clone();
-            let spec = self.registry.evaluate(&mut resource.params, |_| true).and_then(|()| {
+            let spec = self.registry.evaluate(&mut resource, |_| true).and_then(|()| {
                 let mut spec = validate(&resource, late.provider)?;
                 guarded(|| late.provider.resolve(&mut spec, &self.index)).map(|()| spec)
             });
@@ -122,6 +123,19 @@ impl<'registry> Model<'registry> {
         };
         late.evaluated.get_or_init(evaluate).1.as_ref().map(|spec| (late.provider, spec)).map_err(String::as_str)
     }
+}
+
+/// A late resource needs a spec for its automatic relationships, even if a required parameter is still to come.
+fn validate_with_placeholders(resource: &Resource, provider: &AnyProvider) -> Option<AnySpec> {
+    resource.params.postponed_names().next()?;
+    // A word and a path: one of them suits nearly every parameter.
+    ["deferred", "/deferred"].into_iter().find_map(|placeholder| {
+        let mut stand_in = resource.clone();
+        for name in resource.params.postponed_names() {
+            stand_in.params.set(name, placeholder);
+        }
+        validate(&stand_in, provider).ok()
+    })
 }
 
 fn validate(resource: &Resource, provider: &AnyProvider) -> Result<AnySpec> {

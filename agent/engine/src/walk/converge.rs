@@ -56,7 +56,8 @@ impl<'run> Walk<'run> {
         let Plan::Change(mut changes, step) = plan else { return };
         record.show_diffs(self.model.resource(task.position), &changes, self.host.reader().settings().show_diff);
         if self.is_noop(task.position) {
-            return self.note_all(task, record, changes, &Outcome::HeldBack);
+            let outcome = Outcome::HeldBack { as_change: self.options.words_noop_as_change };
+            return self.note_all(task, record, changes, &outcome);
         }
         self.foresee_debts(task.position, &changes);
         let started = Instant::now();

@@ -24,8 +24,8 @@ pub struct Record {
 
 pub enum Outcome {
     Made,
-    /// By noop.
-    HeldBack,
+    /// By noop. With `as_change`, it is worded as the change itself.
+    HeldBack { as_change: bool },
     Failed(String),
 }
 
@@ -114,16 +114,20 @@ impl Record {
             _ if change.sensitive => (REDACTED.into(), REDACTED.into()),
             shown => shown.unwrap_or_else(|| (change.previous.to_string(), change.desired.to_string())),
         };
+        let own_message = change.message.take();
+        let as_made = || own_message.unwrap_or_else(|| usual_message(&change, &previous, &desired));
         let (status, mut message) = match outcome {
             Outcome::Failed(why) => {
                 (EventStatus::Failure, format!("change from {previous} to {desired} failed: {why}"))
             }
-            Outcome::HeldBack => (EventStatus::Noop, format!("current_value {previous}, should be {desired} (noop)")),
+            Outcome::HeldBack { as_change: true } if !change.sensitive => {
+                (EventStatus::Noop, format!("{} (noop)", as_made()))
+            }
+            Outcome::HeldBack { .. } => {
+                (EventStatus::Noop, format!("current_value {previous}, should be {desired} (noop)"))
+            }
             Outcome::Made if change.sensitive => (EventStatus::Success, format!("changed {previous} to {desired}")),
-            Outcome::Made => (
-                EventStatus::Success,
-                change.message.take().unwrap_or_else(|| usual_message(&change, &previous, &desired)),
-            ),
+            Outcome::Made => (EventStatus::Success, as_made()),
         };
         if corrective {
             message.push_str(" (corrective)");
