@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import DEBIAN_MODULES, Host, snapshot
+from support.agent import DEBIAN_MODULES, RELEASES, Host, snapshot
 
 MANUAL = Path(__file__).parents[1] / "docs/check.md"
 PLUGINS = {
@@ -89,16 +89,17 @@ def test_lists_who_serves_each_type_fact_and_function(node):
     """
     well_known = (DEBIAN_MODULES / "puppetlabs-stdlib/lib/facter/puppet_settings.rb").read_bytes()
     node.code(manifest, PLUGINS | {"modules/site/lib/facter/puppet_settings.rb": well_known})
-    found = node.check("--json", "--puppet_version=7.0.0", code=0)
+    found = node.check("--json", code=0)
     assert (found["format"], found["verdict"], found["environment"]) == (1, "safe", "check")
     assert support(found["types"]) == {"file": "native", "service": "native", "lamp": "ruby"}
     assert support(found["facts"]).items() >= {"os": "native", "room": "external", "rack": "ruby"}.items()
     assert support(found["facts"])["puppet_vardir"] == "native"
-    assert node.server.facts(node.certname)["puppet_vardir"] == str(node.state / "vardir")
+    # Puppet can't load that file without the rest of stdlib.
+    assert {"name": "puppet_vardir", "puppet": None, "ragent": f"{node.state}/vardir"} in found["steering"]["facts"]
     assert support(found["functions"]) == {"join": "ruby", "site::stamp": "ruby"}
     assert found["puppet_service"] is True
-    assert "set puppet_version = 7.23" in found["notes"][0]
-    assert found["notes"][1].startswith("File[/etc/cron.d/puppet] seems to start `puppet agent`")
+    assert found["followed_agent"].startswith("Puppet 7.23.0 with Facter 4.3")
+    assert found["notes"][0].startswith("File[/etc/cron.d/puppet] seems to start `puppet agent`")
     assert all(f"`{key}`" in MANUAL.read_text() for key in found)
 
 
@@ -120,6 +121,40 @@ def test_names_all_that_stands_in_the_way(node):
     assert found["problems"] == ["ragent cannot run the custom facts"]
     assert f"rack.rb in {node.state}/vardir/lib/facter" in found["facts"][-1]["reason"]
     assert support(node.check("--json", "--ruby_facts=warn", code=2)["types"])["lamp"] == "unsupported"
+
+
+def test_acting_as_another_release_than_the_installed_one_is_not_safe(node):
+    node.code("notify { 'a': }")
+    found = node.check("--json", "--ruby=none", "--puppet_version=8.10.0", code=2)
+    assert found["problems"] == ["Puppet 7.23.0 is installed, and puppet_version makes ragent act as Puppet 8.10.0"]
+
+
+def test_a_fact_that_differs_stands_in_the_way_only_if_it_steers_the_catalog(node):
+    fact = {"modules/site/lib/facter/runner.rb": "Facter.add(:runner) { setcode { defined?(Ragent).to_s } }\n"}
+    unsteady = "notify { 'time': message => String(Timestamp()) }\n"
+    node.code(unsteady, fact)
+    assert "The facts that differ make no difference" in node.check(code=0)
+    node.code(unsteady + "notify { 'steered': message => $facts['runner'] }", fact)
+    found = node.check("--json", code=2)["steering"]
+    assert "runner" in [difference["name"] for difference in found["facts"]]
+    assert [difference["name"] for difference in found["catalog"]] == ["Notify[steered]/message"]
+
+
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_pending_changes_are_compared_by_their_values_on_every_release(throwaway, puppet_server):
+    manifest = """
+        file { '/srv/new': content => 'b' }
+        file { '/etc/issue': content => 'b', mode => '0600', owner => 'daemon' }
+        package { 'tree': }
+        user { 'daemon': groups => ['adm', 'mail'], shell => '/bin/false' }
+        exec { '/bin/true': returns => [0, 2] }
+    """
+    puppet_server.environment("pending", manifest)
+    flags = (*puppet_server.flags, "--environment=pending")
+    throwaway.ragent.certname = f"pending-{throwaway.release}.test"
+    throwaway.ragent.run("ssl", "bootstrap", *flags).expect(0)
+    said = throwaway.ragent.run("check", "--compare", *flags).expect(0).output
+    assert "Puppet would change 5 resources, and ragent 5." in said
 
 
 def test_without_a_new_catalog_nothing_is_known(node):

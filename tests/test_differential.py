@@ -1,6 +1,5 @@
 """Puppet and ragent get the same catalog on the same files, and must leave the same tree and report the same."""
 
-import base64
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import Host, Oracle, snapshot
+from support.agent import Host, Oracle, snapshot, with_plain_checksum
 from support.scenarios import SCENARIOS
 
 PHASES = {"noop": ("--noop",), "first": (), "second": ()}
@@ -47,11 +46,7 @@ def assert_same(puppet, ragent):
 
 
 def decoded(events):
-    """Puppet 7 reports the checksum of new content in base64, having taken it for binary data."""
-    for event in (event for listed in events.values() for event in listed):
-        if event["property"] == "content" and event["desired_value"].startswith("e3"):
-            event["desired_value"] = base64.b64decode(event["desired_value"]).decode()
-    return events
+    return {reference: list(map(with_plain_checksum, listed)) for reference, listed in events.items()}
 
 
 def play(agent, root):

@@ -26,6 +26,16 @@ PAUSE_PUPPET = "systemctl kill --signal=STOP puppet"
 STATUS = "systemctl show --property=StatusText ragent"
 IDLE = f"[[ $({STATUS}) == *'next run at'* ]]"
 
+# It owns Puppet's unit by its other path, and does on removal what the vendors' packages do.
+VENDORS_PACKAGE = """
+cd /run; mkdir -p vendor/DEBIAN vendor/usr/lib/systemd/system
+cp /lib/systemd/system/puppet.service vendor/usr/lib/systemd/system
+printf '%s\\n' 'Package: vendor' 'Version: 1' 'Architecture: all' 'Maintainer: -' 'Description: -' >vendor/DEBIAN/control
+printf '%s\\n' '#!/bin/sh' 'systemctl --no-reload disable puppet.service' 'systemctl stop puppet.service' |
+  install /dev/stdin vendor/DEBIAN/prerm
+dpkg-deb --build vendor
+"""
+
 
 class Site:
     def __init__(self, guest, server):
@@ -82,7 +92,7 @@ def site(guest, puppet_server):
         before.write("/etc/puppet/puppet.conf", settings)
         before.run("echo 127.0.0.1 puppet >>/etc/hosts; puppet agent --test --keylength 2048").expect(2)
         assert "The swap is safe" in before.sh(shipped.examples("migrating", "Look first")[0])
-        # Or each check would load Puppet's library, to learn its version.
+        # Or each check would run Puppet, to learn its facts.
         before.sh("ragent config set ruby none --section main")
         files = before.sh("tar -czC / etc/motd etc/puppet/puppet.conf var/cache/puppet var/lib/puppet | base64")
     guest.sh("base64 -d | tar -xzC /", files.encode())
@@ -109,6 +119,7 @@ def test_the_swap_finds_nothing_to_change(site):
     assert not site.guest.succeeds("pgrep -x puppet")
     assert "--runinterval=2h" in site.sh(f"ps -o args= {site.show('MainPID')}")
     assert "already runs" in site.sh("ragent swap")
+    assert site.sh("puppet config print followed_agent; puppet --version").endswith("vendor_ruby\n7.23.0\n")
 
 
 def test_ragent_goes_on_from_puppets_state(site):
@@ -184,7 +195,8 @@ def test_going_back_waits_for_the_run(site):
     site.sh(PAUSE_PUPPET)
     assert site.states("ragent", "puppet") == ["disabled/inactive", "enabled/active"]
     assert "/usr/bin/puppet agent" in site.sh(f"ps -o args= {site.show('MainPID', 'puppet')}")
-    assert not site.guest.succeeds(f"test -L {LINK} -o -e /var/lib/ragent")
+    assert not site.guest.succeeds(f"test -L {LINK} -o -e /var/lib/ragent -o -L /usr/bin/puppet")
+    assert site.sh("dpkg-divert --list /usr/bin/puppet") == ""
 
 
 @long
@@ -226,6 +238,19 @@ def test_a_run_can_make_the_swap(site):
     site.server.environment("swap", shipped.examples("migrating", "A fleet")[0])
     site.guest.run("ragent --test").expect(2)
     assert site.states("ragent", "puppet") == ["enabled/active", "alias/active"]
+
+
+@long
+def test_replacing_the_vendors_package_leaves_ragent_running(site):
+    site.sh(VENDORS_PACKAGE + "dpkg --install /run/vendor.deb")
+    before = site.show("MainPID")
+    site.sh("dpkg --remove vendor")
+    assert site.states("ragent", "puppet") == ["enabled/active", "alias/active"]
+    assert site.show("MainPID") != before
+
+    site.sh("systemctl stop puppet; dpkg --install /run/vendor.deb")
+    assert site.states("ragent") == ["enabled/inactive"]
+    site.sh("systemctl start ragent")
 
 
 @long

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::file::unquote;
-use crate::others;
+use crate::{abbreviation, others};
 
 /// Whether an option has a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,18 @@ pub enum Takes {
 /// An option that is not a setting: its long name with dashes, its letter, and whether it has a value.
 #[derive(Clone, Copy, Debug)]
 pub struct CommandOption(pub &'static str, pub Option<char>, pub Takes);
+
+/// A command, action or option that ragent lacks, and that Puppet may have.
+#[derive(Debug)]
+pub struct Unserved(pub String);
+
+impl std::fmt::Display for Unserved {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unserved {}
 
 const EVERYWHERE: &[CommandOption] = &[
     CommandOption("debug", Some('d'), Takes::Nothing),
@@ -68,7 +80,7 @@ impl CommandLine {
             let (name, has_value) = own
                 .map(|option| (option.0, option.2 != Takes::Nothing))
                 .or(setting.map(|known| (known.name, !known.is_boolean)))
-                .with_context(|| format!("Unknown option -{letter}; see --help"))?;
+                .ok_or_else(|| Unserved(format!("Unknown option -{letter}; see --help")))?;
             if has_value {
                 let attached = Some(&letters[at + letter.len_utf8()..]).filter(|value| !value.is_empty());
                 return self.add_flag(name, attached, rest, options);
@@ -123,7 +135,11 @@ impl CommandLine {
             let negations: Vec<_> = negations.collect();
             let names = options.iter().map(|option| option.0).chain(others::all().map(|known| known.name));
             let names = names.chain(negations.iter().map(String::as_str));
-            bail!("Unknown option --{flag}{}", crate::suggestion(flag, "--", names, "; see --help"));
+            let names: Vec<_> = names.collect();
+            if let Some(whole) = abbreviation::complete(flag, &names)? {
+                return self.add_flag(whole, value, rest, options);
+            }
+            bail!(Unserved(format!("Unknown option --{flag}{}", crate::suggestion(flag, "--", names, "; see --help"))));
         }
         Ok(())
     }
@@ -141,6 +157,11 @@ impl CommandLine {
     /// The setting's last value on the command line, unexpanded.
     pub fn setting(&self, setting: &str) -> Option<&str> {
         self.settings.iter().rfind(|(name, _)| *name == setting).map(|(_, value)| value.as_str())
+    }
+
+    /// The settings that were typed, each with its last value.
+    pub fn settings(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.settings.iter().filter_map(|(name, _)| Some((*name, self.setting(name)?)))
     }
 
     /// Gives a setting as if it came first on the command line, so that a flag that was typed still wins.

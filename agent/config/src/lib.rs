@@ -3,6 +3,7 @@
 //! [`CommandLine::parse`] splits the arguments, and [`Config::load`] lays them over puppet.conf and the defaults.
 //! Every setting is one row of the table in `table.rs`, which also gives [`Settings`] its typed fields.
 
+mod abbreviation;
 mod command_line;
 mod edit;
 mod file;
@@ -18,7 +19,7 @@ mod table;
 mod text;
 mod unhonoured;
 
-pub use command_line::{CommandLine, CommandOption, Takes};
+pub use command_line::{CommandLine, CommandOption, Takes, Unserved};
 pub use edit::{Document, plain_value};
 pub use file::Section;
 pub use followed::Followed;

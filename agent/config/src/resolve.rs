@@ -4,13 +4,14 @@ use std::fmt;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ragent_release::{Behaviour, Installation, Layout};
 
 use crate::command_line::CommandLine;
 use crate::file::{self, Entry, Section, split_attributes};
-use crate::kinds::{Kind, PATH, Place, SECRET, is_environment_name};
+use crate::kinds::{Kind, Limit, PATH, Place, SECRET, is_environment_name};
 use crate::others::{self, REFUSED};
 use crate::table::{FROM_HOST_NAME, FROM_LAYOUT, FROM_RELEASE, Settings, TABLE};
 use crate::{Followed, layout};
@@ -125,6 +126,28 @@ impl Config {
 
     pub fn layout(&self) -> Layout {
         self.sources.layout
+    }
+
+    pub fn section(&self) -> Section {
+        self.sources.section
+    }
+
+    /// The settings on the command line, unexpanded.
+    pub fn typed_settings(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        self.sources.line.settings()
+    }
+
+    /// Whether ragent acts on the setting. Of Puppet's others it knows only the names and the usual defaults.
+    pub fn honours(name: &str) -> bool {
+        TABLE.iter().any(|row| row.name == name)
+    }
+
+    /// Whether the setting is a boolean or a number.
+    pub fn is_scalar(name: &str) -> bool {
+        let Some(known) = others::find(name) else { return false };
+        let kind = TABLE.iter().find(|row| row.name == name).map(|row| row.kind);
+        let is_number = |kind| [u16::NAME, u32::NAME, Duration::NAME, Limit::NAME].contains(&kind);
+        known.is_boolean || kind.map_or_else(|| known.default.parse::<u64>().is_ok(), is_number)
     }
 
     pub fn origin(&self, name: &str) -> Origin {

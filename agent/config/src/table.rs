@@ -139,7 +139,7 @@ settings! {
     postrun_command: Option<String> = "", "A shell command run after every run. If it fails, the exit code is 1.";
     path: String = "none", "The PATH of the run. `/usr/sbin` and `/sbin` are always added.";
     modulepath: Option<String> = "",
-        "For `apply`: folders of modules, joined by colons, that serve `puppet:///modules` sources.";
+        "For commands without a server: folders of modules, joined by colons.";
     environmentpath: String = "$codedir/environments", "Unless `modulepath` is set, the environment's modules do.";
     basemodulepath: String = "<layout>", "After them, these.";
     vendormoduledir: String = "<layout>", "The modules that come with the agent.";

@@ -36,6 +36,15 @@ pub enum Behaviour {
 }
 
 impl Behaviour {
+    const ALL: [Behaviour; 6] = [
+        Self::RequestsAutoRenewal,
+        Self::WordsNoopAsChange,
+        Self::UsesRuntimeDirectory,
+        Self::ShowsAgentFacts,
+        Self::RequiresServerSetting,
+        Self::TakesContentLiterally,
+    ];
+
     fn since(self) -> Since {
         match self {
             Self::RequestsAutoRenewal => Both(8, 2),
@@ -116,6 +125,13 @@ impl Release {
             Product::OpenVox => 9,
         };
         (7..=newest).contains(&self.version.0)
+    }
+
+    /// Whether nothing that ragent knows of changed between the two.
+    pub fn behaves_as(&self, other: &Release) -> bool {
+        let changes = DEFAULTS.iter().flat_map(|(_, _, changes)| changes.iter().map(|(since, _)| *since));
+        let mut changes = changes.chain(Behaviour::ALL.map(Behaviour::since));
+        self.product == other.product && changes.all(|since| self.has_reached(since) == other.has_reached(since))
     }
 
     /// The Facter that came with it.

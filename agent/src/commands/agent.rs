@@ -99,7 +99,7 @@ pub fn run(arguments: &[String]) -> Result<u8> {
     let is_errand = ["disable", "enable", "fingerprint"].iter().any(|option| line.has(option));
     let config = super::configure(&line, Section::Agent, Usually::Console)?;
     if !config.configprint.is_empty() {
-        return super::config::print_settings(&config, &config.configprint);
+        return super::config::print_settings(&config, &config.configprint, ragent_facts::Format::Console);
     }
     if line.has("fingerprint") {
         let name = line.value("digest").unwrap_or("SHA256");

@@ -3,9 +3,11 @@
 use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use ragent_api::{atomic, log};
-use ragent_config::{CommandLine, CommandOption, Config, Document, Section, Takes, plain_value, suggestion};
+use ragent_config::{CommandLine, CommandOption, Config, Document, Section, Takes, Unserved, plain_value, suggestion};
+use ragent_facts::Format;
+use serde_json::Value;
 
 use super::print;
 
@@ -21,16 +23,27 @@ Actions:
   reference            Describe every setting
 
 Options:
-  --section NAME   The section: main (the default), agent, server or user
+  --section NAME       The section: main (the default), agent, server or user
+  --render-as FORMAT   With print: console, json or yaml
 ";
 
-const OPTIONS: &[CommandOption] = &[CommandOption("section", None, Takes::Value)];
+const OPTIONS: &[CommandOption] =
+    &[CommandOption("section", None, Takes::Value), CommandOption("render-as", None, Takes::Value)];
+
+/// It is printed among the settings, but can't be set.
+const FOLLOWED_AGENT: &str = "followed_agent";
 
 pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
     let section = line.value("section").map_or(Ok(Section::Main), str::parse)?;
     match line.words.split_first().map(|(action, names)| (action.as_str(), names)) {
-        Some(("print", names)) => print_settings(&*super::load_config(&line, section)?, names),
+        Some(("print", names)) => {
+            // Puppet works out a server's and an environment's settings by rules of its own.
+            let is_own = |name: &String| Config::honours(name) && name != "modulepath" || name == FOLLOWED_AGENT;
+            let are_own = section != Section::Server && !names.is_empty() && names.iter().all(is_own);
+            ensure!(are_own || !super::as_puppet::can_hand_over(), Unserved("These are Puppet's settings".to_owned()));
+            print_settings(&*super::load_config(&line, section)?, names, super::format(&line)?)
+        }
         Some(("set", [name, value])) => {
             set(&line, section, name, value).with_context(|| format!("Could not set {name}"))
         }
@@ -83,13 +96,22 @@ fn edit(line: &CommandLine, change: impl FnOnce(&mut Document) -> Result<()>) ->
     attempt().with_context(|| format!("Could not edit {}", named.display()))
 }
 
-pub fn print_settings(config: &Config, names: &[String]) -> Result<u8> {
-    let mut names = match names {
-        [] => Config::names(),
-        [name] if name == "all" => Config::names(),
-        [name] => return print(&format!("{}\n", config.show(name)?)),
-        _ => names.iter().map(String::as_str).collect(),
-    };
+pub fn print_settings(config: &Config, names: &[String], format: Format) -> Result<u8> {
+    let mut names = Vec::from_iter(names.iter().map(String::as_str));
+    if names.is_empty() || names == ["all"] {
+        names = [Config::names(), vec![FOLLOWED_AGENT]].concat();
+    }
     names.sort_unstable();
-    print(&names.iter().map(|name| Ok(format!("{name} = {}\n", config.show(name)?))).collect::<Result<String>>()?)
+    let show = |name| if name == FOLLOWED_AGENT { Ok(config.followed.to_string()) } else { config.show(name) };
+    let values = names.iter().map(|name| Ok((*name, show(name)?))).collect::<Result<Vec<_>>>()?;
+    print(&match (format, &values[..]) {
+        (Format::Console, [(_, value)]) => format!("{value}\n"),
+        (Format::Console, _) => values.iter().map(|(name, value)| format!("{name} = {value}\n")).collect(),
+        _ => ragent_facts::render(&values.iter().map(|(name, value)| (*name, data(name, value))).collect(), format),
+    })
+}
+
+fn data(name: &str, value: &str) -> Value {
+    let scalar = Config::is_scalar(name).then(|| value.parse().ok()).flatten();
+    scalar.unwrap_or_else(|| value.into())
 }

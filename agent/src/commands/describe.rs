@@ -1,21 +1,24 @@
 //! `ragent describe`, and the type reference. Both are printed from the providers' schemas.
 
-use anyhow::{Context, Result, bail};
-use ragent_api::{AnyProvider, Role, Schema};
-use ragent_config::{CommandOption, Takes};
-use ragent_engine::{METAPARAMETERS, Registry};
+use anyhow::{Result, ensure};
+use ragent_api::{Role, Schema, log};
+use ragent_config::{CommandLine, CommandOption, Section, Takes};
+use ragent_engine::METAPARAMETERS;
+
+use crate::logging::Usually;
+use crate::run::bridge::{Plugins, Providers};
 
 const HELP: &str = "\
 Usage: ragent describe [OPTIONS] TYPE...
        ragent describe --list
 
-Explains a type, its attributes and its providers.
+Explains a type, its attributes and its providers. The types of synced and local modules need Ruby.
 
 Options:
   -l, --list    Name every type, with one sentence about it
   -s, --short   Give only the attributes' names
   -m, --meta    Include the metaparameters, which every type takes
-  --markdown    Print the reference of all types
+  --markdown    Print the reference of the built-in types
 ";
 
 const OPTIONS: &[CommandOption] = &[
@@ -33,20 +36,34 @@ const REFRESHES: &str = "It reacts to `notify` and `subscribe`.";
 pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
     let registry = crate::run::apply::registry();
-    let all = Vec::from_iter(registry.iter().map(|provider| provider.schema()));
     if line.has("markdown") {
-        return super::print(&reference(&all));
-    } else if line.has("list") {
-        return super::print(&overview(&all));
-    } else if line.words.is_empty() {
-        bail!("Name a type to describe; `ragent describe --list` gives them all");
+        return super::print(&reference(&Vec::from_iter(registry.iter().map(|provider| provider.schema()))));
     }
-    let describe = |kind: &String| Ok(page(find(&registry, kind)?.schema(), line.has("short"), line.has("meta")));
-    super::print(&line.words.iter().map(describe).collect::<Result<Vec<_>>>()?.join("\n"))
+    ensure!(
+        line.has("list") || !line.words.is_empty(),
+        "Name a type to describe; `ragent describe --list` gives them all"
+    );
+    // A built-in type can be looked up even while the settings are broken.
+    let is_built_in = !line.has("list") && line.words.iter().all(|kind| registry.get(kind).is_some());
+    let schemas = match is_built_in {
+        true => line.words.iter().filter_map(|kind| Some(registry.get(kind)?.schema())).collect(),
+        false => with_plugins(&line)?,
+    };
+    if line.has("list") {
+        return super::print(&overview(&schemas));
+    }
+    let pages = schemas.iter().map(|schema| page(schema, line.has("short"), line.has("meta")));
+    super::print(&Vec::from_iter(pages).join("\n"))
 }
 
-pub(super) fn find<'a>(registry: &'a Registry, kind: &str) -> Result<&'a AnyProvider> {
-    registry.get(kind).with_context(|| format!("Could not find type {kind}; `ragent describe --list` gives them all"))
+fn with_plugins(line: &CommandLine) -> Result<Vec<&'static Schema>> {
+    let providers = Providers::new(&super::configure(line, Section::User, Usually::Console)?, Plugins::Local);
+    let schema = |kind: &String| providers.of_type(kind).map(|provider| provider.schema());
+    if !line.has("list") {
+        return line.words.iter().map(schema).collect();
+    }
+    let loadable = |kind| schema(kind).inspect_err(|error| log::warning(format_args!("{error:#}"))).ok();
+    Ok(providers.type_names().iter().filter_map(loadable).collect())
 }
 
 fn role_name(role: Role) -> &'static str {
@@ -60,7 +77,8 @@ fn role_name(role: Role) -> &'static str {
 fn overview(all: &[&Schema]) -> String {
     let width = all.iter().map(|schema| schema.kind.len()).max().unwrap_or(0);
     let line = |schema: &&Schema| {
-        let sentence = schema.doc.split(". ").next().unwrap_or_default().trim_end_matches('.');
+        let paragraph = crate::wording::on_one_line(schema.doc.split("\n\n").next().unwrap_or_default());
+        let sentence = paragraph.split(". ").next().unwrap_or_default().trim_end_matches('.');
         format!("{:width$} - {sentence}\n", schema.kind.to_lowercase())
     };
     all.iter().map(line).collect()

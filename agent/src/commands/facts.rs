@@ -1,21 +1,26 @@
 //! `ragent facts`
 
-use anyhow::{Result, ensure};
+use std::sync::Arc;
+
+use anyhow::Result;
 use ragent_api::log;
-use ragent_config::{CommandOption, Section, Takes};
+use ragent_config::{CommandLine, CommandOption, Config, Section, Takes};
 use ragent_facts::{Format, Options};
+use ragent_release::Behaviour;
 
 use crate::logging::Usually;
 use crate::run::bridge::{Plugins, Providers};
-use crate::run::facts;
+use crate::run::{facts, requests};
 
 const HELP: &str = "\
-Usage: ragent facts [show] [QUERY...] [OPTIONS]
+Usage: ragent facts [ACTION] [QUERY...] [OPTIONS]
 
 Prints this host's facts, or those that dotted queries such as os.release.major name.
 
 Actions:
   show [QUERY...]   Print facts (the default)
+  find              Print them as a server gets them, with the node's name and the time
+  upload            Send them to the server without asking for a catalog
 
 Options:
   --show-legacy           Include the flat facts, such as osfamily
@@ -41,15 +46,29 @@ const OPTIONS: &[CommandOption] = &[
 
 pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
-    let queries = match line.words.split_first() {
-        Some((action, queries)) => {
-            ensure!(action == "show", "`facts` has only the action show: try `ragent facts show {action}`");
-            queries
-        }
-        None => &[],
-    };
-    let format = line.value("render-as").map_or(Ok(Format::Console), str::parse).map_err(anyhow::Error::msg)?;
-    let config = super::configure(&line, Section::Agent, Usually::Console)?;
+    let format = super::format(&line)?;
+    let configure = || super::configure(&line, Section::Agent, Usually::Console);
+    match line.words.split_first().map(|(action, rest)| (action.as_str(), rest)) {
+        Some(("show", queries)) => show(&configure()?, &line, queries, format),
+        // Puppet takes a node's name here, and gives this host's facts whatever it is.
+        Some(("find", [] | [_])) => find(&configure()?, format),
+        Some(("upload", [])) => requests::upload_facts(&configure()?).map(|()| 0),
+        Some(("find" | "upload" | "diff" | "info" | "save", _)) => Err(super::misused("facts", &line.words, HELP)),
+        _ => show(&configure()?, &line, &line.words, format),
+    }
+}
+
+fn find(config: &Arc<Config>, format: Format) -> Result<u8> {
+    let (document, _) = requests::facts_document(config)?;
+    let text = ragent_facts::render(&serde_json::from_str(&document)?, format);
+    // Puppet's own tools load such a file by its tag.
+    super::print(&match text.strip_prefix("---").filter(|_| format == Format::Yaml) {
+        Some(rest) => format!("--- !ruby/object:Puppet::Node::Facts{rest}"),
+        None => text,
+    })
+}
+
+fn show(config: &Arc<Config>, line: &CommandLine, queries: &[String], format: Format) -> Result<u8> {
     if line.has("value-only") && queries.len() != 1 {
         log::warning("Incorrect use of --value-only argument; it can only be used when querying for a single fact!");
     }
@@ -61,16 +80,19 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         config_file: line.value("config-file").map(Into::into),
         use_blocklist: !line.has("no-block"),
         queries: queries.to_vec(),
-        ..facts::options(&config)
+        ..facts::options(config)
     };
     options.external_dirs.extend(line.value("external-dir").map(Into::into));
     options.cache_dir.take_if(|_| line.has("no-cache"));
     // A fact written in Ruby may read any core fact.
-    let core_queries = if facts::ruby_files(&config).is_empty() { queries.to_vec() } else { Vec::new() };
-    let mut found = facts::gather(&config, &Options { queries: core_queries, ..options.clone() });
-    let providers = Providers::new(&config, Plugins::Synced { environment: &config.environment, server: None });
-    if let Err(error) = facts::add_custom(&config, &mut found, &options, &providers.bridge) {
+    let core_queries = if facts::ruby_files(config).is_empty() { queries.to_vec() } else { Vec::new() };
+    let mut found = facts::gather(config, &Options { queries: core_queries, ..options.clone() });
+    let providers = Providers::new(config, Plugins::Synced { environment: &config.environment, server: None });
+    if let Err(error) = facts::add_custom(config, &mut found, &options, &providers.bridge) {
         log::warning(format_args!("Some facts are missing. {error:#}"));
+    }
+    if config.followed.release.has(Behaviour::ShowsAgentFacts) {
+        found.values.extend(facts::of_agent(config));
     }
     let timings = found.timings.iter().filter(|_| line.has("timing")).map(|timing| format!("{timing}\n"));
     super::print(

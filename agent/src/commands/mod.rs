@@ -2,8 +2,11 @@
 
 mod agent;
 mod apply;
+mod as_puppet;
+mod catalog;
 mod config;
 mod describe;
+mod environment;
 mod facts;
 mod filebucket;
 mod history;
@@ -19,7 +22,7 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail};
 use ragent_api::log;
-use ragent_config::{CommandLine, CommandOption, Config, Section, suggestion};
+use ragent_config::{CommandLine, CommandOption, Config, Section, Unserved, suggestion};
 
 use crate::logging::{self, Usually};
 
@@ -32,7 +35,7 @@ A Puppet and OpenVox agent. `ragent COMMAND --help` gives a command's options.
 
 Commands:
   agent        Fetch this host's catalog and apply it, once or as a daemon (the default)
-  apply        Apply a catalog from a file, with no server
+  apply        Apply a manifest or a catalog, with no server
   status       Tell how the agent is doing, for people and for monitoring
   history      List past runs, their changes, and how their catalogs differ
   why          Explain a resource or a path: what manages it, and what became of it
@@ -44,6 +47,7 @@ Commands:
   describe     Explain a type and its attributes
   ssl          Get, show, check or remove this host's certificate
   plugin       Download the modules' plugins
+  catalog      Download the catalog without applying it
   filebucket   List, print or restore backups of files
 
 Examples:
@@ -63,6 +67,9 @@ Common options:
 Every setting of puppet.conf is also a flag, such as --server NAME or --no-report; see `ragent config reference`.
 ";
 
+/// The commands that may hold one of Puppet's locks.
+const TAKE_LOCKS: [&str; 6] = ["agent", "catalog", "check", "plugin", "ssl", "swap"];
+
 /// Runs the command line, and gives the exit code.
 pub fn main() -> u8 {
     logging::start();
@@ -77,14 +84,44 @@ fn dispatch() -> Result<u8> {
     let as_text =
         |argument: std::ffi::OsString| argument.into_string().map_err(|it| anyhow!("The argument {it:?} is not UTF-8"));
     let arguments = std::env::args_os().skip(1).map(as_text).collect::<Result<Vec<_>>>()?;
-    let (command, rest) = arguments.split_first().map_or(("", &[][..]), |(first, rest)| (first.as_str(), rest));
-    match command {
-        "help" | "--help" | "-h" => match rest {
-            [command, ..] if command != "help" && !command.starts_with('-') => run(command, &["--help".to_owned()]),
-            _ => print(&[HELP, COMMON_HELP].concat()),
-        },
-        _ if command.is_empty() || command.starts_with('-') => run("agent", &arguments),
-        _ => run(command, rest),
+    let unmarked = arguments.strip_prefix(&[as_puppet::MARKER.to_owned()]).unwrap_or(&arguments);
+    let (command, rest) = unmarked.split_first().map_or(("", &[][..]), |(first, rest)| (first.as_str(), rest));
+    if as_puppet::is_standing_in() {
+        return stand_in(command, rest, unmarked);
+    }
+    let (command, rest) = match command {
+        "help" | "--help" | "-h" => {
+            return match rest {
+                [topic, ..] if topic != "help" && !topic.starts_with('-') => run(topic, &["--help".to_owned()]),
+                _ => print(&[HELP, COMMON_HELP].concat()),
+            };
+        }
+        _ if command.is_empty() || command.starts_with('-') => ("agent", unmarked),
+        _ => (command, rest),
+    };
+    if TAKE_LOCKS.contains(&command) && unmarked.len() == arguments.len() {
+        as_puppet::mark_command_line(&[&[command.to_owned()], rest].concat());
+    }
+    run(command, rest)
+}
+
+/// Under the name `puppet`, whatever ragent lacks goes to the installed agent. Its `agent` is never run in this way.
+fn stand_in(command: &str, rest: &[String], arguments: &[String]) -> Result<u8> {
+    if matches!(command, "--version" | "-V") {
+        return print(&version());
+    }
+    match run(command, rest) {
+        Err(error) if command != "agent" && error.is::<Unserved>() => {
+            match as_puppet::hand_over(arguments).with_context(|| error.to_string())? {}
+        }
+        outcome => outcome,
+    }
+}
+
+fn version() -> String {
+    match as_puppet::is_standing_in() {
+        true => as_puppet::installed_version() + "\n",
+        false => concat!("ragent ", env!("CARGO_PKG_VERSION"), "\n").to_owned(),
     }
 }
 
@@ -92,6 +129,7 @@ fn run(command: &str, arguments: &[String]) -> Result<u8> {
     match command {
         "agent" => agent::run(arguments),
         "apply" => apply::run(arguments),
+        "catalog" => catalog::run(arguments),
         "check" => crate::run::check::run(arguments),
         "config" => config::run(arguments),
         "describe" => describe::run(arguments),
@@ -106,7 +144,7 @@ fn run(command: &str, arguments: &[String]) -> Result<u8> {
         "why" => why::run(arguments),
         _ => {
             let hint = suggestion(command, "", terms(HELP, "Commands:"), "; see `ragent --help`");
-            bail!("Unknown command '{command}'{hint}")
+            bail!(Unserved(format!("Unknown command '{command}'{hint}")))
         }
     }
 }
@@ -121,11 +159,12 @@ fn terms<'a>(help: &'a str, heading: &'a str) -> impl Iterator<Item = &'a str> {
 fn misused(command: &str, words: &[String], help: &str) -> anyhow::Error {
     let actions: Vec<_> = terms(help, "Actions:").collect();
     let see = format!("; see `ragent {command} --help`");
-    match words.first().map(String::as_str) {
-        None => anyhow!("Give `{command}` one of the actions {}{see}", actions.join(", ")),
-        Some(action) if actions.contains(&action) => anyhow!("Wrong arguments for `{command} {action}`{see}"),
-        Some(action) => anyhow!("Unknown action '{action}'{}", suggestion(action, "", actions, &see)),
-    }
+    let message = match words.first().map(String::as_str) {
+        None => format!("Give `{command}` one of the actions {}{see}", actions.join(", ")),
+        Some(action) if actions.contains(&action) => format!("Wrong arguments for `{command} {action}`{see}"),
+        Some(action) => format!("Unknown action '{action}'{}", suggestion(action, "", actions, &see)),
+    };
+    Unserved(message).into()
 }
 
 /// Parses a command's arguments. `None` means that `--help` or `--version` has been answered.
@@ -135,7 +174,7 @@ pub fn parse(arguments: &[String], options: &[CommandOption], help: &str) -> Res
         return print(&[help, COMMON_HELP].concat()).map(|_| None);
     }
     if line.has("version") {
-        return print(concat!("ragent ", env!("CARGO_PKG_VERSION"), "\n")).map(|_| None);
+        return print(&version()).map(|_| None);
     }
     Ok(Some(line))
 }
@@ -146,26 +185,23 @@ pub fn load_config(line: &CommandLine, section: Section) -> Result<Arc<Config>> 
     Config::load(line, section, || FQDN.clone()).map(Arc::new)
 }
 
-/// Reads the settings, and sets up logging and the PATH by them. Call it before any thread is started.
+/// Reads the settings, and sets up logging and the environment by them. Call it before any thread is started.
 pub fn configure(line: &CommandLine, section: Section, usually: Usually) -> Result<Arc<Config>> {
     let config = load_config(line, section)?;
     logging::configure(&config, line, usually)?;
     crate::limits::configure(&config);
-    let inherited = || std::env::var("PATH").unwrap_or_else(|_| "/usr/bin:/bin".to_owned());
-    let mut path = if config.path == "none" { inherited() } else { config.path.clone() };
-    for folder in ["/usr/sbin", "/sbin"] {
-        if !path.split(':').any(|present| present == folder) {
-            path = if path.is_empty() { folder.to_owned() } else { format!("{path}:{folder}") };
-        }
-    }
-    // SAFETY: no other thread has been started yet.
-    unsafe { std::env::set_var("PATH", path) };
+    environment::set_up(&config);
     Ok(config)
 }
 
 /// Writes a command's result, and gives the exit code 0. A reader that leaves early is no error.
 pub fn print(text: &str) -> Result<u8> {
     print_bytes(text.as_bytes())
+}
+
+/// The value of `--render-as`. Puppet has more formats.
+fn format(line: &CommandLine) -> Result<ragent_facts::Format> {
+    Ok(line.value("render-as").unwrap_or("console").parse().map_err(Unserved)?)
 }
 
 /// Prints a command's result as JSON if `--json` is given, and otherwise as text.

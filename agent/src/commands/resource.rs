@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use ragent_api::{AnyProvider, CatalogIndex, Params, Reader, Resource, Role, Schema, Value, intern};
-use ragent_config::{CommandLine, CommandOption, Section, Takes};
+use ragent_config::{CommandLine, CommandOption, Section, Takes, Unserved};
 use ragent_engine::{Catalog, METAPARAMETERS, Report, Status, Transaction};
 use serde_json::{Value as Json, json};
 
@@ -39,18 +39,15 @@ const OPTIONS: &[CommandOption] = &[
 
 pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
-    ensure!(!line.has("edit"), "ragent does not compile manifests, so it has no --edit; give ATTRIBUTE=VALUE instead");
+    ensure!(!line.has("edit"), Unserved("ragent has no --edit; give ATTRIBUTE=VALUE instead".to_owned()));
     let config = super::configure(&line, Section::User, Usually::Console)?;
     let providers = Providers::new(&config, Plugins::Local);
     let registry = &providers.registry;
     if line.has("types") {
-        return super::print(&String::from_iter(registry.iter().map(|it| it.schema().kind.to_lowercase() + "\n")));
+        return super::print(&String::from_iter(providers.type_names().into_iter().map(|name| name + "\n")));
     }
     let (kind, rest) = line.words.split_first().context("You must specify the type to display")?;
-    let provider = match super::describe::find(registry, kind) {
-        Ok(provider) => provider,
-        Err(unknown) => registry.delegated(kind, &unknown.to_string(), false)?.1,
-    };
+    let provider = providers.of_type(kind)?;
     let (schema, extra) = (provider.schema(), asked_for(arguments));
     if let Some(unknown) = extra.iter().find(|name| !is_known(schema, name)) {
         bail!("Type {kind} has no parameter named '{unknown}'");

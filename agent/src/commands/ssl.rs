@@ -16,10 +16,13 @@ Usage: ragent ssl ACTION [OPTIONS]
 Gets, shows, checks or removes this host's certificate.
 
 Actions:
-  bootstrap   Get the CA bundle, make a key, ask for a certificate and wait until it is signed
-  show        Print this host's certificate
-  verify      Check the certificate against the key, the CA bundle and the CRLs
-  clean       Remove this host's key, request and certificate
+  bootstrap          Get the CA bundle, make a key, ask for a certificate and wait until it is signed
+  submit_request     Ask for a certificate once, and take it if it is signed at once
+  download_cert      Take the signed certificate; it is an error if there is none yet
+  generate_request   Make a key and a request, and send nothing
+  show               Print this host's certificate
+  verify             Check the certificate against the key, the CA bundle and the CRLs
+  clean              Remove this host's key, request and certificate
 
 Options:
   -w, --waitforcert TIME   With bootstrap: ask again this often; 0 asks once
@@ -41,6 +44,9 @@ pub fn run(arguments: &[String]) -> Result<u8> {
             certificate::obtain(&config, config.waitforcert, new_client)?;
             log::notice("Completed SSL initialization");
         }
+        ["submit_request"] => ssl::submit_request(&new_client())?,
+        ["download_cert"] => ssl::download_cert(&new_client())?,
+        ["generate_request"] => ssl::generate_request(&new_client())?,
         ["show"] => return super::print(&ssl::show(&config)?),
         ["verify"] => ssl::verify(&config)?,
         ["clean"] => ssl::clean(&new_client(), line.has("localca"))?,

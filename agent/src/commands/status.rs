@@ -1,11 +1,15 @@
 //! `ragent status`
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
+use nix::unistd::Uid;
 use ragent_api::log;
-use ragent_config::{CommandOption, Section, Settings, Takes, parse_duration};
+use ragent_config::{CommandLine, CommandOption, Config, Section, Settings, Takes, parse_duration};
 
 use crate::history::health::{Health, State, Thresholds};
 use crate::history::live::Running;
+use crate::history::public::PublicHealth;
 use crate::history::{Flapper, prometheus};
 use crate::wording::{Rows, moment, now, on_one_line, span};
 
@@ -13,7 +17,7 @@ const HELP: &str = "\
 Usage: ragent status [OPTIONS]
 
 Tells how the last real run and the last noop run went, what the agent is doing now, and what needs attention.
-It asks no server and waits for no lock.
+It asks no server and waits for no lock. Without root, it goes by the public summary of the last run.
 
 Options:
   --json            Print JSON
@@ -52,11 +56,53 @@ fn answer(arguments: &[String]) -> Result<u8> {
     ensure!(!(line.has("json") && line.has("prometheus")), "--json and --prometheus contradict each other");
     let limit = |name| line.value(name).map(parse_duration).transpose().with_context(|| format!("Invalid --{name}"));
     let config = super::load_config(&line, Section::Agent)?;
-    let health = Health::gather(&config, Thresholds { warning: limit("warning")?, critical: limit("critical")? })?;
+    let thresholds = Thresholds { warning: limit("warning")?, critical: limit("critical")? };
+    let health = Health::gather(&config, thresholds);
+    let has_runs = health.as_ref().is_ok_and(|health| health.last_run.is_some() || health.last_noop_run.is_some());
+    if !has_runs && !Uid::effective().is_root() && !line.has("prometheus") {
+        let looked = format!("No run of this user's is on record in {}", config.statedir.display());
+        let public = public_health(&line, &config, thresholds).context(looked)?;
+        return super::answer(&line, &public, || public_text(&public)).map(|_| public.state as u8);
+    }
+    let health = health?;
     if line.has("prometheus") {
         return super::print(&prometheus::render(&health));
     }
     super::answer(&line, &health, || text(&health, &config)).map(|_| health.state as u8)
+}
+
+/// A user's own default directories are not the agent's, so root's are tried.
+fn public_health(line: &CommandLine, own: &Config, thresholds: Thresholds) -> Result<PublicHealth> {
+    let mut line = line.clone();
+    let mut roots = None;
+    for setting in ["confdir", "vardir", "publicdir"] {
+        if !roots.as_deref().unwrap_or(own).is_set(setting) {
+            line.imply(setting, own.layout().directory(setting, true).unwrap_or_default());
+        }
+        // Root's puppet.conf need not be readable.
+        roots = super::load_config(&line, Section::Agent).ok();
+    }
+    let usual = || Path::new(line.setting("publicdir").unwrap_or_default()).join("last_run_summary.yaml");
+    let path = roots.as_ref().map_or_else(usual, |config| config.lastrunfile.path.clone());
+    PublicHealth::read(path, thresholds, roots.as_deref().unwrap_or(own).runinterval.as_secs())
+}
+
+fn public_text(health: &PublicHealth) -> String {
+    let verdict = match health.problems.is_empty() {
+        true => format!("{} changed, {} ago", health.changed, span(now().saturating_sub(health.time).max(0))),
+        false => health.problems.join("; "),
+    };
+    format!(
+        "{}\nThis is from {}. Run as root to see more.\n",
+        headline(health.state, &verdict),
+        health.summary.display()
+    )
+}
+
+/// Nagios takes the first line for the summary, and what follows a bar there for measurements.
+fn headline(state: State, verdict: &str) -> String {
+    let word = ["OK", "WARNING", "CRITICAL", "UNKNOWN"][state as usize];
+    format!("{word}: {}\n", on_one_line(verdict).replace('|', "/"))
 }
 
 fn text(health: &Health, settings: &Settings) -> String {
@@ -64,9 +110,7 @@ fn text(health: &Health, settings: &Settings) -> String {
         Some(run) => format!("{}, {} ago", run.tally(), span(now().saturating_sub(run.time).max(0))),
         None => health.problems.join("; "),
     };
-    // Nagios takes the first line for the summary, and what follows a bar there for measurements.
-    let word = ["OK", "WARNING", "CRITICAL", "UNKNOWN"][health.state as usize];
-    let mut parts = vec![format!("{word}: {}\n", on_one_line(&verdict).replace('|', "/"))];
+    let mut parts = vec![headline(health.state, &verdict)];
     if let Some(run) = &health.last_run {
         let mut rows = run.describe("Last run", MOST_LISTED);
         rows.add_all("Flapping", health.flapping.iter().map(Flapper::describe), MOST_LISTED);

@@ -21,6 +21,8 @@ impl Launcher {
     pub fn new(arguments: Vec<String>) -> Result<Self> {
         // The path as it was typed follows an upgrade that swaps a symlink.
         let typed = std::env::args_os().next().map(PathBuf::from).filter(|path| path.components().count() > 1);
+        // The link named `puppet` may lead to Puppet again.
+        let typed = typed.filter(|path| !path.ends_with("puppet"));
         let program =
             typed.map_or_else(std::env::current_exe, std::path::absolute).context("Could not find this program")?;
         Ok(Launcher { program, arguments, folder: std::env::current_dir().ok() })

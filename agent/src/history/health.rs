@@ -33,6 +33,20 @@ pub struct Thresholds {
     pub critical: Option<Duration>,
 }
 
+impl Thresholds {
+    /// How bad it is that the last run ended `age` seconds ago, if it is bad at all.
+    pub fn lateness(self, age: i64, runinterval: u64) -> Option<State> {
+        let interval = i64::try_from(runinterval).unwrap_or(i64::MAX).max(SHORTEST_INTERVAL);
+        let limit = |given: Option<Duration>, intervals| {
+            given.map_or(interval.saturating_mul(intervals), |given| given.as_secs() as i64)
+        };
+        if age > limit(self.critical, 4) {
+            return Some(State::Critical);
+        }
+        (age > limit(self.warning, 2)).then_some(State::Warning)
+    }
+}
+
 #[derive(Serialize)]
 pub struct Health {
     format: u32,
@@ -112,15 +126,10 @@ impl Health {
         if run.cached_on_failure {
             problems.push((State::Warning, "a cached catalog is in use".into()));
         }
-        let interval = i64::try_from(run.runinterval).unwrap_or(i64::MAX).max(SHORTEST_INTERVAL);
-        let limit = |given: Option<Duration>, intervals| {
-            given.map_or(interval.saturating_mul(intervals), |given| given.as_secs() as i64)
-        };
         let age = now().saturating_sub(run.time).saturating_sub(run.seconds as i64);
-        // Whoever disabled the agent knows that it doesn't run.
-        let is_critical = age > limit(thresholds.critical, 4) && self.disabled.is_none();
-        if is_critical || age > limit(thresholds.warning, 2) {
-            let state = if is_critical { State::Critical } else { State::Warning };
+        if let Some(state) = thresholds.lateness(age, run.runinterval) {
+            // Whoever disabled the agent knows that it doesn't run.
+            let state = if self.disabled.is_some() { State::Warning } else { state };
             problems.push((state, format!("no run for {}", span(age))));
         }
         problems

@@ -6,6 +6,7 @@ mod describe;
 pub mod health;
 pub mod live;
 pub mod prometheus;
+pub mod public;
 mod record;
 
 use std::fs::{self, File};

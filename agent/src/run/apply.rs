@@ -40,7 +40,7 @@ pub fn host(settings: &Settings, files: Files) -> Host {
 
 /// File sources for a command that has no server: `puppet:///modules` means the local modules.
 pub fn local_files(config: &Arc<Config>) -> Files {
-    let local_modules = Some(bridge::module_path(config));
+    let local_modules = Some(super::modules::path(config));
     Files { local_modules, ..Files::new(Rc::new(Client::new(Arc::clone(config))), &config.environment) }
 }
 

@@ -1,15 +1,16 @@
 //! The providers of one run: the built-in ones, and behind them Ruby and outside providers.
 
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use anyhow::Result;
 use ragent_api::AnyProvider;
 use ragent_bridge::Bridge;
-use ragent_config::{Config, Origin};
+use ragent_config::{Config, Origin, Section};
 use ragent_engine::Registry;
 
-use super::facts;
+use super::{facts, modules};
 
 /// What Puppet's library must agree with the agent on, wherever the values came from.
 const SHARED_SETTINGS: [&str; 16] = [
@@ -53,20 +54,18 @@ pub fn built_in() -> Vec<AnyProvider> {
 impl Providers {
     /// No process is started until something needs one.
     pub fn new(config: &Arc<Config>, plugins: Plugins) -> Self {
-        let module_path = if matches!(plugins, Plugins::Local) { module_path(config) } else { Vec::new() };
-        let modules = module_path.iter().flat_map(|folder| std::fs::read_dir(folder).into_iter().flatten().flatten());
-        let module_libraries: Vec<_> = modules.map(|module| module.path().join("lib")).collect();
+        let (module_path, module_libraries) = match plugins {
+            Plugins::Local => (modules::path(config), modules::directories(config, "lib")),
+            Plugins::Synced { .. } => Default::default(),
+        };
         let plugin_folders = [&module_libraries[..], std::slice::from_ref(&config.libdir.path)].concat();
         let lower_case = |names: &[String]| names.iter().map(|name| name.to_lowercase()).collect();
         let is_strict_noop = config.noop && config.origin("noop") == Origin::CommandLine;
         let settings = ragent_bridge::Settings {
             ruby: config.ruby.clone(),
-            puppet_flags: puppet_flags(config, plugins),
-            fact_folders: module_libraries
-                .iter()
-                .map(|library| library.join("facter"))
-                .chain(facts::ruby_folders(config))
-                .collect(),
+            puppet_settings: puppet_settings(config, plugins),
+            run_mode: if config.section() == Section::Agent { "agent" } else { "user" },
+            fact_folders: facts::ruby_folders(config),
             provider_folders: std::env::split_paths(&config.providerpath)
                 .chain(plugin_folders.iter().map(|folder| folder.join("ragent/providers")))
                 .collect(),
@@ -87,33 +86,33 @@ impl Providers {
         registry.preprocess_deferred = config.preprocess_deferred;
         Self { registry, bridge }
     }
+
+    /// The names of the built-in types and of the plugins', sorted.
+    pub fn type_names(&self) -> BTreeSet<String> {
+        let built_in = self.registry.iter().map(|provider| provider.schema().kind.to_lowercase());
+        built_in.chain(self.bridge.type_names()).collect()
+    }
+
+    pub fn of_type(&self, kind: &str) -> Result<&AnyProvider> {
+        if let Some(built_in) = self.registry.get(kind) {
+            return Ok(built_in);
+        }
+        let reason = format!("Could not find type {kind} among those of `ragent describe --list`");
+        Ok(self.registry.delegated(kind, &reason, false)?.1)
+    }
 }
 
-/// The folders of modules for a run without a server.
-pub fn module_path(config: &Config) -> Vec<PathBuf> {
-    let split = |list: &str| std::env::split_paths(list).flat_map(std::path::absolute).collect::<Vec<_>>();
-    let of_environment = || {
-        let own =
-            split(&config.environmentpath).into_iter().map(|folder| folder.join(&config.environment).join("modules"));
-        own.chain(split(&config.basemodulepath)).collect()
-    };
-    config.modulepath.as_deref().map_or_else(of_environment, split)
-}
-
-fn puppet_flags(config: &Config, plugins: Plugins) -> Vec<String> {
+/// What Puppet's library can't read from puppet.conf.
+fn puppet_settings(config: &Config, plugins: Plugins) -> BTreeMap<&'static str, String> {
     let (environment, server) = match plugins {
         Plugins::Synced { environment, server } => (environment, server.and_then(|server| server.rsplit_once(':'))),
         Plugins::Local => (config.environment.as_str(), None),
     };
+    let typed = config.typed_settings().map(|(name, value)| (name, value.to_owned()));
     let shared = SHARED_SETTINGS.into_iter().chain(["noop"]).filter_map(|name| Some((name, config.show(name).ok()?)));
     // The run has chosen its server, so the library must not choose again.
     let chosen =
         server.into_iter().flat_map(|(host, port)| [("server", host), ("serverport", port), ("server_list", "")]);
     let own = chosen.chain([("environment", environment)]).map(|(name, value)| (name, value.to_owned()));
-    let flag = |(name, value): (&str, String)| match value.as_str() {
-        "true" => vec![format!("--{name}")],
-        "false" => vec![format!("--no-{name}")],
-        _ => vec![format!("--{name}"), value],
-    };
-    shared.chain(own).flat_map(flag).collect()
+    typed.chain(shared).chain(own).collect()
 }

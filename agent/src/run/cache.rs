@@ -85,7 +85,7 @@ impl<'a> Cache<'a> {
         self.settings.client_datadir.join("ragent").join(self.node).join(format!("{environment}.catalog"))
     }
 
-    fn puppets_path(&self) -> PathBuf {
+    pub fn puppets_path(&self) -> PathBuf {
         self.settings.client_datadir.join("catalog").join(format!("{}.json", self.node))
     }
 

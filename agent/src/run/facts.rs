@@ -15,9 +15,12 @@ use ragent_facts::custom::{self, Division, Kept};
 use ragent_facts::{Facts, Options, Timing};
 use serde_json::{Map, Value, json};
 
+use super::modules;
+
 pub fn options(config: &Config) -> Options {
     Options {
-        external_dirs: vec![config.pluginfactdest.path.clone()],
+        external_dirs: [modules::fact_directories(config, "facts.d"), vec![config.pluginfactdest.path.clone()]]
+            .concat(),
         cache_dir: Some(config.statedir.join("ragent/facts")),
         include_legacy: config.include_legacy_facts,
         ..Options::default()
@@ -36,7 +39,8 @@ pub fn gather(config: &Config, options: &Options) -> Facts {
 pub fn ruby_folders(config: &Config) -> Vec<PathBuf> {
     let from_environment = std::env::var("FACTERLIB").unwrap_or_default();
     let named = config.factpath.split(':').chain(from_environment.split(':')).filter(|folder| !folder.is_empty());
-    named.map(PathBuf::from).chain([config.plugindest.join("facter"), config.libdir.join("facter")]).collect()
+    let synced = [config.plugindest.join("facter"), config.libdir.join("facter")];
+    modules::fact_directories(config, "lib/facter").into_iter().chain(named.map(PathBuf::from)).chain(synced).collect()
 }
 
 /// The files in them, in the order in which Facter loads them.
@@ -140,19 +144,21 @@ pub(super) fn for_ruby(facts: &Facts) -> CoreFacts {
 /// All that needs no Ruby: Facter's core and external facts, and the agent's own.
 pub(super) fn native(config: &Config) -> Facts {
     let mut facts = gather(config, &options(config));
+    facts.values.extend(of_agent(config));
+    if config.is_set("environment") {
+        facts.values.insert("agent_specified_environment".to_owned(), json!(config.environment));
+    }
+    facts
+}
+
+pub fn of_agent(config: &Config) -> Map<String, Value> {
     let own = [
         ("clientcert", json!(config.certname)),
         ("clientversion", json!(config.puppet_version)),
         ("clientnoop", json!(config.noop)),
     ];
-    facts.values.extend(own.map(|(name, value)| (name.to_owned(), value)));
-    if let Some(implementation) = config.followed.release.implementation() {
-        facts.values.insert("implementation".to_owned(), json!(implementation));
-    }
-    if config.is_set("environment") {
-        facts.values.insert("agent_specified_environment".to_owned(), json!(config.environment));
-    }
-    facts
+    let implementation = config.followed.release.implementation().map(|name| ("implementation", json!(name)));
+    own.into_iter().chain(implementation).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 /// The value of `node_name_fact`, or else `node_name_value`.

@@ -12,8 +12,11 @@ mod environment;
 pub mod facts;
 mod fetch;
 mod lasting_errors;
+pub mod manifest;
+mod modules;
 mod plugins;
 mod record;
+pub mod requests;
 pub(crate) mod spool;
 mod watch;
 

@@ -19,6 +19,22 @@ module Ragent
       GC.enable unless was_off
     end
 
+    # The flags of those settings that this version of Puppet has.
+    def self.flags(settings)
+      settings.flat_map do |name, value|
+        next [] unless Puppet.settings.setting(name.to_sym)
+        next ["--#{name}", value] unless Puppet.settings.boolean?(name.to_sym)
+
+        value.casecmp?('true') ? "--#{name}" : "--no-#{name}"
+      end
+    end
+
+    def self.forward_log(debug, &handler)
+      Puppet::Util::Log.newdesttype(:ragent) { define_method(:handle) { |message| handler.call(message) } }
+      Puppet::Util::Log.level = debug ? :debug : :info
+      Puppet::Util::Log.newdestination(:ragent)
+    end
+
     def self.puppet_loaded?
       Object.const_defined?(:Puppet) && Puppet.respond_to?(:initialize_settings)
     end

@@ -21,6 +21,7 @@ module Ragent
       {
         doc: type.doc.to_s.strip, namevar: type.key_attributes.first, properties: type.validproperties,
         parameters: type.parameters - type.key_attributes.first(1),
+        docs: (type.validproperties + type.parameters).to_h { |name| [name, type.attrclass(name)&.doc.to_s] },
         operations: ALWAYS_OFFERED + %w[generate refresh].select { |name| type.method_defined?(name) }
       }
     end

@@ -15,8 +15,8 @@ module Ragent
       Library.load('puppet')
       raise "Puppet #{Puppet.version} is too old; ragent needs 7 or later" if Puppet.version.to_i < 7
 
-      Puppet.initialize_settings(['--run_mode', 'agent', *hello['flags']])
-      forward_log(hello['debug'])
+      read_settings(hello)
+      Library.forward_log(hello['debug']) { |message| forward(message) }
       enter_environment(hello['module_path'])
       Puppet.runtime[:facter]
     end
@@ -55,11 +55,11 @@ module Ragent
 
     private
 
-    def forward_log(debug)
-      runtime = self
-      Puppet::Util::Log.newdesttype(:ragent) { define_method(:handle) { |message| runtime.forward(message) } }
-      Puppet::Util::Log.level = debug ? :debug : :info
-      Puppet::Util::Log.newdestination(:ragent)
+    # The first step reads puppet.conf as a user's command would, whatever it is told.
+    def read_settings(hello)
+      Puppet.initialize_settings(Library.flags(hello['settings']))
+      mode = Puppet::Util::RunMode[hello['run_mode'].to_sym]
+      Puppet.settings.initialize_app_defaults(Puppet::Settings.app_defaults_for_run_mode(mode))
     end
 
     # An agent has only what pluginsync delivered. A run without a server has whole modules.

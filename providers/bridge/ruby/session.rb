@@ -47,7 +47,8 @@ module Ragent
       when 'hello' then greet(request)
       when 'facts' then facts(request)
       when 'finish' then finish(request)
-      when 'library' then Puppet.version if runtime
+      when 'compile' then compilation.compile(request)
+      when 'process_report' then compilation.process_report(request['path'])
       when 'evaluate' then RichData.dump(functions.evaluate(request['value'], for_log: request['for_log']))
       when 'function' then functions.exist?(request['name'])
       when 'inspect' then resources.inspect_resource(request)
@@ -94,6 +95,10 @@ module Ragent
       @runtime ||= Runtime.new(@hello, @wire)
     rescue StandardError => e
       raise @failure = e
+    end
+
+    def compilation
+      @compilation ||= Compilation.new(@hello, @wire)
     end
 
     def functions

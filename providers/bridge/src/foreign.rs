@@ -1,6 +1,7 @@
 //! The provider for a type that another process manages.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -53,6 +54,9 @@ struct Description {
     properties: Vec<String>,
     #[serde(default)]
     parameters: Vec<String>,
+    /// By attribute.
+    #[serde(default)]
+    docs: HashMap<String, String>,
     #[serde(default)]
     operations: Vec<String>,
 }
@@ -106,14 +110,15 @@ struct Listed {
 
 impl Foreign {
     pub fn new(kind: &str, description: Json, peer: Rc<Peer>, route: Route, is_shared: bool) -> Result<Self> {
-        let Description { doc, namevar, properties, parameters, operations } =
+        let Description { doc, namevar, properties, parameters, docs, operations } =
             understood(description, "describe", &peer)?;
-        let namevar = Attribute::namevar(intern(namevar.as_deref().unwrap_or("name")), "");
-        let properties = properties.iter().map(|name| Attribute::property(intern(name), ""));
-        let attributes = [namevar]
+        let doc_of = |name: &str| intern(docs.get(name).map_or("", String::as_str));
+        let namevar = namevar.as_deref().unwrap_or("name");
+        let properties = properties.iter().map(|name| Attribute::property(intern(name), doc_of(name)));
+        let attributes = [Attribute::namevar(intern(namevar), doc_of(namevar))]
             .into_iter()
             .chain(properties)
-            .chain(parameters.iter().map(|name| Attribute::parameter(intern(name), "")));
+            .chain(parameters.iter().map(|name| Attribute::parameter(intern(name), doc_of(name))));
         let refreshes = operations.iter().any(|operation| operation == "refresh");
         let schema = Schema {
             kind: intern(kind),

@@ -3,6 +3,7 @@
 //! Both speak the protocol in `docs/providers.md`. A process starts on first need and ends with the run.
 
 mod channel;
+mod compiler;
 mod foreign;
 mod outside;
 #[doc(hidden)]
@@ -12,12 +13,13 @@ mod ruby;
 mod stand_ins;
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+pub use compiler::{Compiled, Compiler};
 use foreign::Foreign;
 use peer::Peer;
 use ragent_api::{AnyProvider, Delegate, Resource, Route, log};
@@ -32,8 +34,10 @@ const PROTOCOL: u32 = 1;
 pub struct Settings {
     /// The interpreter; `auto` looks for Puppet's, and `none` forbids Ruby.
     pub ruby: String,
-    /// Puppet's own settings, as flags.
-    pub puppet_flags: Vec<String>,
+    /// These beat puppet.conf. Ruby leaves out those that its Puppet doesn't have.
+    pub puppet_settings: BTreeMap<&'static str, String>,
+    /// The section of puppet.conf that Puppet's library goes by.
+    pub run_mode: &'static str,
     /// `libdir`, and for a run without a server each module's `lib`.
     pub plugin_folders: Vec<PathBuf>,
     /// For a run without a server.
@@ -165,10 +169,20 @@ impl Bridge {
         Ok(facts)
     }
 
-    /// Whether Puppet's library can be loaded; if so, its version.
-    pub fn library_version(&self) -> Result<String> {
-        self.start_puppet("Its version is wanted")?;
-        Ok(self.ruby.call(json!({"op": "library"}), None)?.as_str().unwrap_or_default().to_owned())
+    /// A compile takes as long as it takes.
+    pub fn compiler(&self) -> Compiler {
+        self.facts.expects_puppet.set(true);
+        Compiler(ruby::peer(&Settings { timeout: None, ..self.settings.clone() }, Rc::clone(&self.facts)))
+    }
+
+    /// The types that the plugins' files name.
+    pub fn type_names(&self) -> Vec<String> {
+        let files = |directory: PathBuf| std::fs::read_dir(directory).into_iter().flatten().flatten();
+        let in_ruby = self.settings.plugin_folders.iter().flat_map(|folder| files(folder.join("puppet/type")));
+        let in_ruby = in_ruby.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".rb")?.to_owned()));
+        let programs = self.settings.provider_folders.iter().cloned().flat_map(files);
+        let outside = programs.filter_map(|file| file.file_name().into_string().ok());
+        in_ruby.chain(outside.filter(|kind| self.outside_program(kind).is_some())).collect()
     }
 
     /// Whether Ruby can find a function of this name. It is not called.

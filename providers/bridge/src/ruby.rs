@@ -16,7 +16,7 @@ macro_rules! sources {
     ($($name:literal),*) => { [$((concat!("ragent/", $name), include_str!(concat!("../ruby/", $name)))),*] };
 }
 
-const SOURCES: [(&str, &str); 16] = sources![
+const SOURCES: &[(&str, &str)] = &sources![
     "wire.rb",
     "code_cache.rb",
     "library.rb",
@@ -32,6 +32,7 @@ const SOURCES: [(&str, &str); 16] = sources![
     "catalog.rb",
     "providers.rb",
     "resources.rb",
+    "compilation.rb",
     "session.rb"
 ];
 
@@ -81,7 +82,7 @@ pub fn peer(settings: &Settings, facts: Rc<Facts>) -> Peer {
         let cache = settings.cache_folder.as_ref().filter(|_| settings.caches_code);
         let cache = cache.filter(|folder| std::fs::create_dir_all(folder).is_ok());
         let mut channel = Channel::open(command)?;
-        channel.send(&json!({"sources": SOURCES[..], "preload": preload, "cache": cache}), settings.timeout)?;
+        channel.send(&json!({"sources": SOURCES, "preload": preload, "cache": cache}), settings.timeout)?;
         Ok(channel)
     };
     Peer::new("Ruby".into(), settings.timeout, launch, move || {
@@ -89,7 +90,8 @@ pub fn peer(settings: &Settings, facts: Rc<Facts>) -> Peer {
         let core = known.get_or_insert_with(&facts.gather);
         json!({
             "libdir": settings.plugin_folders.last(),
-            "flags": settings.puppet_flags,
+            "settings": settings.puppet_settings,
+            "run_mode": settings.run_mode,
             "module_path": settings.module_path,
             "fact_folders": settings.fact_folders,
             "facts": core.values,

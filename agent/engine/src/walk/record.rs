@@ -25,7 +25,9 @@ pub struct Record {
 pub enum Outcome {
     Made,
     /// By noop. With `as_change`, it is worded as the change itself.
-    HeldBack { as_change: bool },
+    HeldBack {
+        as_change: bool,
+    },
     Failed(String),
 }
 

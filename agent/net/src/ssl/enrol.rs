@@ -33,39 +33,61 @@ pub fn enrol(client: &Client) -> Result<Enrolment> {
     let (config, keys) = (&client.config, Keys(&client.config));
     keys.prepare_folders()?;
     let Some(_lock) = PidLock::acquire(&config.ssl_lockfile)? else { return Ok(Enrolment::Locked) };
+    ensure_authorities_and_crls(client)?;
+    refresh::authorities_and_crls(client)?;
+
+    let key = key_for_request(client)?;
+    if let Some(certificate) = keys.certificate()? {
+        keys::ensure_key_matches(&certificate, &key)?;
+        refresh::renew_if_due(client, &certificate, &key)?;
+        return Ok(Enrolment::Complete);
+    }
+    let refusal = submit_request(client, &key)?;
+    // While a request is pending, the CA refuses the same one again.
+    let refusal = refusal.filter(|it| !(config.hostcsr.exists() && it.to_string().contains("already has a requested")));
+    if download_certificate(client, &key)? {
+        return Ok(Enrolment::Complete);
+    }
+    refusal.inspect(|refusal| log::warning(format_args!("The CA refused the certificate request: {refusal}")));
+    log::info(format_args!("Certificate for {} has not been signed yet", config.certname));
+    Ok(Enrolment::Unsigned)
+}
+
+pub(super) fn ensure_authorities_and_crls(client: &Client) -> Result<()> {
+    let keys = Keys(&client.config);
     if keys.authorities()?.is_none() {
         download_authorities(client).context("Could not download CA certificate")?;
     }
-    if config.certificate_revocation != Revocation::Off && keys.crls()?.is_none() {
+    if client.config.certificate_revocation != Revocation::Off && keys.crls()?.is_none() {
         download_crls(client).context("Could not download CRLs")?;
     }
-    refresh::authorities_and_crls(client)?;
+    Ok(())
+}
 
-    let key = match (keys.key()?, keys.certificate()?) {
-        (Some(key), Some(certificate)) => {
-            keys::ensure_key_matches(&certificate, &key)?;
-            refresh::renew_if_due(client, &certificate, &key)?;
-            return Ok(Enrolment::Complete);
-        }
-        (None, Some(_)) => anyhow::bail!(
-            "There is a certificate for {} but its key {} is missing. Restore the key, or clean the certificate on the CA and run `ragent ssl clean`",
-            config.certname,
-            config.hostprivkey.display()
-        ),
-        (Some(key), None) => key,
-        (None, None) => {
-            let key = request::new_key(config)?;
-            keys.save_key(&key)?;
-            key
-        }
-    };
-    let refusal = submit_request(client, &key)?;
+/// The host's key, which is made if it has neither that nor a certificate.
+pub(super) fn key_for_request(client: &Client) -> Result<PrivateKeyDer<'static>> {
+    let config = &client.config;
+    if let Some(key) = Keys(config).key()? {
+        return Ok(key);
+    }
+    ensure!(
+        Keys(config).certificate()?.is_none(),
+        "There is a certificate for {} but its key {} is missing. Restore the key, or clean the certificate on the CA and run `ragent ssl clean`",
+        config.certname,
+        config.hostprivkey.display()
+    );
+    let key = request::new_key(config)?;
+    Keys(config).save_key(&key)?;
+    Ok(key)
+}
+
+/// Returns whether the CA had signed it.
+pub(super) fn download_certificate(client: &Client, key: &PrivateKeyDer) -> Result<bool> {
+    let config = &client.config;
     let wanted = ca_request(client, Access::Puppet, Method::GET, &format!("certificate/{}", config.certname))?;
     let reply = found(ca_exchange(client, Access::Puppet, &wanted));
     let Some(text) = reply.with_context(|| format!("Failed to retrieve certificate for {}", config.certname))? else {
-        refusal.inspect(|refusal| log::warning(format_args!("The CA refused the certificate request: {refusal}")));
-        log::info(format_args!("Certificate for {} has not been signed yet", config.certname));
-        return Ok(Enrolment::Unsigned);
+        return Ok(false);
     };
     let source = shown(&wanted.url);
     log::info(format_args!(
@@ -73,9 +95,9 @@ pub fn enrol(client: &Client) -> Result<Enrolment> {
         config.certname,
         source.split("/certificate/").next().unwrap_or_default()
     ));
-    accept_certificate(client, &text, &key)?;
+    accept_certificate(client, &text, key)?;
     ragent_store::remove(&config.hostcsr)?;
-    Ok(Enrolment::Complete)
+    Ok(true)
 }
 
 pub(super) fn ca_request(client: &Client, access: Access, method: Method, path: &str) -> Result<Request, Failure> {
@@ -108,7 +130,7 @@ fn download_crls(client: &Client) -> Result<()> {
 }
 
 /// Gives the CA's reason if it refuses. That is no error yet: it also refuses a name that it has already signed.
-fn submit_request(client: &Client, key: &PrivateKeyDer) -> Result<Option<Failure>> {
+pub(super) fn submit_request(client: &Client, key: &PrivateKeyDer) -> Result<Option<Failure>> {
     let config = &client.config;
     let csr = request::new_request(config, &keys::key_pair(key)?)?;
     log::info(format_args!("Creating a new SSL certificate request for {}", config.certname));
@@ -119,11 +141,7 @@ fn submit_request(client: &Client, key: &PrivateKeyDer) -> Result<Option<Failure
     let request = ca_request(client, Access::Puppet, Method::PUT, &format!("certificate_request/{}", config.certname))?;
     match ca_exchange(client, Access::Puppet, &request.body(TEXT, keys::to_pem(REQUEST, &[&csr]))) {
         Ok(_) => Keys(config).save(&config.hostcsr, REQUEST, &[csr]).map(|()| None),
-        // While a request is pending, the CA refuses the same one again.
-        Err(failure) if failure.has_status(400) => {
-            Ok(Some(failure)
-                .filter(|it| !(config.hostcsr.exists() && it.to_string().contains("already has a requested"))))
-        }
+        Err(failure) if failure.has_status(400) => Ok(Some(failure)),
         Err(failure) => Err(failure).context("Failed to submit the CSR"),
     }
 }

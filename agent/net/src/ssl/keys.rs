@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use pem::{EncodeConfig, LineEnding, Pem};
 use ragent_api::log;
 use ragent_config::{Place, Revocation, Settings, decode_text};
+use ragent_release::VENDOR_PREFIX;
 use ragent_store::Store;
 use rcgen::KeyPair;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -121,6 +122,13 @@ impl Keys<'_> {
         let system = rustls_native_certs::load_native_certs();
         system.errors.iter().for_each(|error| log::debug(format_args!("In the system's trust store: {error}")));
         let mut bundle = system.certs;
+        // The vendors' OpenSSL has a store of its own, and sites add their CA there.
+        if self.0.followed.installed.as_ref().is_some_and(|agent| agent.ruby.starts_with(VENDOR_PREFIX)) {
+            let store = Path::new(VENDOR_PREFIX).join("ssl");
+            let found =
+                rustls_native_certs::load_certs_from_paths(Some(&store.join("cert.pem")), Some(&store.join("certs")));
+            bundle.extend(found.certs);
+        }
         bundle.extend(self.authorities().unwrap_or_default().into_iter().flatten());
         if let Some(store) = &self.0.ssl_trust_store {
             bundle.extend(

@@ -1,5 +1,7 @@
 //! `ragent swap`: hands a host from Puppet's service to ragent's, and back.
 
+mod launcher;
+mod packages;
 mod record;
 mod survey;
 mod turn;
@@ -19,11 +21,12 @@ Usage: ragent swap [OPTIONS]
 Runs `ragent check`, waits for a run in progress, stops and disables Puppet's service, and enables and starts
 ragent's. The certificate, the settings and the state stay where they are. If Puppet's daemon was in use,
 puppet.service becomes another name of ragent.service, so that catalogs, scripts and monitoring reach ragent by it.
+The `puppet` command becomes a link to ragent, which hands what it doesn't serve to Puppet.
 The exit code is 0 if the host is as asked, 2 if the check stood in the way, and 1 for any other failure.
 
 Options:
   --timer   Run ragent from ragent.timer, without a daemon
-  --back    Stop ragent, and leave Puppet's service as it was before the swap
+  --back    Stop ragent, and leave Puppet's service and command as they were before the swap
   --force   Skip the check, and don't wait for a run in progress
 
 Examples:
@@ -35,6 +38,7 @@ const OPTIONS: &[CommandOption] = &[
     CommandOption("timer", None, Takes::Nothing),
     CommandOption("back", None, Takes::Nothing),
     CommandOption("force", None, Takes::Nothing),
+    CommandOption(packages::OPTION, None, Takes::Value),
 ];
 
 pub fn run(arguments: &[String]) -> Result<u8> {
@@ -43,8 +47,11 @@ pub fn run(arguments: &[String]) -> Result<u8> {
     ensure!(!(line.has("back") && line.has("timer")), "--back and --timer contradict each other");
     ensure!(line.setting("noop").is_none(), "`swap` has no dry run; `ragent check` tells whether it is safe");
     ensure!(nix::unistd::Uid::effective().is_root(), "Only root can swap the agents");
+    if let Some(event) = line.value(packages::OPTION) {
+        return packages::react(event).map(|()| 0);
+    }
     units::require_systemd()?;
-    if line.has("back") { back(&line) } else { over(&line, arguments) }
+    if line.has("back") { back(&line) } else { over(&line) }
 }
 
 fn configure(line: &CommandLine) -> Result<std::sync::Arc<Config>> {
@@ -53,19 +60,19 @@ fn configure(line: &CommandLine) -> Result<std::sync::Arc<Config>> {
     super::configure(&line, Section::Agent, Usually::Console)
 }
 
-fn over(line: &CommandLine, arguments: &[String]) -> Result<u8> {
+fn over(line: &CommandLine) -> Result<u8> {
     let wanted = if line.has("timer") { TIMER } else { DAEMON };
     let (ours, earlier) = (Unit::read(wanted)?, Record::load()?);
     ensure!(ours.is_loaded, "{wanted} is missing or masked; it comes with ragent's package");
     if earlier.is_some() && ours.is_enabled && ours.is_active {
+        take_command()?;
         log::notice(format_args!("This host already runs {wanted}"));
         return Ok(0);
     }
 
     let mut catalog_wants_puppet = None;
     if !line.has("force") {
-        let is_own = |argument: &&String| OPTIONS.iter().any(|it| argument.strip_prefix("--") == Some(it.0));
-        let verdict = survey::check(arguments.iter().filter(|argument| !is_own(argument)))?;
+        let verdict = survey::check(line)?;
         if !verdict.announce() {
             return Ok(2);
         }
@@ -84,7 +91,7 @@ fn over(line: &CommandLine, arguments: &[String]) -> Result<u8> {
         units::require_free_name()?;
     }
     record.save()?;
-    let switched = switch(wanted, takes_name);
+    let switched = switch(wanted, takes_name).and_then(|()| take_command());
     drop(turn);
     if let Err(error) = switched.and_then(|()| systemctl(&["start", wanted])) {
         restore(&record).with_context(|| format!("{error:#}. Going back to Puppet failed too"))?;
@@ -96,6 +103,13 @@ fn over(line: &CommandLine, arguments: &[String]) -> Result<u8> {
     }
     log::notice(format_args!("This host now runs {wanted}. `ragent swap --back` returns it to Puppet"));
     Ok(0)
+}
+
+fn take_command() -> Result<()> {
+    if let Some(path) = launcher::take()? {
+        log::notice(format_args!("{} is a link to ragent", path.display()));
+    }
+    Ok(())
 }
 
 /// Every step can be made twice, so a swap that was cut short is finished by the same command.
@@ -147,6 +161,7 @@ fn back(line: &CommandLine) -> Result<u8> {
 
 fn restore(record: &Record) -> Result<()> {
     retire_ragent()?;
+    launcher::give_back()?;
     if record.was_in_use() && Unit::read(PUPPET)?.is_loaded {
         let steps = [(record.puppet_was_enabled, "enable"), (record.puppet_was_active, "start")];
         steps.iter().filter(|(is_due, _)| *is_due).try_for_each(|(_, verb)| systemctl(&[verb, PUPPET]))?;

@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use ragent_api::log;
+use ragent_config::CommandLine;
 use serde::Deserialize;
 
 use crate::run::check::starts_puppet;
@@ -22,10 +23,12 @@ pub struct Verdict {
 }
 
 /// The check gets a process of its own, because it takes over the signals and the time limit of a run.
-pub fn check<'a>(flags: impl Iterator<Item = &'a String>) -> Result<Verdict> {
+pub fn check(line: &CommandLine) -> Result<Verdict> {
+    let settings = line.settings().map(|(name, value)| format!("--{name}={value}"));
+    let levels = ["debug", "verbose"].into_iter().filter(|level| line.has(level)).map(|level| format!("--{level}"));
     log::notice("Checking this host's catalog");
     let mut command = Command::new(std::env::current_exe().context("Could not find this program")?);
-    let output = command.args(["check", "--json"]).args(flags).stderr(Stdio::inherit()).output()?;
+    let output = command.args(["check", "--json"]).args(settings.chain(levels)).stderr(Stdio::inherit()).output()?;
     serde_json::from_slice(&output.stdout).ok().context("The check failed, so nothing was changed")
 }
 
@@ -49,7 +52,10 @@ pub fn warn_of_other_starters() {
     };
     for path in JOB_FILES.iter().map(PathBuf::from).chain(in_folders).filter(|path| !path.is_symlink()) {
         if is_starter(&path) {
-            log::warning(format_args!("{} seems to start `puppet agent`; remove that job", path.display()));
+            log::warning(format_args!(
+                "{} seems to start `puppet agent`, so ragent runs from there too",
+                path.display()
+            ));
         }
     }
 }

@@ -20,8 +20,6 @@ pub struct Rehearsal {
 }
 
 pub fn compare(theirs: &Rehearsal, ours: &Rehearsal, scratch: &Path) -> Comparison {
-    let mut facts = Vec::new();
-    compare_maps(&theirs.facts, &ours.facts, &[], &mut facts);
     let (their_plan, our_plan) = (plan(&theirs.report, scratch), plan(&ours.report, scratch));
     let changes = match (&theirs.error, &ours.error) {
         (None, None) => compare_plans(&their_plan, &our_plan),
@@ -33,18 +31,24 @@ pub fn compare(theirs: &Rehearsal, ours: &Rehearsal, scratch: &Path) -> Comparis
             vec![Difference { name: "The whole catalog".to_owned(), puppet: outcome(puppet), ragent: outcome(ragent) }]
         }
     };
-    let count = |plan: &Plan| plan.values().filter(|steps| steps.iter().any(|step| step.starts_with(CHANGE))).count();
+    let count = |plan: &Plan| plan.values().filter(|steps| steps.keys().any(|step| *step != Step::Fails)).count();
     Comparison {
         puppet_changes: count(&their_plan),
         ragent_changes: count(&our_plan),
-        facts,
+        facts: compare_facts(&theirs.facts, &ours.facts),
         catalog: compare_catalogs(&theirs.catalog, &ours.catalog),
         changes,
     }
 }
 
+pub fn compare_facts(theirs: &Map<String, Value>, ours: &Map<String, Value>) -> Vec<Difference> {
+    let mut found = Vec::new();
+    compare_maps(theirs, ours, &[], &mut found);
+    found
+}
+
 /// These change from one moment to the next.
-fn is_volatile(path: &[&str]) -> bool {
+pub fn is_volatile(path: &[&str]) -> bool {
     match path {
         ["load_averages" | "system_uptime", ..] | ["processors", "speed"] => true,
         ["uptime" | "uptime_days" | "uptime_hours" | "uptime_seconds"] => true,
@@ -70,7 +74,7 @@ fn compare_maps(theirs: &Map<String, Value>, ours: &Map<String, Value>, path: &[
 }
 
 /// Values are never shown: a catalog holds secrets that nobody marked as such.
-fn compare_catalogs(theirs: &Catalog, ours: &Catalog) -> Vec<Difference> {
+pub fn compare_catalogs(theirs: &Catalog, ours: &Catalog) -> Vec<Difference> {
     fn by_reference(catalog: &Catalog) -> BTreeMap<String, &Resource> {
         catalog.resources().map(|resource| (resource.to_string(), resource)).collect()
     }
@@ -98,11 +102,14 @@ fn compare_catalogs(theirs: &Catalog, ours: &Catalog) -> Vec<Difference> {
     found
 }
 
-/// What an agent would do about each resource that is not in sync.
-type Plan = BTreeMap<String, BTreeSet<String>>;
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Step {
+    Changes { property: String, from: Vec<String>, to: Vec<String> },
+    Fails,
+}
 
-const CHANGE: &str = "changes ";
-const FAILURE: &str = "fails";
+/// What an agent would do about each resource that is not in sync, with the agent's own words for it.
+type Plan = BTreeMap<String, BTreeMap<Step, String>>;
 
 fn plan(report: &Value, scratch: &Path) -> Plan {
     let statuses = report["resource_statuses"].as_object().into_iter().flatten();
@@ -110,34 +117,53 @@ fn plan(report: &Value, scratch: &Path) -> Plan {
     let statuses = statuses.filter(|(reference, _)| !reference.contains(&*scratch.to_string_lossy()));
     let steps = |status: &Value| {
         let events = status["events"].as_array().into_iter().flatten();
-        let mut steps: BTreeSet<_> = events.filter_map(step).collect();
-        let has_failed = status["failed"] == true && !steps.iter().any(|step| step.starts_with(FAILURE));
-        steps.extend(has_failed.then(|| FAILURE.to_owned()));
+        let mut steps: BTreeMap<_, _> = events.filter_map(step).collect();
+        if status["failed"] == true {
+            steps.entry(Step::Fails).or_insert_with(|| "fails".to_owned());
+        }
         steps
     };
     statuses.map(|(reference, status)| (reference.clone(), steps(status))).filter(|it| !it.1.is_empty()).collect()
 }
 
-fn step(event: &Value) -> Option<String> {
+fn step(event: &Value) -> Option<(Step, String)> {
     let message = event["message"].as_str().unwrap_or_default();
     let message = message.trim_end_matches(" (corrective)").trim_end_matches(" (noop)");
     match (event["status"].as_str()?, event["property"].as_str()) {
-        ("failure", _) => Some(format!("{FAILURE}: {message}")),
-        ("noop", Some(property)) => Some(format!("{CHANGE}{property}: {message}")),
+        ("failure", _) => Some((Step::Fails, format!("fails: {message}"))),
+        ("noop", Some(property)) => {
+            let from = texts(&event["previous_value"]);
+            let to = texts(&event["desired_value"]);
+            // Content that comes with a new file is named only in the words.
+            let to = [to, checksums(message).filter(|_| property == "ensure").collect()].concat();
+            Some((Step::Changes { property: property.to_owned(), from, to }, format!("changes {property}: {message}")))
+        }
         _ => None,
     }
 }
 
-fn compare_plans(theirs: &Plan, ours: &Plan) -> Vec<Difference> {
-    // The agents word their errors differently.
-    fn gist(steps: Option<&BTreeSet<String>>) -> BTreeSet<&str> {
-        steps.into_iter().flatten().map(|step| if step.starts_with(FAILURE) { FAILURE } else { step }).collect()
+/// A value whatever its form: Puppet reports numbers, symbols and lists of one in several ways.
+fn texts(value: &Value) -> Vec<String> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        Value::String(text) => vec![text.clone()],
+        other => vec![other.to_string()],
     }
-    let references: BTreeSet<_> = theirs.keys().chain(ours.keys()).collect();
-    let differing = references.into_iter().filter(|it| gist(theirs.get(*it)) != gist(ours.get(*it)));
-    differing
-        .map(|it| Difference { name: it.clone(), puppet: json!(theirs.get(it)), ragent: json!(ours.get(it)) })
-        .collect()
+}
+
+fn checksums(message: &str) -> impl Iterator<Item = String> {
+    message.split('\'').filter(|word| word.starts_with('{') && word.contains('}')).map(str::to_owned)
+}
+
+fn compare_plans(theirs: &Plan, ours: &Plan) -> Vec<Difference> {
+    let difference = |reference: &String| {
+        let steps = [theirs.get(reference), ours.get(reference)];
+        let [one, other] = steps.map(|steps| steps.map(|steps| Vec::from_iter(steps.keys())));
+        let [puppet, ragent] = steps.map(|steps| json!(steps.map(|steps| Vec::from_iter(steps.values()))));
+        (one != other).then(|| Difference { name: reference.clone(), puppet, ragent })
+    };
+    BTreeSet::from_iter(theirs.keys().chain(ours.keys())).into_iter().filter_map(difference).collect()
 }
 
 #[cfg(test)]
@@ -155,14 +181,15 @@ mod tests {
     }
 
     #[test]
-    fn failures_agree_whatever_their_words_and_changes_only_with_the_same_values() {
-        let report = |why: &str, mode: &str| {
-            let failure = json!({"events": [{"status": "failure", "message": why}]});
-            let change = json!({"events": [{"status": "noop", "property": "mode", "message": mode}]});
-            let statuses = json!({"Exec[a]": failure, "File[/b]": change, format!("File[/scratch/{why}]"): change});
+    fn plans_agree_whatever_their_words_and_only_with_the_same_values() {
+        let report = |words: &str, mode: Value| {
+            let failure = json!({"events": [{"status": "failure", "message": words}]});
+            let event = json!({"status": "noop", "property": "mode", "message": words, "desired_value": mode});
+            let change = json!({"events": [event]});
+            let statuses = json!({"Exec[a]": failure, "File[/b]": change, format!("File[/scratch/{words}]"): change});
             plan(&json!({"resource_statuses": statuses}), Path::new("/scratch"))
         };
-        assert_eq!(compare_plans(&report("x", "0644 (noop)"), &report("y", "0644 (noop) (corrective)")), []);
-        assert_eq!(compare_plans(&report("x", "0644"), &report("x", "0600"))[0].name, "File[/b]");
+        assert_eq!(compare_plans(&report("x", json!("644")), &report("y", json!([644]))), []);
+        assert_eq!(compare_plans(&report("x", json!("644")), &report("x", json!("600")))[0].name, "File[/b]");
     }
 }

@@ -1,6 +1,7 @@
 //! What a check found, and the verdict that follows from it. `--json` prints these types.
 
 use ragent_api::Route;
+use ragent_config::Followed;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -12,6 +13,11 @@ pub struct Findings {
     /// Why the check could not be completed.
     pub error: Option<String>,
     pub notes: Vec<String>,
+    /// The agent whose behaviour ragent takes on.
+    pub followed_agent: String,
+    /// Why that may not be the installed agent's behaviour.
+    #[serde(skip)]
+    pub release_problem: Option<String>,
     pub node: Option<String>,
     pub environment: Option<String>,
     pub catalog_version: Option<String>,
@@ -21,6 +27,7 @@ pub struct Findings {
     pub facts: Vec<Item>,
     pub functions: Vec<Item>,
     pub settings: Vec<Setting>,
+    pub steering: Option<Steering>,
     pub comparison: Option<Comparison>,
 }
 
@@ -83,6 +90,13 @@ pub enum SettingStatus {
     Unknown,
 }
 
+/// The facts that differ, and where the server's catalog differs because of them.
+#[derive(Serialize)]
+pub struct Steering {
+    pub facts: Vec<Difference>,
+    pub catalog: Vec<Difference>,
+}
+
 #[derive(Serialize)]
 pub struct Comparison {
     /// How many resources each agent would change.
@@ -124,13 +138,21 @@ pub fn counted(count: usize, noun: &str) -> String {
 }
 
 impl Findings {
-    pub fn new(settings: Vec<Setting>) -> Self {
-        Findings { settings, ..Self::default() }
+    pub fn new(followed: &Followed, settings: Vec<Setting>) -> Self {
+        let release = &followed.release;
+        let release_problem = match followed.passed_over() {
+            Some(installed) if !installed.behaves_as(release) => {
+                Some(format!("{installed} is installed, and puppet_version makes ragent act as {release}"))
+            }
+            _ if !release.is_known() => Some(format!("ragent does not know how {release} behaves")),
+            _ => None,
+        };
+        Findings { followed_agent: followed.to_string(), release_problem, settings, ..Self::default() }
     }
 
     /// What stands in the way of a swap. Facts that differ do so only through the catalog that they lead to.
     pub fn problems(&self) -> Vec<String> {
-        let mut problems = Vec::new();
+        let mut problems = Vec::from_iter(self.release_problem.clone());
         let unsupported = |item: &&Item| item.support == Support::Unsupported;
         let resources = self.types.iter().filter(unsupported).map(|item| item.resources.len()).sum();
         let refused = self.settings.iter().filter(|setting| setting.status == SettingStatus::Refused).count();
@@ -140,6 +162,9 @@ impl Findings {
         add(resources, "ragent cannot manage", "resource", "");
         add(self.functions.iter().filter(unsupported).count(), "ragent cannot call", "function", "");
         add(refused, "ragent refuses", "setting", "");
+        if let Some(steering) = &self.steering {
+            add(steering.catalog.len(), "The agents' facts lead to catalogs that differ in", "place", "");
+        }
         if let Some(comparison) = &self.comparison {
             add(comparison.catalog.len(), "The agents' catalogs differ in", "place", "");
             add(comparison.changes.len(), "The agents would treat", "resource", " differently");

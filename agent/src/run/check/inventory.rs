@@ -104,17 +104,10 @@ pub fn puppet_service(catalog: &Catalog) -> Option<bool> {
 }
 
 /// What an operator should know, though it does not stand in the way.
-pub fn notes(config: &Config, catalog: &Catalog, bridge: &Bridge) -> Vec<String> {
+pub fn notes(catalog: &Catalog) -> Vec<String> {
     let mut notes = Vec::new();
-    if let Some(installed) = bridge.library_version().ok().filter(|installed| *installed != config.puppet_version) {
-        notes.push(format!(
-            "Puppet {installed} is installed, and ragent tells the server {}. If manifests read puppetversion, set \
-             puppet_version = {installed}.",
-            config.puppet_version
-        ));
-    }
     for resource in catalog.resources().filter(|resource| starts_puppet(resource)) {
-        notes.push(format!("{resource} seems to start `puppet agent`, and will go on doing so after a swap."));
+        notes.push(format!("{resource} seems to start `puppet agent`, which after a swap starts ragent."));
     }
     notes
 }

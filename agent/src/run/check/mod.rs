@@ -7,6 +7,7 @@ mod findings;
 mod inventory;
 mod puppet;
 mod scratch;
+mod steering;
 mod text;
 
 use std::rc::Rc;
@@ -33,8 +34,9 @@ const HELP: &str = "\
 Usage: ragent check [OPTIONS]
 
 Fetches this host's catalog and tells whether ragent can take Puppet's place. It lists each type, fact and function
-as native, Ruby or unsupported, and each line of puppet.conf that ragent does not honour. It changes nothing on the
-host. The exit code is 0 if the swap is safe, 2 if it is not, and 1 if that could not be found out.
+as native, Ruby or unsupported, and each line of puppet.conf that ragent does not honour. Where the installed agent
+has other facts, it asks the server whether they give another catalog. It changes nothing on the host.
+The exit code is 0 if the swap is safe, 2 if it is not, and 1 if that could not be found out.
 Give it any flags that the agent is usually started with.
 
 Options:
@@ -66,7 +68,7 @@ fn examine(typed: &CommandLine, compares: bool) -> Result<Findings> {
         log::set_level(Level::Warning);
     }
 
-    let mut findings = Findings::new(inventory::settings(&real)?);
+    let mut findings = Findings::new(&real.followed, inventory::settings(&real)?);
     if real.agent_disabled_lockfile.exists() {
         findings.notes.push("The agent is disabled, and stays so after a swap.".to_owned());
     }
@@ -117,9 +119,13 @@ impl Check<'_> {
             bail!("{}", last_error.unwrap_or_else(|| "The server gave no catalog".to_owned()));
         };
         let our_facts = self.list_facts(&providers);
-        let files = Files { code_id: catalog.code_id.clone(), ..Files::new(client, &environment) };
+        let files = Files { code_id: catalog.code_id.clone(), ..Files::new(Rc::clone(&client), &environment) };
         let transaction = self.list_resources(catalog, &providers)?;
         if !compares {
+            if config.followed.installed.is_some() && config.ruby != "none" {
+                let theirs = puppet::facts(&config, self.line, self.scratch.path()).context("Could not run Puppet")?;
+                self.findings.steering = Some(steering::examine(&config, &client, &run.report, theirs, &our_facts)?);
+            }
             return Ok(());
         }
 
@@ -161,7 +167,7 @@ impl Check<'_> {
         let calls = inventory::calls(&catalog);
         self.findings.catalog_version = Some(catalog.version_text());
         self.findings.puppet_service = inventory::puppet_service(&catalog);
-        self.findings.notes.extend(inventory::notes(&self.config, &catalog, &providers.bridge));
+        self.findings.notes.extend(inventory::notes(&catalog));
         let transaction = Transaction::prepare(catalog, &providers.registry).context("The catalog is not valid")?;
         let mut types = inventory::types(&transaction);
         self.reword(&mut types);

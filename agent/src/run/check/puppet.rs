@@ -12,8 +12,34 @@ use super::compare::Rehearsal;
 
 const SCRIPT: &str = include_str!("rehearsal.rb");
 
-/// Puppet gets the flags of `line` and reads puppet.conf by itself, so that a setting read differently shows.
+/// The facts that Puppet would send, given the plugins that are in `scratch`. It asks for no catalog.
+pub fn facts(config: &Config, line: &CommandLine, scratch: &Path) -> Result<Map<String, Value>> {
+    let output = run(config, line, scratch, true)?;
+    serde_json::from_slice(&kept(scratch, "facts.json", &output)?).context("Its facts are not JSON")
+}
+
 pub fn rehearse(config: &Config, line: &CommandLine, scratch: &Path) -> Result<Rehearsal> {
+    let output = run(config, line, scratch, false)?;
+    let read = |name| kept(scratch, name, &output);
+    let report: Value = serde_json::from_slice(&read("report.json")?).context("Its report is not JSON")?;
+    let catalog = Catalog::parse(&read("catalog.json")?).context("Its catalog could not be read")?;
+    let failure = output.lines().find_map(|line| line.strip_prefix("Error: Failed to apply catalog: "));
+    let error = (report["transaction_completed"] != true).then(|| failure.unwrap_or(cause(&output)).to_owned());
+    let facts = serde_json::from_slice(&read("facts.json")?).context("Its facts are not JSON")?;
+    Ok(Rehearsal { facts, catalog, report, error })
+}
+
+fn kept(scratch: &Path, name: &str, output: &str) -> Result<Vec<u8>> {
+    ragent_store::read(&scratch.join(name))?.with_context(|| cause(output).to_owned())
+}
+
+fn cause(output: &str) -> &str {
+    let error = output.lines().find_map(|line| line.strip_prefix("Error: "));
+    error.or(output.lines().next()).unwrap_or("it printed nothing")
+}
+
+/// Puppet gets the flags of `line` and reads puppet.conf by itself, so that a setting read differently shows.
+fn run(config: &Config, line: &CommandLine, scratch: &Path, facts_only: bool) -> Result<String> {
     let flags = Config::names().into_iter().filter_map(|name| Some((name.to_owned(), json!(line.setting(name)?))));
     let mut flags: Map<_, _> = flags.collect();
     // This process holds the real lock.
@@ -21,19 +47,10 @@ pub fn rehearse(config: &Config, line: &CommandLine, scratch: &Path) -> Result<R
     // Only ragent was given these, to get past a refusal.
     ragent_config::accepted_values().for_each(|(name, _)| _ = flags.remove(name));
 
-    let input = json!({"settings": flags, "folder": scratch.to_string_lossy()}).to_string();
-    let command = Command::new(ragent_bridge::interpreter(&config.ruby)?).args(["-e", SCRIPT]).input(input);
+    let input = json!({"settings": flags, "folder": scratch.to_string_lossy(), "facts_only": facts_only});
+    let command = Command::new(ragent_bridge::interpreter(&config.ruby)?).args(["-e", SCRIPT]).input(input.to_string());
     let command = std::env::var_os("HOME").into_iter().fold(command, |command, home| command.env("HOME", home));
     let output = process::run(&command.keep_locale().combined().sensitive(true))?.text();
     log::debug(format_args!("Puppet said:\n{output}"));
-
-    let errors: Vec<_> = output.lines().filter_map(|line| line.strip_prefix("Error: ")).collect();
-    let cause = errors.first().copied().or(output.lines().next()).unwrap_or("it printed nothing");
-    let read = |name| ragent_store::read(&scratch.join(name))?.with_context(|| cause.to_owned());
-    let report: Value = serde_json::from_slice(&read("report.json")?).context("Its report is not JSON")?;
-    let catalog = Catalog::parse(&read("catalog.json")?).context("Its catalog could not be read")?;
-    let failure = errors.iter().find_map(|error| error.strip_prefix("Failed to apply catalog: "));
-    let error = (report["transaction_completed"] != true).then(|| failure.unwrap_or(cause).to_owned());
-    let facts = serde_json::from_slice(&read("facts.json")?).context("Its facts are not JSON")?;
-    Ok(Rehearsal { facts, catalog, report, error })
+    Ok(output)
 }

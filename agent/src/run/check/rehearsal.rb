@@ -26,6 +26,12 @@ module Rehearsal
     end
   end
 
+  # Puppet takes the checksum of new content for binary data.
+  def self.decode_checksum(event)
+    decoded = event['property'] == 'content' && event['desired_value'].to_s.unpack1('m')
+    event['desired_value'] = decoded if decoded && decoded.match?(/\A\{\w+\}\h+\z/n)
+  end
+
   # A resource with `noop => false` would still be refreshed. Pluginsync's catalog is not the host's.
   module NoExceptions
     def noop?
@@ -68,11 +74,18 @@ module Rehearsal
   # The report goes to the folder instead of the server.
   module KeptRun
     def find_facts
-      super.tap { |facts| Rehearsal.keep('facts.json', JSON.generate(facts.values)) }
+      facts = super
+      Rehearsal.keep('facts.json', JSON.generate(facts.values))
+      REQUEST['facts_only'] ? exit!(0) : facts
+    end
+
+    def download_plugins(*)
+      super unless REQUEST['facts_only']
     end
 
     def send_report(report)
       statuses = report.resource_statuses.to_h { |ref, it| [KeptTitles.declared.fetch(ref, ref), it.to_data_hash] }
+      statuses.each_value { |status| status['events'].each { |event| Rehearsal.decode_checksum(event) } }
       kept = { transaction_completed: report.transaction_completed, resource_statuses: statuses }
       Rehearsal.keep('report.json', JSON.generate(kept))
     end
@@ -94,5 +107,7 @@ module Rehearsal
   Puppet::HTTP::Service::Compiler.prepend(KeptCatalog)
 end
 
-once = %w[--noop --onetime --no-daemonize --no-splay --color=false]
+once = %w[--onetime --no-daemonize --no-splay --color=false]
+# The `clientnoop` fact must be that of a real run, and no catalog is asked for.
+once << '--noop' unless Rehearsal::REQUEST['facts_only']
 Puppet::Util::CommandLine.new('puppet', ['agent', *Rehearsal.flags, *once]).execute

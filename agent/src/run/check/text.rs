@@ -4,7 +4,9 @@ use std::fmt::{self, Display, Formatter};
 
 use serde_json::Value;
 
-use super::findings::{Comparison, Declaration, Difference, Findings, Item, SettingStatus, Support, Verdict, counted};
+use super::findings::{
+    Comparison, Declaration, Difference, Findings, Item, SettingStatus, Steering, Support, Verdict, counted,
+};
 
 const WIDTH: usize = 118;
 /// Of a list of resources, and in characters of a value. `--json` has them whole.
@@ -18,6 +20,7 @@ impl Display for Findings {
             let version = self.catalog_version.as_ref().map(|version| format!(", catalog version {version}"));
             lines.push(format!("Node {node}, environment {environment}{}", version.unwrap_or_default()));
         }
+        lines.push(format!("Following {}", self.followed_agent));
         let mut section = |title: &str, body: Vec<String>| {
             if !body.is_empty() {
                 lines.extend([String::new(), title.to_owned()]);
@@ -28,6 +31,10 @@ impl Display for Findings {
         section("Facts", inventory(&self.facts));
         section("Deferred functions", inventory(&self.functions));
         section("Settings that ragent does not honour", self.setting_lines());
+        if let Some(Steering { facts, catalog }) = &self.steering {
+            section("Facts that differ", differences(facts, fact));
+            section("Catalog differences", differences(catalog, word));
+        }
         if let Some(Comparison { facts, catalog, changes, .. }) = &self.comparison {
             section("Facts that differ", differences(facts, fact));
             section("Catalog differences", differences(catalog, word));
@@ -63,9 +70,11 @@ impl Findings {
         if let Some(it) = &self.comparison {
             let (theirs, ours) = (counted(it.puppet_changes, "resource"), it.ragent_changes);
             lines.push(format!("Puppet would change {theirs}, and ragent {ours}."));
-            if !it.facts.is_empty() && it.catalog.is_empty() {
-                lines.push("The facts that differ make no difference to this host's catalog.".to_owned());
-            }
+        }
+        let compared = self.comparison.as_ref().map(|it| (&it.facts, &it.catalog));
+        let compared = compared.or(self.steering.as_ref().map(|it| (&it.facts, &it.catalog)));
+        if compared.is_some_and(|(facts, catalog)| !facts.is_empty() && catalog.is_empty()) {
+            lines.push("The facts that differ make no difference to this host's catalog.".to_owned());
         }
         lines.extend(self.error.iter().map(|error| format!("The check could not be completed. {error}")));
         let mut all = self.types.iter().chain(&self.facts).chain(&self.functions);
