@@ -10,12 +10,14 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support.agent import Oracle
+from support.agent import HOSTS, RELEASES, Oracle
 from support.facts import differences
 
 FIXTURES = Path(__file__).parents[1] / "agent/facts/fixtures"
 NO_CLOUD = '"EC2", "az_metadata", "gce", "cloud"'
 OWN_ETC = "mount -t tmpfs scratch /mnt; cp -a /etc /mnt; mount --bind /mnt/etc /etc\n"
+LIBRARY = "/usr/lib/ruby/vendor_ruby"
+on_every_facter = pytest.mark.parametrize("release", RELEASES)
 OS_FACTS = [
     *("os", "architecture", "osfamily", "operatingsystem", "operatingsystemrelease", "operatingsystemmajrelease"),
     *("lsbdistid", "lsbdistcodename", "lsbdistdescription", "lsbdistrelease", "lsbmajdistrelease"),
@@ -24,10 +26,15 @@ OS_FACTS = [
 
 
 class Machine:
-    """Runs Facter and ragent side by side, in namespaces that a shell script has furnished."""
+    """Runs Facter and ragent side by side, in namespaces that a shell script has furnished.
 
-    def __init__(self, host):
-        self.host, self.scratch = host, host.files
+    The Facter of the throwaway host of `release` takes the place of the machine's.
+    """
+
+    def __init__(self, host, release):
+        self.host = host
+        self.scratch = host.files
+        self.library = HOSTS / release / "root" / LIBRARY.lstrip("/")
 
     def script(self, fixture):
         """Commands that lay out a fixture's files. The caller first mounts something over their folders."""
@@ -46,21 +53,27 @@ class Machine:
     def run(self, script, init_environment=()):
         # A process 1 of our own, because Facter reads its environment.
         namespaces = ["unshare", "--mount", "--net", "--uts", "--pid", "--fork", "--mount-proc"]
-        command = [*namespaces, "env", *init_environment, "bash", "-ec", f"ip link set lo up\n{script}\nexit"]
+        swap = "".join(f"mount --bind {self.library}/{name} {LIBRARY}/{name}\n" for name in ("facter", "facter.rb"))
+        command = [*namespaces, "env", *init_environment, "bash", "-ec", f"ip link set lo up\n{swap}{script}\nexit"]
         done = subprocess.run(command, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr
         return done.stderr
 
-    def agreed(self, name):
-        """The facts saved under `name`, once they are seen to match Facter's."""
+    def answers(self, name):
+        """Facter's and ragent's facts that were saved under `name`."""
         facter, ragent = (json.loads((self.scratch / f"{name}.{who}").read_text()) for who in ("facter", "ragent"))
-        assert differences(facter, ragent) == [], name
+        ragent.pop("puppetversion", None)
         return facter, ragent
+
+    def agreed(self, name):
+        """The same, once they are seen to match."""
+        assert differences(*self.answers(name)) == [], name
+        return self.answers(name)
 
 
 @pytest.fixture
-def machine(host):
-    return Machine(host)
+def machine(host, release):
+    return Machine(host, release)
 
 
 def show(host, *arguments, env=None):
@@ -68,6 +81,11 @@ def show(host, *arguments, env=None):
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ | (env or {}))
     assert done.returncode == 0, done.stderr
     return done
+
+
+def answered(facts):
+    """Each has its own way to show a query that has no answer."""
+    return {name: value for name, value in facts.items() if value not in (None, "")}
 
 
 def write(path, content, mode=0o644):
@@ -79,18 +97,19 @@ def write(path, content, mode=0o644):
 
 def test_the_comparison_notices_each_kind_of_difference():
     facter = {"a": {"gone": 1, "typed": 1, "changed": "x", "list": [1], "same": None}, "uptime_days": 1, "uptime": "x"}
-    ragent = {"a": {"typed": True, "changed": "y", "list": [1, 2], "same": ""}, "uptime_days": 2, "uptime": 0}
+    ragent = {"a": {"typed": True, "changed": "y", "list": [1, 2], "same": "", "new": 1}, "uptime_days": 2, "uptime": 0}
     found = [line.split(":")[0] for line in differences(facter, ragent)]
-    assert found == ["a/gone", "a/typed", "a/changed", "a/list", "uptime"]
+    assert found == ["a/gone", "a/typed", "a/changed", "a/list", "a/new", "uptime"]
 
 
+@on_every_facter
 def test_this_machine(machine):
     assert "Warning" not in machine.run(machine.ask("plain"))
-    facter, ragent = machine.agreed("plain")
+    facter, _ = machine.agreed("plain")
     assert {"mountpoints", "virtual", "ruby", "augeas", "lsbdistid", "processors"} <= facter.keys()
-    assert ragent.keys() - facter.keys() <= {"puppetversion", "partitions", "hypervisors"}
 
 
+@on_every_facter
 def test_interfaces_addresses_and_routes(machine):
     machine.run(f"""
         mount -t tmpfs run /run
@@ -125,12 +144,11 @@ def test_interfaces_addresses_and_routes(machine):
         {machine.ask("routed")}
     """)
     assert machine.agreed("no-default")[1]["networking"]["primary"] == "eth0"
-    facter, ragent = machine.agreed("routed")
+    _, ragent = machine.agreed("routed")
     assert (ragent["ipaddress"], ragent["networking"]["dhcp"]) == ("192.0.2.10", "192.0.2.254")
-    assert ragent["networking"].keys() == facter["networking"].keys()
-    assert ragent.keys() - facter.keys() <= {"puppetversion", "partitions", "hypervisors"}
 
 
+@on_every_facter
 def test_hardware_mounts_and_keys_in_a_container(machine):
     odd = machine.scratch / "a b\té"
     odd.mkdir()
@@ -154,26 +172,24 @@ def test_hardware_mounts_and_keys_in_a_container(machine):
         assert ragent[name] == facter[name]
 
 
-def test_distributions(machine):
+@on_every_facter
+def test_distributions(machine, release):
     names = sorted(path.stem for path in (FIXTURES / "releases").iterdir())
+    if release == "bookworm":
+        # Facter 4.3 is older than this distribution, which ragent names as later releases do.
+        names.remove("azure-3")
     script = OWN_ETC
     for name in names:
-        script += "rm -rf /etc/*-release /etc/debian_version /etc/linuxmint\n"
+        script += "rm -rf /etc/*-release /etc/*[_-]version /etc/linuxmint\n"
         script += machine.script(f"releases/{name}.txt") + machine.ask(name, *OS_FACTS)
     machine.run(script)
-    families = set()
-    for name in names:
-        if name == "arch":
-            # A rolling release has no version, where Facter gives a hash of nulls.
-            path = machine.scratch / "arch.facter"
-            facts = json.loads(path.read_text())
-            assert facts["os"].pop("release") == {"full": None, "major": None}
-            assert facts["os"]["distro"]["release"].pop("minor") is None
-            path.write_text(json.dumps(facts))
-        families.add(machine.agreed(name)[1]["osfamily"])
-    assert families == {"RedHat", "Debian", "Suse", "Alpine", "Archlinux"}
+    found = [f"{name}: {line}" for name in names for line in differences(*map(answered, machine.answers(name)))]
+    assert not found, "\n".join(found)
+    families = {machine.answers(name)[1]["osfamily"] for name in names}
+    assert families >= {"RedHat", "Debian", "Suse", "Alpine", "Archlinux", "Gentoo"}
 
 
+@on_every_facter
 def test_host_names_and_the_default_certname(machine):
     cases = {
         "dotted": ("Web1.Example.NET", "", "search other.test", "web1.example.net"),
@@ -194,6 +210,7 @@ def test_host_names_and_the_default_certname(machine):
         assert (machine.scratch / f"{name}.certname").read_text().strip() == certname
 
 
+@on_every_facter
 def test_the_blocklist(machine):
     blocked = f'{NO_CLOUD}, "file system", networking, "os.release", "memory.system.total", "proc.*rs", mine, "b.txt"'
     write(machine.scratch / "facts.d/a.txt", "kept=1\nunwanted=1\n")
@@ -207,11 +224,8 @@ def test_the_blocklist(machine):
     """
     write(machine.scratch / "facter.conf", config)
     machine.run(f"mount --bind {machine.scratch}/facter.conf /etc/facter/facter.conf\n{machine.ask('blocked')}")
-    facter, ragent = machine.agreed("blocked")
-    assert ragent.keys() - facter.keys() <= {"puppetversion", "hypervisors"}
+    _, ragent = machine.agreed("blocked")
     assert "kept" in ragent and not {"unwanted", "also_unwanted", "timezone", "mountpoints", "fqdn"} & ragent.keys()
-    assert ragent["os"].keys() == facter["os"].keys()
-    assert ragent["memory"]["system"].keys() == facter["memory"]["system"].keys()
 
 
 EXTERNAL = {

@@ -16,7 +16,11 @@ BANNERS = {
     "ip6tables": "ip6tables of no version",
     "mysql": "mysql  Ver 15.1 Distrib 10.11.6-MariaDB, for debian-linux-gnu",
     "mysqld": "mysqld  Ver 10.11.6-MariaDB-0+deb12u1 for debian-linux-gnu",
+    "nginx": "nginx version: nginx/1.26.3",
     "redis-server": "Redis server v=7.0.15 sha=00000000:0 malloc=jemalloc-5.3.0",
+    "ssh": "OpenSSH_10.0p2 Debian-7, OpenSSL 3.5.1 1 Jul 2025",
+    "sudo": "Sudo version 1.9.16p2\nConfigure options: none",
+    "svn": "1.14.5",
     "sshd": "unknown option -- V\nOpenSSH_6.6.1p1 Debian-2, OpenSSL 3.0",
     "systemctl": "systemd 252 (252.38-1~deb12u1)\nsystemd-networkd.service disabled enabled",
     "wget": "",
@@ -65,7 +69,9 @@ def offer_upgrade(host, package, origin):
         apt-get update""")
 
 
-@pytest.mark.parametrize("modules", ["bookworm", "trixie", *sorted(it.name for it in MODULE_RELEASES.glob("*/"))])
+@pytest.mark.parametrize(
+    "modules", ["bookworm", "trixie", "forky", *sorted(it.name for it in MODULE_RELEASES.glob("*/"))]
+)
 def test_native_facts_are_those_of_the_original_files(throwaway, modules):
     other = {path.name: path.read_text() for path in modules_of(modules).glob("*/lib/facter/*.rb")}
     assert len(ORIGINALS) >= 24 and other
@@ -138,7 +144,7 @@ def test_puppet_is_loaded_only_for_facts_that_need_it(host, code, value):
     assert (facts, log) == ({"a": value}, "")
 
 
-def test_fact_files_wait_for_their_commands_side_by_side(host):
+def test_fact_concurrency_lets_files_wait_for_their_commands_side_by_side(host):
     """Neither end of a FIFO opens alone. The files also read each other's facts, in both directions."""
     os.mkfifo(fifo := host.files / "fifo")
     fact = "Facter.add(:{}) {{ setcode {{ {} }} }}\n".format
@@ -152,7 +158,7 @@ def test_fact_files_wait_for_their_commands_side_by_side(host):
             "d.rb": fact("d", run("pwd")),
         },
     )
-    facts, log = show(host, cwd="/")
+    facts, log = show(host, "--fact_concurrency=4", cwd="/")
     assert ([facts[name] for name in ("a1", "b1", "c", "d")], log) == (["meta2", "meta2", "/usr", "/"], "")
 
 

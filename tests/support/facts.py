@@ -12,11 +12,7 @@ VOLATILE = re.compile(
 
 
 def differences(facter, ragent):
-    """One line for each of Facter's facts that ragent lacks, or gives with another type or value.
-
-    The documents are the parsed output of `facter --json --show-legacy` and of `ragent facts show
-    --show-legacy`. ragent may have more.
-    """
+    """One line for each fact that only one of them has, or that they give with another type or value."""
     return list(_compare(facter, ragent, ""))
 
 
@@ -32,6 +28,8 @@ def _compare(theirs, ours, path):
                 yield from _compare(value, ours[key], child)
             else:
                 yield f"{child}: Facter has {value!r}, ragent has nothing"
+        for key in sorted(ours.keys() - theirs.keys()):
+            yield f"{path}/{key}".lstrip("/") + f": Facter has nothing, ragent has {ours[key]!r}"
     elif isinstance(theirs, list) and len(theirs) == len(ours):
         for index, pair in enumerate(zip(theirs, ours, strict=True)):
             yield from _compare(*pair, f"{path}/{index}")

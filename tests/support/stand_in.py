@@ -11,6 +11,7 @@ import threading
 import time
 from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import PurePath
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
@@ -55,10 +56,11 @@ def cut(answer):
 
 def listed(path, content=None, mode=0o644):
     """The metadata of a file, or without content of a folder."""
+    common = {"path": "/code", "relative_path": path, "links": "follow", "owner": 0, "group": 0}
     if content is None:
-        return {"relative_path": path, "type": "directory", "mode": 0o755}
+        return common | {"type": "directory", "mode": 0o755, "checksum": {"type": "none", "value": "{none}"}}
     checksum = {"type": "sha256", "value": "{sha256}" + hashlib.sha256(content).hexdigest()}
-    return {"relative_path": path, "type": "file", "mode": mode, "checksum": checksum}
+    return common | {"type": "file", "mode": mode, "checksum": checksum}
 
 
 class StandIn(ThreadingHTTPServer):
@@ -131,7 +133,11 @@ class StandIn(ThreadingHTTPServer):
         given, files = self.assigned or wanted, self.files.get(wanted, {})
         below = {path.removeprefix(f"{name}/"): data for path, data in files.items() if path.startswith(f"{name}/")}
         modes = {path: 0o755 if data.startswith(b"#!") else 0o644 for path, data in below.items()}
-        listing = [listed("."), *(listed(path, data, modes[path]) for path, data in below.items())]
+        directories = sorted({str(parent) for path in below for parent in PurePath(path).parents} - {"."})
+        listing = [
+            *map(listed, [".", *directories]),
+            *(listed(path, data, modes[path]) for path, data in below.items()),
+        ]
         bodies = {
             "simple": b"running",
             "certificate": self.authority.bundle if name == "ca" else None,
@@ -164,7 +170,8 @@ class Connection(BaseHTTPRequestHandler):
             return
         content = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         self.send_response_only(answer.status)
-        for header in {"Content-Length": len(content), **answer.headers}.items():
+        kind = "application/octet-stream" if isinstance(answer.body, bytes) else "application/json"
+        for header in {"Content-Length": len(content), "Content-Type": kind, **answer.headers}.items():
             self.send_header(*header)
         self.end_headers()
         if self.command != "HEAD":

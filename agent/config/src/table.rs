@@ -103,12 +103,12 @@ settings! {
     ["Facts and plugins"]
     include_legacy_facts: bool = "<release>", "Send the flat facts, such as `osfamily`, too.";
     ruby_facts: RubyFacts = "fail",
-        "If facts written in Ruby can't be run, or one hangs: end the run, or warn and go on without them. ragent only.";
+        "If facts written in Ruby can't be run, or one hangs: ask for no catalog, or warn and go on without them. ragent only.";
     ruby: String = "auto",
         "The Ruby that has Puppet's library. `auto` is the installed agent's; `none` forbids Ruby. ragent only.";
     ruby_code_cache: bool = "true", "Keep the bytecode of the files that Ruby loads. ragent only.";
     native_facts: bool = "true", "Use built-in equivalents of well-known fact files. ragent only.";
-    fact_concurrency: u32 = "4", "How many fact files in Ruby may wait for their commands at once. ragent only.";
+    fact_concurrency: u32 = "1", "How many fact files in Ruby may wait for their commands at once. ragent only.";
     ruby_types: Vec<String> = "", "Types that Ruby manages although they are built in. ragent only.";
     native_types: Vec<String> = "", "Types that stay built in whatever version of their module the host has. ragent only.";
     providerpath: String = "$confdir/providers", "Folders of outside providers, joined by colons. ragent only.";

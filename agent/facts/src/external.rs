@@ -8,9 +8,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use ragent_api::limits;
 use ragent_api::process::{self, Command};
+use ragent_release::FactChange;
 use serde_json::Value;
 
 use crate::host::{Host, decode, is_executable};
+use crate::loss::{self, Loss};
 use crate::resolver::Output;
 use crate::tree::Tree;
 use crate::yaml;
@@ -29,8 +31,12 @@ pub(crate) enum Kind {
 
 pub(crate) fn default_dirs(host: &Host) -> Vec<PathBuf> {
     if host.is_root {
-        let dirs = ["/etc/puppetlabs/facter/facts.d", "/etc/facter/facts.d", "/opt/puppetlabs/facter/facts.d"];
-        return dirs.map(|dir| host.path(dir)).into();
+        let mut dirs = vec!["/etc/puppetlabs/facter/facts.d", "/etc/facter/facts.d"];
+        if host.has(FactChange::LocalFactsDirectory) {
+            dirs.push("/usr/local/etc/facter/facts.d");
+        }
+        dirs.push("/opt/puppetlabs/facter/facts.d");
+        return dirs.into_iter().map(|dir| host.path(dir)).collect();
     }
     let in_home = |home| [".facter/facts.d", ".puppetlabs/opt/facter/facts.d"].map(|dir| host.path(home).join(dir));
     host.env("HOME").into_iter().flat_map(in_home).collect()
@@ -65,7 +71,9 @@ fn kind_of(path: &Path) -> Option<Kind> {
 pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -> Output {
     let mut output = Output::default();
     let read = || -> Result<String> {
-        ensure!(fs::metadata(path)?.is_file(), "not a regular file");
+        let file = fs::metadata(path)?;
+        ensure!(file.is_file(), "not a regular file");
+        ensure!(file.len() <= limits::FACT_OUTPUT.get() as u64, too_large("it holds"));
         Ok(decode(limits::FACT_OUTPUT.read_file(path)?))
     };
     let facts = match kind {
@@ -77,17 +85,39 @@ pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -
     match facts.and_then(shallow) {
         Ok(facts) => {
             for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_null()) {
-                output.structured.entry(name.to_lowercase()).or_insert(value);
+                if host.has(FactChange::RefusesZeroBytes) && has_zero_byte(&value) {
+                    output.warn(format!("'{name}' holds a zero byte, and is left out as in Facter"));
+                } else {
+                    output.structured.entry(name.to_lowercase()).or_insert(value);
+                }
             }
         }
-        Err(error) => output.warn(format!("{error:#}; its facts are missing")),
+        Err(error) => {
+            let message = format!("{error:#}; its facts are missing");
+            // Facter gives up on an executable after the same time.
+            let is_abandoned = kind == Kind::Executable && loss::is_timeout(&error);
+            if loss::is_loss(&error) && !is_abandoned { output.lose(message) } else { output.warn(message) }
+        }
     }
     output
 }
 
+fn has_zero_byte(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains('\0'),
+        Value::Array(items) => items.iter().any(has_zero_byte),
+        Value::Object(entries) => entries.iter().any(|(key, item)| key.contains('\0') || has_zero_byte(item)),
+        _ => false,
+    }
+}
+
+fn too_large(what: &str) -> Loss {
+    Loss(limits::FACT_OUTPUT.refusal(what).to_string())
+}
+
 fn shallow(facts: Tree) -> Result<Tree> {
     match facts.iter().find(|(_, value)| yaml::height(value) > limits::NESTING.get()) {
-        Some((name, _)) => Err(limits::NESTING.refusal(&format!("{name} nests"))),
+        Some((name, _)) => bail!(Loss(limits::NESTING.refusal(&format!("{name} nests")).to_string())),
         None => Ok(facts),
     }
 }
@@ -99,8 +129,11 @@ fn execute(host: &Host, path: &Path, timeout: Duration, output: &mut Output) -> 
     for (name, value) in ["HOME", "USER", "LOGNAME"].into_iter().filter_map(|name| Some((name, host.env(name)?))) {
         command = command.env(name, value);
     }
+    if host.has(FactChange::MarksExecutables) {
+        command = command.env("INSIDE_FACTER", "true");
+    }
     let finished = process::run(&command)?;
-    ensure!(!finished.truncated, limits::FACT_OUTPUT.refusal("printed"));
+    ensure!(!finished.truncated, too_large("printed"));
     let complaint: String = String::from_utf8_lossy(&finished.stderr).trim().chars().take(MAX_QUOTED_STDERR).collect();
     match (finished.code, complaint.is_empty()) {
         (0, true) => {}

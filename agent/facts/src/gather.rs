@@ -15,13 +15,15 @@ use crate::resolver::{Output, Resolver};
 use crate::resolvers::{self, hostname};
 use crate::tree::{self, Tree};
 use crate::watch::{self, Failure};
-use crate::{Facts, Options, Problem, Timing};
+use crate::{Facts, Options, Problem, Timing, loss};
 
 pub(crate) fn gather(host: Host, options: &Options) -> Facts {
     let runs_executables = host.env(external::NESTING_MARK).is_none();
     let mut run = Run::new(host, options);
+    // As in Facter, so that core facts show what an executable has done to the host.
+    let external = run.external_facts(runs_executables);
     run.add_core_facts();
-    for (name, value) in run.external_facts(runs_executables) {
+    for (name, value) in external {
         run.facts.legacy.remove(&name);
         run.facts.external.insert(name.clone());
         if run.config.force_dot_resolution {
@@ -132,6 +134,7 @@ impl<'a> Run<'a> {
         let jobs = dirs.iter().cloned().map(|dir| move || external::files_in(&dir));
         let mut files = Vec::new();
         for (dir, listing) in dirs.iter().zip(watch::all(jobs, self.host.timeout)) {
+            let is_loss = listing.as_ref().map_or(true, |listing| listing.as_ref().is_err_and(loss::is_loss));
             let problem = match listing {
                 // Puppet's agent ignores this setting, so a site may not know that it has it.
                 Ok(Ok(found)) if self.config.no_external_facts && !found.is_empty() => {
@@ -144,7 +147,8 @@ impl<'a> Run<'a> {
                 Ok(Err(error)) => error.to_string(),
                 Err(failure) => failure.to_string(),
             };
-            self.facts.problems.push(Problem::new(dir.display(), format!("{problem}; its facts are missing")));
+            let message = format!("{problem}; its facts are missing");
+            self.facts.problems.push(Problem { is_loss, ..Problem::new(dir.display(), message) });
         }
         files
     }
@@ -155,10 +159,11 @@ impl<'a> Run<'a> {
             Ok((Resolved { output, cached }, elapsed)) => {
                 self.facts.timings.push(Timing { fact: name.to_owned(), elapsed, cached });
                 self.facts.problems.extend(output.problems.iter().map(|message| Problem::new(&source, message)));
+                self.facts.problems.extend(output.losses.iter().map(|message| Problem::loss(&source, message)));
                 output
             }
             Err(failure) => {
-                self.facts.problems.push(Problem::new(source, format!("{failure}; its facts are missing")));
+                self.facts.problems.push(Problem::loss(source, format!("{failure}; its facts are missing")));
                 Output::default()
             }
         }

@@ -8,11 +8,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ragent_api::process::{self, Command};
+use ragent_release::{FactChange, Version};
+
+use crate::Options;
 
 const METADATA_SERVICE: (Ipv4Addr, u16) = (Ipv4Addr::new(169, 254, 169, 254), 80);
 
 pub(crate) struct Host {
     pub root: PathBuf,
+    /// The release of Facter whose facts to give.
+    pub facter: Version,
     pub env: Vec<(String, String)>,
     pub kernel: Kernel,
     pub is_root: bool,
@@ -33,30 +38,37 @@ pub(crate) struct Host {
 pub(crate) struct Kernel {
     pub name: String,
     pub release: String,
+    pub version: String,
     pub machine: String,
     pub hostname: String,
 }
 
 impl Host {
-    pub fn live(timeout: Duration) -> Host {
+    pub fn live(options: &Options) -> Host {
         let text = |value: &std::ffi::OsStr| value.to_string_lossy().into_owned();
         let kernel = nix::sys::utsname::uname().map(|uname| Kernel {
             name: text(uname.sysname()),
             release: text(uname.release()),
+            version: text(uname.version()),
             machine: text(uname.machine()),
             hostname: text(uname.nodename()),
         });
         Host {
             root: PathBuf::from("/"),
+            facter: options.facter,
             env: std::env::vars_os().map(|(name, value)| (text(&name), text(&value))).collect(),
             kernel: kernel.unwrap_or_default(),
             is_root: nix::unistd::getuid().is_root(),
             hypervisor_signature: hypervisor_signature(),
             metadata_service: Some(METADATA_SERVICE.into()),
-            timeout,
+            timeout: options.timeout,
             canonical_name: crate::resolvers::hostname::canonical_name,
             output_of,
         }
+    }
+
+    pub fn has(&self, change: FactChange) -> bool {
+        change.is_in(self.facter)
     }
 
     /// The time allowed for one step of a fact, short enough that the fact can go on without it.
@@ -100,6 +112,18 @@ impl Host {
         let on_path = self.env("PATH").unwrap_or("/usr/bin:/bin").split(':').filter(|dir| dir.starts_with('/'));
         let dirs = ["/opt/puppetlabs/puppet/bin"].into_iter().chain(on_path).chain(["/sbin", "/usr/sbin"]);
         dirs.map(|dir| self.path(dir).join(program)).find(|path| is_executable(path))
+    }
+
+    /// Puppet's own prefix comes first, since Puppet would use what is there.
+    pub fn library_dirs(&self) -> Vec<PathBuf> {
+        let multiarch = match self.kernel.machine.as_str() {
+            "i586" | "i686" => "i386-linux-gnu".to_owned(),
+            "armv6l" | "armv7l" => "arm-linux-gnueabihf".to_owned(),
+            "ppc64le" => "powerpc64le-linux-gnu".to_owned(),
+            machine => format!("{machine}-linux-gnu"),
+        };
+        let dirs = ["/opt/puppetlabs/puppet/lib", &format!("/usr/lib/{multiarch}"), "/usr/lib64", "/usr/lib"];
+        dirs.map(|dir| self.path(dir)).into()
     }
 
     /// A program's standard output, whatever its exit status.

@@ -1,8 +1,8 @@
 //! Facter's core and external facts, read natively.
 //!
 //! [`gather`] never fails, and never waits longer than its timeouts allow. Whatever it had to
-//! leave out is named in [`Facts::problems`], which the caller must log: a missing fact can
-//! change a catalog.
+//! leave out is named in [`Facts::problems`], which the caller must log. A missing fact can
+//! change a catalog, so none may be asked for while there are [`Facts::losses`].
 
 mod blocklist;
 mod cache;
@@ -11,8 +11,10 @@ pub mod custom;
 mod external;
 mod gather;
 mod host;
+mod loss;
 #[doc(hidden)]
 pub mod parsers;
+mod rbconfig;
 mod resolver;
 mod resolvers;
 mod show;
@@ -24,17 +26,23 @@ mod yaml;
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use ragent_release::{Installation, Release, Version};
 use serde_json::{Map, Value};
 
 use crate::host::Host;
 pub use crate::show::{Format, render};
 
+/// What Facter allows each command.
+const FACTERS_COMMAND_TIMEOUT: Duration = Duration::from_secs(300);
+
 /// What to gather, and how long to wait for it.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// The release of Facter or OpenFact whose facts to give.
+    pub facter: Version,
     /// Folders of external facts, such as `pluginfactdest`, searched after Facter's own.
     pub external_dirs: Vec<PathBuf>,
     /// Where facts with a time to live in facter.conf are kept. `None` turns the cache off.
@@ -59,14 +67,15 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Options {
+            facter: Release::default().usual_facter(),
             external_dirs: Vec::new(),
             cache_dir: None,
             include_legacy: true,
             force_legacy: false,
             config_file: None,
             use_blocklist: true,
-            timeout: Duration::from_secs(10),
-            external_timeout: Duration::from_secs(60),
+            timeout: Duration::from_secs(60),
+            external_timeout: FACTERS_COMMAND_TIMEOUT,
             queries: Vec::new(),
         }
     }
@@ -79,7 +88,7 @@ pub struct Facts {
     pub values: Map<String, Value>,
     /// What each group of core facts and each external file cost.
     pub timings: Vec<Timing>,
-    /// What failed or hung. Log each as a warning.
+    /// What failed or hung.
     pub problems: Vec<Problem>,
     /// The names that external facts and the environment have set.
     pub external: BTreeSet<String>,
@@ -95,6 +104,11 @@ impl Facts {
     /// A fact as plugins see it.
     fn get(&self, name: &str) -> Option<&Value> {
         self.values.get(name).or_else(|| self.withheld.get(name))
+    }
+
+    /// The problems that cost a fact which Facter would have had.
+    pub fn losses(&self) -> impl Iterator<Item = &Problem> {
+        self.problems.iter().filter(|problem| problem.is_loss)
     }
 
     /// Whether `name` is one of the legacy facts in [`Facts::values`].
@@ -130,11 +144,17 @@ pub struct Problem {
     /// The name of a core fact, or the path of an external fact or of facter.conf.
     pub source: String,
     pub message: String,
+    /// It cost a fact which Facter would have had.
+    pub is_loss: bool,
 }
 
 impl Problem {
     fn new(source: impl fmt::Display, message: impl fmt::Display) -> Self {
-        Problem { source: source.to_string(), message: message.to_string() }
+        Problem { source: source.to_string(), message: message.to_string(), is_loss: false }
+    }
+
+    fn loss(source: impl fmt::Display, message: impl fmt::Display) -> Self {
+        Problem { is_loss: true, ..Problem::new(source, message) }
     }
 }
 
@@ -146,11 +166,21 @@ impl fmt::Display for Problem {
 
 /// Gathers this host's facts afresh. It blocks, and uses threads of its own.
 pub fn gather(options: &Options) -> Facts {
-    gather::gather(Host::live(options.timeout), options)
+    gather::gather(Host::live(options), options)
+}
+
+/// The directories that `ruby`, or else Puppet's Ruby, searches without being told to.
+pub fn ruby_load_path(ruby: Option<&Path>) -> Vec<PathBuf> {
+    let config = rbconfig::RbConfig::find(&Host::live(&Options::default()), ruby);
+    config.map(|config| config.load_path()).unwrap_or_default()
 }
 
 /// Puppet's default certname: the `hostname` and `domain` facts, joined and in lower case.
 /// `FACTER_*` and external data files can override either; no executable fact is run.
 pub fn fqdn() -> String {
-    gather::default_certname(Host::live(Options::default().timeout))
+    let mut options = Options::default();
+    if let Some(agent) = Installation::find(Path::new("/")) {
+        options.facter = agent.facter.unwrap_or(agent.release.usual_facter());
+    }
+    gather::default_certname(Host::live(&options))
 }

@@ -19,8 +19,9 @@ fn made_up_host(root: &Path) -> Host {
     let [name, release, machine, hostname] = ["Linux", "6.1.0", "x86_64", "node"].map(String::from);
     Host {
         root: root.to_owned(),
+        facter: ragent_release::Version(6, 0, 0),
         env: Vec::new(),
-        kernel: Kernel { name, release, machine, hostname },
+        kernel: Kernel { name, release, machine, hostname, version: String::new() },
         is_root: true,
         hypervisor_signature: None,
         metadata_service: None,

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::host::Host;
+use crate::loss;
 use crate::tree::{self, Tree};
 
 pub(crate) struct Resolver {
@@ -49,6 +50,9 @@ pub(crate) struct Output {
     pub legacy: Tree,
     #[serde(skip)]
     pub problems: Vec<String>,
+    /// Problems that cost a fact which Facter would have had.
+    #[serde(skip)]
+    pub losses: Vec<String>,
     /// Whether a problem may have cost a fact.
     #[serde(skip)]
     pub failed: bool,
@@ -71,7 +75,18 @@ impl Output {
         }
     }
 
-    /// Names a problem that may have cost a fact.
+    /// Names an error that cost a fact.
+    pub fn fail(&mut self, error: &anyhow::Error) {
+        if loss::is_loss(error) { self.lose(error) } else { self.warn(error) }
+    }
+
+    /// Names a problem that cost a fact which Facter would have had.
+    pub fn lose(&mut self, message: impl Display) {
+        self.failed = true;
+        self.losses.push(format!("{message:#}"));
+    }
+
+    /// Names a problem that may have cost a fact, as it would in Facter.
     pub fn warn(&mut self, message: impl Display) {
         self.failed = true;
         self.remark(message);
@@ -88,7 +103,7 @@ impl Resolver {
     pub fn run(&self, host: &Host) -> Output {
         let mut output = Output::default();
         if let Err(error) = (self.resolve)(host, &mut output) {
-            output.warn(error);
+            output.fail(&error);
         }
         for legacy in self.legacy {
             if let Legacy::Alias(name, path) = legacy {

@@ -6,19 +6,24 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use ragent_api::log;
 use ragent_bridge::{Bridge, CoreFacts, CustomFacts};
 use ragent_config::{Config, RubyFacts};
 use ragent_facts::custom::{self, Division, Kept};
 use ragent_facts::{Facts, Options, Timing};
+use ragent_release::VENDOR_PREFIX;
 use serde_json::{Map, Value, json};
 
 use super::modules;
 
+/// Facter's library is on the load path too, and has these where facts would be.
+const FACTERS_OWN: [&str; 2] = ["config.rb", "version.rb"];
+
 pub fn options(config: &Config) -> Options {
     Options {
+        facter: config.followed.facter(),
         external_dirs: [modules::fact_directories(config, "facts.d"), vec![config.pluginfactdest.path.clone()]]
             .concat(),
         cache_dir: Some(config.statedir.join("ragent/facts")),
@@ -35,12 +40,25 @@ pub fn gather(config: &Config, options: &Options) -> Facts {
     facts
 }
 
-/// The folders in which Puppet's agent looks for facts written in Ruby.
+/// The directories in which Puppet's agent looks for facts written in Ruby, in Facter's order.
 pub fn ruby_folders(config: &Config) -> Vec<PathBuf> {
-    let from_environment = std::env::var("FACTERLIB").unwrap_or_default();
-    let named = config.factpath.split(':').chain(from_environment.split(':')).filter(|folder| !folder.is_empty());
-    let synced = [config.plugindest.join("facter"), config.libdir.join("facter")];
-    modules::fact_directories(config, "lib/facter").into_iter().chain(named.map(PathBuf::from)).chain(synced).collect()
+    let listed = |list: &str| Vec::from_iter(list.split(':').filter(|it| !it.is_empty()).map(PathBuf::from));
+    let in_variable = |name: &str| listed(&std::env::var(name).unwrap_or_default());
+    let ruby = ragent_bridge::interpreter(&config.ruby).ok();
+    // The vendors' `puppet` command clears it.
+    let reads_rubylib = ruby.as_ref().is_none_or(|ruby| !ruby.starts_with(VENDOR_PREFIX));
+    let mut load_path = if reads_rubylib { in_variable("RUBYLIB") } else { Vec::new() };
+    load_path.extend(ragent_facts::ruby_load_path(ruby.as_deref()));
+    let vendored = std::fs::read_dir(&config.vendormoduledir).into_iter().flatten().flatten();
+    load_path.extend(BTreeSet::from_iter(vendored.map(|module| module.path().join("lib"))));
+    load_path.push(config.libdir.path.clone());
+
+    let mut folders = Vec::from_iter(load_path.iter().map(|directory| directory.join("facter")));
+    folders.extend(in_variable("FACTERLIB"));
+    folders.extend(modules::fact_directories(config, "lib/facter"));
+    folders.extend(listed(&config.factpath));
+    folders.push(config.plugindest.join("facter"));
+    folders
 }
 
 /// The files in them, in the order in which Facter loads them.
@@ -48,8 +66,11 @@ pub fn ruby_files(config: &Config) -> Vec<PathBuf> {
     let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
     for folder in ruby_folders(config).into_iter().filter(|folder| folders.insert(folder.clone())) {
         let names = std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        let is_loaded = |name: &OsString| name.as_bytes().ends_with(b".rb") && !name.as_bytes().starts_with(b".");
-        files.extend(BTreeSet::from_iter(names.filter(is_loaded)).iter().map(|name| folder.join(name)));
+        let is_fact = |name: &OsString| {
+            let is_part_of_facter = FACTERS_OWN.iter().any(|own| name == own) && folder.with_extension("rb").exists();
+            name.as_bytes().ends_with(b".rb") && !name.as_bytes().starts_with(b".") && !is_part_of_facter
+        };
+        files.extend(BTreeSet::from_iter(names.filter(is_fact)).iter().map(|name| folder.join(name)));
     }
     files
 }
@@ -67,9 +88,16 @@ fn list_for_message(files: &[(PathBuf, String)]) -> String {
     by_folder.collect::<Vec<_>>().join("; ")
 }
 
-/// Facts for the server. Left out quietly, those written in Ruby would change the catalog unnoticed.
+/// Facts for a catalog. It is an error if one is missing that Puppet would have had, since that could change it.
 pub(super) fn for_server(config: &Config, bridge: &Bridge) -> Result<Facts> {
     let mut facts = native(config);
+    let losses = Vec::from_iter(facts.losses().map(|loss| format!("{}: {}", loss.source, loss.message)));
+    ensure!(
+        losses.is_empty(),
+        "Not sending facts, because the catalog may depend on the missing ones. {}. \
+         To go on without a fact, add it to the blocklist in facter.conf",
+        losses.join(". ")
+    );
     match (add_custom(config, &mut facts, &options(config), bridge), config.ruby_facts) {
         (Err(error), RubyFacts::Fail) => bail!(
             "Not sending facts, because the catalog may depend on the missing ones. {error:#}. \
@@ -93,7 +121,7 @@ pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, bridge:
         return Ok(Vec::new());
     }
     let agent = config.native_facts.then_some(for_stand_ins(config, bridge)?);
-    let Division { stand_ins, for_ruby: rest } = custom::stand_in(&files, facts, agent, options);
+    let Division { stand_ins, for_ruby: rest } = custom::stand_in(&files, facts, agent.clone(), options);
     let kept = Kept::load(&rest, facts, options);
     let cached = kept.values();
     let described = stand_ins.iter().map(|it| json!({"file": it.file, "provides": it.provides, "reads": it.reads}));
@@ -107,6 +135,13 @@ pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, bridge:
             .map_err(|error| anyhow!("These facts are written in Ruby: {}. {error:#}", list_for_message(&rest)))?;
         for stand_in in stand_ins.iter().filter(|stand_in| found.redone.contains(&stand_in.file)) {
             stand_in.provides.iter().for_each(|name| drop(facts.values.shift_remove(*name)));
+        }
+        let first_in_ruby = files.iter().position(|file| rest.iter().any(|(other, _)| other == file));
+        let after_it = &files[first_in_ruby.unwrap_or(files.len())..];
+        let mut later = stand_ins.clone();
+        later.retain(|stand_in| after_it.contains(&stand_in.file) && !found.redone.contains(&stand_in.file));
+        if let Some(agent) = agent.filter(|_| !later.is_empty()) {
+            custom::look_again(&later, facts, agent, options);
         }
         facts.timings.extend(timings(&found, &cached));
         if options.queries.is_empty() {
@@ -165,6 +200,9 @@ pub fn of_agent(config: &Config) -> Map<String, Value> {
 pub(super) fn node_name(config: &Config) -> Result<String> {
     let Some(fact) = &config.node_name_fact else { return Ok(config.node_name_value.clone()) };
     let facts = gather(config, &Options { queries: vec![fact.clone()], ..options(config) });
+    if let Some(loss) = facts.losses().next() {
+        bail!("The fact {fact}, which node_name_fact names, can't be relied on. {loss}");
+    }
     let name =
         facts.values.get(fact).and_then(|value| value.as_str()).or((fact == "clientcert").then_some(&config.certname));
     let name = name.filter(|name| !name.is_empty() && !name.contains(['/', '\0']) && !name.starts_with('.'));

@@ -39,7 +39,7 @@ pub(super) fn catalog(run: &mut Run, client: &Rc<Client>) -> Result<Option<Fetch
     let mut fetch = Fetch { run, client, choice };
     match fetch.compiled()? {
         Ok(fetched) => Ok(Some(fetched)),
-        Err(ServerFault(error)) => {
+        Err(NoCatalog(error)) => {
             log::err(&error);
             let Choice { name, reason, .. } = &fetch.choice;
             log::notice(format_args!("Asked for environment '{name}' ({reason}); the server gave no catalog"));
@@ -49,7 +49,7 @@ pub(super) fn catalog(run: &mut Run, client: &Rc<Client>) -> Result<Option<Fetch
 }
 
 /// A failure that the cache may make up for.
-struct ServerFault(String);
+struct NoCatalog(String);
 
 struct Fetch<'a> {
     run: &'a mut Run,
@@ -69,11 +69,11 @@ impl Fetch<'_> {
         }
     }
 
-    fn compiled(&mut self) -> Result<Result<Fetched, ServerFault>> {
+    fn compiled(&mut self) -> Result<Result<Fetched, NoCatalog>> {
         let config = Arc::clone(&self.run.config);
         let server = match self.client.choose_server() {
             Ok(server) => server,
-            Err(error) => return Ok(Err(ServerFault(format!("{error:#}")))),
+            Err(error) => return Ok(Err(NoCatalog(format!("{error:#}")))),
         };
         self.run.report.server_used = (!config.server_list.is_empty()).then(|| server.clone());
         let first = format!("'{}' ({})", self.choice.name, self.choice.reason);
@@ -150,7 +150,7 @@ impl Fetch<'_> {
         true
     }
 
-    fn sync_and_compile(&mut self, providers: &Providers) -> Result<Result<(Catalog, Vec<u8>), ServerFault>> {
+    fn sync_and_compile(&mut self, providers: &Providers) -> Result<Result<(Catalog, Vec<u8>), NoCatalog>> {
         let (config, name) = (Arc::clone(&self.run.config), self.choice.name.clone());
         let started = Instant::now();
         providers.bridge.warm_up(facts::expects_ruby(&config));
@@ -165,11 +165,14 @@ impl Fetch<'_> {
                 log::notice(format_args!("Environment '{name}' not found on server, skipping initial pluginsync."))
             }
             Err(error) if config.ignore_plugin_errors => log::err(format_args!("{error:#}")),
-            Err(error) => return Ok(Err(ServerFault(format!("{error:#}")))),
+            Err(error) => return Ok(Err(NoCatalog(format!("{error:#}")))),
         }
 
         let started = Instant::now();
-        let found = facts::for_server(&config, &providers.bridge)?;
+        let found = match facts::for_server(&config, &providers.bridge) {
+            Ok(found) => found,
+            Err(error) => return Ok(Err(NoCatalog(format!("{error:#}")))),
+        };
         let facts = facts::document(&config, &self.run.report.host, &found);
         self.run.report.fact_times = found.timings.into_iter().map(|timing| (timing.fact, timing.elapsed)).collect();
         self.run.report.add_time("fact_generation", started.elapsed());
@@ -183,7 +186,7 @@ impl Fetch<'_> {
             Ok((catalog, document))
         });
         self.run.report.add_time("config_retrieval", started.elapsed());
-        Ok(compiled.map_err(|failure| ServerFault(format!("Could not retrieve catalog from remote server: {failure}"))))
+        Ok(compiled.map_err(|failure| NoCatalog(format!("Could not retrieve catalog from remote server: {failure}"))))
     }
 }
 

@@ -8,6 +8,8 @@ module Ragent
 
     def initialize(folders, stand_ins, &loader)
       @all = folders.uniq.flat_map { |dir| Dir.glob('*.rb', base: dir).sort.map { |name| File.join(dir, name) } }
+      # Facter's own library lies among them.
+      @all -= $LOADED_FEATURES.grep(%r{/facter/(config|version)\.rb\z})
       @stand_ins = stand_ins
       @pending = @all - stand_ins.map { |stand_in| stand_in['file'] }
       @loader = loader

@@ -73,7 +73,8 @@ module Ragent
         return @facts.resolve(request['queries']).merge(puppet: needs_puppet)
       end
       Facter.on_message { |level, message| log_for_facter(level, message) }
-      folders = [@hello['libdir'], *@hello['fact_folders']]
+      # The directory beside facter.rb is Facter's own library.
+      folders = [@hello['libdir'], *@hello['fact_folders'].reject { |folder| File.exist?("#{folder}.rb") }]
       @wire.provisionally { Library.without_puppet(folders) { @facts.resolve(request['queries']) } }
     end
 

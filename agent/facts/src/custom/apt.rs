@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context as _, Result};
 use ragent_api::process::{self, Command};
@@ -31,6 +32,11 @@ const INPUT_SETTINGS: [&str; 11] = [
     "Dir::State::status/f",
 ];
 const FIXED_INPUTS: [&str; 4] = [APT_GET, "/etc/apt", "/etc/machine-id", "/var/lib/dpkg/arch"];
+/// With one of these, the result depends on programs or files that can't be known.
+const OPEN_ENDED_SETTINGS: [&str; 3] = ["apt::solver \"", "apt::planner \"", "apt::sources::with"];
+/// A file that is written twice within one step of its file system's clock keeps its ctime.
+const FINE_CLOCK_STEP: Duration = Duration::from_millis(10);
+const COARSE_CLOCK_STEP: Duration = Duration::from_secs(2);
 
 /// By whichever of these facts the file's version reads.
 fn is_debian(context: &Context) -> bool {
@@ -101,14 +107,15 @@ pub(super) fn updates(context: &mut Context) -> Result<()> {
 }
 
 fn upgrades(context: &Context) -> Result<[Upgrades; 2]> {
-    let file = context.cache_dir.as_ref().filter(|_| context.host.env("APT_CONFIG").is_none());
-    let file = file.map(|folder| folder.join(CACHE_FILE));
+    let settings = context.cache_dir.as_ref().and_then(|_| settings(context));
+    let file = context.cache_dir.as_ref().filter(|_| settings.is_some()).map(|folder| folder.join(CACHE_FILE));
+    let fingerprint = |inputs: &[PathBuf]| fingerprint(settings.as_deref()?, inputs);
     if let Some(kept) = file.as_deref().and_then(read_stored::<Simulated>)
-        && fingerprint(&kept.inputs) == kept.fingerprint
+        && fingerprint(&kept.inputs).is_some_and(|present| present == kept.fingerprint)
     {
         return Ok(kept.upgrades);
     }
-    let inputs = file.as_ref().and_then(|_| inputs(context)).map(|inputs| (fingerprint(&inputs), inputs));
+    let inputs = file.as_ref().and_then(|_| inputs(context)).and_then(|inputs| Some((fingerprint(&inputs)?, inputs)));
     let (plain, full) = std::thread::scope(|threads| {
         let full = threads.spawn(|| simulate(context, "dist-upgrade"));
         (simulate(context, "upgrade"), full.join().ok().context("the simulation failed"))
@@ -147,6 +154,18 @@ pub(crate) fn read_simulation(output: &str) -> Upgrades {
     upgrades
 }
 
+/// All of apt's configuration, wherever it comes from, and the running kernel, which apt protects.
+/// `None` if the result can't be kept.
+fn settings(context: &Context) -> Option<String> {
+    let dump = context.output("apt-config", &["dump"]).ok()??;
+    let is_open_ended = |line: &str| {
+        let line = line.to_lowercase();
+        OPEN_ENDED_SETTINGS.iter().any(|name| line.starts_with(name))
+            && !["\"\";", "\"internal\";", "\"3.0\";"].iter().any(|built_in| line.ends_with(built_in))
+    };
+    (!dump.is_empty() && !dump.lines().any(is_open_ended)).then(|| dump + &context.host.kernel.release)
+}
+
 /// `None` if they can't all be known.
 pub(super) fn inputs(context: &Context) -> Option<Vec<PathBuf>> {
     let arguments = INPUT_SETTINGS.iter().flat_map(|setting| ["X", setting]);
@@ -156,30 +175,30 @@ pub(super) fn inputs(context: &Context) -> Option<Vec<PathBuf>> {
     let mut inputs: Vec<_> = named.map(|path| Some(PathBuf::from(path?))).collect::<Option<_>>()?;
     let journal = inputs.last()?.with_file_name("updates");
     inputs.extend(FIXED_INPUTS.map(|path| context.host.path(path)).into_iter().chain([journal]));
-
-    let parts = context.host.list("/etc/apt/apt.conf.d").into_iter().map(|name| format!("/etc/apt/apt.conf.d/{name}"));
-    let mut settings = parts.chain(["/etc/apt/apt.conf".to_owned()]).filter_map(|path| context.host.read(&path));
-    (!settings.any(|text| text.contains("#include"))).then_some(inputs)
+    Some(inputs)
 }
 
-/// Changes whenever one of the files does, or one in the folders. No write can leave a file's ctime as it was.
-fn fingerprint(inputs: &[PathBuf]) -> String {
-    let mut hasher = Sha256::new();
-    let mut note = |path: &Path| {
-        let Ok(file) = fs::metadata(path) else { return false };
-        if file.is_file() {
-            hasher.update(format!("{path:?} {} {} {} {}\n", file.ino(), file.size(), file.ctime(), file.ctime_nsec()));
-        }
-        file.is_dir()
-    };
-    for input in inputs {
-        if note(input) {
-            let mut paths = Vec::from_iter(fs::read_dir(input).into_iter().flatten().flatten().map(|it| it.path()));
-            paths.sort();
-            paths.iter().filter(|path| !path.ends_with("lock")).for_each(|path| _ = note(path));
-        }
+/// Changes whenever the settings do, or one of the files, or one in the directories.
+/// `None` if a file could still change without a trace.
+fn fingerprint(settings: &str, inputs: &[PathBuf]) -> Option<String> {
+    let mut hasher = Sha256::new_with_prefix(settings);
+    for path in inputs.iter().flat_map(|input| files_at(input)) {
+        let Some(file) = fs::metadata(&path).ok().filter(fs::Metadata::is_file) else { continue };
+        let changed = Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
+        let step = if changed.subsec_nanos() == 0 { COARSE_CLOCK_STEP } else { FINE_CLOCK_STEP };
+        let age = (SystemTime::UNIX_EPOCH + changed).elapsed().ok()?;
+        std::thread::sleep(step.saturating_sub(age));
+        hasher.update(format!("{path:?} {} {} {} {changed:?}\n", file.dev(), file.ino(), file.size()));
     }
-    hex::encode(hasher.finalize())
+    Some(hex::encode(hasher.finalize()))
+}
+
+/// The path itself, or what the directory holds.
+fn files_at(input: &Path) -> Vec<PathBuf> {
+    let Ok(listing) = fs::read_dir(input) else { return vec![input.to_owned()] };
+    let mut paths: Vec<_> = listing.flatten().map(|entry| entry.path()).filter(|it| !it.ends_with("lock")).collect();
+    paths.sort();
+    paths
 }
 
 #[cfg(test)]

@@ -9,22 +9,20 @@ mod versions;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use fancy_regex::Regex;
 use ragent_api::checksum::Algorithm;
 use ragent_api::process::Command;
+use ragent_release::FactChange;
 use serde_json::Value;
 
 pub use self::kept::Kept;
 use self::originals::{ORIGINALS, Original};
 use crate::host::{Host, is_executable};
 use crate::tree::Tree;
-use crate::{Facts, Options, Timing, watch};
-
-/// What Facter allows each command.
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(300);
+use crate::{FACTERS_COMMAND_TIMEOUT as COMMAND_TIMEOUT, Facts, Options, Timing, watch};
 
 /// What some fact files ask of Puppet itself.
 #[derive(Clone, Debug, Default)]
@@ -56,11 +54,25 @@ pub struct Division {
 /// Without `agent`, all are left to Ruby.
 pub fn stand_in(files: &[PathBuf], facts: &mut Facts, agent: Option<Agent>, options: &Options) -> Division {
     match agent {
-        Some(agent) => divide(Host::live(options.timeout), files, facts, agent, options),
+        Some(agent) => divide(Host::live(options), files, facts, agent, options),
         None => Division {
             for_ruby: files.iter().map(|file| (file.clone(), identify(file).0)).collect(),
             ..Division::default()
         },
+    }
+}
+
+/// Finds the facts of `stand_ins` anew. A file that ran in Ruby may have changed what they read.
+pub fn look_again(stand_ins: &[StandIn], facts: &mut Facts, agent: Agent, options: &Options) {
+    let files = Vec::from_iter(stand_ins.iter().map(|stand_in| stand_in.file.clone()));
+    let mut fresh = facts.clone();
+    fresh.values.retain(|name, _| !stand_ins.iter().any(|stand_in| stand_in.provides.contains(&name.as_str())));
+    let division = divide(Host::live(options), &files, &mut fresh, agent, options);
+    for &name in division.stand_ins.iter().flat_map(|stand_in| stand_in.provides) {
+        match fresh.values.get(name) {
+            Some(value) => facts.values.insert(name.to_owned(), value.clone()),
+            None => facts.values.shift_remove(name),
+        };
     }
 }
 
@@ -186,7 +198,8 @@ impl Context {
 
     /// Finds a program as a custom fact does.
     fn which(&self, program: &str) -> Option<PathBuf> {
-        let folders = self.search_path().chain(["/sbin", "/usr/sbin"]);
+        let vendors = self.host.has(FactChange::SearchesVendorPrograms).then_some("/opt/puppetlabs/bin");
+        let folders = self.search_path().chain(["/sbin", "/usr/sbin"]).chain(vendors);
         folders.map(|folder| self.host.path(folder).join(program)).find(|path| is_executable(path))
     }
 

@@ -146,9 +146,12 @@ pub(super) static ORIGINALS: &[Original] = &[
         reads: &["kernel"],
         resolve: versions::apache,
     },
-    // archive 4.1.0
+    // archive 4.1.0 and 8.1.0
     Original {
-        digests: &["5ca420f2eb61d4dc027d5db27fd00568f273932e314cb696aff839f19fb07551"],
+        digests: &[
+            "5ca420f2eb61d4dc027d5db27fd00568f273932e314cb696aff839f19fb07551",
+            "80c332a20ca357a9ddb68485994d4bcb78f9e9eae6643a1b6c7e88120e5f7cfb",
+        ],
         provides: &["archive_windir"],
         reads: &["osfamily"],
         resolve: versions::nothing,
@@ -198,6 +201,13 @@ pub(super) static ORIGINALS: &[Original] = &[
         reads: &[],
         resolve: versions::mysqld,
     },
+    // nginx 6.0.1
+    Original {
+        digests: &["48613b541ee2e25690f371cf989fc493b84d2861d82af90038cf53eba1d01193"],
+        provides: &["nginx_version"],
+        reads: &["kernel", "os"],
+        resolve: versions::nginx,
+    },
     // redis 3.2.0
     Original {
         digests: &["b7eadf355e9fd2b0890c7526333e2d32eb5cd03e409d8666b62dffa09b541ceb"],
@@ -218,6 +228,19 @@ pub(super) static ORIGINALS: &[Original] = &[
         reads: &[],
         resolve: versions::ssh_server,
     },
+    // ssh 14.1.0
+    Original {
+        digests: &["2ff01755ef4b213ed4c2a87fb515d5cabea80fbacd4f14d3fe02979e30f16951"],
+        provides: &["ssh_client_version_full", "ssh_client_version_major", "ssh_client_version_release"],
+        reads: &["kernel"],
+        resolve: versions::ssh_client_14,
+    },
+    Original {
+        digests: &["1ff4a0fe52064ab138fa6b5f0d2c0f8bbf1faee977b6b795182713be82755efc"],
+        provides: &["ssh_server_version_full", "ssh_server_version_major", "ssh_server_version_release"],
+        reads: &["kernel"],
+        resolve: versions::ssh_server_14,
+    },
     // staging 1.0.4
     Original {
         digests: &["4c66a64591518420db8ee2534d0bb97e2b041b810fd3eb9c64638d850dbd2749"],
@@ -230,5 +253,19 @@ pub(super) static ORIGINALS: &[Original] = &[
         provides: &["staging_windir"],
         reads: &["osfamily"],
         resolve: versions::nothing,
+    },
+    // sudo 9.0.2
+    Original {
+        digests: &["085696be509e30096169b40b53d8868511f95d6f731052f2527d4e13f0e9a930"],
+        provides: &["sudoversion"],
+        reads: &["os"],
+        resolve: versions::sudo,
+    },
+    // vcsrepo 7.0.0
+    Original {
+        digests: &["ac2c516bb206ec0d9197c5953ec7ac1ac62856372290a201586c5a449f520699"],
+        provides: &["vcsrepo_svn_ver"],
+        reads: &["os"],
+        resolve: versions::subversion,
     },
 ];

@@ -1,6 +1,6 @@
 //! The small facts of modules for one program each, mostly its version.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 
 use super::{Context, capture};
 use crate::host::is_executable;
@@ -105,6 +105,59 @@ pub(super) fn ssh_client(context: &mut Context) -> Result<()> {
 
 pub(super) fn ssh_server(context: &mut Context) -> Result<()> {
     openssh(context, "server")
+}
+
+fn ssh_version(context: &Context, program: &str) -> Result<Option<String>> {
+    ensure!(context.is("kernel", &["Linux"]), "the kernel is not Linux");
+    let Some(banner) = context.all_output(program, &["-V"])? else { return Ok(None) };
+    capture(Some(&banner), r"(?m)^(?:OpenSSH|Sun_SSH)_([^ ,\r\n]+)")?.context("it names no version").map(Some)
+}
+
+/// The file's other two facts have a confine that never holds.
+pub(super) fn ssh_client_14(context: &mut Context) -> Result<()> {
+    context.define("ssh_client_version_full", |host| ssh_version(host, "ssh"))
+}
+
+pub(super) fn ssh_server_14(context: &mut Context) -> Result<()> {
+    context.define("ssh_server_version_full", |host| ssh_version(host, "sshd"))?;
+    for (name, pattern) in
+        [("ssh_server_version_major", r"^(\d+)\."), ("ssh_server_version_release", r"^(\d+\.\d+(?:\.\d+)?)")]
+    {
+        context.define(name, |host| {
+            let Some(full) = host.text("ssh_server_version_full") else { return Ok(None) };
+            capture(Some(full), pattern)?.context("the version is of an unknown form").map(Some)
+        })?;
+    }
+    Ok(())
+}
+
+pub(super) fn nginx(context: &mut Context) -> Result<()> {
+    context.define("nginx_version", |host| {
+        ensure!(host.fact("os").is_some(), "the os fact is blocked");
+        let program = if host.which("nginx").is_some() { "nginx" } else { "openresty" };
+        let Some(banner) = host.all_output(program, &["-v"])? else { return Ok(None) };
+        capture(Some(&banner), r"nginx version: (?:nginx|openresty)/([\w.]+)")?.context("it names no version").map(Some)
+    })
+}
+
+pub(super) fn sudo(context: &mut Context) -> Result<()> {
+    context.define("sudoversion", |host| {
+        ensure!(host.fact("os").is_some(), "the os fact is blocked");
+        if let Some(banner) = host.all_output("sudo", &["-V"])? {
+            capture(Some(&banner), r"(?m)^Sudo version ([\w.]+)")?.context("it names no version").map(Some)
+        } else if host.which("rpm").is_some() {
+            host.output("rpm", &["-q", "sudo", "--qf", "%{VERSION}"])
+        } else {
+            host.output("dpkg-query", &["-W", "-f=${Version}\n", "sudo"])
+        }
+    })
+}
+
+pub(super) fn subversion(context: &mut Context) -> Result<()> {
+    context.define("vcsrepo_svn_ver", |host| {
+        let Some(printed) = host.output("svn", &["--version", "--quiet"])? else { return Ok(String::new()) };
+        capture(Some(&printed), r"\A([1-9]\d*(?:\.\d+)+)\z")?.context("the version is of an unknown form")
+    })
 }
 
 pub(super) fn staging(context: &mut Context) -> Result<()> {

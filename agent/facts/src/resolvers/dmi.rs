@@ -1,6 +1,7 @@
 //! `dmi`: what the firmware says of the machine.
 
 use anyhow::Result;
+use ragent_release::FactChange;
 
 use crate::host::Host;
 use crate::resolver::Legacy::Alias;
@@ -21,6 +22,7 @@ pub(super) const RESOLVER: Resolver = Resolver {
         Alias("chassistype", "dmi.chassis.type"),
         Alias("manufacturer", "dmi.manufacturer"),
         Alias("productname", "dmi.product.name"),
+        Alias("productversion", "dmi.product.version"),
         Alias("serialnumber", "dmi.product.serial_number"),
         Alias("uuid", "dmi.product.uuid"),
     ],
@@ -47,6 +49,7 @@ const CHASSIS_TYPES: &str = "Other,,Desktop,Low Profile Desktop,Pizza Box,Mini T
     Hand Held,Docking Station,All in One,Sub Notebook,Space-Saving,Lunch Box,Main System Chassis,Expansion Chassis,\
     SubChassis,Bus Expansion Chassis,Peripheral Chassis,Storage Chassis,Rack Mount Chassis,Sealed-Case PC,\
     Multi-system,CompactPCI,AdvancedTCA,Blade,Blade Enclosure,Tablet,Convertible,Detachable";
+const SMALL_CHASSIS_TYPES: [&str; 4] = ["IoT Gateway", "Embedded PC", "Mini PC", "Stick PC"];
 
 /// One field, empty if the firmware has none or only root may read it.
 pub(super) fn field(host: &Host, name: &str) -> String {
@@ -57,8 +60,12 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     for (path, file) in FILES {
         out.set(path, Some(field(host, file)).filter(|value| !value.is_empty()));
     }
+    if host.has(FactChange::ProductVersion) {
+        out.set("dmi.product.version", host.value("/sys/class/dmi/id/product_version"));
+    }
+    let small = SMALL_CHASSIS_TYPES.into_iter().filter(|_| host.has(FactChange::SmallChassisTypes));
     let index = field(host, "chassis_type").parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-    let chassis = index.and_then(|index| CHASSIS_TYPES.split(',').nth(index));
+    let chassis = index.and_then(|index| CHASSIS_TYPES.split(',').chain(small).nth(index));
     out.set("dmi.chassis.type", chassis.filter(|name| !name.is_empty()));
     Ok(())
 }

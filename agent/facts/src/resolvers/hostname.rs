@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString};
 
 use anyhow::Result;
+use ragent_release::FactChange;
 
 use crate::host::Host;
 use crate::resolver::Legacy::Alias;
@@ -46,7 +47,7 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     let names = Names::find(host, |name| {
         let (lookup, owned) = (host.canonical_name, name.to_owned());
         watch::one(move || lookup(&owned), host.step_timeout()).unwrap_or_else(|failure| {
-            out.warn(format!("looking up '{name}': {failure}; the domain is taken from /etc/resolv.conf"));
+            out.lose(format!("looking up '{name}': {failure}; the domain is taken from /etc/resolv.conf"));
             None
         })
     });
@@ -60,7 +61,8 @@ fn resolver_domain(host: &Host) -> Option<String> {
     let text = host.read("/etc/resolv.conf")?;
     let first_word_after = |keyword: &str| {
         let rests = text.lines().filter_map(|line| line.strip_prefix(keyword)?.strip_prefix([' ', '\t']));
-        rests.filter_map(|rest| rest.split_whitespace().next()).next()
+        let mut names = rests.filter_map(|rest| rest.split_whitespace().next());
+        names.find(|name| !(name.starts_with('.') && host.has(FactChange::IgnoresDottedDomain)))
     };
     // systemd-resolved writes "search ." to say that there is no domain.
     first_word_after("domain").or_else(|| first_word_after("search")).filter(|name| *name != ".").map(String::from)

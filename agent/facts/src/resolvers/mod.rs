@@ -1,4 +1,4 @@
-//! The core facts. Names, types and quirks are those of Facter 4.3 on Linux.
+//! The core facts. Names, types and quirks are those of the installed Facter on Linux.
 
 pub(crate) mod cloud;
 mod dmi;

@@ -1,8 +1,9 @@
 //! `processors`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
+use ragent_release::FactChange;
 
 use super::{os, units};
 use crate::host::Host;
@@ -10,6 +11,14 @@ use crate::resolver::Legacy::{Alias, Free};
 use crate::resolver::{Output, Resolver};
 
 const CPUS: &str = "/sys/devices/system/cpu";
+
+/// The flags that each level of x86-64 adds.
+const X86_LEVELS: [(&str, &str); 4] = [
+    ("x86_64-v1", "cmov cx8 fpu fxsr lm mmx syscall sse2"),
+    ("x86_64-v2", "cx16 lahf_lm popcnt sse4_1 sse4_2 ssse3"),
+    ("x86_64-v3", "abm avx avx2 bmi1 bmi2 f16c fma movbe xsave"),
+    ("x86_64-v4", "avx512f avx512bw avx512cd avx512dq avx512vl"),
+];
 
 pub(super) const RESOLVER: Resolver = Resolver {
     name: "processors",
@@ -24,15 +33,33 @@ pub(super) const RESOLVER: Resolver = Resolver {
 };
 
 fn resolve(host: &Host, out: &mut Output) -> Result<()> {
-    if let Some(cpuinfo) = host.read("/proc/cpuinfo") {
-        describe(host, &cpuinfo, out);
+    let cpuinfo = host.read("/proc/cpuinfo");
+    if let Some(cpuinfo) = &cpuinfo {
+        describe(host, cpuinfo, out);
     }
     if let Some((cores, threads)) = topology(host) {
         out.set("processors.cores", cores);
         out.set("processors.threads", threads);
     }
-    out.set("processors.isa", instruction_set(host)?);
+    let instruction_set = instruction_set(host)?;
+    if let Some(cpuinfo) = cpuinfo.filter(|_| host.has(FactChange::ProcessorExtensions)) {
+        out.set("processors.extensions", extensions(&instruction_set, &cpuinfo));
+    }
+    out.set("processors.isa", instruction_set);
     Ok(())
+}
+
+/// The instruction set, and each level of it that some processor has.
+fn extensions<'a>(instruction_set: &'a str, cpuinfo: &str) -> Vec<&'a str> {
+    let mut found = vec![instruction_set];
+    if instruction_set == "x86_64" {
+        let fields = cpuinfo.lines().filter_map(|line| line.split_once(':'));
+        let lists: BTreeSet<_> = fields.filter(|(key, _)| key.trim() == "flags").map(|(_, list)| list).collect();
+        let has_all = |list: &str, wanted: &str| wanted.split(' ').all(|flag| list.split(' ').any(|it| it == flag));
+        let levels = X86_LEVELS.iter().filter(|(_, wanted)| lists.iter().any(|list| has_all(list, wanted)));
+        found.extend(levels.map(|(level, _)| *level));
+    }
+    found
 }
 
 fn describe(host: &Host, cpuinfo: &str, out: &mut Output) {
@@ -89,8 +116,14 @@ fn numbers_in(list: &str) -> Vec<u32> {
 /// What `uname -p` prints. The kernel doesn't know: GNU's says "unknown", as on Debian, and other
 /// distributions patch it in ways that change between releases.
 fn instruction_set(host: &Host) -> Result<String> {
-    match host.which("uname").filter(|_| !os::is_debian(host)) {
-        Some(uname) => Ok(host.run(&uname, &["-p"])?.trim().rsplit('.').next().unwrap_or_default().to_owned()),
-        None => Ok("unknown".to_owned()),
-    }
+    let printed = match host.which("uname").filter(|_| !os::is_debian(host)) {
+        Some(uname) => host.run(&uname, &["-p"])?,
+        None => "unknown".to_owned(),
+    };
+    let name = match printed.trim() {
+        "unknown" if host.has(FactChange::MachineAsInstructionSet) => &host.kernel.machine,
+        whole if host.has(FactChange::WholeInstructionSet) => whole,
+        dotted => dotted.rsplit('.').next().unwrap_or_default(),
+    };
+    Ok(name.to_owned())
 }

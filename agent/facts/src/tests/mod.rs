@@ -14,6 +14,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ragent_release::Version;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -34,7 +35,12 @@ impl Machine {
         let root = TempDir::new().unwrap();
         // Generous, so that a busy machine can't fail a test that isn't about time.
         let timeout = Duration::from_secs(120);
-        let options = Options { cache_dir: Some(root.path().join("cache")), timeout, ..Options::default() };
+        let options = Options {
+            facter: Version(4, 3, 0),
+            cache_dir: Some(root.path().join("cache")),
+            timeout,
+            ..Options::default()
+        };
         Machine { root, options, env: Vec::new(), signature: None, metadata_service: None, canonical_name: |_| None }
     }
 
@@ -75,7 +81,8 @@ impl Machine {
         Host {
             root: self.root.path().to_owned(),
             env: self.env.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
-            kernel: Kernel { name, release, machine, hostname },
+            kernel: Kernel { name, release, machine, hostname, version: String::new() },
+            facter: self.options.facter,
             is_root: true,
             hypervisor_signature: self.signature.map(String::from),
             metadata_service: self.metadata_service,
@@ -132,6 +139,7 @@ fn a_name_service_that_hangs_costs_only_the_canonical_name() {
     let facts = machine.gather("fqdn");
     assert_eq!(facts.values["fqdn"], "web1.example.test");
     assert_warns(&facts, "networking.fqdn: looking up 'web1': no answer");
+    assert_eq!(facts.losses().count(), 1);
 }
 
 #[test]
@@ -142,6 +150,7 @@ fn a_core_fact_that_hangs_is_named_and_the_rest_arrive() {
     machine.options.timeout = Duration::from_secs(2);
     let facts = machine.gather("memory load_averages kernelversion");
     assert_eq!(warnings(&facts), "Facts: memory: no answer within 2 s; its facts are missing\n");
+    assert_eq!(facts.losses().count(), 1);
     assert_eq!(facts.values["load_averages"]["5m"], 0.25);
     assert_eq!(facts.values["kernelversion"], "5.14.0");
 }

@@ -41,13 +41,15 @@ fn augparse_is_asked_when_the_library_is_ambiguous() {
 
 #[test]
 fn zfs_versions() {
-    let machine = Machine::new();
+    let mut machine = Machine::new();
     let versions = "VER  DESCRIPTION\n---  -----\n 1   Initial version\n 2   Ditto blocks\n";
     let flags =
         "FEAT DESCRIPTION\n----\nasync_destroy      (read-only compatible)\n     Destroy later.\nlz4_compress   \n";
     machine
         .program("/sbin/zfs", &format!("echo '{versions}'"))
         .program("/sbin/zpool", &format!("echo '{flags}{versions}'"));
+    assert_eq!(machine.ask("zfs_version zpool_version"), json!(["", ""]));
+    machine.options.facter = ragent_release::Version(5, 0, 0);
     let answers = machine.ask("zfs_version zfs_featurenumbers zpool_version zpool_featureflags");
     assert_eq!(answers, json!(["2", "1,2", "5000", "async_destroy,lz4_compress"]));
 }

@@ -32,7 +32,7 @@ pub fn run(command: &Command) -> Result<Output> {
             // A process stuck in the kernel can't be waited for, and must not hold up the run.
             wait_for_news(&[], exit_notice.as_ref(), Some(Duration::from_secs(5)));
             child.exit_code()?;
-            bail!("Command exceeded timeout");
+            bail!(io::Error::new(io::ErrorKind::TimedOut, "Command exceeded timeout"));
         }
         wait_for_news(&streams, exit_notice.as_ref(), left);
         let code = child.exit_code()?;

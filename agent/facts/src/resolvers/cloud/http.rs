@@ -1,5 +1,6 @@
 //! Plain HTTP to the metadata service: one fixed address, no proxy, no redirects, one deadline.
 
+use std::cell::Cell;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
@@ -8,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use httparse::Status;
 
 use crate::host::Host;
+use crate::loss::Loss;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_millis(600);
 const MAX_REPLY: usize = 4 << 20;
@@ -15,6 +17,7 @@ const MAX_REPLY: usize = 4 << 20;
 pub(super) struct Service {
     address: SocketAddr,
     deadline: Instant,
+    has_answered: Cell<bool>,
     /// Sent with every request.
     pub headers: Vec<(&'static str, String)>,
 }
@@ -23,7 +26,12 @@ impl Service {
     /// All requests together must finish within `timeout`.
     pub fn new(host: &Host, timeout: Duration) -> Result<Service> {
         let address = host.metadata_service.context("no metadata service is set")?;
-        Ok(Service { address, deadline: Instant::now() + timeout, headers: vec![("Host", address.ip().to_string())] })
+        Ok(Service {
+            address,
+            deadline: Instant::now() + timeout,
+            has_answered: Cell::new(false),
+            headers: vec![("Host", address.ip().to_string())],
+        })
     }
 
     /// The body, or `None` if there is nothing at that path.
@@ -35,6 +43,7 @@ impl Service {
         let result = self.exchange(method, path).and_then(|reply| match reply {
             (200, body) => Ok(Some(body)),
             (404, _) => Ok(None),
+            (status @ (408 | 429 | 500..), _) => bail!(Loss(format!("status {status}"))),
             (status, _) => bail!("status {status}"),
         });
         result.with_context(|| format!("{method} http://{}{path}", self.address))
@@ -43,11 +52,25 @@ impl Service {
     fn time_left(&self) -> Result<Duration> {
         Some(self.deadline.saturating_duration_since(Instant::now()))
             .filter(|left| !left.is_zero())
-            .context("timed out")
+            .ok_or_else(|| Loss("timed out".into()).into())
+    }
+
+    /// A firewall may keep the service from this host for good, and Facter then has no fact either.
+    /// Once the service has answered, that is ruled out.
+    fn connect(&self) -> Result<TcpStream> {
+        let patience = if self.has_answered.get() { Duration::MAX } else { CONNECT_TIMEOUT };
+        match TcpStream::connect_timeout(&self.address, self.time_left()?.min(patience)) {
+            Ok(stream) => {
+                self.has_answered.set(true);
+                Ok(stream)
+            }
+            Err(error) if self.has_answered.get() => bail!(Loss(error.to_string())),
+            Err(error) => bail!("{error}"),
+        }
     }
 
     fn exchange(&self, method: &str, path: &str) -> Result<(u16, Vec<u8>)> {
-        let mut stream = TcpStream::connect_timeout(&self.address, self.time_left()?.min(CONNECT_TIMEOUT))?;
+        let mut stream = self.connect()?;
         let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let length = if method == "PUT" { "Content-Length: 0\r\n" } else { "" };
         stream
@@ -64,11 +87,11 @@ impl Service {
                 other => other?,
             };
             received.extend_from_slice(&buffer[..count]);
-            ensure!(received.len() <= MAX_REPLY, "the reply is too large");
+            ensure!(received.len() <= MAX_REPLY, Loss("the reply is too large".into()));
             if let Some(reply) = parse(&received, count == 0)? {
                 return Ok(reply);
             }
-            ensure!(count > 0, "the reply was cut short");
+            ensure!(count > 0, Loss("the reply was cut short".into()));
         }
     }
 }

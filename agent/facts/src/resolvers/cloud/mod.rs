@@ -3,6 +3,7 @@
 pub(crate) mod http;
 
 use anyhow::{Context, Result, ensure};
+use ragent_release::FactChange;
 use serde_json::Value;
 
 use self::http::Service;
@@ -23,6 +24,12 @@ pub(super) const AZURE: Resolver =
 /// Every Azure machine has it, and no other Hyper-V guest.
 const AZURE_ASSET_TAG: &str = "7783-7084-3265-9085-8269-3286-77";
 const MAX_EC2_DEPTH: usize = 16;
+const GCE_KEY_LISTS: [&str; 4] = [
+    "/instance/attributes/ssh-keys",
+    "/instance/attributes/sshKeys",
+    "/project/attributes/ssh-keys",
+    "/project/attributes/sshKeys",
+];
 
 #[derive(PartialEq)]
 enum Cloud {
@@ -122,6 +129,15 @@ fn gce(host: &Host, out: &mut Output) -> Result<()> {
     for key in ["image", "machineType", "zone", "networkInterfaces/0/network"] {
         if let Some(Value::String(url)) = metadata.pointer_mut(&format!("/instance/{key}")) {
             *url = url.rsplit('/').next().unwrap_or_default().to_owned();
+        }
+    }
+    if host.has(FactChange::GceKeyLists) {
+        for path in GCE_KEY_LISTS {
+            if let Some(keys) = metadata.pointer_mut(path)
+                && let Some(text) = keys.as_str()
+            {
+                *keys = text.trim().lines().collect();
+            }
         }
     }
     out.set("gce", metadata);

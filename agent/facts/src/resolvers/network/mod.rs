@@ -7,6 +7,7 @@ pub(crate) mod netlink;
 use std::collections::HashMap;
 
 use anyhow::Result;
+use ragent_release::FactChange;
 use serde_json::Value;
 
 use self::binding::Binding;
@@ -102,7 +103,7 @@ fn describe(host: &Host, network: &Network, out: &mut Output) {
         dhcp_servers.extend(facts.get("dhcp").map(|server| (name.to_owned(), server.clone())));
         if primary == Some(name) {
             dhcp_servers["system"] = facts.get("dhcp").cloned().into();
-            for (key, value) in facts.iter().filter(|(key, _)| !key.starts_with("bindings")) {
+            for (key, value) in facts.iter().filter(|(key, _)| is_shared_with_host(key)) {
                 out.set(&format!("networking.{key}"), value.clone());
             }
         }
@@ -113,6 +114,11 @@ fn describe(host: &Host, network: &Network, out: &mut Output) {
     out.set_legacy("dhcp_servers", dhcp_servers);
     out.set("networking.interfaces", all);
     out.set("networking.primary", primary);
+}
+
+/// Whether the primary interface's key is also one of `networking`.
+fn is_shared_with_host(key: &str) -> bool {
+    key == "dhcp" || LEGACY_NAMES.iter().any(|(name, _)| *name == key)
 }
 
 /// In the kernel's order, which settles the primary interface when there is no default route.
@@ -151,6 +157,9 @@ impl Interface<'_> {
             ("mtu", self.link.and_then(|link| link.mtu).into()),
             ("dhcp", leases.server(self.name, self.link.map(|link| link.index)).into()),
         ]);
+        if host.has(FactChange::InterfaceState) {
+            facts.extend(self.state(host));
+        }
         for (suffix, is_ipv6) in [("", false), ("6", true)] {
             let bindings: Vec<_> = self.bindings.iter().filter(|binding| binding.ip.is_ipv6() == is_ipv6).collect();
             let Some(main) = bindings.iter().find(|binding| binding.is_routable()).or(bindings.first()) else {
@@ -163,6 +172,20 @@ impl Interface<'_> {
             facts.extend(main.scope6().map(|scope| ("scope6".to_owned(), scope.into())));
         }
         facts
+    }
+
+    /// Only a device has a speed. The kernel refuses to tell it while the link is down, and for Wi-Fi.
+    fn state(&self, host: &Host) -> Tree {
+        let directory = format!("/sys/class/net/{}", self.name);
+        let attribute = |name: &str| host.value(&format!("{directory}/{name}"));
+        let is_physical = host.exists(&format!("{directory}/device"));
+        let of_device = |name: &str| if is_physical { attribute(name) } else { None };
+        tree::compact([
+            ("duplex", of_device("duplex").into()),
+            ("operational_state", attribute("operstate").into()),
+            ("physical", is_physical.into()),
+            ("speed", of_device("speed").and_then(|speed| speed.parse::<i64>().ok()).into()),
+        ])
     }
 
     fn mac(&self) -> Option<String> {

@@ -1,5 +1,7 @@
 //! Which distribution this is, and its release.
 
+use anyhow::Result;
+use ragent_release::FactChange;
 use serde_json::Value;
 
 use super::lsb::Lsb;
@@ -24,9 +26,11 @@ const KNOWN: &[(&str, Lineage)] = &[
     ("meego", Lineage::RedHat),
     ("oel", Lineage::RedHat),
     ("ovs", Lineage::RedHat),
+    ("azurelinux", Lineage::RedHat),
     ("sles", Lineage::Suse),
     ("opensuse", Lineage::Suse),
     ("sled", Lineage::Suse),
+    ("archlinux", Lineage::Other),
     ("gentoo", Lineage::Other),
     ("alpine", Lineage::Other),
     ("photon", Lineage::Other),
@@ -41,7 +45,7 @@ const FAMILIES: &[(&str, &str)] = &[
     (
         "Redhat",
         "redhat rhel fedora centos scientific ascendos cloudlinux psbm oraclelinux ovs oel amazon xenserver xcp-ng \
-         virtuozzo photon mariner",
+         virtuozzo photon mariner azurelinux",
     ),
     ("Debian", "debian ubuntu huaweios linuxmint devuan kde"),
     ("Suse", "sles sled suse"),
@@ -63,24 +67,33 @@ pub(super) struct Release {
     pub full: String,
     pub major: String,
     pub minor: Option<String>,
+    pub patch: Option<String>,
 }
 
 impl Release {
     pub fn dotted(full: String) -> Release {
         let mut parts = full.split('.').map(String::from);
-        Release { major: parts.next().unwrap_or_default(), minor: parts.next().filter(|minor| !minor.is_empty()), full }
+        let major = parts.next().unwrap_or_default();
+        let minor = parts.next().filter(|minor| !minor.is_empty());
+        Release { full, major, minor, patch: None }
     }
 
     /// Ubuntu's major release is "24.04".
     fn whole(full: String) -> Release {
-        Release { major: full.clone(), minor: None, full }
+        Release { major: full.clone(), minor: None, patch: None, full }
     }
 }
 
 impl From<Release> for Value {
     fn from(release: Release) -> Value {
-        let Release { full, major, minor } = release;
-        tree::compact([("full", full.into()), ("major", major.into()), ("minor", minor.into())]).into()
+        let Release { full, major, minor, patch } = release;
+        tree::compact([
+            ("full", full.into()),
+            ("major", major.into()),
+            ("minor", minor.into()),
+            ("patch", patch.into()),
+        ])
+        .into()
     }
 }
 
@@ -99,17 +112,43 @@ pub(super) struct Distribution<'a> {
     /// An entry of [`KNOWN`], or "linux".
     rules: &'static str,
     pub lineage: Lineage,
+    /// The version of the rpm that owns os-release, where Facter goes by that.
+    packaged_version: Option<String>,
 }
 
 impl<'a> Distribution<'a> {
     pub fn detect(host: &'a Host, file: &'a OsRelease) -> Self {
         let red_hat = ReleaseLine::read(host, "/etc/redhat-release");
         let devuan = host.exists("/etc/devuan_version").then_some("devuan");
-        let id = devuan.or(file.id()).or(red_hat.as_ref().map(|_| "rhel"));
+        let is_arch = host.has(FactChange::ArchRelease) && host.exists("/etc/arch-release");
+        let id = is_arch.then_some("archlinux").or(devuan).or(file.id()).or(red_hat.as_ref().map(|_| "rhel"));
         let candidates = id.into_iter().chain(file.get("ID_LIKE").unwrap_or_default().split_whitespace());
         let known = |id: &str| KNOWN.iter().find(|(name, _)| name.eq_ignore_ascii_case(id)).copied();
-        let (rules, lineage) = candidates.filter_map(known).next().unwrap_or(("linux", Lineage::Other));
-        Distribution { host, file, red_hat, rules, lineage }
+        let (rules, lineage) = match candidates.filter_map(known).next() {
+            Some(("mariner", _)) if host.has(FactChange::MarinerIsRedHat) => ("mariner", Lineage::RedHat),
+            Some(("archlinux", _)) if !host.has(FactChange::ArchRelease) => ("linux", Lineage::Other),
+            found => found.unwrap_or(("linux", Lineage::Other)),
+        };
+        Distribution { host, file, red_hat, rules, lineage, packaged_version: None }
+    }
+
+    pub fn ask_rpm_if_needed(&mut self) -> Result<()> {
+        let is_needed = self.rules == "amzn" && self.host.has(FactChange::AmazonReleaseFromRpm);
+        if is_needed && let Some(rpm) = self.host.which("rpm") {
+            let printed = self.host.run(&rpm, &["-q", "--qf", "%{VERSION}", "-f", "/etc/os-release"])?;
+            self.packaged_version = Some(printed.trim().to_owned()).filter(|it| it.starts_with(char::is_numeric));
+        }
+        Ok(())
+    }
+
+    /// Whether `os.release` is the kernel's, and has no legacy facts.
+    pub fn is_rolling(&self) -> bool {
+        self.rules == "archlinux"
+    }
+
+    /// Whether Facter has no rules for it.
+    pub fn is_generic(&self) -> bool {
+        self.rules == "linux"
     }
 
     pub fn is_ubuntu(&self) -> bool {
@@ -145,9 +184,9 @@ impl<'a> Distribution<'a> {
             "devuan" => self.host.value("/etc/devuan_version"),
             "linuxmint" => after("/etc/linuxmint/info", "RELEASE=").map(|number| Release::dotted(number).major),
             "rhel" | "fedora" | "centos" | "scientific" => self.red_hat.as_ref().and_then(ReleaseLine::version),
-            "amzn" => {
-                after("/etc/system-release", "release ").or_else(|| after("/etc/system-release", "Amazon Linux "))
-            }
+            "amzn" => self.amazon_version(),
+            "archlinux" => Some(self.host.kernel.release.clone()),
+            "azurelinux" => after("/etc/azurelinux-release", "AZURELINUX_BUILD_NUMBER="),
             "ol" => after("/etc/oracle-release", "release "),
             "oel" => after("/etc/enterprise-release", "release "),
             "ovs" | "meego" | "gentoo" | "mageia" => after(&format!("/etc/{}-release", self.rules), "release "),
@@ -159,6 +198,13 @@ impl<'a> Distribution<'a> {
             _ => None,
         };
         version.or_else(|| self.file.version()).map(Release::dotted)
+    }
+
+    fn amazon_version(&self) -> Option<String> {
+        let line = ReleaseLine::read(self.host, "/etc/system-release")?;
+        let version = line.number_after("release ").or_else(|| line.number_after("Amazon Linux "))?;
+        let is_used = version == "2" || !self.host.has(FactChange::AmazonReleaseWithoutFile);
+        if is_used { Some(version) } else { self.packaged_version.clone() }
     }
 
     fn debian_release(&self) -> Option<Release> {
@@ -174,6 +220,10 @@ impl<'a> Distribution<'a> {
         match (self.rules, self.lineage) {
             ("devuan", _) | (_, Lineage::Other) => lsb.release.clone().map(Release::dotted),
             _ if self.is_ubuntu() => self.file.version().map(Release::whole),
+            ("amzn", _) if self.host.has(FactChange::AmazonReleaseWithoutFile) => {
+                let release = self.release()?;
+                Some(Release { patch: release.full.split('.').nth(2).map(String::from), ..release })
+            }
             ("amzn", _) | (_, Lineage::Debian | Lineage::Suse) => self.release(),
             (_, Lineage::RedHat) => self
                 .red_hat
@@ -202,6 +252,11 @@ impl<'a> Distribution<'a> {
                 let labels = ReleaseLine::read(self.host, "/etc/system-release").as_ref().map(from_line);
                 labels.map(|labels| Labels { codename: or_na(labels.codename), ..labels }).unwrap_or_default()
             }
+            Lineage::RedHat if self.rules == "ol" && self.host.has(FactChange::OracleLabels) => Labels {
+                id: self.file.id().map(capitalize),
+                description: field("PRETTY_NAME"),
+                codename: self.red_hat.as_ref().and_then(ReleaseLine::codename),
+            },
             Lineage::RedHat => self.red_hat.as_ref().map(from_line).unwrap_or_default(),
             Lineage::Suse => Labels {
                 id: self

@@ -6,6 +6,8 @@ mod release_files;
 mod selinux;
 
 use anyhow::Result;
+use ragent_release::FactChange;
+use serde_json::{Value, json};
 
 use self::distribution::{Distribution, Lineage, Release};
 use self::lsb::Lsb;
@@ -22,8 +24,8 @@ pub(super) const RESOLVER: Resolver = Resolver {
         Alias("hardwaremodel", "os.hardware"),
         Alias("lsbrelease", "os.distro.specification"),
         Alias("operatingsystem", "os.name"),
-        Alias("operatingsystemmajrelease", "os.release.major"),
-        Alias("operatingsystemrelease", "os.release.full"),
+        Tied("operatingsystemmajrelease", "os.release.major"),
+        Tied("operatingsystemrelease", "os.release.full"),
         Alias("osfamily", "os.family"),
         Alias("selinux", "os.selinux.enabled"),
         Alias("selinux_config_mode", "os.selinux.config_mode"),
@@ -43,9 +45,10 @@ pub(super) const RESOLVER: Resolver = Resolver {
 
 fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     let file = OsRelease::read(host);
-    let distribution = Distribution::detect(host, &file);
+    let mut distribution = Distribution::detect(host, &file);
+    distribution.ask_rpm_if_needed().unwrap_or_else(|error| out.fail(&error));
     let lsb = Lsb::read(host, &file).unwrap_or_else(|error| {
-        out.warn(error);
+        out.fail(&error);
         Lsb::default()
     });
     let machine = host.kernel.machine.as_str();
@@ -58,7 +61,16 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     out.set("os.hardware", machine);
     out.set("os.name", distribution.name());
     out.set("os.family", distribution.family());
-    out.set("os.release", distribution.release());
+    // Manifests index into these hashes, so they are there even if Facter has nothing to put in them.
+    let blank = || distribution.is_generic().then(|| json!({"full": "", "major": ""}));
+    out.set("os.release", distribution.release().map(Value::from).or_else(blank));
+    if let Some(release) = distribution.release().filter(|_| !distribution.is_rolling()) {
+        out.set_legacy("operatingsystemmajrelease", release.major);
+        out.set_legacy("operatingsystemrelease", release.full);
+    }
+    if host.has(FactChange::SupportEnd) {
+        out.set("os.support.end", file.get("SUPPORT_END"));
+    }
     if distribution.name().is_none() {
         out.warn("/etc/os-release is missing or has no NAME, so the distribution is unknown");
     }
@@ -69,6 +81,9 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     out.set("os.distro.description", labels.description);
     out.set("os.distro.codename", labels.codename);
     out.set("os.distro.release", release.clone());
+    if distribution.lineage == Lineage::Other && release.as_ref().is_some_and(|release| release.minor.is_none()) {
+        out.set("os.distro.release.minor", "");
+    }
     out.set("os.distro.specification", lsb.specification);
 
     out.set_legacy("lsbdistid", lsb.id);
@@ -86,7 +101,7 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
 fn ubuntu_lsb_release(full: String) -> Release {
     let mut parts = full.split('.');
     let major = parts.by_ref().take(2).collect::<Vec<_>>().join(".");
-    Release { major, minor: parts.next().map(String::from), full }
+    Release { major, minor: parts.next().map(String::from), patch: None, full }
 }
 
 /// Whether this is Debian itself, whose tools differ from its derivatives' in small ways.

@@ -2,24 +2,34 @@
 
 use std::collections::HashMap;
 
+use ragent_release::FactChange;
+
 use crate::host::Host;
 
 /// os-release(5).
-pub(super) struct OsRelease(HashMap<String, String>);
+pub(super) struct OsRelease {
+    fields: HashMap<String, String>,
+    sap_is_sles: bool,
+}
 
 impl OsRelease {
     pub fn read(host: &Host) -> OsRelease {
         let text = host.read("/etc/os-release").or_else(|| host.read("/usr/lib/os-release")).unwrap_or_default();
         let pairs = text.lines().filter_map(|line| line.trim().split_once('='));
-        OsRelease(pairs.map(|(key, value)| (key.trim().to_owned(), unquote(value.trim()))).collect())
+        let fields = pairs.map(|(key, value)| (key.trim().to_owned(), unquote(value.trim()))).collect();
+        OsRelease { fields, sap_is_sles: host.has(FactChange::SlesForSap) }
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(String::as_str)
+        self.fields.get(key).map(String::as_str)
     }
 
     pub fn id(&self) -> Option<&str> {
-        self.get("ID").map(|id| if id.to_lowercase().contains("opensuse") { "opensuse" } else { id })
+        self.get("ID").map(|id| match id.to_lowercase() {
+            lower if lower.contains("opensuse") => "opensuse",
+            lower if lower.contains("sles_sap") && self.sap_is_sles => "sles",
+            _ => id,
+        })
     }
 
     /// Facter pads a bare major version, so SLES 15 is 15.0.
@@ -39,6 +49,10 @@ impl OsRelease {
             capitalize(&words.take(2).collect::<String>())
         } else if starts(&["virtuozzo"]) {
             format!("{}Linux", words.next()?)
+        } else if starts(&["sles"]) && self.sap_is_sles {
+            "SLES".to_owned()
+        } else if lower.ends_with("azure linux") {
+            words.skip(1).take(2).collect()
         } else if lower.ends_with("mariner") {
             words.next_back()?.to_owned()
         } else {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use ragent_release::FactChange;
 
 use super::mounts;
 use super::signatures::{self, FIELDS};
@@ -51,9 +52,12 @@ pub(super) fn partitions(host: &Host, out: &mut Output) -> Result<()> {
     if devices.is_empty() {
         return Ok(());
     }
+    let knows_mounts = mounts::are_known_to_facter(host);
+    let mounts = if knows_mounts { mounts::list(host) } else { Vec::new() };
     // Reversed, so that a device's first mount is the one that stays.
-    let mounted: HashMap<_, _> = mounts::list(host).into_iter().rev().map(|mount| (mount.device, mount.path)).collect();
+    let mounted: HashMap<_, _> = mounts.into_iter().rev().map(|mount| (mount.device, mount.path)).collect();
     let mut blkid = None;
+    let mut types = None;
     let mut partitions = Tree::new();
     for (path, dir) in devices.iter().flat_map(|device| volumes(host, device)) {
         let size = size(host, &dir).unwrap_or(0);
@@ -65,7 +69,7 @@ pub(super) fn partitions(host: &Host, out: &mut Output) -> Result<()> {
         ]);
         let udev = signatures::udev(host, &dir);
         if udev.is_none() && blkid.is_none() {
-            blkid = Some(signatures::blkid(host).map_err(|error| out.warn(error)).unwrap_or_default());
+            blkid = Some(signatures::blkid(host).map_err(|error| out.fail(&error)).unwrap_or_default());
         }
         for (fact, udev_key, blkid_key) in FIELDS {
             let value = match &udev {
@@ -74,9 +78,18 @@ pub(super) fn partitions(host: &Host, out: &mut Output) -> Result<()> {
             };
             facts.extend(value.map(|value| (fact.to_owned(), value.as_str().into())));
         }
+        if host.has(FactChange::PartitionType) {
+            let ask_lsblk = || signatures::partition_types(host).map_err(|error| out.fail(&error)).unwrap_or_default();
+            let kind = match &udev {
+                Some(record) => record.get("ID_PART_ENTRY_TYPE"),
+                None => types.get_or_insert_with(ask_lsblk).get(&path),
+            };
+            facts.extend(kind.map(|kind| ("parttype".to_owned(), kind.as_str().into())));
+        }
         partitions.insert(path, facts.into());
     }
-    out.set("partitions", partitions);
+    let omits_empty = knows_mounts || host.has(FactChange::EmptyMountpoints);
+    out.set("partitions", Some(partitions).filter(|partitions| !(omits_empty && partitions.is_empty())));
     Ok(())
 }
 

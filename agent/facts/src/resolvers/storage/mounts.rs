@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
+use ragent_release::FactChange;
 use serde_json::json;
 
 use super::signatures::{self, unescape};
@@ -66,15 +67,33 @@ fn root_device(host: &Host) -> Option<String> {
     Some(by_udev.or_else(by_blkid).unwrap_or_else(|| root.to_owned()))
 }
 
+/// Facter reads the mounts with the sys-filesystem gem, which Debian's package does not bring along.
+pub(super) fn are_known_to_facter(host: &Host) -> bool {
+    let is_debians =
+        host.exists("/usr/lib/ruby/vendor_ruby/facter.rb") && !host.exists("/opt/puppetlabs/puppet/bin/ruby");
+    let has_gem = |ruby: &String| {
+        host.list(&format!("/var/lib/gems/{ruby}/gems")).iter().any(|gem| gem.starts_with("sys-filesystem-"))
+    };
+    !is_debians
+        || !host.exists("/var/lib/dpkg/status")
+        || host.exists("/var/lib/dpkg/info/ruby-sys-filesystem.list")
+        || host.exists("/usr/lib/ruby/vendor_ruby/sys/filesystem.rb")
+        || host.list("/var/lib/gems").iter().any(has_gem)
+}
+
 pub(super) fn mountpoints(host: &Host, out: &mut Output) -> Result<()> {
+    if !are_known_to_facter(host) {
+        out.set("mountpoints", host.has(FactChange::EmptyMountpoints).then(Tree::new));
+        return Ok(());
+    }
     // Of several mounts on one path, only the last can be seen.
     let mut seen = BTreeSet::new();
     let mounts: Vec<_> = list(host).into_iter().rev().filter(|mount| seen.insert(mount.path.clone())).collect();
     let jobs = mounts.iter().map(|mount| host.path(&mount.path)).map(|path| move || usage(&path));
     let mut facts = Tree::new();
-    for (mount, answer) in mounts.iter().zip(watch::all(jobs, host.timeout / 5)) {
+    for (mount, answer) in mounts.iter().zip(watch::all(jobs, host.timeout / 6)) {
         let Usage { size, available, used } = answer.ok().flatten().unwrap_or_else(|| {
-            out.warn(format!("{} does not answer; its sizes are given as 0", mount.path));
+            out.lose(format!("{} does not answer", mount.path));
             Usage::default()
         });
         let capacity = match (used, available) {

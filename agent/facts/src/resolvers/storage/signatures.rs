@@ -25,6 +25,14 @@ pub(super) fn udev(host: &Host, sys_path: &str) -> Option<Properties> {
     Some(present.map(|(key, value)| (key.to_owned(), unescape(value, "\\x", 2, 16))).collect())
 }
 
+/// The type of each partition that lsblk knows, by path. blkid does not list these.
+pub(super) fn partition_types(host: &Host) -> Result<HashMap<String, String>> {
+    let Some(program) = host.which("lsblk") else { return Ok(HashMap::new()) };
+    let table = host.run(&program, &["--paths", "--raw", "--noheadings", "--output", "NAME,PARTTYPE"])?;
+    let typed = table.lines().filter_map(|line| line.split_once(' ')).filter(|(_, kind)| !kind.is_empty());
+    Ok(typed.map(|(path, kind)| (unescape(path, "\\x", 2, 16), kind.to_owned())).collect())
+}
+
 /// Every device that blkid knows, by path.
 pub(super) fn blkid(host: &Host) -> Result<HashMap<String, Properties>> {
     let Some(program) = host.which("blkid") else { return Ok(HashMap::new()) };

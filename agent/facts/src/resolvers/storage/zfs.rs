@@ -1,6 +1,7 @@
 //! The on-disk versions that the ZFS tools support, which only they can tell.
 
 use anyhow::Result;
+use ragent_release::FactChange;
 
 use crate::host::Host;
 use crate::resolver::Output;
@@ -30,7 +31,8 @@ pub(super) fn zpool(host: &Host, out: &mut Output) -> Result<()> {
 }
 
 fn upgrade_table(host: &Host, tool: &str) -> Result<String> {
-    host.which(tool).map_or(Ok(String::new()), |program| host.run(&program, &["upgrade", "-v"]))
+    let program = host.which(tool).filter(|_| host.has(FactChange::Zfs));
+    program.map_or(Ok(String::new()), |program| host.run(&program, &["upgrade", "-v"]))
 }
 
 fn version_numbers(table: &str) -> Vec<&str> {

@@ -1,5 +1,6 @@
 //! Containers, by the marks that they leave on process 1.
 
+use ragent_release::FactChange;
 use serde_json::Value;
 
 use crate::host::Host;
@@ -10,18 +11,40 @@ pub(super) fn manager(host: &Host) -> Option<String> {
     host.read("/proc/1/environ")?.split('\0').find_map(|entry| entry.strip_prefix("container=")).map(String::from)
 }
 
-/// The container's kind, and its entry in `hypervisors`.
-pub(super) fn detect(host: &Host) -> Option<(&'static str, Value)> {
+/// A container's kind, and its entry in `hypervisors`.
+type Container = (&'static str, Value);
+
+pub(super) fn detect(host: &Host) -> Option<Container> {
+    let manager = manager(host).filter(|name| !name.is_empty());
+    let by_manager = manager.and_then(|name| by_manager(host, &name));
+    let is_docker_first = host.has(FactChange::DockerMark)
+        || !host.has(FactChange::ContainerManagers) && by_manager.as_ref().is_none_or(|(kind, _)| *kind != "lxc");
+    if is_docker_first { docker(host).or(by_manager) } else { by_manager.or_else(|| docker(host)) }
+}
+
+fn docker(host: &Host) -> Option<Container> {
     let cgroups = host.read("/proc/1/cgroup").unwrap_or_default();
-    let docker_id = cgroups.lines().find_map(|line| line.split_once("docker/")).map(|(_, id)| id);
-    match manager(host).as_deref() {
-        Some(name) if name.starts_with("lxc") => Some(("lxc", tree::compact([]).into())),
-        _ if docker_id.is_some() => Some(("docker", tree::compact([("id", docker_id.into())]).into())),
-        Some("systemd-nspawn") => {
-            Some(("systemd_nspawn", tree::compact([("id", host.value("/etc/machine-id").into())]).into()))
+    let id = cgroups.lines().find_map(|line| line.split_once("docker/")).map(|(_, id)| id);
+    let is_marked = host.has(FactChange::DockerMark) && host.exists("/.dockerenv");
+    (id.is_some() || is_marked).then(|| ("docker", tree::compact([("id", id.into())]).into()))
+}
+
+fn by_manager(host: &Host, name: &str) -> Option<Container> {
+    let kind = match name {
+        "systemd-nspawn" => {
+            return Some(("systemd_nspawn", tree::compact([("id", host.value("/etc/machine-id").into())]).into()));
         }
-        _ => None,
-    }
+        _ if !host.has(FactChange::ContainerManagers) => name.starts_with("lxc").then_some("lxc")?,
+        "lxc" if !host.has(FactChange::LxcUnrecognised) => "lxc",
+        "podman" => "podman",
+        "crio" => "crio",
+        "oci" if host.has(FactChange::OciContainer) => "oci",
+        "lxc-virtwhat" if host.has(FactChange::LaterContainerManagers) => "lxc-virtwhat",
+        "zone" if host.has(FactChange::LaterContainerManagers) => return None,
+        _ if host.has(FactChange::DockerMark) => return None,
+        _ => "container_other",
+    };
+    Some((kind, tree::compact([]).into()))
 }
 
 /// The OpenVZ container's number, which is 0 on the host.

@@ -4,6 +4,7 @@ mod container;
 mod probes;
 
 use anyhow::Result;
+use ragent_release::FactChange;
 use serde_json::json;
 
 use super::dmi;
@@ -54,6 +55,7 @@ fn platform(host: &Host) -> Result<String> {
     let certain = container::detect(host)
         .map(|(kind, _)| kind)
         .or(bios.contains("Google").then_some("gce"))
+        .or(is_illumos_zone(host).then_some("illumos-lx"))
         .or_else(|| host.which("virt-what").filter(|_| host.is_root).and_then(|_| probes::virt_what(host)));
     if let Some(platform) = certain {
         return Ok(platform.to_owned());
@@ -73,6 +75,10 @@ fn platform(host: &Host) -> Result<String> {
     Ok(likely.unwrap_or("physical").to_owned())
 }
 
+fn is_illumos_zone(host: &Host) -> bool {
+    host.has(FactChange::IllumosZone) && host.kernel.version == "BrandZ virtual linux"
+}
+
 fn by_product(host: &Host) -> Option<&'static str> {
     let product = dmi::field(host, "product_name");
     PRODUCTS.iter().find(|(words, _)| product.contains(words)).map(|(_, platform)| *platform)
@@ -82,7 +88,8 @@ fn xen_role(host: &Host) -> Option<&'static str> {
     if host.exists("/dev/xen/evtchn") {
         Some("xen0")
     } else {
-        (host.exists("/proc/xen") || host.exists("/dev/xvda1")).then_some("xenu")
+        let is_link = host.has(FactChange::IgnoresXenDiskLink) && host.path("/dev/xvda1").is_symlink();
+        (host.exists("/proc/xen") || host.exists("/dev/xvda1") && !is_link).then_some("xenu")
     }
 }
 
@@ -92,7 +99,7 @@ fn hypervisors(host: &Host, out: &mut Output) -> Result<()> {
     let probed = [host.which("virt-what").and_then(|_| probes::virt_what(host)), on_bus];
     let shows = |platform| probed.contains(&Some(platform));
 
-    if let Some((kind, details)) = container::detect(host) {
+    if let Some((kind @ ("docker" | "lxc" | "systemd_nspawn"), details)) = container::detect(host) {
         out.set(&format!("hypervisors.{kind}"), details);
     }
     out.set("hypervisors.openvz", container::openvz_id(host).map(|id| json!({"id": id, "host": id == 0})));
