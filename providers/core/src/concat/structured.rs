@@ -1,5 +1,7 @@
 //! Merges fragments that are JSON or YAML documents. No error quotes a value, which may be a secret.
 
+use std::collections::{HashMap, HashSet};
+
 use ragent_api::{Context, Result, bail};
 use serde_json::Value as Json;
 
@@ -37,9 +39,11 @@ impl Format {
         let documents = parts.iter().map(parse).collect::<Result<Vec<_>>>()?;
         let merged = match self {
             Self::Json { as_list: true, .. } => Json::Array(documents),
-            _ => documents
-                .into_iter()
-                .try_fold(Json::Object(Default::default()), |all, next| merge("", all, next, first_wins))?,
+            _ => {
+                let is_blank =
+                    |document: &Json| document.is_null() || document.as_object().is_some_and(|it| it.is_empty());
+                merge("", documents.into_iter().filter(|document| !is_blank(document)).collect(), first_wins)?
+            }
         };
         Ok(match self {
             Self::Yaml if self.parse(&existing).as_ref() == Some(&merged) => existing,
@@ -50,30 +54,35 @@ impl Format {
     }
 }
 
-fn merge(key: &str, first: Json, second: Json, first_wins: bool) -> Result<Json> {
-    let is_blank = |document: &Json| {
-        key.is_empty() && (document.is_null() || document.as_object().is_some_and(|map| map.is_empty()))
-    };
-    Ok(match (first, second) {
-        (kept, blank) | (blank, kept) if is_blank(&blank) => kept,
-        (Json::Array(first), Json::Array(second)) => {
-            Json::Array(first.into_iter().chain(second).fold(Vec::new(), |mut unique, item| {
-                if !unique.contains(&item) {
-                    unique.push(item);
-                }
-                unique
-            }))
+/// Merges all the values that the fragments give one key.
+fn merge(key: &str, mut values: Vec<Json>, first_wins: bool) -> Result<Json> {
+    let Some(first) = values.first().cloned() else { return Ok(Json::Object(Default::default())) };
+    let given = values.len();
+    values.retain(|value| match first {
+        Json::Array(_) => value.is_array(),
+        Json::Object(_) => value.is_object(),
+        _ => *value == first,
+    });
+    if values.len() < given && !first_wins {
+        bail!("Duplicate key '{key}' found with different values. Use 'force' attribute to merge keys.");
+    }
+    Ok(match first {
+        _ if values.len() == 1 => first,
+        Json::Array(_) => {
+            let mut seen = HashSet::new();
+            values.iter().filter_map(Json::as_array).flatten().filter(|item| seen.insert(*item)).cloned().collect()
         }
-        (Json::Object(mut first), Json::Object(second)) => {
-            for (key, value) in second {
-                match first.get_mut(&key) {
-                    Some(held) => *held = merge(&key, held.take(), value, first_wins)?,
-                    None => drop(first.insert(key, value)),
-                }
+        Json::Object(_) => {
+            let mut keys = Vec::new();
+            let mut by_key: HashMap<&str, Vec<Json>> = HashMap::new();
+            for (key, value) in values.iter().filter_map(Json::as_object).flatten() {
+                let given = by_key.entry(key).or_default();
+                keys.extend(given.is_empty().then_some(key.as_str()));
+                given.push(value.clone());
             }
-            Json::Object(first)
+            let merged = |key| Ok((String::from(key), merge(key, by_key.remove(key).unwrap_or_default(), first_wins)?));
+            Json::Object(keys.into_iter().map(merged).collect::<Result<_>>()?)
         }
-        (first, second) if first == second || first_wins => first,
-        _ => bail!("Duplicate key '{key}' found with different values. Use 'force' attribute to merge keys."),
+        _ => first,
     })
 }
