@@ -34,6 +34,7 @@ pub fn host(settings: &Settings, files: Files) -> Host {
         digest: digest(settings),
         bucket_folder: settings.clientbucketdir.path.clone(),
         vardir: settings.vardir.path.clone(),
+        takes_content_literally: settings.followed.release.has(Behaviour::TakesContentLiterally),
     };
     Host::new(settings, Some(Rc::new(files)))
 }

@@ -1,18 +1,19 @@
 //! Replaces a file whole or not at all: a temporary file beside it, synced, then renamed over it.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, BufWriter, Seek, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
-use nix::fcntl::{FallocateFlags, OFlag, fallocate, open, openat, renameat};
-use nix::sys::stat::Mode;
+use nix::fcntl::{AtFlags, FallocateFlags, OFlag, fallocate, open, openat, renameat};
+use nix::sys::stat::{Mode, fstatat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use xattr::FileExt;
 
@@ -20,6 +21,8 @@ use crate::{Attributes, leftovers, log};
 
 pub(crate) const SUFFIX: &str = ".ragent-tmp";
 const MOST_PENDING: usize = 2 << 20;
+/// Another run holds a shared file for one write. Whoever holds it for longer is not waited for.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const LABEL: &str = "security.selinux";
 const ACL: &str = "system.posix_acl_access";
 /// These vouch for the old content, so they must not pass to the new.
@@ -118,24 +121,38 @@ impl Staged {
         target: &Path,
         elsewhere: Option<(Rc<OwnedFd>, PathBuf)>,
     ) -> io::Result<Self> {
+        Self::create_with(home, target, elsewhere, false)
+    }
+
+    /// Waits while another process is replacing the same file.
+    pub(crate) fn create_in_turn(home: Rc<OwnedFd>, target: &Path) -> io::Result<Self> {
+        Self::create_with(home, target, None, true)
+    }
+
+    fn create_with(
+        home: Rc<OwnedFd>,
+        target: &Path,
+        elsewhere: Option<(Rc<OwnedFd>, PathBuf)>,
+        waits: bool,
+    ) -> io::Result<Self> {
         let folder = Rc::clone(elsewhere.as_ref().map_or(&home, |(folder, _)| folder));
         let name = target.file_name().ok_or(io::ErrorKind::IsADirectory)?.to_owned();
         leftovers::expect_in(elsewhere.as_ref().map_or(target.parent().unwrap_or(target), |(_, folder)| folder));
-        let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
-        let create = |temporary: &OsStr| openat(&*folder, temporary, flags, Mode::S_IRUSR | Mode::S_IWUSR);
         // The name is predictable so that the next attempt clears away what a crash left.
         let mut temporary = temporary_name(&name, "");
-        let mut created = create(&temporary);
-        if matches!(created, Err(Errno::EEXIST)) && remove_if_abandoned(&folder, &temporary) {
-            created = create(&temporary);
-        }
+        let mut created = Err(Errno::EEXIST);
+        keep_trying(|| {
+            created = create_locked(&folder, &temporary);
+            if matches!(created, Err(Errno::EEXIST)) && remove_if_abandoned(&folder, &temporary) {
+                created = create_locked(&folder, &temporary);
+            }
+            !waits || !matches!(created, Err(Errno::EEXIST))
+        });
         if matches!(created, Err(Errno::EEXIST)) {
             temporary = temporary_name(&name, &format!(".{:016x}", fastrand::u64(..)));
-            created = create(&temporary);
+            created = create_locked(&folder, &temporary);
         }
-        let file = File::from(created?);
-        // The lock marks the file as in use. Where locks don't work, nobody can take it for abandoned either.
-        let _ = file.try_lock();
+        let file = created?;
         Ok(Self {
             folder: home,
             elsewhere,
@@ -176,7 +193,10 @@ impl Staged {
             return Err(io::Error::other("its temporary file was replaced"));
         }
         self.file = reopened;
-        let _ = self.file.try_lock();
+        if !lock_new(&self.file) {
+            self.temporary = None;
+            return Err(io::Error::other("its temporary file was removed"));
+        }
         Ok(())
     }
 
@@ -308,13 +328,41 @@ pub(crate) fn temporary_name(name: &OsStr, extra: &str) -> OsString {
     format!(".{}{extra}{SUFFIX}", String::from_iter(plain)).into()
 }
 
+/// Returns whether `attempt` succeeded before the wait was over.
+pub(crate) fn keep_trying(mut attempt: impl FnMut() -> bool) -> bool {
+    let started = Instant::now();
+    while !attempt() {
+        if started.elapsed() > LONGEST_WAIT || crate::stop::requested() {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(fastrand::u64(1..10)));
+    }
+    true
+}
+
+/// Only the holder of a temporary file's lock renames or removes it.
+fn create_locked(folder: &OwnedFd, temporary: &OsStr) -> nix::Result<File> {
+    let flags = OFlag::O_RDWR | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
+    let file = File::from(openat(folder, temporary, flags, Mode::S_IRUSR | Mode::S_IWUSR)?);
+    if lock_new(&file) { Ok(file) } else { Err(Errno::EEXIST) }
+}
+
+/// False if another process took the file for abandoned first. Where locks don't work, none can.
+fn lock_new(file: &File) -> bool {
+    !matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && !file.metadata().is_ok_and(|it| it.nlink() == 0)
+}
+
 pub(crate) fn remove_if_abandoned(folder: &OwnedFd, temporary: &OsStr) -> bool {
     let flags = OFlag::O_RDONLY | OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
-    let abandoned = match openat(folder, temporary, flags, Mode::empty()) {
-        Ok(file) => File::from(file).try_lock().is_ok(),
-        Err(error) => error == Errno::ELOOP,
+    let file = match openat(folder, temporary, flags, Mode::empty()) {
+        Ok(file) => File::from(file),
+        Err(error) => return error == Errno::ELOOP && unlinkat(folder, temporary, UnlinkatFlags::NoRemoveDir).is_ok(),
     };
-    abandoned && unlinkat(folder, temporary, UnlinkatFlags::NoRemoveDir).is_ok()
+    let Some(locked) = file.try_lock().ok().and_then(|()| file.metadata().ok()) else { return false };
+    // Its owner may have renamed it into place meanwhile, and the name may be another's by now.
+    let has_name = fstatat(folder, temporary, AtFlags::AT_SYMLINK_NOFOLLOW).is_ok_and(|it| it.st_ino == locked.ino());
+    let removal = if locked.is_dir() { UnlinkatFlags::RemoveDir } else { UnlinkatFlags::NoRemoveDir };
+    has_name && unlinkat(folder, temporary, removal).is_ok()
 }
 
 fn copy_extended_attributes(old: &File, new: &File, mode: u32) -> Result<()> {

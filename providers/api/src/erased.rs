@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::{
-    CatalogIndex, Change, Child, Disturbance, Params, Plan, Provider, Reader, Relation, Resource, Schema, Value, Writer,
+    CatalogIndex, Change, Child, Disturbance, Params, Plan, Provider, Reader, Relation, Resource, Schema, Sharing,
+    Value, Writer,
 };
 
 pub type AnySpec = Box<dyn Any>;
@@ -75,6 +76,14 @@ impl<P: Provider> Provider for Erased<P> {
         self.0.claims(resource, host)
     }
 
+    fn writes_secret(&self, resource: &Resource) -> bool {
+        self.0.writes_secret(resource)
+    }
+
+    fn collects(&self, resource: &Resource, catalog: &CatalogIndex) -> Vec<usize> {
+        self.0.collects(resource, catalog)
+    }
+
     fn resolve(&self, spec: &mut AnySpec, catalog: &CatalogIndex) -> Result<()> {
         self.0.resolve(spec.downcast_mut().expect(OWN_VALUES), catalog)
     }
@@ -116,6 +125,10 @@ impl<P: Provider> Provider for Erased<P> {
 
     fn refresh(&self, spec: &AnySpec, state: &AnyState, applied: &[Change], host: &Reader) -> Result<Option<AnyStep>> {
         Ok(self.0.refresh(own(spec), own(state), applied, host)?.map(erase))
+    }
+
+    fn sharing(&self, spec: &AnySpec, host: &Reader) -> Sharing {
+        self.0.sharing(own(spec), host)
     }
 
     fn batch_key(&self, step: &AnyStep) -> Option<String> {

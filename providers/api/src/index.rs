@@ -1,8 +1,8 @@
 //! A catalog's resources, with the look-ups that spare providers from scanning them.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeSet, HashMap};
-use std::ffi::{OsStr, OsString};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsStr;
 use std::ops::Bound;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -16,10 +16,10 @@ type Groups = HashMap<String, Vec<usize>>;
 pub struct CatalogIndex {
     resources: Vec<Resource>,
     kinds: HashMap<&'static str, Kind>,
-    /// Sorted bytewise, so that everything under a folder is one range.
-    claimed: BTreeSet<Box<[u8]>>,
+    /// Sorted bytewise, so that everything under a folder is one range. With the number of claims to each.
+    claimed: BTreeMap<Box<[u8]>, u32>,
+    claim_count: usize,
     // These are built on first use.
-    claims_by_name: OnceCell<HashMap<OsString, Vec<PathBuf>>>,
     by_parameter: RefCell<HashMap<(&'static str, &'static str), Groups>>,
     file_identities: RefCell<Option<BTreeSet<(String, usize)>>>,
 }
@@ -57,8 +57,8 @@ impl CatalogIndex {
     /// Marks a path as managed.
     pub fn claim(&mut self, path: &Path) {
         let clean: PathBuf = path.components().collect();
-        self.claimed.insert(clean.as_os_str().as_bytes().into());
-        self.claims_by_name.take();
+        *self.claimed.entry(clean.as_os_str().as_bytes().into()).or_default() += 1;
+        self.claim_count += 1;
     }
 
     pub fn resources(&self) -> &[Resource] {
@@ -107,14 +107,19 @@ impl CatalogIndex {
         below.filter(|(path, _)| path.len() > prefix.len()).map(|(_, position)| *position).collect()
     }
 
-    /// Every managed path.
-    pub fn claims(&self) -> impl Iterator<Item = &Path> {
-        self.claimed.iter().map(|path| Path::new(OsStr::from_bytes(path)))
+    /// Every managed path, and how often it is claimed.
+    pub fn claims(&self) -> impl Iterator<Item = (&Path, u32)> {
+        self.claimed.iter().map(|(path, count)| (Path::new(OsStr::from_bytes(path)), *count))
+    }
+
+    /// It grows with each claim, and so tells whether there are new ones.
+    pub fn claim_count(&self) -> usize {
+        self.claim_count
     }
 
     /// Whether any resource manages `path`, wholly or in part.
     pub fn is_claimed(&self, path: &Path) -> bool {
-        self.claimed.contains(path.as_os_str().as_bytes())
+        self.claimed.contains_key(path.as_os_str().as_bytes())
     }
 
     /// Whether any resource manages a path below `folder`.
@@ -124,19 +129,7 @@ impl CatalogIndex {
             prefix.push(b'/');
         }
         let mut after = self.claimed.range::<[u8], _>((Bound::Excluded(&prefix[..]), Bound::Unbounded));
-        after.next().is_some_and(|path| path.starts_with(&prefix))
-    }
-
-    /// The managed paths that end in `name`. A symlinked folder can make one of them a second name for a file.
-    pub fn claims_named(&self, name: &OsStr) -> &[PathBuf] {
-        let by_name = self.claims_by_name.get_or_init(|| {
-            let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
-            for path in self.claimed.iter().map(|path| Path::new(OsStr::from_bytes(path))) {
-                by_name.entry(path.file_name().unwrap_or_default().to_owned()).or_default().push(path.to_owned());
-            }
-            by_name
-        });
-        by_name.get(name).map_or(&[], Vec::as_slice)
+        after.next().is_some_and(|(path, _)| path.starts_with(&prefix))
     }
 }
 

@@ -32,12 +32,13 @@ pub use change::{Change, Plan};
 pub use delegate::{Delegate, Route};
 pub use erased::{AnyProvider, AnySpec, AnyState, AnyStep};
 pub use host::{
-    Attributes, Disturbance, Epoch, FileKind, Group, Host, HostSettings, Place, Reader, Stamp, Stat, User, Writer,
+    Attributes, Conflict, Disturbance, Epoch, FileKind, Group, Host, HostSettings, Place, Reader, Stamp, Stat, Unsaved,
+    User, Writer, names_accounts,
 };
 pub use index::CatalogIndex;
 pub use params::Params;
 pub use process::{Command, Output};
-pub use provider::{Child, Provider, Relation, Relationship};
+pub use provider::{Child, Provider, Relation, Relationship, Sharing};
 pub use resource::{Resource, intern};
 pub use schema::{Attribute, METAPARAMETERS, Role, Schema, is_metaparameter};
 pub use value::Value;

@@ -44,6 +44,17 @@ pub trait Provider: 'static {
         Vec::new()
     }
 
+    /// Whether the resource puts a secret into the paths that it claims. No diff then shows their content.
+    fn writes_secret(&self, resource: &Resource) -> bool {
+        !resource.params.sensitive_names().is_empty()
+    }
+
+    /// The resources whose parameters go into this one's work, such as a file's fragments. It waits for what they
+    /// wait for, so that nothing of one that fails or is held back is applied.
+    fn collects(&self, _resource: &Resource, _catalog: &CatalogIndex) -> Vec<usize> {
+        Vec::new()
+    }
+
     /// Completes a spec from the other resources that it names, such as a file's bucket.
     fn resolve(&self, _spec: &mut Self::Spec, _catalog: &CatalogIndex) -> Result<()> {
         Ok(())
@@ -109,6 +120,11 @@ pub trait Provider: 'static {
         Ok(None)
     }
 
+    /// Whether the resource may have its turn while edits to shared files are unsaved.
+    fn sharing(&self, _spec: &Self::Spec, _host: &Reader) -> Sharing {
+        Sharing::Unknown
+    }
+
     /// Steps with the same key go to `apply_batch` together, if their resources are neighbours in the run
     /// with no order between them.
     fn batch_key(&self, _step: &Self::Step) -> Option<String> {
@@ -160,6 +176,22 @@ pub trait Provider: 'static {
     }
 }
 
+/// See [`Provider::sharing`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sharing {
+    /// It sees the unsaved edits of one file, and does nothing but hand more to [`Writer::save`].
+    Edits {
+        /// See [`crate::Unsaved::path`].
+        path: PathBuf,
+        /// How the file is read and written, as with whose rights. Edits wait together only if this is the same.
+        access: String,
+    },
+    /// It neither sees nor affects the files with unsaved edits.
+    Apart,
+    /// The edits are saved before its turn.
+    Unknown,
+}
+
 /// An automatic edge between the resource at hand and `other`, a position in the [`CatalogIndex`].
 #[derive(Clone, Copy, Debug)]
 pub struct Relation {
@@ -206,6 +238,10 @@ macro_rules! changes_nothing {
 
         fn plan(&self, _: &Self::Spec, _: &(), _: &$crate::Reader) -> $crate::Result<$crate::Plan<()>> {
             Ok($crate::Plan::InSync)
+        }
+
+        fn sharing(&self, _: &Self::Spec, _: &$crate::Reader) -> $crate::Sharing {
+            $crate::Sharing::Apart
         }
 
         fn apply(&self, _: &(), _: &mut $crate::Writer) -> $crate::Result<()> {

@@ -1,6 +1,7 @@
 //! The request to end a run after the resource at hand.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 static REQUESTED: AtomicBool = AtomicBool::new(false);
 
@@ -11,4 +12,13 @@ pub fn request() {
 
 pub fn requested() -> bool {
     REQUESTED.load(Ordering::Relaxed)
+}
+
+/// Sleeps until the time is over or a stop is requested.
+pub fn sleep(time: Duration) {
+    const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
+    let started = Instant::now();
+    while !requested() && started.elapsed() < time {
+        std::thread::sleep(time.saturating_sub(started.elapsed()).min(BETWEEN_LOOKS));
+    }
 }

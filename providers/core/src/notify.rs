@@ -1,7 +1,7 @@
 //! The `notify` type: a message in the log.
 
 use ragent_api::log::{self, Entry, Level};
-use ragent_api::{Attribute, Change, Plan, Provider, Reader, Resource, Result, Schema, Value, Writer};
+use ragent_api::{Attribute, Change, Plan, Provider, Reader, Resource, Result, Schema, Sharing, Value, Writer};
 
 pub struct Notifies;
 
@@ -45,6 +45,10 @@ impl Provider for Notifies {
             sensitive: params.is_sensitive("message"),
             with_path: params.flag("withpath")?.unwrap_or(false),
         })
+    }
+
+    fn sharing(&self, _: &Notice, _: &Reader) -> Sharing {
+        Sharing::Apart
     }
 
     fn prefetch(&self, _: &[&Notice], _: &Reader) -> Result<()> {

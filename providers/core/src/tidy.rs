@@ -10,7 +10,7 @@ use ragent_api::{
 };
 
 use crate::file::tree::{self, Descent, Found};
-use crate::file::{Clock, Sweep, copied_paths};
+use crate::file::{Clock, Sweep};
 use crate::managed::Managed;
 use crate::paths::{absolute, normalize, title_of};
 
@@ -134,11 +134,10 @@ impl Provider for Tidies {
             }
             _ => (tree::walk(root, &tidy.descent, |_| false, host)?, Vec::new()),
         };
-        let managed = Managed::new(catalog, host);
-        let copied = std::cell::LazyCell::new(|| copied_paths(root, catalog, host));
+        let managed = std::cell::LazyCell::new(|| Managed::new(catalog, None, host));
         let is_spared = |place: &Place, is_regular_file| {
             let is_taken = catalog.find("File", &title_of(place.path())).is_some();
-            is_taken || managed.needs(place, is_regular_file) || copied.covers(place.path())
+            is_taken || managed.needs(place, is_regular_file)
         };
         let (mut removals, mut doomed) = (Vec::new(), HashSet::<PathBuf>::new());
         for place in matching_files.iter().rev().filter(|place| !is_spared(place, true)) {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use ragent_api::{Attributes, Params, Reader, Writer};
+use ragent_api::{Attributes, Params, Place, Reader, Writer};
 
 use crate::lines::{Document, Edit};
 
@@ -22,7 +22,7 @@ impl Snapshot {
     }
 
     pub fn read(path: &Path, host: &Reader) -> Result<Rc<Self>> {
-        let bytes = host.read(path)?;
+        let bytes = host.read_at(&Place::new(host.follow(path)?))?;
         let is_wide = matches!(bytes.as_deref(), Some([0xff, 0xfe, ..] | [0xfe, 0xff, ..]));
         ensure!(!is_wide, "{} is in UTF-16, which can't be edited by line; convert it to UTF-8", path.display());
         // It would pass for one line, and an edit of that line would take every record with it.
@@ -38,7 +38,7 @@ impl Snapshot {
 
     /// Replaces the file, unless it has changed since it was read.
     pub fn write(&self, content: &[u8], host: &mut Writer) -> Result<()> {
-        host.rewrite(&self.path, self.bytes.as_deref(), content, &Attributes::default())
+        host.rewrite(&Place::new(host.follow(&self.path)?), self.bytes.as_deref(), content, &Attributes::default())
     }
 
     pub fn back_up(&self, host: &mut Writer) -> Result<()> {

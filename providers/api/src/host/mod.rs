@@ -1,9 +1,12 @@
 //! The host as a run sees it. [`Reader`] can only look; [`Writer`] can change things.
 
 mod accounts;
+mod links;
 mod place;
 mod reader;
+mod secret_files;
 mod stat;
+mod unsaved;
 mod writer;
 
 use std::collections::HashMap;
@@ -15,6 +18,7 @@ use anyhow::{Context, Result};
 pub use place::Place;
 pub use reader::Reader;
 pub use stat::{FileKind, Stamp, Stat};
+pub use unsaved::{Conflict, Unsaved, names_accounts};
 pub use writer::{Attributes, Writer};
 
 use crate::checksum::Algorithm;
@@ -33,6 +37,8 @@ pub struct HostSettings {
     pub bucket_folder: PathBuf,
     /// Where providers may keep scratch files.
     pub vardir: PathBuf,
+    /// Whether a file's `content` is written even if it looks like the checksum of something in a bucket.
+    pub takes_content_literally: bool,
 }
 
 /// What has happened on the host since a state was read.
@@ -58,6 +64,11 @@ impl Epoch {
             (self.probes != earlier.probes).then_some(Disturbance::Probe)
         }
     }
+
+    /// Whether another program has had a turn, be it a check or a change.
+    pub fn ran_commands_since(self, earlier: Self) -> bool {
+        self.probes != earlier.probes
+    }
 }
 
 /// The engine's handle, from which it lends a reader or a writer. It is made anew for each run.
@@ -77,6 +88,16 @@ impl Host {
     /// Lends a writer. Whatever was read before counts as stale afterwards.
     pub fn writer(&self) -> Writer<'_> {
         Writer::new(&self.reader)
+    }
+
+    /// Lends a writer that leaves edits to shared files for [`Host::take_unsaved`].
+    pub fn deferring_writer(&self) -> Writer<'_> {
+        Writer::deferring(&self.reader)
+    }
+
+    /// The files whose edits were left unsaved. The caller must save each.
+    pub fn take_unsaved(&self) -> Vec<Rc<dyn Unsaved>> {
+        self.reader.unsaved.take().files
     }
 
     /// Says which resource the coming messages are about.

@@ -9,11 +9,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use nix::fcntl::{OFlag, OpenHow, ResolveFlag, open, openat, openat2};
+use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat, openat2};
 use nix::sys::stat::Mode;
 
+use super::links;
+
 /// A path whose first part the operator wrote, and whose rest was found by walking a tree.
-/// Symlinks are followed in the folders of the first part only, and never in the last component.
+/// Symlinks are followed only in the directories of the first part, and there only if they are safe (see `links`).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Place {
     path: PathBuf,
@@ -84,7 +86,8 @@ impl Folders {
         }
         let flags = OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC;
         let (trusted, walked) = folder.as_bytes().split_at(place.trusted.min(folder.len()));
-        let mut handle = open(if trusted.is_empty() { &b"."[..] } else { trusted }, flags, Mode::empty())?;
+        let mut handle =
+            links::open_directory(Path::new(OsStr::from_bytes(if trusted.is_empty() { b"." } else { trusted })))?;
         for stretch in stretches(walked) {
             let how = OpenHow::new().flags(flags).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
             // Name by name is the way before Linux 5.6, and tells a symlink from a loop of them.

@@ -1,5 +1,6 @@
 //! Looking at the host. Nothing here changes it.
 
+use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -7,17 +8,21 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::dir::Dir;
 use nix::fcntl::{AtFlags, OFlag, open, openat, readlinkat};
-use nix::sys::stat::{Mode, fstat, fstatat, stat};
+use nix::sys::stat::{Mode, fstat, fstatat, stat, umask};
 use nix::unistd::{AccessFlags, eaccess};
 
 use super::accounts::Accounts;
+use super::links;
 use super::place::Folders;
+use super::secret_files::SecretFiles;
+use super::unsaved::Queue;
 use super::{Epoch, FileKind, HostSettings, Place, Stamp, Stat, StaticTrees};
 use crate::log::{self, Level, Subject};
 use crate::remote::{Metadata, Remote};
@@ -41,6 +46,10 @@ pub struct Reader {
     pub(super) unsynced: RefCell<Vec<Rc<OwnedFd>>>,
     pub(super) sync_error: Cell<Option<io::Error>>,
     pub(super) accounts: Accounts,
+    pub(super) unsaved: RefCell<Queue>,
+    pub(super) secret_files: RefCell<SecretFiles>,
+    pub(super) changed_names: RefCell<Option<Vec<OsString>>>,
+    caches: RefCell<HashMap<TypeId, Rc<dyn Any>>>,
 }
 
 fn unless_missing<T>(result: io::Result<T>, action: &str, path: &Path) -> Result<Option<T>> {
@@ -89,7 +98,50 @@ impl Reader {
             unsynced: RefCell::default(),
             sync_error: Cell::default(),
             accounts: Accounts::default(),
+            unsaved: RefCell::default(),
+            secret_files: RefCell::default(),
+            changed_names: RefCell::default(),
+            caches: RefCell::default(),
         }
+    }
+
+    /// The run's one value of this type, for what several resources would each have to read.
+    /// Whoever keeps something in it must tell by [`Reader::epoch`] when that is stale.
+    pub fn cache<T: Default + 'static>(&self) -> Rc<T> {
+        let mut caches = self.caches.borrow_mut();
+        let cache = caches.entry(TypeId::of::<T>()).or_insert_with(|| Rc::new(T::default()));
+        Rc::clone(cache).downcast().expect("each cache is kept under its own type")
+    }
+
+    /// The last names of the paths that the run itself has written, made or removed since the previous call.
+    /// They are only noted from the first call on, and so for one caller.
+    pub fn take_changed_names(&self) -> Vec<OsString> {
+        self.changed_names.replace(Some(Vec::new())).unwrap_or_default()
+    }
+
+    pub fn has_unsaved_edits(&self) -> bool {
+        !self.unsaved.borrow().files.is_empty()
+    }
+
+    /// Whether a shared file with unsaved edits, or a directory above one, has this name.
+    pub fn has_unsaved_edits_at(&self, name: &OsStr) -> bool {
+        self.unsaved.borrow().names.contains(name)
+    }
+
+    /// A private file without a name, for what is too large to keep in memory.
+    pub fn scratch_file(&self) -> Result<File> {
+        let path = self.settings.vardir.join(format!(".scratch.{:016x}{}", fastrand::u64(..), atomic::SUFFIX));
+        let created = File::options().read(true).write(true).create_new(true).mode(0o600).open(&path);
+        let unnamed = created.and_then(|file| std::fs::remove_file(&path).map(|()| file));
+        unnamed.with_context(|| format!("Could not make a scratch file in {}", self.settings.vardir.display()))
+    }
+
+    /// The agent's umask.
+    pub fn umask(&self) -> u32 {
+        // To ask for it is to set it, and meanwhile another thread may create a file.
+        let mask = umask(Mode::from_bits_truncate(0o077));
+        umask(mask);
+        mask.bits()
     }
 
     pub fn settings(&self) -> &HostSettings {
@@ -162,16 +214,42 @@ impl Reader {
         unless_missing(std::fs::canonicalize(path.as_ref()), "resolve", path.as_ref())
     }
 
-    /// Where a chain of symlinks ends, whether or not anything is there.
+    /// Where a chain of symlinks ends, whether or not anything is there. A link that is not safe is an error.
     pub fn follow(&self, path: &Path) -> Result<PathBuf> {
         let mut place = Place::new(path);
-        for _ in 0..40 {
-            if self.lstat(&place)?.is_none_or(|stat| stat.kind != FileKind::Link) {
-                return Ok(self.canonical(place.path())?.unwrap_or_else(|| place.path().to_owned()));
+        let mut passed: Vec<(Place, u32)> = Vec::new();
+        let end = loop {
+            match self.lstat(&place)? {
+                Some(stat) if stat.kind == FileKind::Link => {
+                    let next = Place::new(place.path().with_file_name(self.read_link(&place)?));
+                    passed.push((std::mem::replace(&mut place, next), stat.uid));
+                }
+                end => break end,
             }
-            place = Place::new(place.path().with_file_name(self.read_link(&place)?));
+            if passed.len() > links::MOST_LINKS {
+                bail!("{} is a loop of symlinks", path.display());
+            }
+        };
+        for (link, owner) in &passed {
+            // What is missing would be created, and so goes by the directory that is to hold it.
+            let nearest = end.or_else(|| place.path().ancestors().find_map(|above| self.stat(above).ok()?));
+            links::check_owner(link.path(), *owner, nearest.map_or(0, |stat| stat.uid))?;
         }
-        bail!("{} is a loop of symlinks", path.display())
+        let real = match (place.path().parent(), place.path().file_name()) {
+            (Some(parent), Some(name)) => self.canonical(parent)?.map(|parent| parent.join(name)),
+            _ => self.canonical(place.path())?,
+        };
+        Ok(real.unwrap_or_else(|| place.path().to_owned()))
+    }
+
+    /// The whole of a regular file that is not itself a symlink.
+    pub fn read_at(&self, place: &Place) -> Result<Option<Vec<u8>>> {
+        let opened = self.at(place, |folder, name| openat(folder, name, READ | OFlag::O_NOFOLLOW, Mode::empty()));
+        let Some(opened) = unless_missing(opened, "read", place.path())? else { return Ok(None) };
+        let mut content = Vec::new();
+        let read = regular_file(opened, place.path())?.read_to_end(&mut content);
+        read.with_context(|| format!("Could not read {place}"))?;
+        Ok(Some(content))
     }
 
     pub fn lstat(&self, place: &Place) -> Result<Option<Stat>> {
@@ -252,14 +330,28 @@ impl Reader {
     /// An error is kept for the end of the run. The resource at hand is not its cause, and to fail that one would
     /// lose a refresh, or have a service taken for stopped.
     pub(super) fn sync_folders(&self) {
-        for error in self.unsynced.take().iter().filter_map(|folder| atomic::sync_folder(folder).err()) {
-            self.sync_error.set(Some(error));
+        for folder in self.unsynced.take() {
+            if let Err(error) = atomic::sync_folder(&folder) {
+                self.sync_error.set(Some(error));
+            }
         }
     }
 
     /// Makes a system call relative to the folder that holds `place`.
-    pub(super) fn at<T>(&self, place: &Place, call: impl FnOnce(&OwnedFd, &OsStr) -> nix::Result<T>) -> io::Result<T> {
-        Ok(call(&*self.folders.parent_of(place)?, place.name())?)
+    pub(super) fn at<T>(&self, place: &Place, call: impl Fn(&OwnedFd, &OsStr) -> nix::Result<T>) -> io::Result<T> {
+        self.with_descriptors(|| Ok(call(&*self.folders.parent_of(place)?, place.name())?))
+    }
+
+    /// If there are no descriptors left, lets go of those that are only held for speed, and tries again.
+    pub(super) fn with_descriptors<T>(&self, attempt: impl Fn() -> io::Result<T>) -> io::Result<T> {
+        match attempt() {
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
+                self.folders.forget();
+                self.sync_folders();
+                attempt()
+            }
+            result => result,
+        }
     }
 
     /// For calls that only take a path: one that leads through the handle of the folder that holds `place`.

@@ -6,20 +6,22 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat, renameat};
-use nix::sys::stat::{Mode, mkdirat, umask};
-use nix::unistd::{Gid, Uid, UnlinkatFlags, fchownat, symlinkat, unlinkat};
+use nix::sys::stat::{Mode, fstat, fstatat, mkdirat};
+use nix::unistd::{Gid, SysconfVar, Uid, UnlinkatFlags, fchownat, symlinkat, sysconf, unlinkat};
 
-use super::{Epoch, FileKind, Place, Reader};
-use crate::atomic::{Staged, temporary_name};
+use super::{Conflict, Epoch, FileKind, Place, Reader, Unsaved, names_accounts};
+use crate::atomic::{Staged, keep_trying, temporary_name};
 use crate::checksum::Checksum;
 use crate::log::Level;
 use crate::{Batch, Command, Output, bucket, leftovers};
 
-/// `None` keeps what the file has. A new file gets mode 0644, a new folder 0755, and the agent as owner.
+/// `None` keeps what the file has. A new file gets mode 0644, a new directory what the umask leaves, and both
+/// the agent as owner.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Attributes {
     pub mode: Option<u32>,
@@ -35,7 +37,14 @@ pub struct Writer<'host> {
     done: Vec<&'static str>,
     reworded: Vec<(&'static str, String)>,
     failed: Vec<(&'static str, String)>,
+    defers_saves: bool,
 }
+
+/// How many changed directories may wait to be synced; each holds a descriptor.
+static UNSYNCED_LIMIT: LazyLock<usize> = LazyLock::new(|| {
+    let descriptors = sysconf(SysconfVar::OPEN_MAX).ok().flatten().unwrap_or_default();
+    (descriptors / 16).clamp(1, 64) as usize
+});
 
 impl std::ops::Deref for Writer<'_> {
     type Target = Reader;
@@ -52,11 +61,23 @@ impl Drop for Writer<'_> {
 }
 
 impl<'host> Writer<'host> {
-    /// How many changed folders may wait to be synced; each holds a descriptor.
-    const UNSYNCED_LIMIT: usize = 64;
-
     pub(super) fn new(reader: &'host Reader) -> Self {
-        Self { reader, done: Vec::new(), reworded: Vec::new(), failed: Vec::new() }
+        Self { reader, done: Vec::new(), reworded: Vec::new(), failed: Vec::new(), defers_saves: false }
+    }
+
+    pub(super) fn deferring(reader: &'host Reader) -> Self {
+        let mut writer = Self::new(reader);
+        writer.defers_saves = true;
+        writer
+    }
+
+    /// Saves an edited file: now, or before anything that could tell the difference.
+    pub fn save(&mut self, file: Rc<dyn Unsaved>) -> Result<()> {
+        if !self.defers_saves {
+            return file.save(self);
+        }
+        self.unsaved.borrow_mut().add(file);
+        Ok(())
     }
 
     /// Notes that the change to `property` has been made, so that a later error is not blamed on it.
@@ -93,16 +114,21 @@ impl<'host> Writer<'host> {
     }
 
     /// Replaces a file that others edit too, if it still holds `before` (`None`: it did not exist).
-    /// A symlink is written through. The file keeps its attributes; a new one gets `if_new`.
-    pub fn rewrite(&mut self, path: &Path, before: Option<&[u8]>, after: &[u8], if_new: &Attributes) -> Result<()> {
-        let place = Place::new(self.follow(path)?);
-        let mut staged = self.stage(&place)?;
+    /// Other runs of ragent wait meanwhile, so none of them can slip in between the check and the rename.
+    pub fn rewrite(&mut self, place: &Place, before: Option<&[u8]>, after: &[u8], wanted: &Attributes) -> Result<()> {
+        let staged = self.with_descriptors(|| Staged::create_in_turn(self.folders.parent_of(place)?, place.path()));
+        let mut staged = staged.map_err(|error| cannot_create(place, error))?;
         staged.write_all(after).with_context(|| format!("Could not write {place}"))?;
-        let attributes = if before.is_some() { &Attributes::default() } else { if_new };
-        staged.prepare(attributes).with_context(|| format!("Could not write {place}"))?;
-        let unchanged = self.read(place.path())?.as_deref() == before;
-        ensure!(unchanged, "{place} was changed by another program meanwhile, and is left as it is");
+        staged.prepare(wanted).with_context(|| format!("Could not write {place}"))?;
+        ensure!(self.read_at(place)?.as_deref() == before, Conflict(place.to_string()));
         self.put_in_place(staged)
+    }
+
+    /// Makes other runs of ragent that ask for this directory wait until the result is dropped.
+    /// `None` if the agent may not read it, or if the wait for it was too long.
+    pub fn lock_directory(&mut self, path: &Path) -> Option<File> {
+        let directory = File::open(path).ok()?;
+        keep_trying(|| !matches!(directory.try_lock(), Err(std::fs::TryLockError::WouldBlock))).then_some(directory)
     }
 
     /// Starts new content for `place`. It takes effect with [`Writer::commit`].
@@ -117,7 +143,8 @@ impl<'host> Writer<'host> {
             anyhow::Ok((handle.with_context(|| format!("Could not stage in {}", folder.display()))?, folder.to_owned()))
         };
         let elsewhere = folder.map(open).transpose()?;
-        let staged = self.folders.parent_of(place).and_then(|home| Staged::create(home, place.path(), elsewhere));
+        let staged =
+            self.with_descriptors(|| Staged::create(self.folders.parent_of(place)?, place.path(), elsewhere.clone()));
         staged.map_err(|error| cannot_create(place, error))
     }
 
@@ -158,50 +185,61 @@ impl<'host> Writer<'host> {
             renamed => renamed,
         };
         placed.with_context(|| format!("Could not replace {}", target.display()))?;
-        if target.starts_with("/etc") {
-            // It may be passwd, group or nsswitch.conf.
+        if target.starts_with("/etc") || names_accounts(&target) {
             self.accounts.forget();
         }
-        self.changed(&staged.folder);
+        self.changed(&staged.folder, &target);
         Ok(())
     }
 
-    /// Creates one folder, which is closed to others until it has its owner and the wanted mode.
+    /// Creates one directory. If a mode is wanted, it is closed to others until it has that and its owner.
     pub fn create_folder(&mut self, place: &Place, attributes: &Attributes) -> Result<()> {
-        let make = |folder: &OwnedFd, name: &std::ffi::OsStr| {
-            if attributes.mode.is_some() {
-                return mkdirat(folder, name, Mode::S_IRWXU);
-            }
-            // After a crash, no later run would correct a mode that is not managed.
-            let mask = umask(Mode::from_bits_truncate(0o022));
-            let made = mkdirat(folder, name, Mode::from_bits_truncate(0o755));
-            umask(mask);
-            made
-        };
-        self.change(place, make).map_err(|error| cannot_create(place, error))?;
-        // Without a wanted mode, the set-group-ID bit that the folder inherits stays.
-        let inherited = self.lstat(place)?.map_or(0, |stat| stat.mode & 0o2000);
-        self.set_attributes(
-            place,
-            &Attributes { mode: attributes.mode.or(Some(0o755 | inherited)), ..attributes.clone() },
-        )
+        let mode = Mode::from_bits_truncate(if attributes.mode.is_some() { 0o700 } else { 0o777 });
+        self.change(place, |folder, name| mkdirat(folder, name, mode)).map_err(|error| cannot_create(place, error))?;
+        self.set_attributes(place, attributes)
+    }
+
+    /// Like [`Writer::create_folder`], for attributes that no later run would correct after a crash.
+    pub fn create_folder_whole(&mut self, place: &Place, attributes: &Attributes) -> Result<()> {
+        self.appear_whole(place, ".dir", UnlinkatFlags::RemoveDir, attributes, |folder, name| {
+            mkdirat(folder, name, Mode::S_IRWXU)
+        })
     }
 
     /// Makes `place` a symlink in one step, replacing whatever is there but a folder.
-    pub fn link(&mut self, place: &Place, target: &Path) -> Result<()> {
-        leftovers::expect_in(place.path().parent().unwrap_or(place.path()));
-        let linked = self.change(place, |folder, name| {
-            let temporary = temporary_name(name, "");
-            match unlinkat(folder, &*temporary, UnlinkatFlags::NoRemoveDir) {
-                Ok(()) | Err(Errno::ENOENT) => symlinkat(target, folder, &*temporary)?,
-                Err(error) => return Err(error),
-            }
-            renameat(folder, &*temporary, folder, name).inspect_err(|_| {
-                let _ = unlinkat(folder, &*temporary, UnlinkatFlags::NoRemoveDir);
-            })
+    pub fn link(&mut self, place: &Place, target: &Path, attributes: &Attributes) -> Result<()> {
+        let linked = self.appear_whole(place, ".link", UnlinkatFlags::NoRemoveDir, attributes, |folder, name| {
+            symlinkat(target, folder, name)
         });
         self.folders.forget();
-        linked.map_err(|error| cannot_create(place, error))
+        linked
+    }
+
+    /// Makes something under a temporary name, gives it its attributes, and renames it to `place`.
+    fn appear_whole(
+        &mut self,
+        place: &Place,
+        mark: &str,
+        removal: UnlinkatFlags,
+        attributes: &Attributes,
+        make: impl Fn(&OwnedFd, &std::ffi::OsStr) -> nix::Result<()>,
+    ) -> Result<()> {
+        leftovers::expect_in(place.path().parent().unwrap_or(place.path()));
+        let name = temporary_name(place.name(), mark);
+        let temporary = Place::from_parts(place.path().with_file_name(&name), place.trusted_length());
+        let made = self.at(&temporary, |folder, name| match unlinkat(folder, name, removal) {
+            Ok(()) | Err(Errno::ENOENT) => make(folder, name),
+            Err(error) => Err(error),
+        });
+        made.map_err(|error| cannot_create(place, error))?;
+        let placed = self.set_attributes(&temporary, attributes).and_then(|()| {
+            let renamed = self.change(place, |folder, own| renameat(folder, &*name, folder, own));
+            renamed.map_err(|error| cannot_create(place, error))
+        });
+        if placed.is_err() {
+            let _ = self.at(&temporary, |folder, name| unlinkat(folder, name, removal));
+        }
+        placed
     }
 
     /// Removes anything but a folder. It is no error if it is gone already.
@@ -216,6 +254,7 @@ impl<'host> Writer<'host> {
 
     /// For a regular file that the next run would find and remove again. No wait for the disk follows.
     pub fn discard_file(&mut self, place: &Place) -> Result<()> {
+        self.note_change(place.path());
         unless_gone(self.at(place, |folder, name| unlinkat(folder, name, UnlinkatFlags::NoRemoveDir)), place)
     }
 
@@ -235,6 +274,13 @@ impl<'host> Writer<'host> {
         let owner = wanted.owner.filter(|uid| *uid != stat.uid).map(Uid::from_raw);
         let group = wanted.group.filter(|gid| *gid != stat.gid).map(Gid::from_raw);
         let mode = wanted.mode.filter(|_| stat.kind != FileKind::Link);
+        if stat.kind != FileKind::Directory {
+            ensure!(
+                !self.may_be_planted(place)?,
+                "Not changing {place}: it has other hard links, another user can write to its directory, and \
+                 fs.protected_hardlinks is off"
+            );
+        }
         if owner.is_some() || group.is_some() {
             // Narrowed first, so that the new group never has what only the old one had.
             if let Some(narrow) = mode.map(|mode| mode & stat.mode).filter(|narrow| *narrow != stat.mode) {
@@ -248,6 +294,15 @@ impl<'host> Writer<'host> {
                 .with_context(|| format!("Could not set the SELinux context of {place} to {label}"))?;
         }
         mode.map_or(Ok(()), |mode| self.set_mode(place, mode))
+    }
+
+    /// Whether `place` could be a hard link that a user has made to somebody else's file.
+    fn may_be_planted(&self, place: &Place) -> Result<bool> {
+        let (file, directory) = self
+            .at(place, |folder, name| Ok((fstatat(folder, name, AtFlags::AT_SYMLINK_NOFOLLOW)?, fstat(folder)?)))
+            .with_context(|| format!("Could not examine {place}"))?;
+        let is_open = directory.st_mode & 0o022 != 0 || ![0, file.st_uid].contains(&directory.st_uid);
+        Ok(file.st_nlink > 1 && is_open && self.read("/proc/sys/fs/protected_hardlinks")?.as_deref() == Some(b"0\n"))
     }
 
     /// chmod follows symlinks, so it goes through a handle that was opened without following one.
@@ -282,7 +337,8 @@ impl<'host> Writer<'host> {
         origin: &Path,
         content: &mut dyn Read,
     ) -> Result<()> {
-        bucket::store(bucket, checksum, origin, content)
+        self.follow(&bucket::contents_path(bucket, checksum)?)
+            .and_then(|_| bucket::store(bucket, checksum, origin, content))
             .with_context(|| format!("Could not back up {}", origin.display()))
     }
 
@@ -294,17 +350,24 @@ impl<'host> Writer<'host> {
     ) -> io::Result<()> {
         let folder = self.folders.parent_of(place)?;
         call(&folder, place.name())?;
-        self.changed(&folder);
+        self.changed(&folder, place.path());
         Ok(())
     }
 
+    fn note_change(&self, path: &Path) {
+        if let Some(names) = &mut *self.changed_names.borrow_mut() {
+            names.extend(path.file_name().map(ToOwned::to_owned));
+        }
+    }
+
     /// Folders are synced together, before the next command or at the end of the run.
-    fn changed(&mut self, folder: &Rc<OwnedFd>) {
+    fn changed(&mut self, folder: &Rc<OwnedFd>, path: &Path) {
+        self.note_change(path);
         let mut unsynced = self.reader.unsynced.borrow_mut();
         if !unsynced.iter().any(|known| Rc::ptr_eq(known, folder)) {
             unsynced.push(Rc::clone(folder));
         }
-        let full = unsynced.len() >= Self::UNSYNCED_LIMIT;
+        let full = unsynced.len() >= *UNSYNCED_LIMIT;
         drop(unsynced);
         if full {
             self.sync_folders();

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use ragent_api::{CatalogIndex, Context, Place, Reader, Resource, Result, Value, bail, ensure};
 
 use super::FRAGMENT_SCHEMA;
+use super::joined::Joined;
 use super::structured::Format;
-use crate::file::read_first_source;
+use crate::file::content::Content;
+use crate::file::source::{Origin, first_file};
 
 pub struct Assembly {
     fragments: Vec<Fragment>,
@@ -82,11 +84,13 @@ impl Assembly {
     pub fn gather(file: &Resource, catalog: &CatalogIndex) -> Result<Self> {
         let members: Vec<_> = fragments_of(file, catalog).into_iter().map(|fragment| &catalog[fragment]).collect();
         let parsed = members.iter().map(|member| Fragment::parse(member).with_context(|| member.to_string()));
+        let is_secret = members.iter().any(|member| !member.params.sensitive_names().is_empty());
         let (mut fragments, params) = (parsed.collect::<Result<Vec<_>>>()?, &file.params);
         if params.choice("order", &[("numeric", true), ("alpha", false)])?.unwrap_or(true) {
             if let Some(word) = fragments.iter().find(|fragment| !is_number(&fragment.order))
                 && let Some(number) = fragments.iter().find(|fragment| is_number(&fragment.order))
             {
+                ensure!(!is_secret, "The orders cannot be sorted as numbers; use order => alpha");
                 bail!(
                     "The orders '{}' and '{}' cannot be sorted as numbers; use order => alpha",
                     number.order,
@@ -104,33 +108,56 @@ impl Assembly {
             ends_lines: params.flag("ensure_newline")?.unwrap_or(false),
             format: params.choice("format", &Format::NAMED)?.flatten(),
             first_value_wins: params.flag("force")?.unwrap_or(false),
-            is_secret: members.iter().any(|member| !member.params.sensitive_names().is_empty()),
+            is_secret,
         })
     }
 
+    pub fn has_sources(&self) -> bool {
+        self.fragments.iter().any(|fragment| matches!(fragment.text, Text::From(_)))
+    }
+
     /// The content for the file at `place`. Sources are read now, so an earlier resource may have made them.
-    pub fn build(&self, place: &Place, host: &Reader) -> Result<Vec<u8>> {
-        let mut parts = Vec::with_capacity(self.fragments.len());
-        for Fragment { name, text, .. } in &self.fragments {
-            let mut part = match text {
-                Text::Given(bytes) => bytes.to_vec(),
-                Text::From(sources) if self.is_secret => read_first_source(sources, host)
-                    .ok()
-                    .with_context(|| format!("Could not read the source of fragment '{name}'"))?,
-                Text::From(sources) => {
-                    read_first_source(sources, host).with_context(|| format!("Fragment '{name}'"))?
-                }
-            };
-            if self.ends_lines && !part.ends_with(b"\n") {
-                part.push(b'\n');
+    pub fn build(&self, place: &Place, host: &Reader) -> Result<Content> {
+        let Some(format) = self.format else {
+            let mut joined = Joined::default();
+            for fragment in &self.fragments {
+                self.add(fragment, &mut joined, place, host)?;
             }
-            parts.push((name.as_str(), part));
+            return joined.into_content(host);
+        };
+        let mut parts = Vec::with_capacity(self.fragments.len());
+        for fragment in &self.fragments {
+            let mut part = Joined::default();
+            self.add(fragment, &mut part, place, host)?;
+            parts.push((fragment.name.as_str(), part.into_bytes(host)?));
         }
-        let Some(format) = self.format else { return Ok(parts.into_iter().flat_map(|(_, part)| part).collect()) };
         let mut existing = Vec::new();
         if let Ok(mut file) = host.open(place) {
             file.read_to_end(&mut existing)?;
         }
-        format.merge(&parts, self.first_value_wins, existing)
+        Ok(Content::Bytes(format.merge(&parts, self.first_value_wins, existing)?.into()))
+    }
+
+    fn add(
+        &self,
+        Fragment { name, text, .. }: &Fragment,
+        joined: &mut Joined,
+        to: &Place,
+        host: &Reader,
+    ) -> Result<()> {
+        match text {
+            Text::Given(bytes) => joined.add_bytes(Arc::clone(bytes)),
+            Text::From(sources) => {
+                let added = first_file(sources, host).and_then(|origin| {
+                    if matches!(&origin, Origin::Local(source, _) if host.holds_secret(source.path())) {
+                        host.mark_secret(to.path());
+                    }
+                    joined.add_source(origin, host)
+                });
+                ensure!(added.is_ok() || !self.is_secret, "Could not read the source of fragment '{name}'");
+                added.with_context(|| format!("Fragment '{name}'"))?;
+            }
+        }
+        if self.ends_lines { joined.end_line(host) } else { Ok(()) }
     }
 }

@@ -3,12 +3,14 @@
 //! A concat_file generates a File, and that File takes its content from the fragments (see [`Assembly`]).
 
 mod assembly;
+mod joined;
 pub(crate) mod structured;
 
 use std::path::PathBuf;
 
-pub use assembly::Assembly;
 use assembly::Fragment;
+pub use assembly::{Assembly, fragments_of};
+pub use joined::Joined;
 use ragent_api::log::Level;
 use ragent_api::{Attribute, CatalogIndex, Params, Provider, Reader, Relation, Resource, Result, Schema};
 
@@ -105,18 +107,21 @@ impl Provider for ConcatFiles {
         Ok(resource.clone())
     }
 
-    /// A fragment that waits for something holds its file back until then, and for good if that fails.
+    fn writes_secret(&self, _: &Resource) -> bool {
+        false
+    }
+
+    /// This shows the most direct order in graphs. The File waits for the rest: see [`Provider::collects`].
     fn relations(&self, resource: &Resource, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
         let waits = |fragment: &usize| ["require", "subscribe"].iter().any(|name| catalog[*fragment].params.has(name));
-        let fragments = assembly::fragments_of(resource, catalog).into_iter().filter(waits);
+        let fragments = fragments_of(resource, catalog).into_iter().filter(waits);
         fragments.chain(catalog.find("File", &self.identity(resource))).map(Relation::require).collect()
     }
 
     fn generate(&self, resource: &Resource, _: &Resource, catalog: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
         let given = &resource.params;
         let is_present = given.choice("ensure", &[("present", true), ("absent", false)])?.unwrap_or(true);
-        let is_wanted =
-            given.flag("create_empty_file")?.unwrap_or(true) || !assembly::fragments_of(resource, catalog).is_empty();
+        let is_wanted = given.flag("create_empty_file")?.unwrap_or(true) || !fragments_of(resource, catalog).is_empty();
         let mut params = Params::default().with("ensure", if is_present && is_wanted { "file" } else { "absent" });
         for (name, value) in given.iter().filter(|(name, _)| FILE_PARAMETERS.contains(name)) {
             params.set(name, value.clone());

@@ -12,8 +12,9 @@ use ragent_api::{Attributes, Batch, Command, FileKind, Place, Result, Writer, ba
 use super::content::Content;
 use super::mounts;
 use super::source::Origin;
-use super::spec::Options;
+use super::spec::{Options, SourcePermissions};
 use super::tree::{self, Descent};
+use crate::managed::Managed;
 
 pub struct Step {
     pub(super) place: Place,
@@ -23,6 +24,8 @@ pub struct Step {
     pub(super) options: Rc<Options>,
     /// It only writes a file, whose content no other write can affect, and so may be done together with others.
     pub(super) is_self_contained: bool,
+    /// A source says what the path is to be.
+    pub(super) is_copy: bool,
     /// The first step of a batch holds the files of all, if they were staged ahead.
     pub(super) staged: Cell<Option<Box<Batch>>>,
 }
@@ -62,11 +65,16 @@ pub fn stage_ahead(steps: &[&Step], host: &mut Writer) {
 /// If one fails, those before it are still put in place, so that their content is not fetched again.
 pub fn write_all(steps: &[&Step], host: &mut Writer) -> Result<()> {
     if let Some(files) = steps[0].staged.take() {
-        return host.commit_all(*files);
+        host.commit_all(*files)?;
+    } else {
+        let mut files = Batch::default();
+        let outcome = stage_all(steps, &mut files, host);
+        host.commit_all(files).and(outcome)?;
     }
-    let mut files = Batch::default();
-    let outcome = stage_all(steps, &mut files, host);
-    host.commit_all(files).and(outcome)
+    for step in steps {
+        host.forget_earlier_secret(step.place.path());
+    }
+    Ok(())
 }
 
 impl Step {
@@ -77,17 +85,26 @@ impl Step {
         }
         match &self.action {
             Action::Keep => host.set_attributes(place, attributes),
-            Action::Write(content) => self.write(content.as_ref(), host),
+            Action::Write(content) => {
+                self.write(content.as_ref(), host)?;
+                host.forget_earlier_secret(place.path());
+                Ok(())
+            }
             Action::MakeFolder => {
                 if self.make_way(host)? {
                     host.remove_file(place)?;
                 }
-                host.create_folder(place, attributes)
+                match self.options.source_permissions {
+                    SourcePermissions::UseWhenCreating => host.create_folder_whole(place, attributes),
+                    _ => host.create_folder(place, attributes),
+                }
             }
             Action::MakeLink(target) => {
                 self.make_way(host)?;
-                host.link(place, target)?;
-                host.set_attributes(place, attributes)
+                if self.is_copy {
+                    Managed::forget_links(host);
+                }
+                host.link(place, target, attributes)
             }
             Action::Remove if self.make_way(host)? => host.remove_file(place),
             Action::Remove => Ok(()),
@@ -114,7 +131,7 @@ impl Step {
         };
         host.seal(&mut staged, &self.attributes)?;
         // A validator quotes the lines that it objects to.
-        let is_secret = self.options.is_secret || rare.is_some_and(|rare| rare.has_secret_validation);
+        let is_secret = host.holds_secret(self.place.path()) || rare.is_some_and(|rare| rare.has_secret_validation);
         let command = Command::line(&command.replace(token, &staged.plain_path()?)).combined().sensitive(is_secret);
         let output = host.run(&command)?.checked()?;
         if !is_secret {

@@ -109,7 +109,7 @@ fn copy_beside(contents: &[Found], suffix: &str, host: &mut Writer) -> Result<()
             FileKind::Directory => host.create_folder(&place, &attributes)?,
             FileKind::Link => {
                 let target = host.read_link(&found.place)?;
-                host.link(&place, &target)?;
+                host.link(&place, &target, &Attributes::default())?;
             }
             FileKind::File => {
                 let mut staged = host.stage(&place)?;

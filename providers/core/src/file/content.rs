@@ -10,10 +10,13 @@ use ragent_api::remote::{Download, Sink};
 use ragent_api::{Context, Place, Reader, Result, Stat, ensure};
 
 use super::source::{Origin, with_caveat};
+use crate::concat::Joined;
 
 pub enum Content {
     Bytes(Arc<[u8]>),
     From(Origin),
+    /// Fragments that are too large to keep in memory.
+    Joined(Box<Joined>),
 }
 
 /// `2020-01-02 03:04:05 +0000`
@@ -72,6 +75,11 @@ impl Content {
     pub fn checksum(&self, algorithm: Algorithm, host: &Reader) -> Result<Checksum> {
         match self {
             Self::Bytes(bytes) => Ok(algorithm.of(bytes)),
+            Self::Joined(joined) => {
+                let mut hasher = algorithm.hasher();
+                joined.write_to(&mut hasher, host)?;
+                Ok(hasher.finish())
+            }
             Self::From(Origin::Local(place, stat)) => checksum_of(place, stat, algorithm, host),
             // A web server that says nothing about a file leaves only the file itself to go by.
             Self::From(Origin::Remote(what, Checksum { algorithm: Algorithm::None, .. })) => {
@@ -111,7 +119,7 @@ impl Content {
             Self::From(Origin::Local(source, own)) if own.size == stat.size => {
                 Some(compare(&mut host.open(source)?, host.open(place)?)?)
             }
-            Self::From(_) => None,
+            Self::From(_) | Self::Joined(_) => None,
         })
     }
 
@@ -119,6 +127,7 @@ impl Content {
     pub fn write_to(&self, out: &mut dyn Sink, expected: &Checksum, host: &Reader) -> Result<()> {
         match self {
             Self::From(Origin::Remote(what, _)) => download(what, expected, out, host),
+            Self::Joined(joined) => verified(expected, out, |out| joined.write_to(out, host)),
             Self::Bytes(bytes) => verified(expected, out, |out| Ok(out.write_all(bytes)?)),
             Self::From(Origin::Local(place, _)) => verified(expected, out, |out| {
                 io::copy(&mut host.open(place)?, out).map(drop).with_context(|| format!("Could not copy {place}"))

@@ -24,14 +24,15 @@ use std::sync::LazyLock;
 use nix::unistd::{SysconfVar, sysconf};
 use ragent_api::log::hiding_addresses;
 use ragent_api::{
-    CatalogIndex, Child, Params, Plan, Provider, Reader, Relation, Resource, Result, Schema, Value, Writer,
+    CatalogIndex, Child, FileKind, Params, Plan, Provider, Reader, Relation, Resource, Result, Schema, Sharing, Value,
+    Writer, names_accounts,
 };
-pub use recurse::copied_paths;
-pub use source::read_first_source;
-use spec::{Body, FileSpec, Options};
+pub use recurse::supplied_paths;
+pub use spec::link_target;
+use spec::{Body, Ensure, FileSpec, Options};
 pub use sweep::{Clock, Sweep};
 
-use crate::concat::Assembly;
+use crate::concat::{Assembly, fragments_of};
 use crate::paths::normalize;
 
 #[derive(Default)]
@@ -56,6 +57,20 @@ impl Provider for Files {
 
     fn claims(&self, resource: &Resource, _: &Reader) -> Vec<PathBuf> {
         if Sweep::marks(&resource.params) { Vec::new() } else { vec![self.identity(resource).into()] }
+    }
+
+    /// A file marks itself, since it may be one of a tree or be made of fragments.
+    fn writes_secret(&self, _: &Resource) -> bool {
+        false
+    }
+
+    fn collects(&self, file: &Resource, catalog: &CatalogIndex) -> Vec<usize> {
+        if catalog.of_kind("Concat_file").next().is_none() {
+            return Vec::new();
+        }
+        let concat_file = catalog.find("Concat_file", &self.identity(file));
+        let is_written = file.params.text("ensure").ok().flatten().is_none_or(|ensure| ensure != "absent");
+        concat_file.filter(|_| is_written).map(|it| fragments_of(&catalog[it], catalog)).unwrap_or_default()
     }
 
     fn parse(&self, resource: &Resource) -> Result<FileSpec> {
@@ -104,11 +119,37 @@ impl Provider for Files {
     }
 
     fn plan(&self, spec: &FileSpec, _: &(), host: &Reader) -> Result<Plan<apply::Step>> {
+        if spec.options.is_secret {
+            host.mark_secret(spec.place.path());
+        }
         hiding_addresses(spec.options.is_secret, || plan::plan(spec, &self.selinux, host))
     }
 
     fn apply(&self, step: &apply::Step, host: &mut Writer) -> Result<()> {
         hiding_addresses(step.options.is_secret, || step.apply(host))
+    }
+
+    /// Only a file that reads nothing but its own path, and leads to no other.
+    fn sharing(&self, spec: &FileSpec, host: &Reader) -> Sharing {
+        let FileSpec { place, options, body, .. } = spec;
+        let reads_nothing = match body {
+            Body::Unmanaged | Body::Content(_) | Body::Link(_) | Body::Swept(_) => true,
+            Body::Assembled(assembly) => !assembly.has_sources(),
+            Body::Checksum(_) | Body::Sources(..) | Body::Copy(_) => false,
+        };
+        let is_apart = host.has_unsaved_edits()
+            && reads_nothing
+            && spec.recursion.is_none()
+            && options.backup == backup::Backup::None
+            && options.rare.as_ref().is_none_or(|rare| rare.validation.is_none())
+            && !names_accounts(place.path())
+            && place.path().file_name().is_some_and(|name| !host.has_unsaved_edits_at(name))
+            && host.lstat(place).is_ok_and(|stat| match stat.map(|stat| stat.kind) {
+                None | Some(FileKind::File) => true,
+                Some(FileKind::Directory) => spec.ensure == Some(Ensure::Directory),
+                Some(_) => false,
+            });
+        if is_apart { Sharing::Apart } else { Sharing::Unknown }
     }
 
     fn batch_key(&self, step: &apply::Step) -> Option<String> {
@@ -133,6 +174,9 @@ impl Provider for Files {
     }
 
     fn foresee(&self, spec: &FileSpec, host: &Reader) {
+        if spec.options.is_secret {
+            host.mark_secret(spec.place.path());
+        }
         source::foresee(spec, host);
     }
 

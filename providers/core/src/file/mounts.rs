@@ -1,5 +1,6 @@
 //! File systems that are mounted inside a tree. Nobody who removes or purges the tree means to empty those.
 
+use std::collections::HashMap;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +12,38 @@ pub fn within(folder: &Path, host: &Reader) -> Result<Vec<PathBuf>> {
     let table = host.read("/proc/self/mountinfo")?.unwrap_or_default();
     let respelled = |point: PathBuf| Some(folder.iter().chain(point.strip_prefix(&real).ok()?).collect());
     Ok(points_in(&table).filter_map(respelled).collect())
+}
+
+/// Tells when two paths are one file because of a bind mount.
+#[derive(Default)]
+pub struct Mounts {
+    /// By mount point, the location of what is mounted there.
+    locations: HashMap<PathBuf, PathBuf>,
+    longest_point: usize,
+}
+
+impl Mounts {
+    /// Without /proc, each path is its own location.
+    pub fn read(host: &Reader) -> Self {
+        let table = host.read("/proc/self/mountinfo").ok().flatten().unwrap_or_default();
+        let mut mounts = Self::default();
+        for line in table.split(|byte| *byte == b'\n') {
+            let [_, _, device, root, point, ..] = Vec::from_iter(line.split(|byte| *byte == b' '))[..] else {
+                continue;
+            };
+            mounts.longest_point = mounts.longest_point.max(point.len());
+            mounts.locations.insert(unescaped(point), unescaped(&[device, root].concat()));
+        }
+        mounts
+    }
+
+    /// The file system and the path within it, for a path without symlinks above its last name.
+    pub fn locate(&self, real: &Path) -> PathBuf {
+        let mut candidates = real.ancestors().filter(|point| point.as_os_str().len() <= self.longest_point);
+        let located =
+            candidates.find_map(|point| Some(self.locations.get(point)?.join(real.strip_prefix(point).ok()?)));
+        located.unwrap_or_else(|| real.to_owned())
+    }
 }
 
 pub fn points_in(table: &[u8]) -> impl Iterator<Item = PathBuf> {

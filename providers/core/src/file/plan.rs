@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use ragent_api::checksum::Checksum;
 use ragent_api::log::Level;
-use ragent_api::{Attributes, Change, FileKind, Place, Plan, Reader, Result, Stat, Value};
+use ragent_api::{Attributes, Change, FileKind, Place, Plan, Reader, Result, Stat, Value, bail, names_accounts};
 
 use super::apply::{Action, Step};
 use super::backup::Backup;
@@ -14,14 +14,15 @@ use super::content::{self, Content};
 use super::mode::Mode;
 use super::selinux::Selinux;
 use super::source::{self, Origin, SourceFile};
-use super::spec::{Body, Ensure, FileSpec, SourcePermissions};
+use super::spec::{Body, Ensure, FileSpec, SourcePermissions, bucketed};
 use super::sweep::Sweep;
 use super::{diff, recurse};
+use crate::managed::would_loop;
 
 struct Planner<'a> {
     spec: &'a FileSpec,
     host: &'a Reader,
-    /// What is examined and given attributes: the path, or where it leads if links are followed.
+    /// What is examined and changed: the path, or where it leads if links are followed.
     observed: Place,
     current: Option<Stat>,
     ensure: Option<Ensure>,
@@ -44,20 +45,32 @@ pub fn plan(spec: &FileSpec, selinux: &Selinux, host: &Reader) -> Result<Plan<St
         Action::Remove | Action::RemoveEmptyFolder | Action::Discard => None,
     };
     let attributes = match kind.filter(|_| planner.ensure != Some(Ensure::Absent)) {
-        Some(kind) => planner.attributes(kind, matches!(action, Action::Write(_)), selinux)?,
+        Some(kind) => planner.attributes(kind, selinux)?,
         None => Attributes::default(),
     };
     if planner.changes.is_empty() {
         return Ok(Plan::InSync);
     }
+    if let Action::MakeLink(target) = &action
+        && planner.current.is_some()
+        && would_loop(spec.place.path(), target, host)
+    {
+        planner.obstacle = Some(format!("Not replacing {} by a link that would lead back to itself", spec.place));
+    }
     planner.changes.shrink_to_fit();
-    let (is_self_contained, options) = (planner.is_self_contained(&action), Rc::clone(&spec.options));
+    let is_self_contained = planner.is_self_contained(&action);
     let Planner { observed, changes, obstacle, .. } = planner;
-    let place = if matches!(action, Action::Keep) { observed } else { spec.place.clone() };
-    Ok(Plan::Change(
-        changes,
-        Step { place, action, attributes, obstacle, options, is_self_contained, staged: Cell::default() },
-    ))
+    let step = Step {
+        place: observed,
+        action,
+        attributes,
+        obstacle,
+        options: Rc::clone(&spec.options),
+        is_self_contained,
+        is_copy: matches!(spec.body, Body::Sources(..) | Body::Copy(_)),
+        staged: Cell::default(),
+    };
+    Ok(Plan::Change(changes, step))
 }
 
 impl<'a> Planner<'a> {
@@ -103,8 +116,7 @@ impl<'a> Planner<'a> {
         let is_download = matches!(content, Some((_, Content::From(Origin::Remote(..)))));
         let reads_the_host = !is_download && !matches!(body, Body::Unmanaged | Body::Content(_) | Body::Copy(_));
         let leaves_no_trace = |old: Stat| old.kind == FileKind::File && matches!(options.backup, Backup::None);
-        let names_owners = ["passwd", "group", "nsswitch.conf"].iter().any(|name| place.path().ends_with(name));
-        !(reads_the_host || names_owners || options.is_secret || self.obstacle.is_some())
+        !(reads_the_host || names_accounts(place.path()) || options.is_secret || self.obstacle.is_some())
             && options.rare.as_ref().is_none_or(|rare| rare.validation.is_none())
             && self.observed == *place
             && self.current.is_none_or(leaves_no_trace)
@@ -115,8 +127,9 @@ impl<'a> Planner<'a> {
         self.ensure = Some(match source.kind {
             FileKind::File => Ensure::File,
             FileKind::Directory => Ensure::Directory,
+            FileKind::Link if self.spec.options.follows_links => bail!("The source is a symlink that leads nowhere"),
             FileKind::Link => Ensure::Link,
-            other => ragent_api::bail!("Cannot copy files of type {}", other.name()),
+            other => bail!("Cannot copy files of type {}", other.name()),
         });
         self.target = source.destination.clone().filter(|_| source.kind == FileKind::Link);
         self.source = Some(source);
@@ -173,6 +186,11 @@ impl<'a> Planner<'a> {
     }
 
     fn creation(&mut self, ensure: Ensure) -> Result<Action> {
+        if let Some(behind_link) = self.current.filter(|_| self.observed != self.spec.place) {
+            let Self { spec, observed, .. } = &*self;
+            let kind = behind_link.kind.name();
+            self.obstacle = Some(format!("Not replacing the {kind} {observed}, which {} only links to", spec.place));
+        }
         let (change, action) = match ensure {
             Ensure::Directory => (self.ensure_change(ensure, "directory_created"), Action::MakeFolder),
             Ensure::Link => {
@@ -184,7 +202,9 @@ impl<'a> Planner<'a> {
             _ => {
                 let mut change = self.ensure_change(ensure, "file_created");
                 let (algorithm, host) = (self.spec.options.algorithm(self.host), self.host);
-                let content = self.content()?.map(|content| content.loaded_if_small(algorithm, host)).transpose()?;
+                let content = self.content()?;
+                change.sensitive |= content.as_ref().is_some_and(|content| self.copies_secret(content));
+                let content = content.map(|content| content.loaded_if_small(algorithm, host)).transpose()?;
                 let content = content.map(|content| anyhow::Ok((self.expected(&content)?, content))).transpose()?;
                 if let Some((checksum, _)) = content.as_ref().filter(|_| !self.is_pinned_source()) {
                     change = change.message(format!("defined content as '{checksum}'"));
@@ -219,16 +239,29 @@ impl<'a> Planner<'a> {
             (Body::Sources(title, sources), _) => {
                 Content::From(source::find(title, sources, &spec.options, host)?.origin)
             }
-            (Body::Bucketed(checksum), _) => Content::From(spec.options.backup.locate(checksum, host)?),
-            (Body::Assembled(assembly), _) => Content::Bytes(assembly.build(&self.observed, host)?.into()),
+            (Body::Checksum(text), _) => match bucketed(text, host)? {
+                Some(checksum) => Content::From(spec.options.backup.locate(&checksum, host)?),
+                None => Content::Bytes(text.as_bytes().into()),
+            },
+            (Body::Assembled(assembly), _) => assembly.build(&self.observed, host)?,
             _ => return Ok(None),
         }))
+    }
+
+    /// A copy of a file that holds a secret holds one too.
+    fn copies_secret(&self, content: &Content) -> bool {
+        let is_secret =
+            matches!(content, Content::From(Origin::Local(source, _)) if self.host.holds_secret(source.path()));
+        if is_secret {
+            self.host.mark_secret(self.observed.path());
+        }
+        is_secret
     }
 
     /// The checksum that the manifest itself gives.
     fn stated_checksum(&self) -> Result<Option<Checksum>> {
         match &self.spec.body {
-            Body::Bucketed(checksum) => Ok(Some((**checksum).clone())),
+            Body::Checksum(text) => bucketed(text, self.host),
             Body::Content(_) | Body::Sources(..) => self.spec.options.pinned_checksum(self.host),
             _ => Ok(None),
         }
@@ -275,20 +308,22 @@ impl<'a> Planner<'a> {
             true => Change::new("checksum_value", held.value, wanted.value.clone()),
             false => Change::new("content", held.to_string(), wanted.to_string()),
         };
+        // Another resource may have put a secret there, or this one did in an earlier run.
+        let is_secret = self.copies_secret(&content) || options.is_secret || host.holds_secret(self.observed.path());
         if host.settings().show_diff && options.show_diff {
             // A source that can't be read now fails the change itself, with a better message.
-            change.diff = if options.is_secret {
+            change.diff = if is_secret {
                 Some(String::new())
             } else {
                 diff::diff(&self.observed, &stat, &mut content, &wanted, host).ok()
             };
         }
-        self.changes.push(change.sensitive(options.is_secret));
+        self.changes.push(change.sensitive(is_secret));
         Ok(Action::Write(Some((wanted, content))))
     }
 
     /// The attributes to give a path of this kind. For one that is being created they are part of that one change.
-    fn attributes(&mut self, kind: FileKind, is_rewritten: bool, selinux: &Selinux) -> Result<Attributes> {
+    fn attributes(&mut self, kind: FileKind, selinux: &Selinux) -> Result<Attributes> {
         let (host, options) = (self.host, &self.spec.options);
         let existing = self
             .current
@@ -316,12 +351,6 @@ impl<'a> Planner<'a> {
             let copied_mode = Vec::from_iter(mode.map(Mode::Octal));
             attributes.mode =
                 self.mode(if options.mode.is_empty() { &copied_mode } else { &options.mode }, kind, existing);
-        }
-        if let Some(behind_link) = existing.filter(|_| is_rewritten && self.observed != self.spec.place) {
-            // New content replaces the link itself, and must be no more open than the file that it led to.
-            attributes.mode.get_or_insert(behind_link.mode & 0o777);
-            attributes.owner = attributes.owner.or(host.is_root().then_some(behind_link.uid));
-            attributes.group = attributes.group.or(host.is_root().then_some(behind_link.gid));
         }
         attributes.label = selinux.plan(&self.observed, kind, existing.is_some(), options, &mut self.changes, host)?;
         Ok(attributes)

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use ragent_api::log::Level;
-use ragent_api::{CatalogIndex, Child, FileKind, Place, Reader, Result};
+use ragent_api::log::{Level, hiding_addresses};
+use ragent_api::{CatalogIndex, Child, FileKind, Place, Reader, Resource, Result};
 
 use super::spec::{Body, Ensure, FileSpec, Recursion};
 use super::sweep::Sweep;
 use super::tree::{self, Found};
 use super::{mounts, source};
-use crate::managed::Managed;
-use crate::paths::{normalize, title_of};
+use crate::managed::{Managed, is_declared};
+use crate::paths::title_of;
 
 /// By path below the root. Paths compare by component, so a folder comes right before what it holds.
 type Wanted = BTreeMap<PathBuf, (Option<Ensure>, Body)>;
@@ -63,15 +63,15 @@ pub fn children(spec: &FileSpec, catalog: &CatalogIndex, host: &Reader) -> Resul
     let Some(recursion) = &spec.recursion else { return Ok(Vec::new()) };
     let root = spec.place.path();
     let Some(mut wanted) = supplied(spec, recursion, host)? else { return Ok(Vec::new()) };
-    let managed = Managed::new(catalog, host);
     // A File resource of its own takes a path, and all below it, out of this tree.
-    let has_own_resource = |path: &Path| managed.is_declared(path);
+    let has_own_resource = |path: &Path| is_declared(path, catalog);
     let is_tidied = |path: &Path| {
         path.to_str()
             .and_then(|path| catalog.find("File", path))
             .is_some_and(|file| Sweep::marks(&catalog[file].params))
     };
     if !recursion.remote_only {
+        let managed = Managed::new(catalog, Some(root), host);
         let mut present = tree::walk(root, &recursion.descent, has_own_resource, host)?;
         leave_out_declared(&mut present, &managed);
         let doomed =
@@ -113,7 +113,7 @@ fn leave_out_declared(present: &mut Vec<Found>, managed: &Managed) {
         if declared.as_ref().is_some_and(|folder| found.place.path().starts_with(folder)) {
             return false;
         }
-        let is_declared = !std::mem::take(&mut is_root) && managed.is_declared_elsewhere(&found.place, &found.stat);
+        let is_declared = !std::mem::take(&mut is_root) && managed.is_declared_elsewhere(&found.place);
         declared = is_declared.then(|| found.place.path().to_owned());
         !is_declared
     });
@@ -154,43 +154,10 @@ fn unmanaged<'a>(
     Ok(doomed)
 }
 
-/// The paths that recursive File resources copy into one folder.
-pub struct Copied {
-    folder: PathBuf,
-    /// Like those below, this path has no symlinked folder in it.
-    real_folder: PathBuf,
-    paths: HashSet<PathBuf>,
-    /// Trees whose source could not be listed. Anything in them may be managed.
-    unknown: Vec<PathBuf>,
-}
-
-impl Copied {
-    pub fn covers(&self, path: &Path) -> bool {
-        if self.paths.is_empty() && self.unknown.is_empty() {
-            return false;
-        }
-        let real = self.real_folder.join(path.strip_prefix(&self.folder).unwrap_or(path));
-        self.paths.contains(&real) || self.unknown.iter().any(|tree| real.starts_with(tree))
-    }
-}
-
-/// For the trees above and below `folder`.
-pub fn copied_paths(folder: &Path, catalog: &CatalogIndex, host: &Reader) -> Copied {
-    let real = |path: &Path| host.canonical(path).ok().flatten().unwrap_or_else(|| path.to_owned());
-    let real_folder = folder.parent().zip(folder.file_name()).map_or(folder.into(), |(up, name)| real(up).join(name));
-    let mut copied = Copied { folder: folder.into(), real_folder, paths: HashSet::new(), unknown: Vec::new() };
-    let trees = ["true", "remote"].into_iter().flat_map(|how| catalog.with_parameter("File", "recurse", how));
-    for file in trees.map(|file| &catalog[file]) {
-        let root = real(Path::new(&normalize(&file.name("path"))));
-        if !root.starts_with(&copied.real_folder) && !copied.real_folder.starts_with(&root) {
-            continue;
-        }
-        let listed = FileSpec::parse(file)
-            .and_then(|spec| spec.recursion.as_ref().map_or(Ok(None), |recursion| supplied(&spec, recursion, host)));
-        match listed {
-            Ok(wanted) => copied.paths.extend(wanted.unwrap_or_default().keys().map(|below| root.join(below))),
-            Err(_) => copied.unknown.push(root),
-        }
-    }
-    copied
+/// The paths that a recursive File resource puts below its root.
+pub fn supplied_paths(file: &Resource, host: &Reader) -> Result<HashSet<PathBuf>> {
+    let spec = FileSpec::parse(file)?;
+    let Some(recursion) = &spec.recursion else { return Ok(HashSet::new()) };
+    let wanted = hiding_addresses(spec.options.is_secret, || supplied(&spec, recursion, host))?;
+    Ok(wanted.unwrap_or_default().into_keys().collect())
 }

@@ -1,7 +1,6 @@
 //! Finds and lists a file's sources: on the host, on the file server, or on the web.
 
 use std::fmt::{self, Display, Formatter};
-use std::io::Read;
 use std::path::PathBuf;
 
 use ragent_api::checksum::{Algorithm, Checksum};
@@ -65,9 +64,11 @@ impl Source {
 
     fn find(&self, query: &Query, host: &Reader) -> Result<Option<SourceFile>> {
         if let Some(path) = self.local_path(host) {
+            // A link that is to be followed and leads nowhere is a source that does not exist.
             let descent = Descent { limit: Some(0), follows_links: query.follow_links, ..Descent::default() };
             return tree::walk(&path, &descent, |_| false, host)?
                 .pop()
+                .filter(|found| !(query.follow_links && found.stat.kind == FileKind::Link))
                 .map(|found| SourceFile::local(found, host))
                 .transpose();
         }
@@ -85,7 +86,11 @@ impl Source {
 
     fn list(&self, title: &str, descent: &Descent, query: &Query, host: &Reader) -> Result<Option<Listing>> {
         if let Some(root) = self.local_path(host) {
-            let found = tree::walk(&root, descent, |_| false, host)?.into_iter();
+            let mut found = tree::walk(&root, descent, |_| false, host)?;
+            if query.follow_links && found.first().is_some_and(|root| root.stat.kind == FileKind::Link) {
+                found.clear();
+            }
+            let found = found.into_iter();
             let listing = found.map(|found| Ok((found.below(&root).to_owned(), SourceFile::local(found, host)?)));
             return Ok(Some(listing.collect::<Result<Listing>>()?).filter(|listing| !listing.is_empty()));
         }
@@ -263,15 +268,11 @@ pub fn list(
     if all.is_empty() { Err(none_exists(sources, host)) } else { Ok(all) }
 }
 
-/// The whole content of the first of `sources` that exists.
-pub fn read_first_source(sources: &[String], host: &Reader) -> Result<Vec<u8>> {
+/// The first of `sources` that exists, which must be a file.
+pub fn first_file(sources: &[String], host: &Reader) -> Result<Origin> {
     let sources: Vec<_> = sources.iter().map(|source| Source::parse(source)).collect::<Result<_>>()?;
     let query = Query { follow_links: true, checksum: Algorithm::Sha256, source_permissions: "ignore" };
-    let (found, mut content) = (first_existing(&sources, &query, host)?, Vec::new());
+    let found = first_existing(&sources, &query, host)?;
     ragent_api::ensure!(found.kind == FileKind::File, "The source is a {}, not a file", found.kind.name());
-    match &found.origin {
-        Origin::Local(place, _) => drop(host.open(place)?.read_to_end(&mut content)?),
-        Origin::Remote(download, checksum) => super::content::download(download, checksum, &mut content, host)?,
-    }
-    Ok(content)
+    Ok(found.origin)
 }

@@ -40,8 +40,8 @@ pub enum Ensure {
 pub enum Body {
     Unmanaged,
     Content(Arc<[u8]>),
-    /// Content that names a checksum, and is to come from the file's bucket.
-    Bucketed(Box<Checksum>),
+    /// Text that looks like a checksum. Before OpenVox 9 it stands for what the file's bucket has under it.
+    Checksum(Arc<str>),
     /// The resource's title, by which a static catalog describes them, and the sources to try.
     Sources(Box<str>, Vec<Source>),
     /// One file of a tree that is being copied.
@@ -162,7 +162,7 @@ impl FileSpec {
     /// Takes the content from a concat_file of the same path.
     pub fn assemble_from(&mut self, assembly: Assembly) -> Result<()> {
         ensure!(
-            matches!(self.body, Body::Unmanaged | Body::Content(_)),
+            matches!(self.body, Body::Unmanaged | Body::Content(_) | Body::Checksum(_)),
             "You cannot specify source or target for a file that concat builds"
         );
         Rc::make_mut(&mut self.options).is_secret |= assembly.is_secret;
@@ -180,6 +180,14 @@ impl FileSpec {
             Filebuckets.parse(&catalog[declared]).with_context(|| format!("Filebucket {name} is not valid"))?;
         Rc::make_mut(&mut self.options).backup = Backup::Bucket(Box::new((name, bucket)));
         Ok(())
+    }
+}
+
+/// Where the link that a File resource makes is to point.
+pub fn link_target(file: &Resource) -> Option<PathBuf> {
+    match kind_and_body(file).ok()? {
+        (ensure, Body::Link(target)) if ensure != Some(Ensure::Absent) => Some(target),
+        _ => None,
     }
 }
 
@@ -209,10 +217,8 @@ fn kind_and_body(resource: &Resource) -> Result<(Option<Ensure>, Body)> {
         let sources = sources.iter().map(|source| Source::parse(source)).collect::<Result<_>>()?;
         (ensure, Body::Sources(resource.title.as_str().into(), sources))
     } else if let Some(content) = content {
-        (
-            ensure.or(Some(Ensure::File)),
-            content_body(content).ok_or_else(|| params.invalid("content", "a string or Binary"))?,
-        )
+        let body = content_body(content).ok_or_else(|| params.invalid("content", "a string or Binary"))?;
+        (ensure.or(Some(Ensure::File)), body)
     } else {
         (ensure, Body::Unmanaged)
     })
@@ -221,13 +227,37 @@ fn kind_and_body(resource: &Resource) -> Result<(Option<Ensure>, Body)> {
 fn content_body(content: &Value) -> Option<Body> {
     match content {
         Value::Bytes(bytes) => Some(Body::Content(Arc::clone(bytes))),
-        Value::Text(text) => Some(match Checksum::parse(text).filter(is_digest_value) {
-            Some(checksum) => Body::Bucketed(Box::new(checksum)),
-            None => Body::Content(Arc::clone(text).into()),
-        }),
+        Value::Text(text) if looks_like_checksum(text) => Some(Body::Checksum(Arc::clone(text))),
+        Value::Text(text) => Some(Body::Content(Arc::clone(text).into())),
         Value::List(items) if items.len() == 1 => content_body(&items[0]),
         _ => None,
     }
+}
+
+/// One word that starts with an algorithm in braces, or that has a digest after a name in braces.
+fn looks_like_checksum(text: &str) -> bool {
+    const SHORTEST_DIGEST: usize = 32;
+    let Some((name, value)) = text.strip_prefix('{').and_then(|rest| rest.split_once('}')) else { return false };
+    let value = value.trim_ascii();
+    let is_name = (3..=10).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let is_digest = value.len() >= SHORTEST_DIGEST && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_word = !value.is_empty() && !value.contains(char::is_whitespace);
+    match Algorithm::from_name(name) {
+        Some(algorithm) => is_word || value.is_empty() && algorithm.is_digest(),
+        None => is_name && is_digest,
+    }
+}
+
+/// What a [`Body::Checksum`] names in the bucket, or `None` if it is the content itself.
+pub fn bucketed(text: &str, host: &Reader) -> Result<Option<Checksum>> {
+    if host.settings().takes_content_literally {
+        return Ok(None);
+    }
+    let checksum = Checksum::parse(text).filter(is_digest_value).context(
+        "Parameter content looks like the checksum of a file in a filebucket, but is no valid one. \
+         If it is the content itself, give it as Binary",
+    )?;
+    Ok(Some(Checksum { value: checksum.value.to_lowercase(), ..checksum }))
 }
 
 fn is_digest_value(Checksum { algorithm, value }: &Checksum) -> bool {

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use ragent_api::{CatalogIndex, Disturbance, Epoch, FileKind, Params, Place, Reader, Resource, Result, Stat, Value};
 
+use crate::managed::Managed;
 use crate::paths::title_of;
 
 /// The parameter that carries a sweep. No catalog can set it, since the schema doesn't have it.
@@ -76,8 +77,13 @@ impl Sweep {
         entries.iter().filter_map(|name| catalog.find("File", &title_of(&place.path().join(name)))).collect()
     }
 
-    /// False if an earlier resource, or anyone else, has renewed the file or put something into the folder.
+    /// False if an earlier resource, or anyone else, has renewed the file or put something into the folder,
+    /// or has made a link through which it is managed.
     pub(super) fn still_applies(&self, place: &Place, stat: &Stat, host: &Reader) -> Result<bool> {
+        let is_disturbed = host.epoch() != Epoch::default();
+        if is_disturbed && Managed::again(host).is_some_and(|it| it.needs(place, stat.kind == FileKind::File)) {
+            return Ok(false);
+        }
         Ok(match self {
             Self::File(limit) => {
                 stat.kind != FileKind::Directory && limit.is_none_or(|(clock, time)| clock.read(stat) <= time)
