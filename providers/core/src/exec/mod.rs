@@ -7,7 +7,8 @@ use std::rc::Rc;
 
 use ragent_api::log::Level;
 use ragent_api::{
-    CatalogIndex, Change, Output, Plan, Provider, Reader, Relation, Resource, Result, Schema, Value, Writer, bail, stop,
+    CatalogIndex, Change, Output, Plan, Provider, Reader, Relation, Resource, Result, Schema, Sharing, Value, Writer,
+    bail, stop,
 };
 use spec::{Exec, Line, Logging};
 
@@ -22,6 +23,9 @@ pub struct Run {
 
 /// The shell's code for a command that it could not find. Puppet takes it for an error, never for an answer.
 const NOT_FOUND: i32 = 127;
+/// Each message costs some hundred bytes in a report, so the output between these first and last lines is one message.
+const FIRST_LINES: usize = 1000;
+const LAST_LINES: usize = 100;
 
 impl Provider for Execs {
     type Spec = Rc<Exec>;
@@ -56,7 +60,15 @@ impl Provider for Execs {
         Ok(())
     }
 
+    fn sharing(&self, exec: &Rc<Exec>, _: &Reader) -> Sharing {
+        if exec.refresh_only { Sharing::Apart } else { Sharing::Unknown }
+    }
+
     fn plan(&self, exec: &Rc<Exec>, _: &(), host: &Reader) -> Result<Plan<Run>> {
+        for setting in &exec.ignored_settings {
+            let shown = if exec.is_secret { "[redacted]" } else { setting };
+            host.log(Level::Warning, format_args!("Cannot understand environment setting {shown:?}"));
+        }
         if exec.refresh_only || !is_needed(exec, host)? {
             return Ok(Plan::InSync);
         }
@@ -77,10 +89,12 @@ impl Provider for Execs {
             let output = found(exec, host.run(&command)?)?;
             let succeeded = exec.returns.contains(&output.code.to_string());
             tries_left -= 1;
+            if !succeeded && tries_left > 0 {
+                stop::sleep(exec.try_sleep);
+            }
             if succeeded || tries_left == 0 || stop::requested() {
                 break (output, succeeded);
             }
-            std::thread::sleep(exec.try_sleep);
         };
         if exec.logging == Logging::Always || exec.logging == Logging::OnFailure && !succeeded {
             log_output(exec, &output, host.subject().level.unwrap_or(Level::Notice), "returns", host);
@@ -113,6 +127,14 @@ fn is_needed(exec: &Exec, host: &Reader) -> Result<bool> {
     }
     for (name, checks, must_succeed) in [("unless", &exec.unless, false), ("onlyif", &exec.onlyif, true)] {
         for check in checks {
+            // As in Puppet, this is a check that fails: under noop, the account may be one that the run would add.
+            if let Some(account) = exec.missing_account(host)? {
+                host.log(Level::Info, format_args!("Check '{name}' cannot run, since {account} does not exist"));
+                if must_succeed {
+                    return refuse(name);
+                }
+                continue;
+            }
             let output = host
                 .probe(&exec.prepare(check, host)?)
                 .map_err(|error| error.context(format!("Check '{name}' failed")))?;
@@ -140,7 +162,14 @@ fn log_output(exec: &Exec, output: &Output, level: Level, property: &'static str
     if exec.is_secret {
         return subject.log(level, Some(property), "[output redacted]");
     }
-    output.text().trim_end_matches('\n').lines().for_each(|line| subject.log(level, Some(property), line));
+    let text = output.text();
+    let lines = Vec::from_iter(text.trim_end_matches('\n').lines());
+    let (first, rest) = lines.split_at(lines.len().min(FIRST_LINES));
+    let (between, last) = rest.split_at(rest.len().saturating_sub(LAST_LINES));
+    let between = (!between.is_empty()).then(|| between.join("\n"));
+    for message in first.iter().copied().chain(between.as_deref()).chain(last.iter().copied()) {
+        subject.log(level, Some(property), message);
+    }
     if output.truncated {
         subject.log(level, Some(property), "[the rest of the output was dropped]");
     }

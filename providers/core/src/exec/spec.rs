@@ -26,6 +26,8 @@ pub struct Exec {
     pub is_secret: bool,
     pub cwd: Option<String>,
     pub user: Option<String>,
+    /// Items of `environment` that set nothing, such as `export A=1`.
+    pub ignored_settings: Vec<String>,
     group: Option<String>,
     path: Option<String>,
     environment: Vec<(String, String)>,
@@ -104,18 +106,23 @@ fn checks(params: &Params, name: &str) -> Result<Vec<Line>> {
     values.iter().map(Line::from_value).collect::<Option<_>>().ok_or_else(|| params.invalid(name, "commands"))
 }
 
-fn environment(params: &Params) -> Result<Vec<(String, String)>> {
-    let split = |setting: &String| {
-        let (name, value) =
-            setting.split_once('=').filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace))?;
-        Some((name.to_owned(), value.to_owned()))
-    };
+fn name_and_value(setting: &str) -> Option<(String, String)> {
+    let (name, value) =
+        setting.split_once('=').filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace))?;
+    Some((name.to_owned(), value.to_owned()))
+}
+
+/// Puppet takes whatever has a word before an equals sign.
+fn settings(params: &Params) -> Result<Vec<String>> {
     let settings = params.texts("environment")?.unwrap_or_default();
-    settings
-        .iter()
-        .map(split)
-        .collect::<Option<_>>()
-        .ok_or_else(|| params.invalid("environment", "settings such as 'NAME=value'"))
+    let has_word = |setting: &str| {
+        setting
+            .match_indices('=')
+            .any(|(at, _)| setting[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_'))
+    };
+    let is_valid = settings.iter().all(|setting| has_word(setting) || name_and_value(setting).is_some());
+    ensure!(is_valid, params.invalid("environment", "settings such as 'NAME=value'"));
+    Ok(settings)
 }
 
 impl Exec {
@@ -126,6 +133,7 @@ impl Exec {
             mask.ok_or_else(|| params.invalid("umask", "an octal number"))
         });
         let logging = [("true", Logging::Always), ("on_failure", Logging::OnFailure), ("false", Logging::Never)];
+        let settings = settings(params)?;
         let exec = Self {
             command: line(params, "command")?.unwrap_or_else(|| Line::Text(resource.name("command"))),
             refresh: line(params, "refresh")?,
@@ -143,7 +151,8 @@ impl Exec {
             user: params.text("user")?,
             group: params.text("group")?,
             path: params.texts("path")?.map(|folders| folders.join(":")),
-            environment: environment(params)?,
+            environment: settings.iter().filter_map(|setting| name_and_value(setting)).collect(),
+            ignored_settings: settings.into_iter().filter(|setting| name_and_value(setting).is_none()).collect(),
             umask: umask.transpose()?,
             timeout: match params.integer("timeout") {
                 Ok(Some(..=0)) => None,
@@ -190,6 +199,17 @@ impl Exec {
         command = self.umask.into_iter().fold(command, Command::umask);
         command = self.timeout.into_iter().fold(command, Command::timeout);
         self.with_identity(command, host)
+    }
+
+    /// `user alice` or `group staff`, if the host lacks one that the commands are to run as.
+    pub fn missing_account(&self, host: &Reader) -> Result<Option<String>> {
+        if let Some(user) = &self.user
+            && host.uid(user)?.is_none()
+        {
+            return Ok(Some(format!("user {user}")));
+        }
+        let Some(group) = &self.group else { return Ok(None) };
+        Ok(host.gid(group)?.is_none().then(|| format!("group {group}")))
     }
 
     fn with_identity(&self, command: Command, host: &Reader) -> Result<Command> {
