@@ -158,7 +158,7 @@ impl<'registry> Transaction<'registry> {
 
         let mut memory = Memory::load(options);
         Progress::start(model.members.len(), (0..model.members.len()).filter(|at| !model.is_container(*at)).count());
-        report.transaction_completed = walk::walk(&model, &graph, &host, options, &mut memory, &mut report.statuses);
+        report.transaction_completed = walk::walk(&model, &graph, &host, options, &mut memory, report);
         Progress::end();
         if let Err(error) = host.sync() {
             log::err(format_args!("{error:#}"));

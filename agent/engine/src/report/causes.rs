@@ -2,18 +2,91 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use super::{Report, Status};
+
+/// Some failed resources.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FailureSet(usize);
+
+/// A set names the sets that it is made of, so that thousands of them can share thousands of failures.
+#[derive(Default)]
+pub struct FailureSets {
+    /// Each comes after its parts.
+    sets: Vec<Members>,
+    /// By set: whether [`FailureSets::take_new`] has been through it.
+    is_taken: Vec<bool>,
+}
+
+enum Members {
+    One(Rc<str>),
+    Union(Box<[FailureSet]>),
+}
+
+impl FailureSets {
+    fn add(&mut self, members: Members) -> FailureSet {
+        self.sets.push(members);
+        self.is_taken.push(false);
+        FailureSet(self.sets.len() - 1)
+    }
+
+    pub(crate) fn one(&mut self, reference: &Rc<str>) -> FailureSet {
+        self.add(Members::One(Rc::clone(reference)))
+    }
+
+    pub(crate) fn union(&mut self, mut parts: Vec<FailureSet>) -> Option<FailureSet> {
+        parts.sort_unstable();
+        parts.dedup();
+        if parts.len() > 1 { Some(self.add(Members::Union(parts.into()))) } else { parts.pop() }
+    }
+
+    /// The sorted members that no earlier call has returned.
+    pub(crate) fn take_new(&mut self, set: FailureSet) -> Vec<Rc<str>> {
+        let mut pending = vec![set];
+        let mut new = Vec::new();
+        while let Some(FailureSet(at)) = pending.pop() {
+            match &self.sets[at] {
+                _ if self.is_taken[at] => {}
+                Members::One(reference) => new.push(Rc::clone(reference)),
+                Members::Union(parts) => pending.extend(parts),
+            }
+            self.is_taken[at] = true;
+        }
+        new.sort_unstable();
+        new
+    }
+
+    /// By failure, how many of `listed` hold it. Each pass hands one bit for each of 128 sets down to its members.
+    fn count(&self, listed: &[FailureSet]) -> HashMap<&str, usize> {
+        let mut counts = vec![0; self.sets.len()];
+        let mut holders = vec![0_u128; self.sets.len()];
+        for some in listed.chunks(u128::BITS as usize) {
+            for (bit, FailureSet(at)) in some.iter().enumerate() {
+                holders[*at] |= 1 << bit;
+            }
+            for at in (0..self.sets.len()).rev() {
+                let bits = std::mem::take(&mut holders[at]);
+                match &self.sets[at] {
+                    _ if bits == 0 => {}
+                    Members::One(_) => counts[at] += bits.count_ones() as usize,
+                    Members::Union(parts) => parts.iter().for_each(|FailureSet(part)| holders[*part] |= bits),
+                }
+            }
+        }
+        let named = self.sets.iter().zip(counts).filter_map(|(members, count)| match members {
+            Members::One(reference) => Some((&**reference, count)),
+            Members::Union(_) => None,
+        });
+        named.collect()
+    }
+}
 
 impl Report {
     /// Each failed resource with the number of resources that it held back, the most first.
     pub fn root_causes(&self) -> Vec<(&Status, usize)> {
-        // Neighbours mostly share one list of failures, so each such list is gone through once.
-        let lists: Vec<_> = self.statuses.iter().filter_map(|status| status.held_back_by.as_ref()).collect();
-        let mut held_back: HashMap<&str, usize> = HashMap::new();
-        for alike in lists.chunk_by(|one, next| std::rc::Rc::ptr_eq(one, next)) {
-            alike[0].iter().for_each(|failed| *held_back.entry(failed).or_default() += alike.len());
-        }
+        let listed = Vec::from_iter(self.statuses.iter().filter_map(|status| status.held_back_by));
+        let held_back = self.failure_sets.count(&listed);
         let failed = self.statuses.iter().filter(|status| status.failed());
         let mut causes: Vec<_> =
             failed.map(|status| (status, held_back.get(&*status.reference).copied().unwrap_or(0))).collect();

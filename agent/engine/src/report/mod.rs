@@ -10,6 +10,7 @@ mod timing;
 use std::io::{self, Write};
 use std::time::Duration;
 
+pub use causes::{FailureSet, FailureSets};
 use document::{Doc, Yaml};
 use jiff::Timestamp;
 pub use metrics::Counts;
@@ -48,6 +49,8 @@ pub struct Report {
     /// Unless this is set, the report's status is `failed`.
     pub transaction_completed: bool,
     pub statuses: Vec<Status>,
+    /// See [`Status::held_back_by`]. It is not sent.
+    pub failure_sets: FailureSets,
     /// See [`Report::add_time`].
     pub times: Vec<(&'static str, f64)>,
     /// What each fact or fact file cost, for `--summarize`. It is not sent.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use jiff::Timestamp;
 use ragent_api::Value;
 
+use super::FailureSet;
 use super::document::Doc;
 
 pub struct Status {
@@ -21,7 +22,7 @@ pub struct Status {
     pub evaluation_time: Option<f64>,
     pub skipped: bool,
     /// The failed resources for which it was skipped.
-    pub held_back_by: Option<Rc<[Rc<str>]>>,
+    pub held_back_by: Option<FailureSet>,
     pub restarted: bool,
     /// But for noop, it would have been refreshed.
     pub would_restart: bool,

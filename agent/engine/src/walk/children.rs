@@ -1,7 +1,6 @@
 //! The resources that only come to light in their parent's turn, such as the files of a tree.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use petgraph::graph::NodeIndex;
 use ragent_api::{AnySpec, Child, Plan, stop};
@@ -9,12 +8,13 @@ use ragent_api::{AnySpec, Child, Plan, stop};
 use super::batch::Member;
 use super::converge::Task;
 use super::{Record, Signals, Walk};
+use crate::report::FailureSet;
 
 /// Children are let go of in portions, so that their memory serves the records of the later ones.
 const PORTION: usize = 1024;
 
 /// By position among the children: the failure for which a child's dependents must be skipped.
-type Blame = BTreeMap<usize, Rc<[Rc<str>]>>;
+type Blame = BTreeMap<usize, FailureSet>;
 
 struct Brood<'a> {
     signals: Signals,
@@ -36,14 +36,13 @@ impl Walk<'_> {
         let (mut signals, mut holds_back) = (Signals::default(), Blame::new());
         self.statuses.reserve(children.len());
         children.iter().for_each(|child| self.foresee(parent.provider, &child.spec));
-        let first_status = self.statuses.len();
         children.reverse();
         for first in (0..children.len()).step_by(PORTION) {
             let portion = Vec::from_iter(children.drain(children.len().saturating_sub(PORTION)..).rev());
             children.shrink_to_fit();
             signals.add(self.converge_portion(parent, first, &portion, &mut holds_back));
         }
-        self.add_failures(NodeIndex::new(parent.position), first_status);
+        self.add_failures(NodeIndex::new(parent.position), holds_back.into_values().collect());
         signals
     }
 
@@ -68,8 +67,8 @@ impl Walk<'_> {
             let task = Task { spec, reads_alone: true, ..parent };
             let mut record = Record::new(self.model, parent.position, Some((kind, title)));
             record.status.provider_used = parent.provider.schema().providers.first().copied();
-            if let Some(failures) = after.and_then(|earlier| brood.holds_back.get(&earlier).cloned()) {
-                brood.holds_back.insert(index, Rc::clone(&failures));
+            if let Some(failures) = after.and_then(|earlier| brood.holds_back.get(&earlier).copied()) {
+                brood.holds_back.insert(index, failures);
                 record.hold_back(failures);
             }
             if record.status.held_back_by.is_some() || stop::requested() {
@@ -118,7 +117,7 @@ impl Walk<'_> {
         }
         brood.signals.add(record.signals());
         if record.status.failed() {
-            brood.holds_back.insert(index, Rc::from([Rc::clone(&record.status.reference)]));
+            brood.holds_back.insert(index, self.failure_sets.one(&record.status.reference));
         }
         self.statuses.push(record.status);
     }

@@ -10,7 +10,7 @@ mod signals;
 mod states;
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashSet};
+use std::collections::BinaryHeap;
 use std::rc::Rc;
 
 use jiff::Zoned;
@@ -25,8 +25,9 @@ use crate::graph::{Graph, Node};
 use crate::guard::guarded;
 use crate::memory::Memory;
 use crate::model::{Body, Model};
+use crate::report::{FailureSet, FailureSets};
 use crate::types::Schedule;
-use crate::{Options, Status};
+use crate::{Options, Report, Status};
 
 struct Walk<'run> {
     model: &'run Model<'run>,
@@ -35,6 +36,7 @@ struct Walk<'run> {
     options: &'run Options,
     memory: &'run mut Memory,
     statuses: &'run mut Vec<Status>,
+    failure_sets: &'run mut FailureSets,
     states: states::States,
     batch: batch::Batch<'run>,
     followed: debts::Followed,
@@ -42,13 +44,9 @@ struct Walk<'run> {
     /// By node: how many of its predecessors have not had their turn.
     waiting_for: Vec<u32>,
     /// By node: the failed resources at it or upstream of it.
-    failures: Vec<Option<Rc<[Rc<str>]>>>,
+    failures: Vec<Option<FailureSet>>,
     /// By node: the events sent to it.
     inbox: Vec<Signals>,
-    /// Failures that a "Dependency ... has failures" line has named.
-    named: HashSet<Rc<str>>,
-    /// Neighbours mostly wait for the same failures, which then need no second look.
-    last_explained: Rc<[Rc<str>]>,
 }
 
 /// Returns whether every resource had its turn, as against the run being stopped.
@@ -58,8 +56,9 @@ pub fn walk(
     host: &Host,
     options: &Options,
     memory: &mut Memory,
-    statuses: &mut Vec<Status>,
+    report: &mut Report,
 ) -> bool {
+    let Report { statuses, failure_sets, .. } = report;
     let count = graph.dag.node_count();
     let mut waiting_for = vec![0; count];
     graph.dag.raw_edges().iter().for_each(|edge| waiting_for[edge.target().index()] += 1);
@@ -71,6 +70,7 @@ pub fn walk(
         options,
         memory,
         statuses,
+        failure_sets,
         states: states::States::new(model.members.len()),
         batch: batch::Batch::default(),
         followed: debts::Followed::default(),
@@ -78,8 +78,6 @@ pub fn walk(
         waiting_for,
         failures: vec![None; count],
         inbox: vec![Signals::default(); count],
-        named: HashSet::new(),
-        last_explained: Rc::default(),
     };
     graph.dag.externals(Incoming).for_each(|node| walk.enqueue(node));
     walk.inherit_debts();
@@ -212,31 +210,13 @@ impl<'run> Walk<'run> {
 
     /// This is what holds back everything downstream of a failure, through containers and skipped resources alike.
     fn inherit_failures(&mut self, node: NodeIndex) {
-        let mut upstream = self
-            .graph
-            .dag
-            .neighbors_directed(node, Incoming)
-            .filter_map(|before| self.failures[before.index()].as_ref());
-        let Some(first) = upstream.next() else { return };
-        let mut others: Vec<_> = upstream.filter(|other| !Rc::ptr_eq(other, first)).collect();
-        others.dedup_by(|a, b| Rc::ptr_eq(a, b));
-        self.failures[node.index()] = Some(if others.is_empty() {
-            Rc::clone(first)
-        } else {
-            let mut all: Vec<_> = others.into_iter().chain([first]).flat_map(|failed| failed.iter().cloned()).collect();
-            all.sort_unstable();
-            all.dedup();
-            all.into()
-        });
+        let predecessors = self.graph.dag.neighbors_directed(node, Incoming);
+        self.add_failures(node, predecessors.filter_map(|before| self.failures[before.index()]).collect());
     }
 
-    /// Notes which of the statuses from `first` on have failed. The children of a tree can fail by the thousand.
-    fn add_failures(&mut self, node: NodeIndex, first: usize) {
-        let mut new = self.statuses[first..].iter().filter(|status| status.failed()).peekable();
-        if new.peek().is_some() {
-            let known = self.failures[node.index()].take().unwrap_or_default();
-            self.failures[node.index()] = Some(known.iter().chain(new.map(|it| &it.reference)).cloned().collect());
-        }
+    fn add_failures(&mut self, node: NodeIndex, mut failures: Vec<FailureSet>) {
+        failures.extend(self.failures[node.index()]);
+        self.failures[node.index()] = self.failure_sets.union(failures);
     }
 
     /// An error is a reason to fail instead.
@@ -278,12 +258,9 @@ impl<'run> Walk<'run> {
     }
 
     fn explain_skip(&mut self, node: NodeIndex, record: &mut Record) {
-        let failures = self.failures[node.index()].clone().unwrap_or_default();
-        let is_news = !Rc::ptr_eq(&failures, &std::mem::replace(&mut self.last_explained, Rc::clone(&failures)));
-        for failed in failures.iter().take_while(|_| is_news) {
-            if self.named.insert(Rc::clone(failed)) {
-                record.log(Level::Notice, &format!("Dependency {failed} has failures: true"));
-            }
+        let Some(failures) = self.failures[node.index()] else { return };
+        for failed in self.failure_sets.take_new(failures) {
+            record.log(Level::Notice, &format!("Dependency {failed} has failures: true"));
         }
         record.hold_back(failures);
     }
@@ -296,7 +273,10 @@ impl<'run> Walk<'run> {
 
     fn finish(&mut self, node: NodeIndex, record: Record) {
         self.states.retire(node.index());
+        if record.status.failed() {
+            let failure = self.failure_sets.one(&record.status.reference);
+            self.add_failures(node, vec![failure]);
+        }
         self.statuses.push(record.status);
-        self.add_failures(node, self.statuses.len() - 1);
     }
 }

@@ -11,6 +11,7 @@ use ragent_api::{Change, Resource, Value};
 
 use super::Signals;
 use crate::model::Model;
+use crate::report::FailureSet;
 use crate::{Event, EventStatus, Progress, Status};
 
 const REDACTED: &str = "[redacted]";
@@ -61,7 +62,7 @@ impl Record {
         self.subject.log(level, None, message);
     }
 
-    pub fn hold_back(&mut self, failures: Rc<[Rc<str>]>) {
+    pub fn hold_back(&mut self, failures: FailureSet) {
         self.log(Level::Warning, ragent_api::log::HELD_BACK);
         self.status.held_back_by = Some(failures);
     }
