@@ -1,6 +1,6 @@
 //! A catalog's resources, with the look-ups that spare providers from scanning them.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::ops::Bound;
@@ -19,6 +19,8 @@ pub struct CatalogIndex {
     /// Sorted bytewise, so that everything under a folder is one range. With the number of claims to each.
     claimed: BTreeMap<Box<[u8]>, u32>,
     claim_count: usize,
+    /// The resources whose Deferred functions are called in their turn, as they are afterwards.
+    late: HashMap<usize, OnceCell<Resource>>,
     // These are built on first use.
     by_parameter: RefCell<HashMap<(&'static str, &'static str), Groups>>,
     file_identities: RefCell<Option<BTreeSet<(String, usize)>>>,
@@ -52,6 +54,22 @@ impl CatalogIndex {
             None => drop(names.insert(name.into(), position)),
         }
         Ok(())
+    }
+
+    pub fn expect_late(&mut self, position: usize) {
+        self.late.insert(position, OnceCell::new());
+    }
+
+    /// Takes a late resource with the values of its functions.
+    pub fn reveal(&self, position: usize, resource: &Resource) {
+        if let Some(evaluated) = self.late.get(&position) {
+            evaluated.get_or_init(|| resource.clone());
+        }
+    }
+
+    /// The resource with its Deferred values, once it has them. Indexing always gives it without.
+    pub fn evaluated(&self, position: usize) -> &Resource {
+        self.late.get(&position).and_then(OnceCell::get).unwrap_or(&self.resources[position])
     }
 
     /// Marks a path as managed.

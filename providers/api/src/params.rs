@@ -48,6 +48,13 @@ impl Params {
         self.undecoded.iter().map(|(name, _)| *name).filter(|name| !self.has(name))
     }
 
+    /// Keeps the parameters with these names, as they arrived.
+    pub fn retain(&mut self, names: &[&str]) {
+        self.values.retain(|(name, _)| names.contains(name));
+        self.undecoded.retain(|(name, _)| names.contains(name));
+        self.sensitive.retain(|name| names.contains(name));
+    }
+
     pub fn mark_sensitive(&mut self, name: &'static str) {
         if !self.is_sensitive(name) {
             self.sensitive.push(name);

@@ -4,11 +4,9 @@ use anyhow::{Result, bail};
 use ragent_api::log::{Level, Subject};
 use ragent_api::{AnyProvider, AnySpec, Resource, Route, is_metaparameter};
 
+use super::timing::is_read_early;
 use super::{Body, Late, Member, Model};
 use crate::guard::guarded;
-
-/// Other resources read these, or are generated from them, before the run starts.
-const NEVER_LATE: [&str; 6] = ["Concat_file", "Concat_fragment", "Filebucket", "Resources", "Schedule", "Tidy"];
 
 /// `Some` is the whole resource, if functions are left to be called at its turn.
 pub type Deferral = Result<Option<Resource>, String>;
@@ -25,11 +23,13 @@ impl<'registry> Model<'registry> {
             .get(resource.kind)
             .map(|provider| provider.schema().namevar())
             .filter(|_| resource.kind != "Exec");
-        let is_early =
-            self.registry.preprocess_deferred || NEVER_LATE.contains(&resource.kind) || resource.params.has("recurse");
-        let is_needed_now = |name: &str| {
-            is_early || is_metaparameter(name) || Some(name) == namevar || matches!(name, "name" | "path" | "provider")
+        let is_early = |name: &&str| {
+            self.registry.preprocess_deferred
+                || Some(*name) == namevar
+                || is_read_early(resource.kind, &resource.params, name)
         };
+        let early = Vec::from_iter(resource.params.deferred().map(|(name, _)| name).filter(is_early));
+        let is_needed_now = |name: &str| early.contains(&name);
         self.registry.evaluate(resource, is_needed_now).map_err(|error| scrubbed(resource, &error))?;
         let late: Vec<_> = resource.params.deferred().map(|(name, _)| name).collect();
         let whole = (!late.is_empty()).then(|| resource.clone());
@@ -39,6 +39,9 @@ impl<'registry> Model<'registry> {
 
     pub(super) fn admit(&mut self, position: usize, deferral: Deferral) {
         let whole = deferral.as_ref().ok().and_then(Option::as_ref);
+        if whole.is_some() {
+            self.index.expect_late(position);
+        }
         let reason = self.misfit(position, whole.unwrap_or(&self.index[position]));
         let (kind, native) = (self.index[position].kind, self.registry.get(self.index[position].kind));
         let routed = match (&reason, native) {
@@ -105,6 +108,14 @@ impl<'registry> Model<'registry> {
         }
     }
 
+    /// Why one of the resources that this one collects can't be used. If they are late, this calls their functions.
+    pub fn invalid_part(&self, position: usize) -> Option<String> {
+        self.members[position].collects.iter().find_map(|&part| {
+            let problem = self.spec_now(part).err()?;
+            Some(format!("{}: {}", self.index[part], self.subject(part).scrub(problem)))
+        })
+    }
+
     /// The resource's provider and spec, or why it has none. If it is late, this calls its functions.
     pub fn spec_now(&self, position: usize) -> Result<(&AnyProvider, &AnySpec), &str> {
         let late = match &self.members[position] {
@@ -119,6 +130,7 @@ impl<'registry> Model<'registry> {
                 let mut spec = validate(&resource, late.provider)?;
                 guarded(|| late.provider.resolve(&mut spec, &self.index)).map(|()| spec)
             });
+            self.index.reveal(position, &resource);
             (resource, spec.map_err(|error| format!("{error:#}")))
         };
         late.evaluated.get_or_init(evaluate).1.as_ref().map(|spec| (late.provider, spec)).map_err(String::as_str)

@@ -1,11 +1,12 @@
 //! Adds the resources that others generate, and notes which paths are managed.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use ragent_api::{Host, Reader, Resource, Route, Value};
 
-use super::{Body, Member, Model};
+use super::{Body, Late, Member, Model};
 use crate::guard::guarded;
 
 impl Model<'_> {
@@ -33,9 +34,11 @@ impl Model<'_> {
                 resource.tags.push(tag);
             }
         }
+        let has_functions = resource.params.deferred().next().is_some();
+        let deferral = if has_functions { self.call_functions(&mut resource) } else { Ok(None) };
         let position = self.index.add(resource);
         self.members.push(Member::new(generated_by, containment));
-        self.admit(position, Ok(None));
+        self.admit(position, deferral);
     }
 
     /// Lets each resource add others. Those that remove things go last, so that they see all that is managed.
@@ -55,23 +58,52 @@ impl Model<'_> {
     }
 
     fn generate_from(&mut self, position: usize, host: &Host) {
+        self.collect(position);
         if !matches!(self.members[position].body, Body::Managed(..)) {
             return;
         }
         host.attend_to(self.subject(position));
-        if let Body::Managed(provider, spec) = &mut self.members[position].body
+        let awaits_parts = self.members[position].collects.iter().any(|part| self.members[*part].late.is_some());
+        if awaits_parts {
+            self.make_late(position);
+        } else if let Body::Managed(provider, spec) = &mut self.members[position].body
             && let Err(error) = guarded(|| provider.resolve(spec, &self.index))
         {
             self.members[position].body = Body::Broken(format!("{error:#}"));
         }
         let Body::Managed(provider, spec) = &self.members[position].body else { return };
-        match guarded(|| provider.generate(&self.index[position], spec, &self.index, host.reader())) {
+        // What it hands on is evaluated in the turn of the resource that gets it.
+        let late = self.members[position].late.as_ref().filter(|_| self.index[position].kind == "Concat_file");
+        let resource = late.map_or(&self.index[position], |late| &late.unevaluated);
+        match guarded(|| provider.generate(resource, spec, &self.index, host.reader())) {
             Ok(generated) => generated.into_iter().for_each(|resource| self.add(resource, Some(position))),
             Err(error) => {
                 let message = format!("Failed to generate additional resources using 'generate': {error:#}");
                 (self.members[position].body, self.members[position].late) = (Body::Broken(message), None);
             }
         }
+    }
+
+    fn collect(&mut self, position: usize) {
+        let Some(provider) = self.provider(position) else { return };
+        match guarded(|| Ok(provider.collects(&self.index[position], &self.index))) {
+            Ok(mut parts) => {
+                parts.sort_unstable();
+                self.members[position].collects = parts.into();
+            }
+            Err(crash) => {
+                self.members[position].body = Body::Broken(crash.to_string());
+                self.members[position].late = None;
+            }
+        }
+    }
+
+    /// Its spec is made anew in its turn.
+    fn make_late(&mut self, position: usize) {
+        let Some(provider) = self.provider(position) else { return };
+        let late =
+            || Box::new(Late { provider, unevaluated: self.index[position].clone(), evaluated: OnceCell::new() });
+        self.members[position].late.get_or_insert_with(late);
     }
 
     /// This goes for an invalid resource too: nothing may purge its file meanwhile.

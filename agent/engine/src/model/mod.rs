@@ -2,6 +2,7 @@
 
 mod admit;
 mod generate;
+mod timing;
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
@@ -34,6 +35,8 @@ pub struct Member<'registry> {
     /// Why no built-in provider takes it.
     pub reason: Option<Box<str>>,
     pub late: Option<Box<Late<'registry>>>,
+    /// The sorted positions of the resources that go into its work.
+    pub collects: Box<[usize]>,
 }
 
 impl Member<'_> {
@@ -47,6 +50,7 @@ impl Member<'_> {
             route: Route::Native,
             reason: None,
             late: None,
+            collects: Box::default(),
         }
     }
 }

@@ -88,6 +88,7 @@ impl<'run> Walk<'run> {
             || self.batch.unfinished.len() >= provider.batch_limit()
             || model.index[position].params.has("audit")
             || model.members[position].late.is_some()
+            || !model.members[position].collects.is_empty()
         {
             return false;
         }

@@ -3,6 +3,7 @@
 mod audit;
 mod batch;
 mod children;
+mod collectors;
 mod converge;
 mod debts;
 mod record;
@@ -39,10 +40,13 @@ struct Walk<'run> {
     failure_sets: &'run mut FailureSets,
     states: states::States,
     batch: batch::Batch<'run>,
+    collectors: collectors::Collectors,
     followed: debts::Followed,
     ready: BinaryHeap<Reverse<(usize, NodeIndex)>>,
     /// By node: how many of its predecessors have not had their turn.
     waiting_for: Vec<u32>,
+    /// By node: whether the walk has passed it.
+    is_released: Vec<bool>,
     /// By node: the failed resources at it or upstream of it.
     failures: Vec<Option<FailureSet>>,
     /// By node: the events sent to it.
@@ -73,9 +77,11 @@ pub fn walk(
         failure_sets,
         states: states::States::new(model.members.len()),
         batch: batch::Batch::default(),
+        collectors: collectors::Collectors::default(),
         followed: debts::Followed::default(),
         ready: BinaryHeap::new(),
         waiting_for,
+        is_released: vec![false; count],
         failures: vec![None; count],
         inbox: vec![Signals::default(); count],
     };
@@ -114,7 +120,9 @@ impl<'run> Walk<'run> {
         loop {
             let mut progressed = false;
             while let Some(Reverse((_, node))) = self.ready.pop() {
-                if self.try_to_join_batch(node) || self.visit(node, true) {
+                if self.park_collector(node) {
+                    continue;
+                } else if self.try_to_join_batch(node) || self.visit(node, true) {
                     self.release(node);
                     progressed = true;
                 } else {
@@ -122,7 +130,7 @@ impl<'run> Walk<'run> {
                 }
             }
             self.flush_batch();
-            if unusable.is_empty() {
+            if unusable.is_empty() && !self.hurry_a_collector() {
                 return;
             }
             for node in std::mem::take(&mut unusable) {
@@ -142,6 +150,8 @@ impl<'run> Walk<'run> {
     }
 
     fn release(&mut self, node: NodeIndex) {
+        self.is_released[node.index()] = true;
+        self.wake_collectors(node);
         for next in self.graph.dag.neighbors(node) {
             self.waiting_for[next.index()] -= 1;
             if self.waiting_for[next.index()] == 0 {
@@ -186,6 +196,11 @@ impl<'run> Walk<'run> {
 
     fn take_turn(&mut self, node: NodeIndex, mut record: Record, may_wait: bool) -> bool {
         let (model, position) = (self.model, node.index());
+        if let Some(problem) = model.invalid_part(position) {
+            record.fail(&problem);
+            self.finish(node, record);
+            return true;
+        }
         let (admitted, is_late) = (model.spec_now(position), model.members[position].late.is_some());
         if is_late {
             // Its functions may have returned secrets.
@@ -230,8 +245,8 @@ impl<'run> Walk<'run> {
         }
         let name = self.model.index[position].params.text("schedule").unwrap_or_default();
         let Some(name) = name.filter(|_| !self.options.ignore_schedules) else { return Ok(None) };
-        let schedule = match self.model.index.find("Schedule", &name).map(|at| &self.model.members[at].body) {
-            Some(Body::Managed(_, spec)) => spec.downcast_ref::<Schedule>(),
+        let schedule = match self.model.index.find("Schedule", &name).map(|at| self.model.spec_now(at)) {
+            Some(Ok((_, spec))) => spec.downcast_ref::<Schedule>(),
             Some(_) => return Err(format!("Its schedule {name} is not valid")),
             None => None,
         };

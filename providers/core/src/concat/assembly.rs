@@ -82,7 +82,8 @@ fn is_number(text: &str) -> bool {
 impl Assembly {
     /// One bad fragment is an error: the file must never be written without it.
     pub fn gather(file: &Resource, catalog: &CatalogIndex) -> Result<Self> {
-        let members: Vec<_> = fragments_of(file, catalog).into_iter().map(|fragment| &catalog[fragment]).collect();
+        let members: Vec<_> =
+            fragments_of(file, catalog).into_iter().map(|fragment| catalog.evaluated(fragment)).collect();
         let parsed = members.iter().map(|member| Fragment::parse(member).with_context(|| member.to_string()));
         let is_secret = members.iter().any(|member| !member.params.sensitive_names().is_empty());
         let (mut fragments, params) = (parsed.collect::<Result<Vec<_>>>()?, &file.params);

@@ -12,7 +12,7 @@ use assembly::Fragment;
 pub use assembly::{Assembly, fragments_of};
 pub use joined::Joined;
 use ragent_api::log::Level;
-use ragent_api::{Attribute, CatalogIndex, Params, Provider, Reader, Relation, Resource, Result, Schema};
+use ragent_api::{Attribute, CatalogIndex, Provider, Reader, Relation, Resource, Result, Schema};
 
 use crate::paths::{absolute, normalize};
 
@@ -122,13 +122,9 @@ impl Provider for ConcatFiles {
         let given = &resource.params;
         let is_present = given.choice("ensure", &[("present", true), ("absent", false)])?.unwrap_or(true);
         let is_wanted = given.flag("create_empty_file")?.unwrap_or(true) || !fragments_of(resource, catalog).is_empty();
-        let mut params = Params::default().with("ensure", if is_present && is_wanted { "file" } else { "absent" });
-        for (name, value) in given.iter().filter(|(name, _)| FILE_PARAMETERS.contains(name)) {
-            params.set(name, value.clone());
-            if given.is_sensitive(name) {
-                params.mark_sensitive(name);
-            }
-        }
+        let mut params = given.clone();
+        params.retain(&FILE_PARAMETERS);
+        params.set("ensure", if is_present && is_wanted { "file" } else { "absent" });
         Ok(vec![Resource::new("File", self.identity(resource), params)])
     }
 }

@@ -84,7 +84,7 @@ impl Provider for Files {
 
     fn resolve(&self, spec: &mut FileSpec, catalog: &CatalogIndex) -> Result<()> {
         let concat_file = spec.place.path().to_str().and_then(|path| catalog.find("Concat_file", path));
-        if let Some(concat_file) = concat_file {
+        if let Some(concat_file) = concat_file.filter(|_| spec.ensure != Some(Ensure::Absent)) {
             spec.assemble_from(Assembly::gather(&catalog[concat_file], catalog)?)?;
         }
         spec.find_bucket(catalog)
