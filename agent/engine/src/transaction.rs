@@ -41,6 +41,8 @@ pub struct Options {
     pub transaction_store: Option<PathBuf>,
     /// Where refreshes are noted until they have been made.
     pub owed_refreshes: Option<PathBuf>,
+    /// Where the files and properties that hold secrets are noted.
+    pub secret_places: Option<PathBuf>,
 }
 
 impl Default for Options {
@@ -62,6 +64,7 @@ impl Default for Options {
             state_ttl: None,
             transaction_store: None,
             owed_refreshes: None,
+            secret_places: None,
         }
     }
 }
@@ -156,7 +159,7 @@ impl<'registry> Transaction<'registry> {
             bail!("One or more resource dependency cycles detected in graph");
         }
 
-        let mut memory = Memory::load(options);
+        let mut memory = Memory::load(options, &host);
         Progress::start(model.members.len(), (0..model.members.len()).filter(|at| !model.is_container(*at)).count());
         report.transaction_completed = walk::walk(&model, &graph, &host, options, &mut memory, report);
         Progress::end();
@@ -165,7 +168,7 @@ impl<'registry> Transaction<'registry> {
             report.transaction_completed = false;
         }
         report.add_time("transaction_evaluation", started.elapsed());
-        memory.save(options);
+        memory.save(options, &host);
         report.add_time("catalog_application", started.elapsed());
         Ok(())
     }

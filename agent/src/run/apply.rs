@@ -106,6 +106,7 @@ pub(super) fn apply(run: &mut Run, transaction: Transaction, files: Files) -> Re
             Mode::Agent => "ragent_owed_refreshes.jsonl",
             Mode::Apply => "ragent_owed_refreshes_of_apply.jsonl",
         })),
+        secret_places: Some(config.statedir.join("ragent_secret_places.json")),
         outline_folder: crate::history::folder_for_outlines(config),
         ..options(config)
     };

@@ -1,37 +1,42 @@
 //! What one run leaves for the next, mostly in Puppet's own two files, so that it carries over both ways.
 
 mod owed;
+mod secrets;
 mod state;
 mod values;
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use ragent_api::{atomic, log, stop};
+use ragent_api::{Host, atomic, log, stop};
 use serde_json::{Map, Value as Json};
 
 use crate::Options;
 
 pub struct Memory {
     pub owed: owed::Owed,
+    pub secrets: secrets::Secrets,
     pub state: state::State,
     pub values: values::SystemValues,
 }
 
 impl Memory {
-    pub fn load(options: &Options) -> Self {
+    pub fn load(options: &Options, host: &Host) -> Self {
         Self {
             owed: owed::Owed::load(options.owed_refreshes.clone(), options.state_ttl),
+            secrets: secrets::Secrets::load(options.secret_places.clone(), host),
             state: state::State::load(options.state_file.as_deref()),
             values: values::SystemValues::new(options.transaction_store.clone()),
         }
     }
 
     /// A failure here is logged and no more: the changes have been made, and must be reported.
-    pub fn save(self, options: &Options) {
+    pub fn save(mut self, options: &Options, host: &Host) {
         let owed = self.owed.save(stop::requested());
         let state = options.state_file.as_ref().map(|path| self.state.save(path, options.state_ttl));
-        for error in state.into_iter().chain([owed, self.values.save()]).filter_map(Result::err) {
+        for error in
+            state.into_iter().chain([owed, self.values.save(), self.secrets.save(host)]).filter_map(Result::err)
+        {
             log::err(format_args!("{error:#}"));
         }
     }

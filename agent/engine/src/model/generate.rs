@@ -1,10 +1,9 @@
-//! Adds the resources that others generate, and notes which paths are managed.
+//! Adds the resources that others generate.
 
 use std::cell::OnceCell;
-use std::path::PathBuf;
 use std::rc::Rc;
 
-use ragent_api::{Host, Reader, Resource, Route, Value};
+use ragent_api::{Host, Resource};
 
 use super::{Body, Late, Member, Model};
 use crate::guard::guarded;
@@ -104,25 +103,5 @@ impl Model<'_> {
         let late =
             || Box::new(Late { provider, unevaluated: self.index[position].clone(), evaluated: OnceCell::new() });
         self.members[position].late.get_or_insert_with(late);
-    }
-
-    /// This goes for an invalid resource too: nothing may purge its file meanwhile.
-    fn claim(&mut self, position: usize, host: &Reader) {
-        let (resource, member) = (&self.index[position], &self.members[position]);
-        let native = self.registry.get(resource.kind).filter(|_| !self.is_container(position));
-        let claims = native.map(|native| guarded(|| Ok(native.claims(resource, host)))).transpose();
-        let (mut paths, crash) =
-            claims.map_or_else(|crash| (Vec::new(), Some(crash)), |it| (it.unwrap_or_default(), None));
-        // Of any other type, only the paths that it names can be known.
-        if crash.is_some() || native.is_none() && member.route != Route::Native {
-            let named = ["path", "target", "name"]
-                .into_iter()
-                .filter_map(|name| resource.params.get(name).and_then(Value::to_text));
-            paths.extend(named.chain([resource.title.clone()]).filter(|name| name.starts_with('/')).map(PathBuf::from));
-        }
-        paths.iter().for_each(|path| self.index.claim(path));
-        if let Some(crash) = crash {
-            (self.members[position].body, self.members[position].late) = (Body::Broken(crash.to_string()), None);
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! A catalog made ready to apply: each resource with its provider, its validated spec and its containers.
 
 mod admit;
+mod claims;
 mod generate;
 mod timing;
 

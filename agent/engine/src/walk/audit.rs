@@ -19,10 +19,13 @@ impl Walk<'_> {
             Ok(current) => current,
             Err(error) => return record.log(Level::Warning, &format!("Could not audit: {error:#}")),
         };
-        let is_secret = |name: &str| resource.params.is_sensitive(name) || current.is_sensitive(name);
-        for property in
-            properties().filter(|name| !is_secret(name) && wanted.iter().any(|word| word == "all" || word == name))
-        {
+        let is_secret = |name: &str| {
+            resource.params.is_sensitive(name)
+                || current.is_sensitive(name)
+                || self.memory.secrets.may_be_secret(&record.subject.reference, name)
+        };
+        let is_wanted = |name: &&str| !is_secret(name) && wanted.iter().any(|word| word == "all" || word == name);
+        for property in Vec::from_iter(properties().filter(is_wanted)) {
             let now = current.get(property).cloned().unwrap_or_else(Value::absent);
             let text = now.to_text().unwrap_or_else(|| now.to_string());
             match self.memory.state.swap_audited(&record.subject.reference, property, text.clone()) {

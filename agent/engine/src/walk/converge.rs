@@ -96,7 +96,8 @@ impl<'run> Walk<'run> {
 
     pub(super) fn note_all(&mut self, task: Task, record: &mut Record, changes: Vec<Change>, outcome: &Outcome) {
         for mut change in changes {
-            change.sensitive |= self.model.resource(task.position).params.is_sensitive(change.property);
+            change.sensitive |= self.model.resource(task.position).params.is_sensitive(change.property)
+                || self.memory.secrets.may_be_secret(&record.subject.reference, change.property);
             let corrective = self.memory.values.is_corrective(&record.subject.reference, &change);
             record.note(change, outcome, corrective);
         }
@@ -185,6 +186,11 @@ impl<'run> Walk<'run> {
         // A noop run that counted as a check would use up the schedule, and the real run would never come.
         if !(is_passing || is_scheduled && self.options.noop) {
             self.memory.state.checked(&record.status.reference, record.status.time, record.status.changed());
+        }
+        if !self.is_noop(task.position) && !record.status.failed() {
+            let params = &resource.params;
+            let is_replaced = |name: &str| !params.is_sensitive(name) && (params.has(name) || record.removes());
+            self.memory.secrets.remove_if(reference, is_replaced);
         }
         if self.memory.values.is_kept() {
             let desired =

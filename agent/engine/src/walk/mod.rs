@@ -88,6 +88,7 @@ pub fn walk(
     graph.dag.externals(Incoming).for_each(|node| walk.enqueue(node));
     walk.inherit_debts();
     walk.announce_needs();
+    walk.note_secrets();
     walk.run();
     if stop::requested() {
         log::warning("The run was asked to stop, so the remaining resources were skipped");
@@ -104,6 +105,17 @@ impl<'run> Walk<'run> {
                 self.foresee(provider, spec);
             }
         }
+    }
+
+    /// They are on disk before the first is written, in case the run is cut off.
+    fn note_secrets(&mut self) {
+        for (position, resource) in self.model.index.resources().iter().enumerate() {
+            if !resource.params.sensitive_names().is_empty() && !self.model.is_container(position) {
+                self.memory.secrets.add(&resource.to_string(), resource.params.sensitive_names());
+            }
+        }
+        // An error is met again, and logged, at the end of the run.
+        let _ = self.memory.secrets.save(self.host);
     }
 
     /// It is only a hint, so a panic can wait for the resource's turn.
@@ -205,6 +217,8 @@ impl<'run> Walk<'run> {
         if is_late {
             // Its functions may have returned secrets.
             record = Record::new(model, position, None);
+            model.mark_late_secrets(position, self.host.reader());
+            self.memory.secrets.add(&record.subject.reference, model.resource(position).params.sensitive_names());
         }
         self.host.attend_to(Rc::clone(&record.subject));
         match admitted {

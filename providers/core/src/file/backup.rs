@@ -85,7 +85,7 @@ fn store(
             host.back_up_to(&folder, &checksum, place.path(), &mut file)?;
         }
     }
-    let sum = if is_secret { "[redacted]" } else { &checksum.value };
+    let sum = if is_secret || host.holds_secret(place.path()) { "[redacted]" } else { &checksum.value };
     host.log(Level::Info, format_args!("Filebucketed {place} to {name} with sum {sum}"));
     Ok(())
 }

@@ -25,6 +25,9 @@ pub fn current(spec: &FileSpec, selinux: &Selinux, host: &Reader) -> Result<Para
         FileKind::Link => params.set("target", &*host.read_link(place)?.to_string_lossy()),
         _ => {}
     }
+    if host.holds_secret(place.path()) {
+        params.mark_sensitive("content");
+    }
     if selinux.applies_to(place.path(), host) {
         let parts = host.label(place)?.as_deref().map(selinux::split).unwrap_or_default();
         selinux::PARTS.into_iter().zip(parts).for_each(|(name, part)| params.set(name, part));
