@@ -213,7 +213,6 @@ proptest! {
     ) {
         let folder = tempfile::tempdir_in("/dev/shm").unwrap();
         let options = Options { owed_refreshes: Some(folder.path().join("owed")), ..Options::default() };
-        steps.iter_mut().filter(|step| step.fails == "refresh").for_each(|step| step.fails = "apply");
         let first = run(catalog(&steps, &chained), &options);
         let mut applied = first.journal.applied.clone();
         steps.iter_mut().for_each(|step| step.fails = "");

@@ -109,6 +109,15 @@ impl Owed {
         }
     }
 
+    /// The refresh came to an end but failed, so it stays owed. That start is not held against it.
+    pub fn fail_to_pay(&mut self, resource: &str) {
+        self.incur(resource);
+        if let Some(debt) = self.debts.get_mut(resource) {
+            debt.starts = 0;
+            self.append(&[resource.to_owned()], false);
+        }
+    }
+
     /// If this line is lost with the power, the refresh is made once more, which is the lesser harm.
     pub fn settle(&mut self, resource: &str) {
         if self.debts.remove(resource).is_some() {

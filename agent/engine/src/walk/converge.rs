@@ -167,9 +167,10 @@ impl<'run> Walk<'run> {
                 owed.start_paying(reference);
                 guarded(|| task.provider.apply(&step, &mut self.host.writer()))
             });
-            // As in Puppet, a refresh that fails by itself is reported, and not made again.
-            if result.is_ok() || !stop::requested() {
-                owed.settle(reference);
+            match &result {
+                Ok(()) => owed.settle(reference),
+                Err(_) if stop::requested() => {}
+                Err(_) => owed.fail_to_pay(reference),
             }
             result
         });
