@@ -1,85 +1,48 @@
-//! A shared file as it was read, and edits on their way back to it.
+//! Shared files that are read and written like any other, and the parameters that name them.
 
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use ragent_api::{Attributes, Params, Place, Reader, Writer};
+use anyhow::{Result, anyhow, ensure};
+use ragent_api::{Params, Place, Reader, Sharing, Writer, names_accounts};
 
-use crate::lines::{Document, Edit};
+use crate::shared::{Rewrite, SharedFile, Store};
+use crate::yumrepo::may_configure_yum;
 
-pub struct Snapshot {
-    pub path: PathBuf,
-    /// `None` if there is no such file.
-    pub bytes: Option<Vec<u8>>,
-    pub document: Document,
-}
+pub struct Plain;
 
-impl Snapshot {
-    pub fn new(path: &Path, bytes: Option<Vec<u8>>) -> Rc<Self> {
-        let document = Document::parse(bytes.as_deref().unwrap_or_default());
-        Rc::new(Self { path: path.to_owned(), bytes, document })
+impl Store for Plain {
+    fn access(&self) -> String {
+        String::new()
     }
 
-    pub fn read(path: &Path, host: &Reader) -> Result<Rc<Self>> {
-        let bytes = host.read_at(&Place::new(host.follow(path)?))?;
+    fn read(&self, path: &Path, host: &Reader) -> Result<Option<Vec<u8>>> {
+        let bytes = host.read_at(&Place::new(path))?;
         let is_wide = matches!(bytes.as_deref(), Some([0xff, 0xfe, ..] | [0xfe, 0xff, ..]));
         ensure!(!is_wide, "{} is in UTF-16, which can't be edited by line; convert it to UTF-8", path.display());
         // It would pass for one line, and an edit of that line would take every record with it.
         let body = bytes.as_deref().unwrap_or_default();
         let has_bare_returns = !body.contains(&b'\n') && body.trim_ascii_end().contains(&b'\r');
         ensure!(!has_bare_returns, "{} ends its lines with CR alone; convert them to LF", path.display());
-        Ok(Self::new(path, bytes))
+        Ok(bytes)
     }
 
-    pub fn patch(self: &Rc<Self>, edits: Vec<Edit>) -> Patch {
-        Patch { file: Rc::clone(self), edits }
-    }
-
-    /// Replaces the file, unless it has changed since it was read.
-    pub fn write(&self, content: &[u8], host: &mut Writer) -> Result<()> {
-        host.rewrite(&Place::new(host.follow(&self.path)?), self.bytes.as_deref(), content, &Attributes::default())
-    }
-
-    pub fn back_up(&self, host: &mut Writer) -> Result<()> {
-        self.bytes.as_ref().map_or(Ok(()), |bytes| host.back_up(&self.path, bytes))
+    fn write(&self, path: &Path, content: Rewrite, host: &mut Writer) -> Result<()> {
+        host.rewrite(&Place::new(path), content.before, content.after, content.attributes)
     }
 }
 
-pub struct Patch {
-    pub file: Rc<Snapshot>,
-    pub edits: Vec<Edit>,
+pub fn open(path: &Path, host: &Reader) -> Result<SharedFile> {
+    SharedFile::open(path, host.follow(path)?, Plain, host)
 }
 
-impl Patch {
-    /// One patch for the edits of all, which must have been planned on the same content.
-    pub fn merge<'a>(patches: impl IntoIterator<Item = Result<&'a Patch>>) -> Result<Patch> {
-        let mut patches = patches.into_iter();
-        let first = patches.next().context("There is nothing to write")??;
-        let mut merged = first.file.patch(first.edits.clone());
-        for patch in patches {
-            let patch = patch?;
-            let same = Rc::ptr_eq(&patch.file, &first.file) || patch.file.bytes == first.file.bytes;
-            ensure!(same, "{} changed between two resources", first.file.path.display());
-            merged.edits.extend_from_slice(&patch.edits);
+/// Edits can't wait if other resources read the file behind the scenes.
+pub fn sharing(path: &Path, host: &Reader) -> Sharing {
+    let is_consulted = |path: &Path| names_accounts(path) || may_configure_yum(path);
+    match host.follow(path) {
+        Ok(real) if !is_consulted(path) && !is_consulted(&real) => {
+            Sharing::Edits { path: real, access: Plain.access() }
         }
-        Ok(merged)
-    }
-
-    pub fn content(&self) -> Result<Vec<u8>> {
-        self.file.document.print(&self.edits).with_context(|| format!("Could not edit {}", self.file.path.display()))
-    }
-
-    pub fn write(&self, host: &mut Writer) -> Result<()> {
-        self.file.write(&self.content()?, host)
-    }
-
-    pub fn back_up_and_write(&self, host: &mut Writer) -> Result<()> {
-        if self.edits.is_empty() {
-            return Ok(());
-        }
-        self.file.back_up(host)?;
-        self.write(host)
+        _ => Sharing::Unknown,
     }
 }
 

@@ -2,19 +2,20 @@
 
 use std::borrow::Cow;
 use std::path::PathBuf;
-use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs::{Encoding, UTF_8};
 use fancy_regex::Regex;
 use ragent_api::pattern::ruby_regex;
 use ragent_api::{
-    Attribute, CatalogIndex, Change, Params, Plan, Provider, Reader, Relation, Resource, Schema, Value, Writer,
+    Attribute, CatalogIndex, Change, Params, Plan, Provider, Reader, Relation, Resource, Schema, Sharing, Value, Writer,
 };
 
-use crate::file::{self, Patch, Snapshot, feasible};
-use crate::lines::{Document, Edit, Line, decode, encode};
+use crate::file::{self, feasible};
+use crate::lines::{Edit, Line, decode, encode};
 use crate::property::{Ensure, ONE_LINE};
+use crate::search::Clues;
+use crate::shared::{Patch, SharedFile};
 
 const SCHEMA: Schema = Schema {
     kind: "File_line",
@@ -42,6 +43,7 @@ pub struct FileLine;
 struct Pattern {
     source: String,
     regex: Regex,
+    clues: Clues,
 }
 
 pub struct Spec {
@@ -62,7 +64,7 @@ impl Pattern {
     fn parse(params: &Params, name: &str) -> Result<Option<Self>> {
         let Some(source) = params.text(name)? else { return Ok(None) };
         let regex = ruby_regex(&source).with_context(|| format!("Parameter {name}"))?;
-        Ok(Some(Self { source, regex }))
+        Ok(Some(Self { source, clues: Clues::of_pattern(&regex), regex }))
     }
 
     /// Ruby matches a line with its newline, after which no further line starts.
@@ -103,9 +105,11 @@ impl Spec {
         Ok(decode(&bytes))
     }
 
-    fn find(&self, pattern: Option<&Pattern>, document: &Document) -> Result<Vec<usize>> {
+    fn find(&self, pattern: Option<&Pattern>, file: &SharedFile) -> Result<Vec<usize>> {
         let (Some(pattern), mut found) = (pattern, Vec::new()) else { return Ok(Vec::new()) };
-        for (number, line) in document.lines.iter().enumerate() {
+        let document = file.document();
+        for number in pattern.clues.candidates(file) {
+            let line = document.line(number);
             if pattern.matches(&self.text(line), line.ending)? {
                 found.push(number);
             }
@@ -119,14 +123,14 @@ impl Spec {
         Ok(())
     }
 
-    fn addition(&self, matches: &[usize], file: &Snapshot) -> Result<Vec<Edit>> {
+    fn addition(&self, matches: &[usize], file: &SharedFile) -> Result<Vec<Edit>> {
         let (path, line) = (self.path.display(), self.encoded_line()?);
-        ensure!(file.bytes.is_some(), "No such file or directory - {path}");
+        ensure!(file.exists(), "No such file or directory - {path}");
         self.allow_several(matches)?;
         if !matches.is_empty() {
             return Ok(matches.iter().map(|number| Edit::Replace(*number, line.clone())).collect());
         }
-        let mut anchors = self.find(self.after.as_ref(), &file.document)?;
+        let mut anchors = self.find(self.after.as_ref(), file)?;
         if self.matching.is_some() {
             anchors.truncate(1);
         }
@@ -135,14 +139,15 @@ impl Spec {
             count <= 1 || self.multiple,
             "{count} lines match pattern '{pattern}' in file '{path}'. One or no line must match the pattern."
         );
-        let below: Vec<_> = anchors.into_iter().map(|number| Edit::Insert(number + 1, line.clone())).collect();
-        Ok(if below.is_empty() { vec![file.document.append(line)] } else { below })
+        let below: Vec<_> =
+            anchors.into_iter().map(|number| Edit::Insert(file.document().next(number), line.clone())).collect();
+        Ok(if below.is_empty() { vec![Edit::append(line)] } else { below })
     }
 }
 
 impl Provider for FileLine {
     type Spec = Spec;
-    type State = Rc<Snapshot>;
+    type State = SharedFile;
     type Step = Result<Patch>;
 
     fn schema(&self) -> &'static Schema {
@@ -185,18 +190,18 @@ impl Provider for FileLine {
         Vec::from_iter(catalog.find("File", &spec.path.to_string_lossy()).map(Relation::require))
     }
 
-    fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {
-        Some(spec.path.display().to_string())
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        file::sharing(&spec.path, host)
     }
 
-    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Rc<Snapshot>> {
-        Snapshot::read(&specs[0].path, host)
+    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<SharedFile> {
+        file::open(&specs[0].path, host)
     }
 
-    fn plan(&self, spec: &Spec, file: &Rc<Snapshot>, _: &Reader) -> Result<Plan<Self::Step>> {
-        let lines = &file.document.lines;
-        let equal: Vec<_> = (0..lines.len()).filter(|number| spec.is_line(&lines[*number])).collect();
-        let mut matches = spec.find(spec.matching.as_ref(), &file.document)?;
+    fn plan(&self, spec: &Spec, file: &SharedFile, _: &Reader) -> Result<Plan<Self::Step>> {
+        let mut equal = spec.line.as_ref().map(|line| Clues::of_text(line).candidates(file)).unwrap_or_default();
+        equal.retain(|number| spec.is_line(file.document().line(*number)));
+        let mut matches = spec.find(spec.matching.as_ref(), file)?;
         if spec.ensure == Ensure::Absent {
             let allowed = if spec.match_for_absence { spec.allow_several(&matches) } else { Ok(()) };
             let edits: Vec<_> =
@@ -204,7 +209,7 @@ impl Provider for FileLine {
             let changes = Vec::from_iter((!edits.is_empty()).then(Change::removed));
             return Ok(Plan::of(changes, allowed.map(|()| file.patch(edits))));
         }
-        matches.retain(|number| equal.binary_search(number).is_err());
+        matches.retain(|number| !spec.is_line(file.document().line(*number)));
         let is_met = match (matches.is_empty(), equal.is_empty()) {
             (true, true) => !spec.append,
             (false, true) => !spec.replace,
@@ -223,7 +228,7 @@ impl Provider for FileLine {
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let spec = Spec { ensure: Ensure::Absent, ..self.parse(resource)? };
-        let is_there = matches!(self.plan(&spec, &Snapshot::read(&spec.path, host)?, host)?, Plan::Change(..));
+        let is_there = matches!(self.plan(&spec, &file::open(&spec.path, host)?, host)?, Plan::Change(..));
         Ok(Params::default().with("ensure", if is_there { "present" } else { "absent" }))
     }
 

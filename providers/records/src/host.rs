@@ -5,7 +5,7 @@ use std::net::Ipv6Addr;
 use anyhow::{Result, ensure};
 use ragent_api::{Attribute, Change, Params, Resource, Schema};
 
-use crate::lines::{Document, readable};
+use crate::lines::readable;
 use crate::property::{ONE_LINE, Property, is_number, is_one_line, is_one_word, list, text_of, texts_of};
 use crate::table::{Format, Record};
 
@@ -41,7 +41,7 @@ impl Format for Hosts {
         Ok(properties.into_iter().flatten().collect())
     }
 
-    fn read(document: &Document) -> Vec<Record> {
+    fn read(lines: &[(usize, &str)]) -> Vec<Record> {
         let record = |(number, text): (usize, &str)| {
             let (entry, comment) = text.split_once('#').unwrap_or((text, ""));
             let mut words = entry.split_ascii_whitespace();
@@ -53,7 +53,7 @@ impl Format for Hosts {
             }
             Some(Record { name: name.to_owned(), lines: vec![number], values })
         };
-        document.numbered().filter_map(record).collect()
+        lines.iter().copied().filter_map(record).collect()
     }
 
     fn print(name: &str, values: &Params) -> Result<String> {

@@ -1,6 +1,6 @@
 //! Providers that edit records inside shared files.
 //!
-//! Each reads a [`file::Snapshot`], plans [`lines::Edit`]s to the lines of its own record, and leaves the rest alone.
+//! Each opens a [`shared::SharedFile`], plans [`lines::Edit`]s to the lines of its own record, and leaves the rest alone.
 
 mod cron;
 mod file;
@@ -13,6 +13,9 @@ mod mount;
 #[doc(hidden)]
 pub mod parsers;
 mod property;
+mod records;
+mod search;
+mod shared;
 mod ssh;
 mod table;
 mod yumrepo;

@@ -3,7 +3,6 @@
 use anyhow::{Result, ensure};
 use ragent_api::{Attribute, Params, Resource, Schema};
 
-use crate::lines::Document;
 use crate::property::{ONE_LINE, Property, is_one_line, list, text_of, texts_of};
 use crate::table::{Format, Record};
 
@@ -38,9 +37,9 @@ impl Format for Aliases {
     }
 
     /// A line that starts with whitespace continues the entry above it.
-    fn read(document: &Document) -> Vec<Record> {
+    fn read(lines: &[(usize, &str)]) -> Vec<Record> {
         let mut entries: Vec<(Vec<usize>, String)> = Vec::new();
-        for (number, text) in document.numbered() {
+        for (number, text) in lines.iter().copied() {
             match entries.last_mut() {
                 _ if text.trim_ascii().is_empty() || text.trim_ascii().starts_with('#') => {}
                 Some((lines, entry)) if text.starts_with([' ', '\t']) => {
@@ -63,6 +62,10 @@ impl Format for Aliases {
             Some(Record { name: name.trim_ascii().to_owned(), lines, values })
         };
         entries.into_iter().filter_map(record).collect()
+    }
+
+    fn starts_afresh(line: &str) -> bool {
+        !line.starts_with([' ', '\t']) && !line.trim_ascii().is_empty() && !line.trim_ascii().starts_with('#')
     }
 
     fn print(name: &str, values: &Params) -> Result<String> {

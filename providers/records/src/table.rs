@@ -1,15 +1,17 @@
 //! The provider for files that are a table of named records: hosts, aliases and SSH keys.
 
-use std::collections::HashMap;
+use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use ragent_api::{CatalogIndex, Change, Params, Plan, Provider, Reader, Resource, Schema, Value, Writer};
+use ragent_api::{CatalogIndex, Change, Params, Plan, Provider, Reader, Resource, Schema, Sharing, Value, Writer};
 
-use crate::file::{self, Patch, Snapshot, feasible};
-use crate::lines::{Document, Edit};
+use crate::file::{self, feasible};
+use crate::lines::Edit;
 use crate::property::{self, Ensure, Property};
+use crate::records::{Grammar, Records};
+use crate::shared::{Patch, SharedFile};
 
 pub struct Record {
     pub name: String,
@@ -28,7 +30,13 @@ pub trait Format: 'static {
     /// Validates a resource. The properties are in the order of Puppet's events.
     fn properties(resource: &Resource) -> Result<Vec<Property>>;
 
-    fn read(document: &Document) -> Vec<Record>;
+    /// See [`Grammar::read`].
+    fn read(lines: &[(usize, &str)]) -> Vec<Record>;
+
+    /// Whether the line has no bearing on the record above it.
+    fn starts_afresh(_line: &str) -> bool {
+        true
+    }
 
     fn print(name: &str, values: &Params) -> Result<String>;
 
@@ -69,39 +77,63 @@ impl Wanted {
     fn line<'a, F: Format>(&self, mut values: Params, set: impl IntoIterator<Item = &'a Property>) -> Result<String> {
         set.into_iter().for_each(|property| F::set(property, &mut values));
         let line = F::print(&self.name, &values)?;
-        let read = F::read(&Document::parse(&crate::lines::encode(&line)));
+        let read = F::read(&[(0, &line)]);
         let is_faithful = matches!(&read[..], [record] if record.name == self.name && self.is_met::<F>(record));
         ensure!(is_faithful, "The entry would not read back as written: its name or a value holds a separator");
         Ok(line)
     }
 }
 
-pub struct Table {
-    pub file: Rc<Snapshot>,
-    pub records: Vec<Record>,
-    by_name: HashMap<String, Vec<usize>>,
-}
+pub struct Rows<F>(PhantomData<F>);
 
-impl Table {
-    pub fn new<F: Format>(file: Rc<Snapshot>) -> Self {
-        let records = F::read(&file.document);
-        let mut by_name = HashMap::<_, Vec<_>>::new();
-        for (position, record) in records.iter().enumerate() {
-            by_name.entry(record.name.clone()).or_default().push(position);
-        }
-        Self { file, records, by_name }
+impl<F: Format> Grammar for Rows<F> {
+    type Record = Record;
+
+    fn read(lines: &[(usize, &str)]) -> Vec<Record> {
+        F::read(lines)
     }
 
-    fn read<F: Format>(path: &Path, host: &Reader) -> Result<Self> {
-        Snapshot::read(path, host).map(Self::new::<F>)
+    fn name(record: &Record) -> String {
+        record.name.clone()
+    }
+
+    fn lines(record: &Record) -> Vec<usize> {
+        record.lines.clone()
+    }
+
+    fn is_boundary(_: &str, below: &str) -> bool {
+        F::starts_afresh(below)
+    }
+}
+
+pub struct Table<F: Format> {
+    pub file: SharedFile,
+    records: Rc<Records<Rows<F>>>,
+}
+
+impl<F: Format> Table<F> {
+    pub fn new(file: SharedFile) -> Self {
+        Self { records: Records::of(&file), file }
+    }
+
+    fn read(path: &Path, host: &Reader) -> Result<Self> {
+        file::open(path, host).map(Self::new)
+    }
+
+    pub fn all(&self) -> Vec<&Record> {
+        self.records.all(&self.file.document())
     }
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Record> {
-        self.by_name.get(name).into_iter().flatten().map(|position| &self.records[*position])
+        self.records.named(name)
+    }
+
+    fn patch(&self, edits: Vec<Edit>) -> Patch {
+        self.file.patch(edits).with_backup()
     }
 
     /// The record that a resource manages: among equals the last, as in Puppet.
-    pub fn find<F: Format>(&self, wanted: &Wanted) -> Option<&Record> {
+    pub fn find(&self, wanted: &Wanted) -> Option<&Record> {
         self.named(&wanted.name).max_by_key(|record| {
             let likeness = wanted.properties.iter().map(|property| F::likeness(property, &record.values)).max();
             (wanted.is_met::<F>(record), likeness)
@@ -110,16 +142,16 @@ impl Table {
 
     pub fn removal<'a>(&self, records: impl Iterator<Item = &'a Record>) -> Plan<Result<Patch>> {
         let edits: Vec<_> = records.flat_map(|record| &record.lines).copied().map(Edit::Remove).collect();
-        if edits.is_empty() { Plan::InSync } else { Plan::Change(vec![Change::removed()], Ok(self.file.patch(edits))) }
+        if edits.is_empty() { Plan::InSync } else { Plan::Change(vec![Change::removed()], Ok(self.patch(edits))) }
     }
 
-    pub fn plan<F: Format>(&self, wanted: &Wanted) -> Plan<Result<Patch>> {
-        match (wanted.ensure, self.find::<F>(wanted)) {
+    pub fn plan(&self, wanted: &Wanted) -> Plan<Result<Patch>> {
+        match (wanted.ensure, self.find(wanted)) {
             (Some(Ensure::Absent), _) => self.removal(self.named(&wanted.name)),
             (None, None) => Plan::InSync,
             (Some(Ensure::Present), None) => {
                 let line = wanted.line::<F>(Params::default(), &wanted.properties);
-                let patch = line.map(|line| self.file.patch(vec![self.file.document.append(line)]));
+                let patch = line.map(|line| self.patch(vec![Edit::append(line)]));
                 Plan::Change(vec![Change::created()], patch)
             }
             (_, Some(record)) => {
@@ -130,7 +162,7 @@ impl Table {
                 }
                 let patch = wanted.line::<F>(record.values.clone(), set).map(|line| {
                     let continued = record.lines[1..].iter().copied().map(Edit::Remove);
-                    self.file.patch(continued.chain([Edit::Replace(record.lines[0], line)]).collect())
+                    self.patch(continued.chain([Edit::Replace(record.lines[0], line)]).collect())
                 });
                 Plan::Change(changes, patch)
             }
@@ -159,7 +191,7 @@ const PURGED: &str = "purged_record";
 
 impl<F: Format> Provider for TableProvider<F> {
     type Spec = Spec;
-    type State = Table;
+    type State = Table<F>;
     type Step = Result<Patch>;
 
     fn schema(&self) -> &'static Schema {
@@ -182,36 +214,28 @@ impl<F: Format> Provider for TableProvider<F> {
         file::claims(host, |_| Ok(vec![file::target(&resource.params, F::DEFAULT_TARGET)?]))
     }
 
-    fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {
-        Some(spec.target.display().to_string())
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        file::sharing(&spec.target, host)
     }
 
-    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Table> {
-        Table::read::<F>(&specs[0].target, host)
+    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Table<F>> {
+        Table::<F>::read(&specs[0].target, host)
     }
 
-    fn plan(&self, spec: &Spec, table: &Table, _: &Reader) -> Result<Plan<Self::Step>> {
-        Ok(table.plan::<F>(&spec.wanted))
+    fn plan(&self, spec: &Spec, table: &Table<F>, _: &Reader) -> Result<Plan<Self::Step>> {
+        Ok(table.plan(&spec.wanted))
     }
 
     fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
-        self.apply_batch(&[step], host)
-    }
-
-    fn batch_key(&self, step: &Self::Step) -> Option<String> {
-        Some(step.as_ref().ok()?.file.path.display().to_string())
-    }
-
-    fn apply_batch(&self, steps: &[&Self::Step], host: &mut Writer) -> Result<()> {
-        Patch::merge(steps.iter().map(|step| feasible(step)))?.back_up_and_write(host)
+        feasible(step)?.write(host)
     }
 
     /// As in Puppet, only the default file is listed, so no other is ever purged.
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
-        let table = Table::read::<F>(Path::new(F::DEFAULT_TARGET), host)?;
+        let table = Table::<F>::read(Path::new(F::DEFAULT_TARGET), host)?;
         let is_first = |record: &&Record| table.named(&record.name).next().is_some_and(|it| it.lines == record.lines);
         let instance = |record: &Record| Resource::new(F::SCHEMA.kind, &record.name, table.describe(Some(record)));
-        Ok(table.records.iter().filter(is_first).map(instance).collect())
+        Ok(table.all().into_iter().filter(is_first).map(instance).collect())
     }
 
     fn purge(&self, instance: &Resource, catalog: &CatalogIndex) -> Option<Resource> {
@@ -222,8 +246,8 @@ impl<F: Format> Provider for TableProvider<F> {
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let spec = self.parse(resource)?;
-        let table = Table::read::<F>(&spec.target, host)?;
-        Ok(table.describe(table.find::<F>(&spec.wanted)))
+        let table = Table::<F>::read(&spec.target, host)?;
+        Ok(table.describe(table.find(&spec.wanted)))
     }
 
     fn desired(&self, _: &Resource, spec: &Spec, _: &Reader) -> Vec<(&'static str, Value)> {

@@ -41,14 +41,15 @@ pub fn authorized_keys(input: &Input) {
 }
 
 pub fn lines(input: &Input) {
-    assert_eq!(Document::parse(input.body).print([]).unwrap(), input.body);
+    assert_eq!(Document::parse(input.body).print(), input.body);
     edit(input, "File_line", &[("line", "own=1"), ("match", "^own=")]);
 }
 
 /// A job that is written again is the same job.
 pub fn crontabs(input: &Input) {
-    for line in jobs(&Document::parse(input.body)).iter().map(|job| job_line(&job.values)).filter(|it| it.is_ascii()) {
-        let again = jobs(&Document::parse(format!("\n{line}\n").as_bytes()));
+    let jobs_in = |bytes: &[u8]| jobs(&Vec::from_iter(Document::parse(bytes).numbered()));
+    for line in jobs_in(input.body).iter().map(|job| job_line(&job.values)).filter(|it| it.is_ascii()) {
+        let again = jobs_in(format!("\n{line}\n").as_bytes());
         assert_eq!(Vec::from_iter(again.iter().map(|job| job_line(&job.values))), [line]);
     }
 }
@@ -85,6 +86,12 @@ fn converge(input: &Input, kind: &'static str, given: Given, registry: &Registry
         assert_eq!(written, input.body);
         return None;
     }
-    assert!(matches!(plan(), Ok(Plan::InSync)), "a second run would change it again");
+    assert!(matches!(plan(), Ok(Plan::InSync)), "the same run would change it again");
+    let next_run = Host::new(HostSettings::default(), None);
+    let state = provider.prefetch(&[&spec], next_run.reader()).unwrap();
+    assert!(
+        matches!(provider.plan(&spec, &state, next_run.reader()), Ok(Plan::InSync)),
+        "a second run would change it again"
+    );
     Some(written)
 }

@@ -116,7 +116,11 @@ impl<'run> Walk<'run> {
         }
     }
 
-    pub(super) fn flush_batch(&mut self) {
+    /// Returns whether there was one.
+    pub(super) fn flush_batch(&mut self) -> bool {
+        if self.batch.members.is_empty() {
+            return false;
+        }
         let Batch { members, postponed, .. } = std::mem::take(&mut self.batch);
         let attempt = self.attempt_together(&members);
         for member in members {
@@ -126,11 +130,12 @@ impl<'run> Walk<'run> {
         for node in postponed {
             self.visit(node, false);
         }
+        true
     }
 
     pub(super) fn attempt_together(&mut self, members: &[Member]) -> Attempt {
         let (count, started) = (u32::try_from(members.len()).ok().filter(|count| *count > 1)?, Instant::now());
-        members.iter().for_each(|member| self.foresee_debts(member.task.position, &member.changes));
+        self.foresee_debts_of_all(members.iter().map(|member| (member.task.position, &member.changes[..])));
         Some((self.apply_together(members), started.elapsed() / count))
     }
 

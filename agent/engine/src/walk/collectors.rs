@@ -29,6 +29,7 @@ struct Upstream {
     /// The nodes that have not had their turn.
     pending: HashSet<NodeIndex>,
     failures: Vec<FailureSet>,
+    has_unsaved_edits: bool,
 }
 
 impl Walk<'_> {
@@ -41,7 +42,12 @@ impl Walk<'_> {
             return false;
         }
         self.flush_batch();
-        let Upstream { mut pending, failures } = self.upstream_of(&member.collects, node);
+        let mut upstream = self.upstream_of(&member.collects, node);
+        if upstream.has_unsaved_edits {
+            self.save_edits();
+            upstream = self.upstream_of(&member.collects, node);
+        }
+        let Upstream { mut pending, failures, .. } = upstream;
         self.add_failures(node, failures);
         self.remove_descendants(node, &mut pending);
         let is_inert = |other: NodeIndex| {
@@ -67,6 +73,7 @@ impl Walk<'_> {
         while let Some(node) = unseen.pop() {
             if self.is_released[node.index()] {
                 upstream.failures.extend(self.failures[node.index()]);
+                upstream.has_unsaved_edits |= self.edits.holds(node);
             } else if node != collector && upstream.pending.insert(node) {
                 unseen.extend(self.graph.dag.neighbors_directed(node, Incoming));
             }

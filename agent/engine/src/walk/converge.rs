@@ -5,11 +5,14 @@ use std::time::Instant;
 
 use petgraph::graph::NodeIndex;
 use ragent_api::log::Level;
-use ragent_api::{AnyProvider, AnySpec, AnyStep, Change, Plan, stop};
+use ragent_api::{AnyProvider, AnySpec, AnyStep, Change, Conflict, Plan, stop};
 
 use super::record::Outcome;
 use super::{Record, Signals, Walk};
 use crate::guard::guarded;
+
+/// How often a change is planned again because another program has edited its file meanwhile.
+const MOST_CONFLICTS: u32 = 100;
 
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
@@ -53,6 +56,10 @@ impl<'run> Walk<'run> {
 
     /// The only place, beside batches and refreshes, where a provider is lent a writer.
     pub(super) fn carry_out(&mut self, task: Task, record: &mut Record, plan: Plan<AnyStep>) {
+        self.carry_out_within(task, record, plan, MOST_CONFLICTS);
+    }
+
+    fn carry_out_within(&mut self, task: Task, record: &mut Record, plan: Plan<AnyStep>, conflicts_left: u32) {
         let Plan::Change(mut changes, step) = plan else { return };
         record.show_diffs(self.model.resource(task.position), &changes, self.host.reader().settings().show_diff);
         if self.is_noop(task.position) {
@@ -65,6 +72,11 @@ impl<'run> Walk<'run> {
         let mut writer = self.host.writer();
         let result = guarded(|| task.provider.apply(&step, &mut writer));
         record.spend(started.elapsed());
+        if conflicts_left > 0 && !stop::requested() && result.as_ref().is_err_and(|error| error.is::<Conflict>()) {
+            drop((writer, step));
+            let plan = self.plan(task, record);
+            return self.carry_out_within(task, record, plan, conflicts_left - 1);
+        }
         for (property, message) in writer.reworded() {
             changes
                 .iter_mut()

@@ -38,12 +38,20 @@ impl Walk<'_> {
 
     /// Call this before a resource is changed or refreshed.
     pub(super) fn foresee_debts(&mut self, position: usize, changes: &[Change]) {
+        self.foresee_debts_of_all([(position, changes)]);
+    }
+
+    /// One wait for the disk serves all.
+    pub(super) fn foresee_debts_of_all<'a>(&mut self, all: impl IntoIterator<Item = (usize, &'a [Change])>) {
         let mut followed = std::mem::take(&mut self.followed.foreseen);
-        let mut owed = self.subscribers(position, &mut followed);
-        self.followed.foreseen = followed;
-        if changes.iter().any(|change| change.refreshes_self) {
-            owed.push(self.model.index[position].to_string());
+        let mut owed = Vec::new();
+        for (position, changes) in all {
+            owed.extend(self.subscribers(position, &mut followed));
+            if changes.iter().any(|change| change.refreshes_self) {
+                owed.push(self.model.index[position].to_string());
+            }
         }
+        self.followed.foreseen = followed;
         if !owed.is_empty() {
             self.memory.owed.foresee(owed);
         }

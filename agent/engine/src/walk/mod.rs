@@ -6,6 +6,7 @@ mod children;
 mod collectors;
 mod converge;
 mod debts;
+mod edits;
 mod record;
 mod signals;
 mod states;
@@ -41,6 +42,7 @@ struct Walk<'run> {
     states: states::States,
     batch: batch::Batch<'run>,
     collectors: collectors::Collectors,
+    edits: edits::Edits<'run>,
     followed: debts::Followed,
     ready: BinaryHeap<Reverse<(usize, NodeIndex)>>,
     /// By node: how many of its predecessors have not had their turn.
@@ -78,6 +80,7 @@ pub fn walk(
         states: states::States::new(model.members.len()),
         batch: batch::Batch::default(),
         collectors: collectors::Collectors::default(),
+        edits: edits::Edits::default(),
         followed: debts::Followed::default(),
         ready: BinaryHeap::new(),
         waiting_for,
@@ -134,7 +137,7 @@ impl<'run> Walk<'run> {
             while let Some(Reverse((_, node))) = self.ready.pop() {
                 if self.park_collector(node) {
                     continue;
-                } else if self.try_to_join_batch(node) || self.visit(node, true) {
+                } else if self.try_to_hold(node) || self.try_to_join_batch(node) || self.visit(node, true) {
                     self.release(node);
                     progressed = true;
                 } else {
@@ -142,6 +145,7 @@ impl<'run> Walk<'run> {
                 }
             }
             self.flush_batch();
+            self.save_edits();
             if unusable.is_empty() && !self.hurry_a_collector() {
                 return;
             }

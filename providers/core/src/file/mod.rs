@@ -143,6 +143,8 @@ impl Provider for Files {
             && options.backup == backup::Backup::None
             && options.rare.as_ref().is_none_or(|rare| rare.validation.is_none())
             && !names_accounts(place.path())
+            && options.owner.iter().all(|name| matches!(host.uid(name), Ok(Some(_))))
+            && options.group.iter().all(|name| matches!(host.gid(name), Ok(Some(_))))
             && place.path().file_name().is_some_and(|name| !host.has_unsaved_edits_at(name))
             && host.lstat(place).is_ok_and(|stat| match stat.map(|stat| stat.kind) {
                 None | Some(FileKind::File) => true,

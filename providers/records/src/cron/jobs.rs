@@ -2,8 +2,9 @@
 
 use ragent_api::{Params, Value};
 
-use crate::lines::{Document, first_word};
+use crate::lines::{first_word, readable};
 use crate::property::{text_of, texts_of};
+use crate::records::Grammar;
 
 /// In the order of a line.
 pub const TIME_FIELDS: [&str; 5] = ["minute", "hour", "monthday", "month", "weekday"];
@@ -30,9 +31,36 @@ pub fn is_setting(text: &str) -> bool {
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
-pub fn read(document: &Document) -> Vec<Job> {
+pub struct Jobs;
+
+impl Grammar for Jobs {
+    type Record = Job;
+
+    fn read(lines: &[(usize, &str)]) -> Vec<Job> {
+        read(lines)
+    }
+
+    fn name(job: &Job) -> String {
+        job.name.as_ref().map_or_else(|| unnamed(&text_of(&job.values, "command")), |(name, _)| name.clone())
+    }
+
+    fn lines(job: &Job) -> Vec<usize> {
+        job.lines().collect()
+    }
+
+    fn is_boundary(above: &str, _: &str) -> bool {
+        !read(&[(0, above)]).is_empty()
+    }
+}
+
+/// What jobs without a name are found by. No name holds a newline.
+pub fn unnamed(command: &str) -> String {
+    format!("\n{}", readable(command))
+}
+
+pub fn read(lines: &[(usize, &str)]) -> Vec<Job> {
     let (mut jobs, mut name, mut settings) = (Vec::new(), None, Vec::new());
-    for (line, text) in document.numbered() {
+    for &(line, text) in lines {
         if let Some(comment) = text.trim_ascii_start().strip_prefix('#') {
             if let Some((_, given)) = comment.split_once(NAME_MARK) {
                 (name, settings) = (Some((given.trim_ascii().to_owned(), line)), Vec::new());
@@ -41,12 +69,13 @@ pub fn read(document: &Document) -> Vec<Job> {
                 (name, settings) = (None, Vec::new());
             }
         } else if is_setting(text) {
-            settings.extend(name.is_some().then_some(line));
+            settings.extend(name.is_some().then_some((line, text)));
         } else if let Some(mut values) = parse_job(text) {
             if !settings.is_empty() {
-                values.set("environment", Vec::from_iter(settings.iter().map(|line| document.text(*line))));
+                values.set("environment", Vec::from_iter(settings.iter().map(|(_, text)| *text)));
             }
-            jobs.push(Job { line, name: name.take(), environment_lines: std::mem::take(&mut settings), values });
+            let environment_lines = settings.drain(..).map(|(line, _)| line).collect();
+            jobs.push(Job { line, name: name.take(), environment_lines, values });
         }
     }
     jobs

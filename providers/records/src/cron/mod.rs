@@ -9,16 +9,18 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use jobs::{Job, TIME_FIELDS, job_line, name_line};
+use jobs::{Job, Jobs, TIME_FIELDS, job_line, name_line};
 use ragent_api::log::Level;
 use ragent_api::{
-    CatalogIndex, Change, Disturbance, Params, Plan, Provider, Reader, Relation, Resource, Schema, Stamp, Value, Writer,
+    CatalogIndex, Change, Params, Plan, Provider, Reader, Relation, Resource, Schema, Sharing, Value, Writer,
 };
 use spec::{PURGED_JOB, SCHEMA, Spec};
 
-use crate::file::{Patch, Snapshot, feasible};
+use crate::file::feasible;
 use crate::lines::{Edit, readable};
 use crate::property::{self, Ensure, Property, text_of, texts_of};
+use crate::records::Records;
+use crate::shared::{Patch, SharedFile};
 
 /// Starts the title of a job that has no name.
 const UNNAMED: &str = "unmanaged:";
@@ -26,35 +28,39 @@ const UNNAMED: &str = "unmanaged:";
 pub struct Cron;
 
 pub struct Crontab {
-    file: Rc<Snapshot>,
-    jobs: Vec<Job>,
-    /// Spares a process when other resources have changed the host.
-    spool: Option<(PathBuf, Stamp)>,
+    file: SharedFile,
+    jobs: Rc<Records<Jobs>>,
 }
 
 impl Crontab {
     fn read(user: &str, host: &Reader) -> Result<Self> {
-        let spool = crontab::spool_file(user, host).and_then(|path| Some((path.clone(), host.stamp(path).ok()?)));
-        let file = crontab::read(user, host)?;
-        Ok(Self { jobs: jobs::read(&file.document), file, spool })
+        let file = crontab::open(user, host)?;
+        Ok(Self { jobs: Records::of(&file), file })
+    }
+
+    /// Only jobs without a name.
+    fn with_command(&self, command: &str) -> impl Iterator<Item = &Job> + use<'_> {
+        self.jobs.named(&jobs::unnamed(command))
     }
 
     /// The jobs that a resource stands for. It manages the last.
     fn matching(&self, spec: &Spec) -> Vec<&Job> {
         if let Some(line) = &spec.purged_job {
+            let purged = jobs::read(&[(0, line)]);
+            let alike = purged.iter().flat_map(|job| self.with_command(&text_of(&job.values, "command")));
             // Only one, since another resource may have adopted its twin.
-            let is_meant = |job: &&Job| job.name.is_none() && readable(&job_line(&job.values)) == *line;
-            return Vec::from_iter(self.jobs.iter().rfind(is_meant));
+            let is_meant = |job: &&Job| readable(&job_line(&job.values)) == *line;
+            return Vec::from_iter(alike.filter(is_meant).last());
         }
-        let is_named = |job: &&Job| job.name.as_ref().is_some_and(|(name, _)| *name == spec.name);
-        let named: Vec<_> = self.jobs.iter().filter(is_named).collect();
-        if named.is_empty() { Vec::from_iter(self.jobs.iter().find(|job| spec.adopts(job))) } else { named }
+        let named = Vec::from_iter(self.jobs.named(&spec.name));
+        let adopted = || self.with_command(&spec.command()?).find(|job| spec.adopts(job));
+        if named.is_empty() { Vec::from_iter(adopted()) } else { named }
     }
 
     fn creation(&self, spec: &Spec) -> Result<Patch> {
         let job = updated_line(Params::default(), spec.properties.iter())?;
         let lines = [name_line(&spec.name)].into_iter().chain(spec.environment.iter().flatten().cloned()).chain([job]);
-        Ok(self.file.patch(lines.map(|line| self.file.document.append(line)).collect()))
+        Ok(self.file.patch(lines.map(Edit::append).collect()))
     }
 
     fn update(&self, spec: &Spec, job: &Job) -> Plan<Result<Patch>> {
@@ -150,17 +156,12 @@ impl Provider for Cron {
         Vec::from_iter(user.filter(|_| names_user).map(Relation::require))
     }
 
-    fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {
-        Some(spec.user.clone())
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        crontab::open(&spec.user, host).map_or(Sharing::Unknown, |file| file.sharing())
     }
 
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Crontab> {
         Crontab::read(&specs[0].user, host)
-    }
-
-    fn is_current(&self, crontab: &Crontab, _: Disturbance, host: &Reader) -> bool {
-        let is_same = |(path, stamp): &(PathBuf, Stamp)| host.stamp(path).is_ok_and(|now| stamp.still_matches(&now));
-        crontab.file.bytes.is_some() && crontab.spool.as_ref().is_some_and(is_same)
     }
 
     fn plan(&self, spec: &Spec, crontab: &Crontab, _: &Reader) -> Result<Plan<Self::Step>> {
@@ -177,15 +178,7 @@ impl Provider for Cron {
     }
 
     fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
-        self.apply_batch(&[step], host)
-    }
-
-    fn batch_key(&self, step: &Self::Step) -> Option<String> {
-        Some(step.as_ref().ok()?.file.path.display().to_string())
-    }
-
-    fn apply_batch(&self, steps: &[&Self::Step], host: &mut Writer) -> Result<()> {
-        crontab::write(&Patch::merge(steps.iter().map(|step| feasible(step)))?, host)
+        feasible(step)?.write(host)
     }
 
     /// A job without a name is listed under the resource that adopts it, or else as Puppet names it.
@@ -204,13 +197,11 @@ impl Provider for Cron {
             for (title, spec) in declared.get(&user).into_iter().flatten() {
                 let jobs = match spec {
                     Ok(spec) => crontab.matching(spec),
-                    Err(command) => {
-                        crontab.jobs.iter().filter(|it| text_of(&it.values, "command") == *command).collect()
-                    }
+                    Err(command) => crontab.with_command(command).collect(),
                 };
                 adopted.extend(jobs.into_iter().map(|job| (job.line, title)));
             }
-            for job in &crontab.jobs {
+            for job in crontab.jobs.all(&crontab.file.document()) {
                 let known = job.name.as_ref().map(|(name, _)| name).or(adopted.get(&job.line).copied());
                 let title = known.cloned().unwrap_or_else(|| {
                     unnamed += 1;

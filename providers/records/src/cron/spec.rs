@@ -83,15 +83,18 @@ impl Spec {
         if let Some(field) = TIME_FIELDS.into_iter().find(|field| is_set("special") && is_set(field)) {
             bail!("{resource} cannot specify both a special schedule and a value for {field}");
         }
-        let environment = list(params, "environment", "settings such as NAME=value, one to an item", |it| {
-            it == "absent" || is_one_line(it) && is_setting(it)
+        let environment = list(params, "environment", "settings such as NAME=value", |item| {
+            item == "absent" || settings_in(item).all(|line| is_one_line(line) && is_setting(line))
         })?;
+        let settings = |items: Vec<String>| {
+            items.iter().filter(|it| *it != "absent").flat_map(|it| settings_in(it)).map(str::to_owned).collect()
+        };
         Ok(Self {
             name,
             ensure: Ensure::of(resource, &SCHEMA)?,
             user: owner(params)?,
             properties,
-            environment: environment.map(|settings| settings.into_iter().filter(|it| it != "absent").collect()),
+            environment: environment.map(settings),
             purged_job: params.text(PURGED_JOB)?,
         })
     }
@@ -106,6 +109,11 @@ impl Spec {
             && self.command() == Some(text_of(&job.values, "command"))
             && self.properties.iter().all(|property| property.holds(&job.values))
     }
+}
+
+/// An item may hold several, one to a line. Blank lines and comments between them set nothing.
+fn settings_in(item: &str) -> impl Iterator<Item = &str> {
+    item.lines().filter(|line| !line.trim_ascii().is_empty() && !line.trim_ascii().starts_with('#'))
 }
 
 /// `names` stand for the numbers of `range`, from its start.

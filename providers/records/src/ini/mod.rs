@@ -1,5 +1,6 @@
 //! `ini_setting` and `ini_subsetting`, from the inifile module.
 
+mod index;
 mod place;
 mod setting;
 mod subsetting;

@@ -7,9 +7,10 @@ use ragent_api::checksum::Algorithm;
 use ragent_api::{Change, Params, Reader, Value};
 
 use super::syntax::{Dialect, Section};
-use crate::file::{self, Snapshot};
-use crate::lines::readable;
+use crate::file;
+use crate::lines::{Edit, readable};
 use crate::property::{Ensure, ONE_LINE, is_one_line, one_line};
+use crate::shared::{Patch, SharedFile};
 
 const REDACTED: &str = "[redacted sensitive information]";
 
@@ -61,8 +62,19 @@ impl Place {
         })
     }
 
-    pub fn section<'a>(&'a self, file: &'a Snapshot) -> Section<'a> {
-        Section::find(&file.document, &self.dialect, &self.section)
+    pub fn section<'a>(&'a self, file: &'a SharedFile) -> Section<'a> {
+        Section::find(file, &self.dialect, &self.section)
+    }
+
+    /// As in the module, a new file has the mode that the umask leaves.
+    pub fn patch(file: &SharedFile, edits: Vec<Edit>, host: &Reader) -> Patch {
+        let patch = file.patch(edits);
+        if file.exists() { patch } else { patch.with_new_mode(0o666 & !host.umask()) }
+    }
+
+    /// A value that its own resource hides is kept out of the whole file's diff too.
+    pub fn writes_secret(params: &Params) -> bool {
+        !params.sensitive_names().is_empty() || Self::parse(params).is_ok_and(|place| place.shown != Shown::Plain)
     }
 
     /// The change of a value that is there, if it differs.

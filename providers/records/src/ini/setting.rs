@@ -1,16 +1,16 @@
 //! `ini_setting`: one setting, or one section, of an INI file.
 
 use std::path::PathBuf;
-use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use ragent_api::{
-    Attribute, CatalogIndex, Change, Params, Plan, Provider, Reader, Relation, Resource, Schema, Value, Writer,
+    Attribute, CatalogIndex, Change, Params, Plan, Provider, Reader, Relation, Resource, Schema, Sharing, Value, Writer,
 };
 
 use super::place::Place;
-use crate::file::{self, Patch, Snapshot, feasible};
+use crate::file::{self, feasible};
 use crate::property::Ensure;
+use crate::shared::{Patch, SharedFile};
 
 const SCHEMA: Schema = Schema {
     kind: "Ini_setting",
@@ -43,7 +43,7 @@ pub struct Spec {
     refresh_only: bool,
 }
 
-fn converge(spec: &Spec, file: &Rc<Snapshot>, host: &Reader) -> Plan<Result<Patch>> {
+fn converge(spec: &Spec, file: &SharedFile, host: &Reader) -> Plan<Result<Patch>> {
     let (place, section) = (&spec.place, spec.place.section(file));
     let (change, edits) = match (place.ensure, &place.setting) {
         (Ensure::Absent, setting) => {
@@ -59,12 +59,12 @@ fn converge(spec: &Spec, file: &Rc<Snapshot>, host: &Reader) -> Plan<Result<Patc
             (change, section.set(key, place.value.as_deref().unwrap_or_default()))
         }
     };
-    Plan::of(Vec::from_iter(change), edits.map(|edits| file.patch(edits)))
+    Plan::of(Vec::from_iter(change), edits.map(|edits| Place::patch(file, edits, host)))
 }
 
 impl Provider for IniSetting {
     type Spec = Spec;
-    type State = Rc<Snapshot>;
+    type State = SharedFile;
     type Step = Result<Patch>;
 
     fn schema(&self) -> &'static Schema {
@@ -90,19 +90,23 @@ impl Provider for IniSetting {
         Vec::from_iter(folder.map(Relation::require))
     }
 
-    fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {
-        Some(spec.place.path.display().to_string())
+    fn writes_secret(&self, resource: &Resource) -> bool {
+        Place::writes_secret(&resource.params)
     }
 
-    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Rc<Snapshot>> {
-        Snapshot::read(&specs[0].place.path, host)
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        if spec.refresh_only { Sharing::Unknown } else { file::sharing(&spec.place.path, host) }
     }
 
-    fn plan(&self, spec: &Spec, file: &Rc<Snapshot>, host: &Reader) -> Result<Plan<Self::Step>> {
+    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<SharedFile> {
+        file::open(&specs[0].place.path, host)
+    }
+
+    fn plan(&self, spec: &Spec, file: &SharedFile, host: &Reader) -> Result<Plan<Self::Step>> {
         Ok(if spec.refresh_only { Plan::InSync } else { converge(spec, file, host) })
     }
 
-    fn refresh(&self, spec: &Spec, file: &Rc<Snapshot>, _: &[Change], host: &Reader) -> Result<Option<Self::Step>> {
+    fn refresh(&self, spec: &Spec, file: &SharedFile, _: &[Change], host: &Reader) -> Result<Option<Self::Step>> {
         Ok(match converge(spec, file, host) {
             Plan::Change(_, step) if spec.refresh_only => Some(step),
             _ => None,
@@ -115,7 +119,7 @@ impl Provider for IniSetting {
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let place = Place::parse(&resource.params)?;
-        let file = Snapshot::read(&place.path, host)?;
+        let file = file::open(&place.path, host)?;
         let section = place.section(&file);
         Ok(place.describe(place.setting.as_ref().map_or(section.exists().then_some(""), |key| section.value(key))))
     }

@@ -1,14 +1,14 @@
 //! `ini_subsetting`: one item of a setting whose value is a list, such as `-Xmx` in `JAVA_ARGS`.
 
 use std::path::PathBuf;
-use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::{Attribute, Change, Params, Plan, Provider, Reader, Resource, Schema, Value, Writer};
+use ragent_api::{Attribute, Change, Params, Plan, Provider, Reader, Resource, Schema, Sharing, Value, Writer};
 
 use super::place::Place;
-use crate::file::{self, Patch, Snapshot, feasible};
+use crate::file::{self, feasible};
 use crate::property::{Ensure, one_line};
+use crate::shared::{Patch, SharedFile};
 
 const SCHEMA: Schema = Schema {
     kind: "Ini_subsetting",
@@ -96,7 +96,7 @@ impl Spec {
 
 impl Provider for IniSubsetting {
     type Spec = Spec;
-    type State = Rc<Snapshot>;
+    type State = SharedFile;
     type Step = Result<Patch>;
 
     fn schema(&self) -> &'static Schema {
@@ -134,15 +134,19 @@ impl Provider for IniSubsetting {
         file::claims(host, |_| file::absolute(&resource.params, "path").map(Vec::from_iter))
     }
 
-    fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {
-        Some(spec.place.path.display().to_string())
+    fn writes_secret(&self, resource: &Resource) -> bool {
+        Place::writes_secret(&resource.params)
     }
 
-    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Rc<Snapshot>> {
-        Snapshot::read(&specs[0].place.path, host)
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        file::sharing(&spec.place.path, host)
     }
 
-    fn plan(&self, spec: &Spec, file: &Rc<Snapshot>, host: &Reader) -> Result<Plan<Self::Step>> {
+    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<SharedFile> {
+        file::open(&specs[0].place.path, host)
+    }
+
+    fn plan(&self, spec: &Spec, file: &SharedFile, host: &Reader) -> Result<Plan<Self::Step>> {
         let (section, item) = (spec.place.section(file), spec.item());
         let (quote, mut items) = spec.items(section.value(&spec.setting).unwrap_or_default());
         let is_own = |item: &str| spec.value_in(item, &spec.name).is_some();
@@ -164,7 +168,7 @@ impl Provider for IniSubsetting {
         let list = format!("{quote}{}{quote}", items.join(&spec.separator));
         let is_spent = list.is_empty() && spec.delete_if_empty;
         let edits = if is_spent { Ok(section.remove(&spec.setting)) } else { section.set(&spec.setting, &list) };
-        Ok(Plan::of(Vec::from_iter(change), edits.map(|edits| file.patch(edits))))
+        Ok(Plan::of(Vec::from_iter(change), edits.map(|edits| Place::patch(file, edits, host))))
     }
 
     fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
@@ -173,8 +177,9 @@ impl Provider for IniSubsetting {
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let spec = self.parse(resource)?;
-        let file = Snapshot::read(&spec.place.path, host)?;
-        let (_, items) = spec.items(spec.place.section(&file).value(&spec.setting).unwrap_or_default());
+        let file = file::open(&spec.place.path, host)?;
+        let section = spec.place.section(&file);
+        let (_, items) = spec.items(section.value(&spec.setting).unwrap_or_default());
         Ok(spec.place.describe(items.iter().find_map(|item| spec.value_in(item, &spec.name))))
     }
 

@@ -1,11 +1,15 @@
 //! Sections and settings of an INI file, in the dialect that a resource describes.
 
-use std::ops::Range;
+use std::cell::Ref;
+use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 
-use crate::lines::{Document, Edit};
+use super::index::{Contents, SectionLines};
+use crate::lines::{Document, END, Edit};
+use crate::shared::SharedFile;
 
+#[derive(Clone)]
 pub struct Dialect {
     pub separator: String,
     pub section_prefix: String,
@@ -14,16 +18,16 @@ pub struct Dialect {
     pub indent_width: Option<usize>,
 }
 
-struct Setting<'a> {
-    indent: usize,
-    key: &'a str,
+pub struct Setting<'a> {
+    pub indent: usize,
+    pub key: &'a str,
     /// The line up to the value.
     lead: &'a str,
     value: &'a str,
 }
 
 impl Dialect {
-    fn heading<'a>(&self, text: &'a str) -> Option<&'a str> {
+    pub fn heading<'a>(&self, text: &'a str) -> Option<&'a str> {
         let rest = text.trim_ascii().strip_prefix(&self.section_prefix)?;
         let before_comment = || {
             let mut ends = rest.match_indices(&self.section_suffix).filter(|(_, suffix)| !suffix.is_empty());
@@ -34,7 +38,12 @@ impl Dialect {
         commented.or_else(|| rest.strip_suffix(&self.section_suffix))
     }
 
-    fn setting<'a>(&self, text: &'a str) -> Option<Setting<'a>> {
+    /// A setting that is commented out.
+    pub fn example<'a>(&self, text: &'a str) -> Option<Setting<'a>> {
+        self.setting(text.trim_ascii_start().strip_prefix(['#', ';'])?.trim_start_matches(['#', ';']))
+    }
+
+    pub fn setting<'a>(&self, text: &'a str) -> Option<Setting<'a>> {
         let body = text.trim_ascii_start();
         let first = body.chars().next().filter(|c| !"#;".contains(*c))?.len_utf8();
         let (key, after) = match self.separator.trim_ascii() {
@@ -52,53 +61,55 @@ impl Dialect {
 /// The lines of all sections with one name. The nameless section is what precedes the first heading.
 pub struct Section<'a> {
     dialect: &'a Dialect,
-    document: &'a Document,
+    document: Ref<'a, Document>,
     name: &'a str,
-    /// The lines below each heading.
-    bodies: Vec<Range<usize>>,
+    contents: Rc<Contents>,
 }
 
 impl<'a> Section<'a> {
-    pub fn find(document: &'a Document, dialect: &'a Dialect, name: &'a str) -> Self {
-        let (mut bodies, mut start) = (Vec::new(), name.is_empty().then_some(0));
-        for (number, text) in document.numbered() {
-            if let Some(heading) = dialect.heading(text) {
-                bodies.extend(start.map(|start| start..number));
-                start = (heading == name && !name.is_empty()).then_some(number + 1);
-            }
-        }
-        bodies.extend(start.map(|start| start..document.lines.len()));
-        Self { dialect, document, name, bodies }
+    pub fn find(file: &'a SharedFile, dialect: &'a Dialect, name: &'a str) -> Self {
+        let variant = [&*dialect.separator, &dialect.section_prefix, &dialect.section_suffix].join("\n");
+        let contents = file.index(&variant, || Contents::new(dialect.clone()));
+        Self { dialect, document: file.document(), name, contents }
+    }
+
+    fn lines(&self) -> Option<&SectionLines> {
+        self.contents.section(self.name)
+    }
+
+    fn headings(&self) -> &[usize] {
+        self.lines().map_or(&[], |lines| &lines.headings)
     }
 
     pub fn exists(&self) -> bool {
-        !self.bodies.is_empty()
+        self.name.is_empty() || !self.headings().is_empty()
     }
 
-    fn lines(&self) -> impl Iterator<Item = (usize, &'a str)> {
-        self.bodies.iter().cloned().flatten().map(|number| (number, self.document.text(number)))
+    fn settings(&self, key: &str) -> impl Iterator<Item = (usize, Setting<'_>)> {
+        let numbers = self.lines().and_then(|lines| lines.settings.get(key)).into_iter().flatten();
+        numbers.filter_map(|number| Some((*number, self.dialect.setting(self.document.text(*number))?)))
     }
 
-    fn settings(&self) -> impl Iterator<Item = (usize, Setting<'a>)> {
-        self.lines().filter_map(|(number, text)| Some((number, self.dialect.setting(text)?)))
+    /// `None` if the section has no settings.
+    fn least_indent(&self) -> Option<usize> {
+        self.lines()?.indents.keys().next().copied()
     }
 
-    pub fn value(&self, key: &str) -> Option<&'a str> {
-        self.settings().filter(|(_, setting)| setting.key == key).last().map(|(_, setting)| setting.value)
+    pub fn value(&self, key: &str) -> Option<&str> {
+        self.settings(key).last().map(|(_, setting)| setting.value)
     }
 
     /// Adds the section at the end of the file.
     pub fn create(&self) -> Result<Vec<Edit>> {
         let heading = format!("{}{}{}", self.dialect.section_prefix, self.name, self.dialect.section_suffix);
         ensure!(self.dialect.heading(&heading) == Some(self.name), "The section's name would not read back as written");
-        let gap = (!self.document.lines.is_empty()).then(String::new);
-        Ok(gap.into_iter().chain([heading]).map(|line| self.document.append(line)).collect())
+        let gap = (!self.document.is_empty()).then(String::new);
+        Ok(gap.into_iter().chain([heading]).map(Edit::append).collect())
     }
 
     /// Removes the headings, unless there are settings below them.
     pub fn remove_if_empty(&self) -> Vec<Edit> {
-        let is_empty = !self.name.is_empty() && self.settings().next().is_none();
-        self.bodies.iter().filter(|_| is_empty).map(|body| Edit::Remove(body.start - 1)).collect()
+        self.headings().iter().filter(|_| self.least_indent().is_none()).copied().map(Edit::Remove).collect()
     }
 
     /// A line that is read back as this setting, and as nothing else.
@@ -119,24 +130,22 @@ impl<'a> Section<'a> {
             Ok(Edit::Replace(number, self.line(&format!("{}{separator}", old.lead), key, value)?))
         };
         if self.value(key).is_some() {
-            return self.settings().filter(|(_, setting)| setting.key == key).map(replace).collect();
+            return self.settings(key).map(replace).collect();
         }
-        let width = self.dialect.indent_width.or_else(|| self.settings().map(|(_, setting)| setting.indent).min());
+        let width = self.dialect.indent_width.or_else(|| self.least_indent());
         let indent = self.dialect.indent_char.repeat(width.unwrap_or(0));
         let line = self.line(&format!("{indent}{key}{}", self.dialect.separator), key, value)?;
-        let Some(body) = self.bodies.last() else {
-            return Ok([self.create()?, vec![self.document.append(line)]].concat());
-        };
-        let is_commented_out = |text: &str| {
-            let uncommented =
-                text.trim_ascii_start().strip_prefix(['#', ';']).map(|it| it.trim_start_matches(['#', ';']));
-            uncommented.and_then(|text| self.dialect.setting(text)).is_some_and(|setting| setting.key == key)
-        };
-        let example = self.lines().find(|(_, text)| is_commented_out(text)).map(|(number, _)| number);
-        let last = body.clone().rfind(|number| !self.document.text(*number).trim_ascii().is_empty());
-        let at = example.or(last).map_or(body.start, |above| above + 1);
-        let gap = (body.end == 0 && !self.document.lines.is_empty()).then(String::new);
-        Ok([line].into_iter().chain(gap).map(|line| Edit::Insert(at, line)).collect())
+        if !self.exists() {
+            return Ok([self.create()?, vec![Edit::append(line)]].concat());
+        }
+        let mut above = self.contents.last_line_under(self.headings().last().copied().unwrap_or(END), &self.document);
+        let gap = (above == END && !self.document.is_empty()).then(String::new);
+        while above != END && self.document.text(above).trim_ascii().is_empty() {
+            above = self.document.previous(above);
+        }
+        let example = self.lines().and_then(|lines| lines.examples.get(key)?.first().copied());
+        let before = self.document.next(example.unwrap_or(above));
+        Ok([line].into_iter().chain(gap).map(|line| Edit::Insert(before, line)).collect())
     }
 
     /// What a name that stands alone needs before a value. Only a separator of whitespace can be missing.
@@ -146,18 +155,35 @@ impl<'a> Section<'a> {
 
     /// Removes a setting, and a heading that is left with no line at all.
     pub fn remove(&self, key: &str) -> Vec<Edit> {
-        let lines: Vec<_> = self.settings().filter(|(_, setting)| setting.key == key).map(|(line, _)| line).collect();
-        let is_emptied = |body: &&Range<usize>| !body.is_empty() && (*body).clone().all(|line| lines.contains(&line));
-        let headings = self.bodies.iter().filter(|_| !self.name.is_empty()).filter(is_emptied).map(|it| it.start - 1);
-        headings.chain(lines.iter().copied()).map(Edit::Remove).collect()
+        let lines = Vec::from_iter(self.settings(key).map(|(line, _)| line));
+        let is_emptied = |heading: &usize| {
+            let below = self.document.below(*heading).map(|(line, _)| line);
+            below.take_while(|line| self.contents.heading_of(*line) == *heading).all(|line| lines.contains(&line))
+        };
+        let mut headings = Vec::from_iter(lines.iter().map(|line| self.contents.heading_of(*line)));
+        headings.dedup();
+        headings.retain(|heading| *heading != END && is_emptied(heading));
+        headings.into_iter().chain(lines).map(Edit::Remove).collect()
     }
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::file::Plain;
+    use crate::lines::tests::edited;
+
+    pub fn usual_dialect() -> Dialect {
+        Dialect {
+            separator: " = ".into(),
+            section_prefix: "[".into(),
+            section_suffix: "]".into(),
+            indent_char: " ".into(),
+            indent_width: None,
+        }
+    }
 
     proptest! {
         #![proptest_config(crate::lines::tests::seeded())]
@@ -167,20 +193,15 @@ mod tests {
             text in r"((\[[st]\]| ?[ab] ?= ?[12]?|[#;] ?a=0|é|)\r?\n){0,10}(b=1)?",
             name in "[st]?",
         ) {
-            let dialect = Dialect {
-                separator: " = ".into(),
-                section_prefix: "[".into(),
-                section_suffix: "]".into(),
-                indent_char: " ".into(),
-                indent_width: None,
-            };
-            let before = Document::parse(text.as_bytes());
+            let dialect = usual_dialect();
+            let before = SharedFile::detached(Some(text.clone().into_bytes()), Plain);
             let section = Section::find(&before, &dialect, &name);
             for (edits, expected) in [(section.set("a", "9").unwrap(), Some("9")), (section.remove("a"), None)] {
-                let after = Document::parse(&before.print(&edits).unwrap());
+                let after = SharedFile::detached(Some(edited(text.as_bytes(), &edits)), Plain);
                 for (other, key) in ["", "s", "t"].into_iter().flat_map(|other| [(other, "a"), (other, "b")]) {
-                    let value = |document| Section::find(document, &dialect, other).value(key);
-                    prop_assert_eq!(value(&after), if (other, key) == (&name, "a") { expected } else { value(&before) });
+                    let value = |file| Section::find(file, &dialect, other).value(key).map(str::to_owned);
+                    let is_edited = (other, key) == (&name, "a");
+                    prop_assert_eq!(value(&after), if is_edited { expected.map(str::to_owned) } else { value(&before) });
                 }
             }
         }

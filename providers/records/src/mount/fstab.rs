@@ -1,13 +1,16 @@
 //! Entries of fstab(5), read as mount(8) reads them.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use ragent_api::{Params, Reader};
+use ragent_api::{Epoch, Params, Reader};
 
-use crate::lines::{Document, decode, encode};
+use crate::lines::{decode, encode};
 use crate::property::{required, text_of};
+use crate::records::Grammar;
 
 const FIELDS: [&str; 6] = ["device", "name", "fstype", "options", "dump", "pass"];
 
@@ -60,8 +63,22 @@ impl Entry {
     }
 }
 
-pub fn entries(document: &Document) -> impl Iterator<Item = Entry> {
-    document.numbered().filter_map(|(line, text)| Entry::parse(line, text))
+pub struct Entries;
+
+impl Grammar for Entries {
+    type Record = Entry;
+
+    fn read(lines: &[(usize, &str)]) -> Vec<Entry> {
+        lines.iter().filter_map(|(line, text)| Entry::parse(*line, text)).collect()
+    }
+
+    fn name(entry: &Entry) -> String {
+        entry.point.clone()
+    }
+
+    fn lines(entry: &Entry) -> Vec<usize> {
+        vec![entry.line]
+    }
 }
 
 /// A mount point without escapes, and without doubled or trailing slashes.
@@ -95,10 +112,19 @@ pub fn unescape(field: &str) -> String {
     }
 }
 
-/// The points at which something is mounted now.
-pub fn live_points(host: &Reader) -> Result<HashSet<String>> {
+#[derive(Default)]
+struct LivePoints(RefCell<Option<(Epoch, Rc<HashSet<String>>)>>);
+
+/// The points at which something is mounted. They are read again after each command.
+pub fn live_points(host: &Reader) -> Result<Rc<HashSet<String>>> {
+    let known = host.cache::<LivePoints>();
+    if let Some((_, points)) = known.0.borrow().as_ref().filter(|(read, _)| !host.epoch().ran_commands_since(*read)) {
+        return Ok(Rc::clone(points));
+    }
     let table = host.read("/proc/self/mountinfo")?.context("Could not tell what is mounted: /proc is missing")?;
-    Ok(decode(&table).lines().filter_map(|line| line.split(' ').nth(4)).map(unescape).collect())
+    let points = Rc::new(decode(&table).lines().filter_map(|line| line.split(' ').nth(4)).map(unescape).collect());
+    known.0.replace(Some((host.epoch(), Rc::clone(&points))));
+    Ok(points)
 }
 
 #[cfg(test)]
@@ -116,8 +142,9 @@ mod tests {
             for (name, value) in FIELDS.into_iter().zip([&device, &point, "xfs", "ro", "0", "2"]) {
                 entry.set(name, value);
             }
-            let document = Document::parse(entry.print().unwrap().as_bytes());
-            let read: Vec<_> = entries(&document).map(|entry| (entry.values(), entry.point)).collect();
+            let document = crate::lines::Document::parse(entry.print().unwrap().as_bytes());
+            let entries = Entries::read(&Vec::from_iter(document.numbered()));
+            let read: Vec<_> = entries.into_iter().map(|entry| (entry.values(), entry.point)).collect();
             prop_assert_eq!(read.len(), 1);
             prop_assert_eq!((text_of(&read[0].0, "device"), &read[0].1), (device, &point));
             prop_assert_eq!(text_of(&read[0].0, "pass"), "2");

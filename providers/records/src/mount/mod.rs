@@ -10,23 +10,25 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use fstab::{Entry, mount_point, unescape};
+use fstab::{Entries, Entry, mount_point, unescape};
 use ragent_api::log::Level;
 use ragent_api::{
-    CatalogIndex, Change, Command, Params, Plan, Provider, Reader, Relation, Resource, Schema, Value, Writer,
+    CatalogIndex, Change, Command, Params, Plan, Provider, Reader, Relation, Resource, Schema, Sharing, Value, Writer,
 };
 use spec::{FSTAB, SCHEMA, Spec, Status};
 
-use crate::file::{self, Patch, Snapshot, feasible};
+use crate::file::{self, feasible};
 use crate::lines::{Edit, encode};
 use crate::property::{self, Property, text_of};
+use crate::records::Records;
+use crate::shared::{Patch, SharedFile};
 
 pub struct Mount;
 
 pub struct Tables {
-    file: Rc<Snapshot>,
-    entries: BTreeMap<String, Vec<Entry>>,
-    live: HashSet<String>,
+    file: SharedFile,
+    entries: Rc<Records<Entries>>,
+    live: Rc<HashSet<String>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,22 +53,19 @@ fn holds(property: &Property, entry: &Entry) -> bool {
 
 impl Tables {
     fn read(target: &Path, host: &Reader) -> Result<Self> {
-        let (file, mut entries) = (Snapshot::read(target, host)?, BTreeMap::<_, Vec<_>>::new());
-        for entry in fstab::entries(&file.document) {
-            entries.entry(entry.point.clone()).or_default().push(entry);
-        }
-        Ok(Self { file, entries, live: fstab::live_points(host)? })
+        let file = file::open(target, host)?;
+        Ok(Self { entries: Records::of(&file), file, live: fstab::live_points(host)? })
+    }
+
+    fn lists(&self, point: &str) -> bool {
+        self.entries.named(point).next().is_some()
     }
 
     /// Swap areas share the name `none`, so one that is to go is told from the others by its device.
     fn named<'a>(&'a self, spec: &'a Spec) -> impl Iterator<Item = &'a Entry> {
         let by_device = spec.ensure == Some(Status::Absent) && !spec.point.starts_with('/');
         let device = spec.property("device").filter(|_| by_device);
-        self.entries
-            .get(&spec.point)
-            .into_iter()
-            .flatten()
-            .filter(move |entry| device.is_none_or(|it| holds(it, entry)))
+        self.entries.named(&spec.point).filter(move |entry| device.is_none_or(|it| holds(it, entry)))
     }
 
     fn find<'a>(&'a self, spec: &'a Spec) -> Option<&'a Entry> {
@@ -78,7 +77,7 @@ impl Tables {
         // The kernel lists a mount under its real path. A mere link to somebody else's mount is not ours to unmount.
         let is_live_through_link = || {
             let real = host.canonical(&spec.point).ok().flatten().and_then(|real| real.to_str().map(str::to_owned));
-            real.is_some_and(|real| self.live.contains(&real) && !self.entries.contains_key(&real))
+            real.is_some_and(|real| self.live.contains(&real) && !self.lists(&real))
         };
         let follows = spec.point.starts_with('/') && (is_listed || spec.ensure == Some(Status::Mounted));
         match (is_listed, self.live.contains(&spec.point) || follows && is_live_through_link()) {
@@ -90,7 +89,7 @@ impl Tables {
     }
 
     fn step(&self, spec: &Spec, edits: Result<Vec<Edit>>, action: Option<Action>) -> Step {
-        Step { point: spec.point.clone(), patch: edits.map(|edits| self.file.patch(edits)), action }
+        Step { point: spec.point.clone(), patch: edits.map(|edits| self.file.patch(edits).with_backup()), action }
     }
 
     /// The edit that gives the entry the properties which it lacks, or adds it.
@@ -105,7 +104,7 @@ impl Tables {
         }
         lacking.iter().for_each(|property| entry.set(property.name, &property.text()));
         let line = entry.print()?;
-        Ok(vec![if found.is_some() { Edit::Replace(entry.line, line) } else { self.file.document.append(line) }])
+        Ok(vec![if found.is_some() { Edit::Replace(entry.line, line) } else { Edit::append(line) }])
     }
 
     fn describe(&self, entry: Option<&Entry>, status: Status) -> Params {
@@ -196,8 +195,10 @@ impl Provider for Mount {
         above.map(Relation::require).chain(beneath.into_iter().map(Relation::before)).collect()
     }
 
-    fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {
-        Some(spec.target.display().to_string())
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        let is_live = || Tables::read(&spec.target, host).map(|tables| tables.status(spec, host).is_live());
+        let only_edits = spec.ensure != Some(Status::Mounted) && matches!(is_live(), Ok(false));
+        if only_edits { file::sharing(&spec.target, host) } else { Sharing::Unknown }
     }
 
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Tables> {
@@ -245,36 +246,35 @@ impl Provider for Mount {
         if step.action == Some(Action::Unmount) {
             step.run("umount", &[], host)?;
         }
-        patch.back_up_and_write(host)?;
+        let remounts = matches!(step.action, Some(Action::Remount | Action::UnmountAndMount));
+        let before =
+            (remounts && patch.file.exists() && !patch.edits.is_empty()).then(|| patch.file.document().print());
+        patch.write(host)?;
         match step.action {
             None | Some(Action::Unmount) => Ok(()),
             Some(Action::Mount) => step.run("mount", &[], host),
             Some(Action::Remount | Action::UnmountAndMount) => {
                 let remounted = step.remount(host);
                 // With the new options in fstab, the next run would find the mount in sync.
-                if let (Err(error), Some(before), false) = (&remounted, &patch.file.bytes, patch.edits.is_empty()) {
-                    let written = Snapshot::new(&patch.file.path, Some(patch.content()?));
-                    written.write(before, host).with_context(|| format!("{error:#}; the old entry is not restored"))?;
+                if let (Err(error), Some(before)) = (&remounted, &before) {
+                    patch
+                        .file
+                        .restore(before, host)
+                        .with_context(|| format!("{error:#}; the old entry is not restored"))?;
                 }
                 remounted
             }
         }
     }
 
-    fn batch_key(&self, step: &Step) -> Option<String> {
-        Some(step.patch.as_ref().ok().filter(|_| step.action.is_none())?.file.path.display().to_string())
-    }
-
-    fn apply_batch(&self, steps: &[&Step], host: &mut Writer) -> Result<()> {
-        Patch::merge(steps.iter().map(|step| feasible(&step.patch)))?.back_up_and_write(host)
-    }
-
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let tables = Tables::read(Path::new(FSTAB), host)?;
-        let listed = tables.entries.iter().map(|(point, entries)| {
-            (point, entries.last(), if tables.live.contains(point) { Status::Mounted } else { Status::Unmounted })
+        let entries = tables.entries.all(&tables.file.document());
+        let by_point = BTreeMap::from_iter(entries.into_iter().map(|entry| (&entry.point, entry)));
+        let listed = by_point.into_iter().map(|(point, entry)| {
+            (point, Some(entry), if tables.live.contains(point) { Status::Mounted } else { Status::Unmounted })
         });
-        let ghosts = tables.live.iter().filter(|point| !tables.entries.contains_key(*point));
+        let ghosts = tables.live.iter().filter(|point| !tables.lists(point));
         let mut found: Vec<_> = listed.chain(ghosts.map(|point| (point, None, Status::Ghost))).collect();
         // Those beneath come first, so that a purge unmounts them first.
         found.sort_by(|one, other| other.0.cmp(one.0));

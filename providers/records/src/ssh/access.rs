@@ -1,15 +1,14 @@
 //! Whose rights a key file is read and written with. Root never follows a path that a user could have redirected.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::Uid;
-use ragent_api::{Attributes, FileKind, Place, Reader, User, Writer};
+use ragent_api::{Attributes, FileKind, Place, Reader, Sharing, User, Writer};
 
 use super::key_lines::KeyLines;
-use crate::file::{Patch, Snapshot};
+use crate::file::Plain;
+use crate::shared::{Rewrite, SharedFile, Store};
 use crate::table::Format;
 
 #[derive(Clone, Debug)]
@@ -32,32 +31,54 @@ impl Access {
         self.user.as_ref().map_or(Ok(None), |name| host.user(name))
     }
 
-    pub fn read(&self, host: &Reader) -> Result<Rc<Snapshot>> {
-        let Some(path) = self.path(host)? else { return Ok(Snapshot::new(Path::new(""), None)) };
-        match self.account(host)? {
-            Some(user) if !is_trusted(&path, host, LINK_DEPTH) => {
-                let _as_user = host.act_as(&user)?;
-                Snapshot::read(&path, host).with_context(|| format!("As user {}", user.name))
-            }
-            _ => Snapshot::read(&path, host),
-        }
+    pub fn open(&self, host: &Reader) -> Result<SharedFile> {
+        let Some(path) = self.path(host)? else { return Ok(SharedFile::detached(None, self.clone())) };
+        let real = self.reading(&path, host, || host.follow(&path))?;
+        SharedFile::open(&path, real, self.clone(), host)
     }
 
-    pub fn write(&self, patch: &Patch, host: &mut Writer) -> Result<()> {
+    pub fn sharing(&self, host: &Reader) -> Sharing {
+        let file = self.open(host).ok().filter(|_| matches!(self.account(host), Ok(Some(_))));
+        file.map_or(Sharing::Unknown, |file| file.sharing())
+    }
+
+    fn reading<T>(&self, path: &Path, host: &Reader, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        match self.account(host)? {
+            Some(user) if !is_trusted(path, host, LINK_DEPTH) => {
+                let _as_user = host.act_as(&user)?;
+                read().with_context(|| format!("As user {}", user.name))
+            }
+            _ => read(),
+        }
+    }
+}
+
+impl Store for Access {
+    fn access(&self) -> String {
+        format!("{self:?}")
+    }
+
+    fn read(&self, real: &Path, host: &Reader) -> Result<Option<Vec<u8>>> {
+        self.reading(&self.path(host)?.unwrap_or_default(), host, || Plain.read(real, host))
+    }
+
+    fn write(&self, real: &Path, content: Rewrite, host: &mut Writer) -> Result<()> {
+        let replace =
+            |attributes: &Attributes, host: &mut Writer| Plain.write(real, Rewrite { attributes, ..content }, host);
         let name = self.user.as_ref().context("Cannot write SSH authorized keys without user")?;
         let user = self.account(host)?.with_context(|| format!("User '{name}' does not exist"))?;
-        let (path, uid) = (&patch.file.path, user.uid.as_raw());
+        let path = &self.path(host)?.unwrap_or_default();
+        let uid = user.uid.as_raw();
         let trusted = is_trusted(path, host, LINK_DEPTH);
         let mut attributes = Attributes { mode: Some(0o600), ..Attributes::default() };
-        patch.file.back_up(host)?;
         if !self.drop_privileges {
             ensure!(trusted, "drop_privileges is false but the target path is not trusted");
             (attributes.owner, attributes.group) = (Some(uid), Some(user.gid.as_raw()));
-            return replace(patch, &attributes, host);
+            return replace(&attributes, host);
         }
         // The user may write this file, but not the folder in which its replacement is made.
         if trusted && host.stat(path)?.is_some_and(|stat| stat.uid == uid) {
-            return replace(patch, &attributes, host);
+            return replace(&attributes, host);
         }
         let groups = host.groups_of(&user)?;
         let as_user = host.act_as(&user)?;
@@ -67,17 +88,8 @@ impl Access {
         let folder = path.parent().filter(|folder| !host.exists(folder)).map(Place::new);
         let private = Attributes { mode: Some(0o700), ..Attributes::default() };
         let created = folder.map_or(Ok(()), |folder| host.create_folder(&folder, &private));
-        created.and_then(|()| replace(patch, &attributes, host)).with_context(|| format!("As user {name}"))
+        created.and_then(|()| replace(&attributes, host)).with_context(|| format!("As user {name}"))
     }
-}
-
-fn replace(patch: &Patch, attributes: &Attributes, host: &mut Writer) -> Result<()> {
-    let place = Place::new(host.follow(&patch.file.path)?);
-    let mut staged = host.stage(&place)?;
-    staged.write_all(&patch.content()?).with_context(|| format!("Could not write {place}"))?;
-    let unchanged = host.read(place.path())? == patch.file.bytes;
-    ensure!(unchanged, "{place} was changed by another program meanwhile, and is left as it is");
-    host.commit(staged, attributes)
 }
 
 const LINK_DEPTH: u8 = 8;

@@ -5,14 +5,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use ragent_api::log::Level;
-use ragent_api::{CatalogIndex, Params, Plan, Provider, Reader, Relation, Resource, Schema, Value, Writer};
+use ragent_api::{CatalogIndex, Params, Plan, Provider, Reader, Relation, Resource, Schema, Sharing, Value, Writer};
 
 use super::access::Access;
 use super::key_lines::KeyLines;
-use crate::file::{self, Patch, feasible};
+use crate::file::{self, feasible};
 use crate::lines::readable;
 use crate::property::{self, Ensure, text_of};
-use crate::table::{Format, Record, Table, Wanted};
+use crate::shared::Patch;
+use crate::table::{self, Format, Record, Wanted};
+
+type Table = table::Table<KeyLines>;
 
 pub struct AuthorizedKey;
 
@@ -27,11 +30,6 @@ pub struct Spec {
     only_key: Option<String>,
 }
 
-pub struct Step {
-    access: Access,
-    patch: Result<Patch>,
-}
-
 fn access(params: &Params) -> Result<Access> {
     let has_target = params.get("target").is_some_and(|target| !target.is_absent());
     let target = if has_target { file::absolute(params, "target")? } else { None };
@@ -43,7 +41,7 @@ fn access(params: &Params) -> Result<Access> {
 impl Provider for AuthorizedKey {
     type Spec = Spec;
     type State = Table;
-    type Step = Step;
+    type Step = Result<Patch>;
 
     fn schema(&self) -> &'static Schema {
         KeyLines::SCHEMA
@@ -74,33 +72,24 @@ impl Provider for AuthorizedKey {
         spec.access.user.iter().filter_map(|user| catalog.find("User", user)).map(Relation::require).collect()
     }
 
-    fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {
-        Some(format!("{:?}", spec.access))
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        spec.access.sharing(host)
     }
 
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Table> {
-        specs[0].access.read(host).map(Table::new::<KeyLines>)
+        specs[0].access.open(host).map(Table::new)
     }
 
-    fn plan(&self, spec: &Spec, table: &Table, _: &Reader) -> Result<Plan<Step>> {
+    fn plan(&self, spec: &Spec, table: &Table, _: &Reader) -> Result<Plan<Self::Step>> {
         let plan = match &spec.only_key {
             Some(key) => table.removal(table.named(&spec.wanted.name).filter(|record| key_of(record) == *key)),
-            None => table.plan::<KeyLines>(&spec.wanted),
+            None => table.plan(&spec.wanted),
         };
-        Ok(plan.map(|patch| Step { access: spec.access.clone(), patch }))
+        Ok(plan)
     }
 
-    fn apply(&self, step: &Step, host: &mut Writer) -> Result<()> {
-        self.apply_batch(&[step], host)
-    }
-
-    fn batch_key(&self, step: &Step) -> Option<String> {
-        step.patch.is_ok().then(|| format!("{:?}", step.access))
-    }
-
-    fn apply_batch(&self, steps: &[&Step], host: &mut Writer) -> Result<()> {
-        let patch = Patch::merge(steps.iter().map(|step| feasible(&step.patch)))?;
-        steps[0].access.write(&patch, host)
+    fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
+        feasible(step)?.write(host)
     }
 
     /// As in Puppet, there is no default file to list. Users purge their own keys.
@@ -111,7 +100,7 @@ impl Provider for AuthorizedKey {
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let spec = self.parse(resource)?;
         let table = self.prefetch(&[&spec], host)?;
-        Ok(table.describe(table.find::<KeyLines>(&spec.wanted)))
+        Ok(table.describe(table.find(&spec.wanted)))
     }
 
     fn desired(&self, _: &Resource, spec: &Spec, _: &Reader) -> Vec<(&'static str, Value)> {
@@ -137,15 +126,15 @@ pub fn unmanaged_ssh_keys(
     }
     for path in files {
         let access = Access { user: Some(user.to_owned()), target: Some(path.clone()), drop_privileges: true };
-        let table = match access.read(host) {
-            Ok(file) => Table::new::<KeyLines>(file),
+        let table = match access.open(host) {
+            Ok(file) => Table::new(file),
             Err(error) => {
                 host.log(Level::Warning, format_args!("Could not purge SSH keys: {error:#}"));
                 continue;
             }
         };
         let (shown, mut seen, mut unnamed) = (path.to_string_lossy(), HashSet::new(), 0);
-        for record in table.records.iter().filter(|record| !is_managed(record, &table, catalog, host)) {
+        for record in table.all().into_iter().filter(|record| !is_managed(record, &table, catalog, host)) {
             unnamed += usize::from(record.name.is_empty());
             if !seen.insert((&record.name, key_of(record))) {
                 continue;
@@ -174,7 +163,7 @@ fn is_managed(record: &Record, table: &Table, catalog: &CatalogIndex, host: &Rea
     let is_here = path.is_some_and(|path| path == table.file.path || resolved(&path) == resolved(&table.file.path));
     let is_its_line = match spec.wanted.ensure {
         Some(Ensure::Absent) => spec.only_key.is_none_or(|key| key == key_of(record)),
-        _ => table.find::<KeyLines>(&spec.wanted).is_some_and(|kept| key_of(kept) == key_of(record)),
+        _ => table.find(&spec.wanted).is_some_and(|kept| key_of(kept) == key_of(record)),
     };
     is_here && spec.wanted.name == record.name && is_its_line
 }

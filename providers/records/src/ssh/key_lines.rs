@@ -1,10 +1,11 @@
 //! The lines of an authorized_keys file. A record's name is the key's comment.
 
 use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ragent_api::{Attribute, Change, Params, Resource, Schema, Value};
 
-use super::{EXPECTED_TYPE, full_type, is_key_type};
-use crate::lines::{Document, first_word};
+use super::{EXPECTED_TYPE, full_type, is_key_type, type_in_file};
+use crate::lines::first_word;
 use crate::property::{ONE_WORD, Property, is_one_line, is_one_word, list, required, texts_of};
 use crate::table::{Format, Record};
 
@@ -50,15 +51,15 @@ impl Format for KeyLines {
         Ok(properties.into_iter().flatten().collect())
     }
 
-    fn read(document: &Document) -> Vec<Record> {
+    fn read(lines: &[(usize, &str)]) -> Vec<Record> {
         let record = |(number, text): (usize, &str)| {
             let (options, rest) = split_options(text.trim_ascii())?;
-            let (kind, rest) = first_word(rest).filter(|(kind, _)| is_key_type(full_type(kind)))?;
+            let (kind, rest) = first_word(rest)?;
             let (key, comment) = first_word(rest)?;
-            let values = Params::default().with("type", kind).with("key", key).with("options", options);
+            let values = Params::default().with("type", type_in_file(kind)).with("key", key).with("options", options);
             Some(Record { name: comment.to_owned(), lines: vec![number], values })
         };
-        document.numbered().filter_map(record).collect()
+        lines.iter().copied().filter_map(record).collect()
     }
 
     fn print(name: &str, values: &Params) -> Result<String> {
@@ -97,10 +98,20 @@ fn option_length(text: &str) -> Option<usize> {
     (name > 0).then_some(name + 2 + end + 1)
 }
 
+/// A key names its own type, so one of a type that is newer than this list is still known for a key.
+fn starts_with_key(text: &str) -> bool {
+    let Some((kind, rest)) = first_word(text) else { return false };
+    let is_named_by_key = || {
+        let key = first_word(rest).and_then(|(key, _)| BASE64_STANDARD.decode(key).ok()).unwrap_or_default();
+        key.starts_with(&[&(kind.len() as u32).to_be_bytes(), kind.as_bytes()].concat())
+    };
+    is_key_type(full_type(type_in_file(kind))) || is_named_by_key()
+}
+
 /// The options that a line starts with, and the rest from the key's type on.
 fn split_options(line: &str) -> Option<(Vec<&str>, &str)> {
     let (mut options, mut rest) = (Vec::new(), line);
-    while !is_key_type(full_type(first_word(rest)?.0)) {
+    while !starts_with_key(rest) {
         let (option, after) = rest.split_at(option_length(rest)?);
         options.push(option);
         rest = after.trim_start_matches([',', ' ', '\t']);

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use ragent_api::{Attribute, Change, Params, Resource, Schema, Value};
 
-use super::{EXPECTED_TYPE, full_type, is_key_type};
-use crate::lines::{Document, first_word};
+use super::{EXPECTED_TYPE, full_type, is_key_type, type_in_file};
+use crate::lines::first_word;
 use crate::property::{ONE_LINE, Property, is_one_line, is_one_word, list, required, text_of, texts_of};
 use crate::table::{Format, Record};
 
@@ -53,16 +53,16 @@ impl Format for KnownHosts {
     }
 
     /// Lines with a marker (`@revoked`, `@cert-authority`) are no records.
-    fn read(document: &Document) -> Vec<Record> {
+    fn read(lines: &[(usize, &str)]) -> Vec<Record> {
         let record = |(number, text)| {
             let (hosts, rest) = first_word(text).filter(|(hosts, _)| !hosts.starts_with(['#', '@']))?;
             let (kind, key) = first_word(rest)?;
             let mut hosts = hosts.split(',');
-            let name = format!("{}@{kind}", hosts.next()?);
+            let name = format!("{}@{}", hosts.next()?, type_in_file(kind));
             let values = Params::default().with("key", key.trim_ascii()).with("host_aliases", Vec::from_iter(hosts));
             Some(Record { name, lines: vec![number], values })
         };
-        document.numbered().filter_map(record).collect()
+        lines.iter().copied().filter_map(record).collect()
     }
 
     fn print(name: &str, values: &Params) -> Result<String> {

@@ -33,6 +33,17 @@ fn full_type(name: &str) -> &str {
     }
 }
 
+/// The type of a key in a file. sshd also takes the name of a signature algorithm for the type that it signs with.
+fn type_in_file(word: &str) -> &str {
+    match word {
+        "rsa-sha2-256" | "rsa-sha2-512" => "ssh-rsa",
+        "rsa-sha2-256-cert-v01@openssh.com" | "rsa-sha2-512-cert-v01@openssh.com" => "ssh-rsa-cert-v01@openssh.com",
+        "webauthn-sk-ecdsa-sha2-nistp256@openssh.com" => "sk-ecdsa-sha2-nistp256@openssh.com",
+        "webauthn-sk-ecdsa-sha2-nistp256-cert-v01@openssh.com" => "sk-ecdsa-sha2-nistp256-cert-v01@openssh.com",
+        other => other,
+    }
+}
+
 /// Whether this is the full name of a type of key or of certificate.
 fn is_key_type(name: &str) -> bool {
     match name.strip_suffix("-cert-v01@openssh.com") {

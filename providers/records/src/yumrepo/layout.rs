@@ -3,17 +3,22 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ragent_api::{FileKind, Reader};
+use ragent_api::Reader;
 
 use super::repo_file::RepoFile;
 
 const MAIN_FILES: [&str; 2] = ["/etc/yum.conf", "/etc/dnf/dnf.conf"];
 const DEFAULT_FOLDERS: &str = "/etc/distro.repos.d /etc/yum.repos.d /etc/yum/repos.d";
 
+pub fn may_configure_yum(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "repo") || path.ends_with("yum.conf") || path.ends_with("dnf.conf")
+}
+
+#[derive(Clone, Default, PartialEq)]
 pub struct Layout {
-    main: PathBuf,
+    pub main: PathBuf,
     /// Those of `reposdir` that exist. New repositories go to the last, as in Puppet.
-    folders: Vec<PathBuf>,
+    pub folders: Vec<PathBuf>,
 }
 
 impl Layout {
@@ -45,20 +50,5 @@ impl Layout {
         let name = given.file_name().unwrap_or_default().to_string_lossy();
         let name = format!("{}.repo", name.strip_suffix(".repo").unwrap_or(&name));
         folder.map_or_else(|| self.main.clone(), |folder| folder.join(name))
-    }
-
-    /// Every file that yum reads, in its order.
-    pub fn files(&self, host: &Reader) -> Result<Vec<RepoFile>> {
-        let mut files = vec![RepoFile::read(&self.main, host)?];
-        for folder in &self.folders {
-            for name in host.list(folder)?.unwrap_or_default() {
-                let (path, name) = (folder.join(&name), name.to_string_lossy());
-                let is_listed = name.ends_with(".repo") && !name.starts_with('.');
-                if is_listed && host.stat(&path)?.is_some_and(|stat| stat.kind == FileKind::File) {
-                    files.push(RepoFile::read(&path, host)?);
-                }
-            }
-        }
-        Ok(files)
     }
 }

@@ -1,5 +1,6 @@
 //! `yumrepo`: sections of the files that yum and dnf read.
 
+mod directory;
 mod layout;
 mod options;
 mod repo_file;
@@ -9,15 +10,17 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use layout::Layout;
+pub use layout::may_configure_yum;
 use options::{SCHEMA, is_secret, key};
-use ragent_api::{
-    CatalogIndex, Change, FileKind, Params, Place, Plan, Provider, Reader, Resource, Schema, Value, Writer,
-};
+use ragent_api::{CatalogIndex, Change, Params, Plan, Provider, Reader, Resource, Schema, Sharing, Value, Writer};
+#[cfg(test)]
+pub use repo_file::Sections;
 use repo_file::{RepoFile, value_lines};
 
-use crate::file::{self, Patch, Snapshot};
+use crate::file::{self, Plain};
 use crate::lines::{Edit, encode, readable};
 use crate::property::{self, Ensure, Property, is_one_line};
+use crate::shared::{Patch, SharedFile};
 
 pub struct Yumrepo;
 
@@ -30,23 +33,38 @@ pub struct Spec {
 
 pub struct Repositories {
     layout: Layout,
-    /// The target, if there is one; then the files that yum reads, unless the target is none of them.
+    /// The target, if there is one; then yum's other files with the section, unless yum doesn't read the target.
     files: Vec<RepoFile>,
 }
 
 impl Repositories {
-    fn read(target: Option<&str>, host: &Reader) -> Result<Self> {
-        let layout = Layout::read(host)?;
-        let Some(path) = target.map(|target| layout.resolve(target)) else {
-            return Ok(Self { files: layout.files(host)?, layout });
+    fn read(spec: &Spec, host: &Reader) -> Result<Self> {
+        let Some(target) = &spec.target else {
+            return directory::find(Some(&spec.name), host).map(|(layout, files)| Self { layout, files });
         };
-        let mut files = vec![RepoFile::read(&path, host)?];
+        let layout = Layout::read(host)?;
+        let path = layout.resolve(target);
+        let mut files = Vec::new();
         if layout.covers(&path) {
-            let real = host.follow(&path)?;
-            let is_other = |other: &RepoFile| host.follow(&other.file.path).is_ok_and(|other| other != real);
-            files.extend(layout.files(host)?.into_iter().filter(is_other));
+            files = directory::find(Some(&spec.name), host)?.1;
         }
+        let own = RepoFile::read(&path, host)?;
+        files.retain(|other| other.file.real_path() != own.file.real_path());
+        files.insert(0, own);
         Ok(Self { layout, files })
+    }
+
+    /// The files that the resource may edit.
+    fn involved(&self, spec: &Spec, host: &Reader) -> Result<Vec<SharedFile>> {
+        if self.files.is_empty() {
+            return Ok(vec![self.new_home(spec, host)?]);
+        }
+        Ok(self.files.iter().map(|it| it.file.clone()).collect())
+    }
+
+    fn new_home(&self, spec: &Spec, host: &Reader) -> Result<SharedFile> {
+        let path = self.layout.resolve(spec.target.as_deref().unwrap_or(&format!("{}.repo", spec.name)));
+        Ok(RepoFile::read(&path, host)?.file)
     }
 
     /// The files in which the resource's section counts as present. The first is the one that yum uses.
@@ -57,17 +75,13 @@ impl Repositories {
 
     /// Adds the section. One of that name in another file moves here, since yum takes each id once.
     fn creation(&self, spec: &Spec, host: &Reader) -> Result<Vec<Patch>> {
-        let path = self.layout.resolve(spec.target.as_deref().unwrap_or(&format!("{}.repo", spec.name)));
         let elsewhere = self.files.iter().find(|file| file.has(&spec.name));
-        let start = match elsewhere {
-            Some(file) => file.lines(&spec.name).collect::<Vec<_>>().join("\n"),
-            None => format!("[{}]", spec.name),
-        };
-        let draft = RepoFile::new(Snapshot::new(&path, Some(encode(&start))));
+        let start = elsewhere.map_or_else(|| format!("[{}]", spec.name), |file| file.text(&spec.name));
+        let draft = RepoFile::new(SharedFile::detached(Some(encode(&start)), Plain));
         let edits = edits(spec, &draft, spec.properties.iter().filter(|it| !holds(it, spec, &draft)), host);
-        let section = Snapshot::new(&path, Some(draft.file.patch(edits).content()?));
-        let target = Snapshot::read(&path, host)?;
-        let added = target.patch(section.document.numbered().map(|(_, line)| target.document.append(line)).collect());
+        draft.file.patch(edits).edit()?;
+        let lines = draft.file.document().numbered().map(|(_, line)| Edit::append(line)).collect();
+        let added = self.new_home(spec, host)?.patch(lines);
         Ok([added].into_iter().chain(elsewhere.map(|old| old.file.patch(old.remove(&spec.name)))).collect())
     }
 }
@@ -144,24 +158,33 @@ impl Provider for Yumrepo {
     fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
         let (name, target) = (resource.name("name"), target(&resource.params).ok().flatten());
         file::claims(host, |host| {
-            let (layout, own) = (Layout::read(host)?, format!("{name}.repo"));
+            let (layout, files) =
+                directory::find(Some(&name), host).or_else(|_| anyhow::Ok((Layout::read(host)?, Vec::new())))?;
+            let own = format!("{name}.repo");
             let mut paths = vec![layout.resolve(target.as_ref().unwrap_or(&own))];
             if target.is_none() {
                 // The folder may only be made in this run.
                 paths.push(PathBuf::from("/etc/yum.repos.d").join(own));
-                let files = layout.files(host).unwrap_or_default();
-                paths.extend(files.iter().filter(|it| it.has(&name)).map(|it| it.file.path.clone()));
+                paths.extend(files.iter().map(|it| it.file.path.clone()));
             }
             Ok(paths)
         })
     }
 
-    fn scope(&self, spec: &Spec, _: &Reader) -> Option<String> {
-        Some(spec.target.clone().unwrap_or_default())
+    fn writes_secret(&self, Resource { params, .. }: &Resource) -> bool {
+        params.iter().any(|(name, _)| is_secret(name) || params.is_sensitive(name))
+    }
+
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        let involved = Repositories::read(spec, host).and_then(|found| found.involved(spec, host));
+        match involved.as_deref() {
+            Ok([only]) => only.sharing(),
+            _ => Sharing::Unknown,
+        }
     }
 
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Repositories> {
-        Repositories::read(specs[0].target.as_deref(), host)
+        Repositories::read(specs[0], host)
     }
 
     fn plan(&self, spec: &Spec, found: &Repositories, host: &Reader) -> Result<Plan<Vec<Patch>>> {
@@ -171,7 +194,7 @@ impl Provider for Yumrepo {
             (Some(Ensure::Absent), Some(_)) => {
                 // Two names may lead to one file.
                 let mut seen = HashSet::new();
-                let distinct = found.holders(spec).filter(|it| seen.insert(host.follow(&it.file.path).ok()));
+                let distinct = found.holders(spec).filter(|it| seen.insert(it.file.real_path()));
                 Plan::Change(vec![Change::removed()], distinct.map(|it| it.file.patch(it.remove(&spec.name))).collect())
             }
             (_, Some(file)) => {
@@ -191,20 +214,13 @@ impl Provider for Yumrepo {
     }
 
     fn apply(&self, patches: &Vec<Patch>, host: &mut Writer) -> Result<()> {
-        for patch in patches {
-            let (content, place) = (patch.content()?, Place::new(&patch.file.path));
-            let is_spent = content.trim_ascii().is_empty()
-                && !Layout::is_main(place.path())
-                && host.lstat(&place)?.is_some_and(|stat| stat.kind == FileKind::File)
-                && host.read(place.path())? == patch.file.bytes;
-            if is_spent { host.remove_file(&place) } else { patch.file.write(&content, host) }?;
-        }
-        Ok(())
+        patches.iter().try_for_each(|patch| patch.write(host))
     }
 
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
-        let (found, mut seen) = (Repositories::read(None, host)?, HashSet::from(["main"]));
-        let sections = found.files.iter().flat_map(|file| file.names().map(move |name| (name, file)));
+        let (_, files) = directory::find(None, host)?;
+        let mut seen = HashSet::from(["main"]);
+        let sections = files.iter().flat_map(|file| file.names().map(move |name| (name, file)));
         let distinct = sections.filter(|(name, _)| seen.insert(name));
         Ok(distinct.map(|(name, file)| Resource::new(SCHEMA.kind, name, describe(name, file))).collect())
     }

@@ -119,9 +119,15 @@ fn can_be_continued(text: &str) -> bool {
         && !text.lines().skip(1).any(|line| line.trim_ascii().starts_with('['))
 }
 
+/// Plugins add schemes of their own, such as `s3` and `gs`. A URL may also start with a variable.
 fn is_url(text: &str) -> bool {
-    let scheme = text.split_once(':').map(|(scheme, _)| scheme.to_ascii_lowercase());
-    matches!(scheme.as_deref(), Some("file" | "http" | "https" | "ftp"))
+    let is_scheme = |scheme: &str| {
+        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+    };
+    text.starts_with('$')
+        || text.split_once(":/").is_some_and(|(scheme, _)| is_scheme(scheme))
+        || text.starts_with("file:")
 }
 
 impl Kind {
@@ -131,7 +137,7 @@ impl Kind {
             Self::Flag => ["true", "false", "0", "1", "no", "yes"].iter().any(|word| word.eq_ignore_ascii_case(text)),
             Self::Number => is_number(text),
             Self::Integer => is_number(text.strip_prefix('-').unwrap_or(text)),
-            Self::Urls => text.split_ascii_whitespace().all(is_url),
+            Self::Urls => text.split_ascii_whitespace().filter(|word| *word != ",").all(is_url),
             Self::Proxy => text == "_none_" || Self::Urls.accepts(text),
             Self::Amount(suffixes, words) => {
                 words.contains(&text) || is_number(text.strip_suffix(|c| suffixes.contains(c)).unwrap_or(text))
@@ -145,7 +151,7 @@ impl Kind {
             Self::Text => "text in which no further line starts with [".into(),
             Self::Flag => "true, false, 1, 0, yes, no".into(),
             Self::Number | Self::Integer => "a whole number".into(),
-            Self::Urls => "a valid URL (file, http, https or ftp)".into(),
+            Self::Urls => "a valid URL".into(),
             Self::Proxy => "a valid URL, _none_".into(),
             Self::Amount(suffixes, words) => {
                 [&[&*format!("a number with an optional suffix from '{suffixes}'")], words].concat().join(", ")

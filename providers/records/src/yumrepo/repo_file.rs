@@ -1,14 +1,16 @@
 //! The sections and options of a .repo file, yum.conf or dnf.conf.
 
-use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::Result;
-use ragent_api::Reader;
+use anyhow::{Result, ensure};
+use ragent_api::{Conflict, FileKind, Place, Reader, Writer};
 
-use crate::file::Snapshot;
-use crate::lines::Edit;
+use super::layout::Layout;
+use crate::file::Plain;
+use crate::lines::{END, Edit};
+use crate::records::{Grammar, Records};
+use crate::shared::{Rewrite, SharedFile, Store};
 
 struct Setting {
     key: String,
@@ -19,31 +21,38 @@ struct Setting {
     lead: usize,
 }
 
-struct Section {
+pub struct Section {
     name: String,
     /// From the heading to the last option.
-    lines: Range<usize>,
+    lines: Vec<usize>,
     settings: Vec<Setting>,
 }
 
-/// Sections of the same name count as one, as they do for dnf.
-pub struct RepoFile {
-    pub file: Rc<Snapshot>,
-    sections: Vec<Section>,
+impl Section {
+    fn last_line(&self) -> usize {
+        self.lines[self.lines.len() - 1]
+    }
 }
 
-impl RepoFile {
-    pub fn read(path: &Path, host: &Reader) -> Result<Self> {
-        Snapshot::read(path, host).map(Self::new)
-    }
+pub struct Sections;
 
-    pub fn new(file: Rc<Snapshot>) -> Self {
+fn heading(text: &str) -> Option<&str> {
+    Some(text.trim_ascii().strip_prefix('[')?.split_once(']')?.0)
+}
+
+impl Grammar for Sections {
+    type Record = Section;
+
+    fn read(lines: &[(usize, &str)]) -> Vec<Section> {
         let mut sections: Vec<Section> = Vec::new();
-        for (number, text) in file.document.numbered() {
-            if let Some((name, _)) = text.trim_ascii().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-                sections.push(Section { name: name.to_owned(), lines: number..number + 1, settings: Vec::new() });
+        let mut trailing = Vec::new();
+        for &(number, text) in lines {
+            if let Some(name) = heading(text) {
+                sections.push(Section { name: name.to_owned(), lines: vec![number], settings: Vec::new() });
+                trailing.clear();
                 continue;
             }
+            trailing.push(number);
             let is_content = !text.trim_ascii().is_empty() && !text.trim_ascii().starts_with(['#', ';']);
             let Some(section) = sections.last_mut().filter(|_| is_content) else { continue };
             if let Some(setting) = section.settings.last_mut().filter(|_| text.starts_with([' ', '\t'])) {
@@ -57,13 +66,66 @@ impl RepoFile {
                 // An indented line counts even if it is no option: it would continue one that was added above it.
                 continue;
             }
-            section.lines.end = number + 1;
+            section.lines.append(&mut trailing);
         }
-        Self { file, sections }
+        sections
+    }
+
+    fn name(section: &Section) -> String {
+        section.name.clone()
+    }
+
+    fn lines(section: &Section) -> Vec<usize> {
+        section.lines.clone()
+    }
+
+    fn is_boundary(_: &str, below: &str) -> bool {
+        heading(below).is_some()
+    }
+}
+
+struct RepoStore {
+    /// Whether the file is removed once it is blank.
+    is_removable: bool,
+}
+
+impl Store for RepoStore {
+    fn access(&self) -> String {
+        if self.is_removable { "repo file" } else { "lasting repo file" }.into()
+    }
+
+    fn read(&self, path: &Path, host: &Reader) -> Result<Option<Vec<u8>>> {
+        Plain.read(path, host)
+    }
+
+    fn write(&self, path: &Path, content: Rewrite, host: &mut Writer) -> Result<()> {
+        if !self.is_removable || !content.after.trim_ascii().is_empty() {
+            return Plain.write(path, content, host);
+        }
+        ensure!(self.read(path, host)?.as_deref() == content.before, Conflict(path.display().to_string()));
+        host.remove_file(&Place::new(path))
+    }
+}
+
+/// Sections of the same name count as one, as they do for dnf.
+pub struct RepoFile {
+    pub file: SharedFile,
+    sections: Rc<Records<Sections>>,
+}
+
+impl RepoFile {
+    pub fn read(path: &Path, host: &Reader) -> Result<Self> {
+        let is_link = host.lstat(&Place::new(path))?.is_some_and(|stat| stat.kind == FileKind::Link);
+        let store = RepoStore { is_removable: !is_link && !Layout::is_main(path) };
+        SharedFile::open(path, host.follow(path)?, store, host).map(Self::new)
+    }
+
+    pub fn new(file: SharedFile) -> Self {
+        Self { sections: Records::of(&file), file }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.sections.iter().map(|section| section.name.as_str())
+        self.sections.all(&self.file.document()).into_iter().map(|section| section.name.as_str())
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -71,7 +133,7 @@ impl RepoFile {
     }
 
     fn named(&self, name: &str) -> impl Iterator<Item = &Section> {
-        self.sections.iter().filter(move |section| section.name == name)
+        self.sections.named(name)
     }
 
     fn settings(&self, name: &str, key: &str) -> impl Iterator<Item = &Setting> {
@@ -84,15 +146,16 @@ impl RepoFile {
 
     /// Gives an option of an existing section a value, or removes it.
     pub fn set(&self, name: &str, key: &str, value: Option<&str>) -> Vec<Edit> {
+        let document = self.file.document();
         let Some(value) = value else {
             return self.settings(name, key).flat_map(|setting| &setting.lines).copied().map(Edit::Remove).collect();
         };
         let Some(setting) = self.settings(name, key).last() else {
-            let end = self.named(name).last().map_or(0, |section| section.lines.end);
+            let end = self.named(name).last().map_or(END, |section| document.next(section.last_line()));
             return option_lines(&format!("{key}="), value).map(|line| Edit::Insert(end, line)).collect();
         };
         let (first, further) = (setting.lines[0], &setting.lines[1..]);
-        let lines = option_lines(&self.file.document.text(first)[..setting.lead], value);
+        let lines = option_lines(&document.text(first)[..setting.lead], value);
         // Inserting ahead of the old line keeps further lines clear of options that are added after it.
         let mut edits: Vec<_> = lines.map(|line| Edit::Insert(first, line)).collect();
         if let Some(Edit::Insert(_, last)) = edits.pop() {
@@ -103,15 +166,17 @@ impl RepoFile {
     }
 
     /// The lines of a section. Comments after its last option may be about the next one, and are no part of it.
-    pub fn lines(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.named(name).flat_map(|section| section.lines.clone()).map(|number| self.file.document.text(number))
+    pub fn text(&self, name: &str) -> String {
+        let document = self.file.document();
+        Vec::from_iter(self.named(name).flat_map(|section| &section.lines).map(|line| document.text(*line))).join("\n")
     }
 
     /// Removes a section with the blank lines after it.
     pub fn remove(&self, name: &str) -> Vec<Edit> {
+        let document = self.file.document();
         let with_blanks = |section: &Section| {
-            let after = self.file.document.lines[section.lines.end..].iter();
-            section.lines.start..section.lines.end + after.take_while(|it| it.text.trim_ascii().is_empty()).count()
+            let blanks = document.below(section.last_line()).take_while(|(_, text)| text.trim_ascii().is_empty());
+            section.lines.clone().into_iter().chain(blanks.map(|(line, _)| line))
         };
         self.named(name).flat_map(with_blanks).map(Edit::Remove).collect()
     }
