@@ -4,6 +4,7 @@ import pytest
 
 from support.agent import res
 from support.records import HOME, SCRATCH, failed, sandbox
+from support.throwaway import on_every_release
 
 KEYS = f"{HOME}/alice/.ssh/authorized_keys"
 
@@ -110,3 +111,23 @@ def test_purge_ssh_keys_leaves_only_the_keys_managed_in_that_file(box):
     box.apply(*resources).expect(2)
     assert (box / KEYS).read_text() == kept
     box.apply(*resources).expect(0)
+
+
+def test_an_environment_may_be_one_text_of_several_lines(box):
+    box.apply(job(environment="A=1\n\nB=2\n")).expect(2)
+    assert box.crontab("alice") == "# Puppet Name: job\nA=1\nB=2\n* * * * * /bin/job\n"
+    box.apply(job(environment=["A=1", "B=2"])).expect(0)
+
+
+@on_every_release
+@pytest.mark.parametrize("agent_user", ["root", "alice"])
+def test_a_carriage_return_in_another_job_stays(throwaway, agent_user):
+    throwaway.install("cron")
+    throwaway.sh(f"useradd -m alice; chmod 755 {throwaway.ragent.state.parent}; chown alice {throwaway.ragent.state}")
+    others = b"# one\r\n1 * * * * /bin/a\r\n2 * * * * printf '\\r'\n"
+    throwaway.sh("crontab -u alice -", others)
+    throwaway.ragent.state.parents[2].chmod(0o755)
+    as_user = ["setpriv", f"--reuid={agent_user}", f"--regid={agent_user}", "--init-groups"]
+    throwaway.ragent.apply(job(), prefix=as_user).expect(2)
+    spooled = throwaway.describe("/var/spool/cron/crontabs/alice")[3]
+    assert spooled.split(b"\n", 3)[3] == others + b"# Puppet Name: job\n* * * * * /bin/job\n"

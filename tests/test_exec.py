@@ -80,3 +80,39 @@ def test_huge_binary_output_is_cut_and_the_report_stays_readable(host):
     run = host.apply(sh(host, r"printf '\377\0\33\n'; head -c 100M /dev/zero | tr '\0' x; false")).expect(4)
     assert "the rest of the output was dropped" in run.output
     assert sum(len(log["message"]) for log in host.report()["logs"]) < 5 << 20
+
+
+@pytest.mark.parametrize("account", ["user", "group"])
+def test_a_guard_whose_account_is_missing_fails_as_a_check(host, account):
+    def guarded(guard):
+        return res("Exec", guard, command="/bin/true", **{guard: "/bin/true", account: "no-such-account"})
+
+    host.apply(guarded("unless"), guarded("onlyif"), flags=["--noop"]).expect(0)
+    assert list(host.events()) == ["Exec[unless]"]
+    host.apply(guarded("unless")).expect(4)
+
+
+def test_an_environment_setting_that_sets_nothing_is_a_warning(host):
+    command = res("Exec", """/bin/sh -c '[ "$A$B" = 2 ]'""", environment=["export A=1", "B=2"])
+    assert "Cannot understand environment setting" in host.apply(command).expect(2).output
+
+
+def test_long_output_is_whole_in_a_report_of_few_messages(host):
+    host.apply(res("Exec", "seq 20000; false", provider="shell")).expect(4)
+    messages = [entry["message"] for entry in host.report()["logs"]]
+    assert len(messages) < 1200 and "\n".join(map(str, range(1, 20001))) in "\n".join(messages)
+
+
+def test_a_refresh_that_fails_is_tried_again_until_it_works(host):
+    d = host.files
+    resources = (
+        res("File", d / "conf", content="new", notify="Exec[reload]"),
+        res("Exec", "reload", command=f"/bin/rm {d}/ready", refreshonly=True),
+        res("File", d / "after", content="", require="Exec[reload]"),
+    )
+    for code in (6, 4, 4, 4):
+        host.apply(*resources).expect(code)
+    assert not (d / "after").exists()
+    (d / "ready").touch()
+    host.apply(*resources).expect(2)
+    host.apply(*resources).expect(0)

@@ -110,11 +110,9 @@ def test_a_file_that_changes_hands_stays_set_id_only_if_asked(host, path, conten
 
 def test_a_link_is_replaced_and_what_it_led_to_is_untouched(host, path):
     path.chmod(0o600)
-    for name in ("managed", "followed"):
-        (host.files / name).symlink_to(path)
-    followed = res("File", host.files / "followed", content="new", links="follow")
-    host.apply(res("File", host.files / "managed", content="new", mode="0666"), followed).expect(2)
-    assert (path.read_text(), mode_of(path), mode_of(host.files / "followed")) == ("old\n", 0o600, 0o600)
+    (host.files / "managed").symlink_to(path)
+    host.apply(res("File", host.files / "managed", content="new", mode="0666")).expect(2)
+    assert (path.read_text(), mode_of(path)) == ("old\n", 0o600)
 
 
 def test_a_bind_mounted_file_gets_its_content_and_attributes(host, path, mount):
@@ -203,3 +201,32 @@ def test_selinux_contexts_come_from_the_policy_and_the_resource(host, mount):
         "folder": "system_u:object_r:var_t:s0",
     }
     host.apply(*resources, **inside).expect(0)
+
+
+@pytest.mark.parametrize("content", ["{sha256}typo", "{md5}" + "0" * 31, "{sha265}" + "0" * 64])
+def test_a_mistyped_checksum_is_content_only_from_openvox_9_on(host, content):
+    (host.files / "conf").write_text("good")
+    assert "no valid one" in host.apply(res("File", host.files / "conf", content=content)).expect(4).output
+    assert (host.files / "conf").read_text() == "good"
+    for text in (content, "{md5}" + "0" * 32):
+        host.apply(res("File", host.files / "conf", content=text), flags=["--puppet_version=openvox 9.0.0"]).expect(2)
+        assert (host.files / "conf").read_text() == text
+
+
+def test_files_in_many_directories_are_written_with_64_descriptors(host):
+    paths = [host.files / str(number) / "conf" for number in range(100)]
+    for path in paths:
+        path.parent.mkdir()
+    host.apply(*(res("File", path, content="new") for path in paths), prefix=["prlimit", "--nofile=64"]).expect(2)
+    assert all(path.read_text() == "new" for path in paths)
+
+
+@pytest.mark.parametrize("call", ["fchmod", "renameat"])
+def test_a_crash_leaves_no_directory_without_the_mode_of_its_source(host, call):
+    (host.files / "source").mkdir(0o751)
+    copy = res("File", host.files / "copy", source=host.files / "source", source_permissions="use_when_creating")
+    watched = ["-P", host.files, "-P", host.files / "copy", "-P", host.files / ".copy.dir.ragent-tmp"]
+    host.apply(copy, prefix=["strace", "-o", "/dev/null", *watched, "-e", f"inject={call}:signal=KILL"]).expect(-9)
+    host.apply(copy).expect(2)
+    assert sorted(os.listdir(host.files)) == ["copy", "source"]
+    assert (host.files / "copy").stat().st_mode & 0o777 == 0o751

@@ -1,8 +1,12 @@
 """What holds for every type that edits part of a file, and where each is more careful than Puppet."""
 
+import base64
+import json
+import subprocess
+
 import pytest
 
-from support.agent import res, snapshot
+from support.agent import catalog, res, snapshot
 
 # For each type: a record of somebody else's, a resource's title and parameters, and the line that it adds.
 TYPES = {
@@ -173,3 +177,56 @@ def test_a_hidden_ini_value_reaches_no_log_or_report(host, hiding):
     run = host.apply(resource("Ini_setting", path, value="canary-new", **hiding), flags=["--show_diff", "--debug"])
     kept = [path.read_text() for path in (host.state / "vardir").rglob("*.yaml")]
     assert "canary" not in run.expect(2).output + "".join(kept)
+
+
+def test_runs_at_once_lose_no_line(host):
+    path = host.files / "shared"
+    path.touch()
+    runs = []
+    for run in range(4):
+        lines = [res("File_line", n, path=path, line=f"{run}-{n}", require=f"Notify[{n // 5}]") for n in range(100)]
+        pauses = [res("Notify", n, require=f"File_line[{5 * n - 1}]" if n else None) for n in range(20)]
+        (host.state / f"{run}.json").write_text(json.dumps(catalog(*lines, *pauses)))
+        command = host.command("apply", "--catalog", host.state / f"{run}.json", "--detailed-exitcodes")
+        runs.append(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+    assert [run.wait() for run in runs] == [2] * 4
+    assert sorted(path.read_text().split()) == sorted(f"{run}-{n}" for run in range(4) for n in range(100))
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_records_between_other_resources_cost_one_write_and_one_backup(host, kind):
+    path = host.files / "edited"
+    path.write_text("# old\n")
+    resources = []
+    for number in range(50):
+        title = f"{TYPES[kind][1]}{number}"
+        own = {"File_line": dict(line=title), "Ini_setting": dict(setting=title)}.get(kind, {})
+        earlier = f"{kind}[{TYPES[kind][1]}{number - 1}]" if number % 2 else None
+        resources += [resource(kind, path, title, require=earlier, **own), res("Notify", number)]
+        resources.append(res("File", host.files / str(number), content=""))
+    host.apply(*resources, prefix=["strace", "-f", "-e", "trace=renameat", "-o", host.state / "trace"]).expect(2)
+    assert len(path.read_text().splitlines()) > 50
+    assert (host.state / "trace").read_text().count('"edited")') == 1
+    assert len(list((host.state / "vardir").glob("clientbucket/**/contents"))) <= 1
+
+
+def test_a_key_is_found_by_any_name_of_its_type(host):
+    path = host.files / "keys"
+    newer = base64.b64encode(b"\0\0\0\x0bssh-mldsa44key").decode()
+    path.write_text(f"rsa-sha2-512 B new\nno-pty rsa-sha2-256 C old\nssh-mldsa44 {newer} newer\n")
+    removals = [resource("Ssh_authorized_key", path, name, ensure="absent") for name in ("old", "newer")]
+    host.apply(resource("Ssh_authorized_key", path), *removals).expect(2)
+    assert path.read_text() == "rsa-sha2-512 B new\n"
+
+
+@pytest.mark.parametrize("url", ["s3://bucket/el9", "socks5h://gate.test:1080", "$mirror/el9", "file:///a, file:///b"])
+def test_a_yumrepo_takes_any_url_scheme(host, url):
+    host.apply(resource("Yumrepo", host.files / "a.repo", baseurl=url)).expect(2)
+    assert (host.files / "a.repo").read_text() == f"[new]\nbaseurl={url}\n"
+
+
+def test_a_new_ini_file_and_a_new_directory_follow_the_umask(host):
+    host.apply(
+        resource("Ini_setting", host.files / "ini"), res("File", host.files / "d", ensure="directory"), umask=0o27
+    )
+    assert [(host.files / name).stat().st_mode & 0o777 for name in ("ini", "d")] == [0o640, 0o750]
