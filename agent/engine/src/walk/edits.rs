@@ -163,13 +163,18 @@ impl<'run> Walk<'run> {
         self.flush_batch();
         let edited = || turns.iter().filter_map(|(_, edited)| edited.as_ref()).filter(|it| !it.changes.is_empty());
         self.foresee_debts_of_all(edited().map(|it| (it.task.position, &it.changes[..])));
-        self.host.attend_to(Rc::default());
+        let last_editors = HashMap::<_, _>::from_iter(edited().map(|it| (it.file, &it.record.subject)));
         let mut unsaved = HashSet::new();
         for file in self.host.take_unsaved() {
+            let number = files.get(file.path()).map(|(number, _)| *number);
+            self.host.attend_to(number.and_then(|it| last_editors.get(&it).copied().cloned()).unwrap_or_default());
             if guarded(|| file.save(&mut self.host.writer())).is_err() {
-                let path = file.path().display();
-                self.host.reader().log(Level::Debug, format_args!("Saving {path} failed; trying each edit alone"));
-                unsaved.extend(files.get(file.path()).map(|(number, _)| *number));
+                self.host.reader().log(Level::Debug, "Its file could not be saved; trying each edit alone");
+                // A link that was swapped meanwhile may have led an edit to another file than was announced.
+                match number {
+                    Some(number) => _ = unsaved.insert(number),
+                    None => unsaved.extend(0..files.len()),
+                }
             }
         }
         for (node, edited) in turns {

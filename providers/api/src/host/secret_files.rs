@@ -1,9 +1,11 @@
 //! The files that hold a secret, or did when an earlier run left them. Their content is in no diff.
 
 use std::collections::BTreeSet;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::{Host, Reader, Writer};
+use crate::checksum::Algorithm;
 
 #[derive(Default)]
 pub(super) struct SecretFiles {
@@ -23,10 +25,14 @@ impl Reader {
         !(of_earlier_runs.is_empty() && of_this_run.is_empty()) && self.names_of(path).iter().any(is_marked)
     }
 
-    /// The path as it is given, and where it leads.
+    /// The path as it is given, and where it leads. They are digests, since a path may hold a secret too.
     fn names_of(&self, path: &Path) -> Vec<String> {
         let real = self.follow(path).ok();
-        [path].into_iter().chain(real.as_deref()).map(|name| name.to_string_lossy().into_owned()).collect()
+        [path]
+            .into_iter()
+            .chain(real.as_deref())
+            .map(|name| Algorithm::Sha256.of(name.as_os_str().as_bytes()).value)
+            .collect()
     }
 }
 
@@ -50,7 +56,6 @@ impl Host {
     /// What the next run must recall.
     pub fn secret_files(&self) -> BTreeSet<String> {
         let SecretFiles { of_earlier_runs, of_this_run } = &*self.reader.secret_files.borrow();
-        let is_gone = |path: &str| matches!(self.reader.stat(path), Ok(None));
-        of_earlier_runs.iter().filter(|path| !is_gone(path)).chain(of_this_run).cloned().collect()
+        of_earlier_runs.union(of_this_run).cloned().collect()
     }
 }

@@ -232,6 +232,9 @@ fn managed_paths(model: &Model, position: usize, host: &Reader) -> Vec<String> {
         let target = resource.params.text("target").unwrap_or_default().filter(|_| resource.kind != "File");
         paths.extend([resource.name("path")].into_iter().chain(target).filter(|path| path.starts_with('/')));
     }
+    // One may be made of a sensitive parameter, as a home is of a user's name.
+    let secrets = resource.params.secrets();
+    paths.retain(|path| !secrets.iter().any(|secret| path.contains(secret.trim_matches('/'))));
     paths.sort_unstable();
     paths.dedup();
     paths
