@@ -76,6 +76,8 @@ impl Params {
             value.walk(&mut |value| {
                 let text = value.to_text().unwrap_or_default();
                 let parts = text.lines().chain([text.as_str()]).map(str::trim);
+                // A path is shown without the slash at its end.
+                let parts = parts.flat_map(|part| [part, part.trim_end_matches('/')]);
                 secrets.extend(parts.filter(|part| part.len() >= SHORTEST_SECRET).map(str::to_owned));
             });
         }

@@ -159,7 +159,7 @@ impl<'run> Walk<'run> {
 
     /// Records a member's changes, and makes them alone if the batch has not.
     pub(super) fn settle<'a>(&mut self, member: Member<'a>, attempt: Attempt) -> (Task<'a>, Record) {
-        let Member { task, mut record, changes, step } = member;
+        let Member { task, mut record, mut changes, step } = member;
         let Some((has_worked, share)) = attempt else {
             self.carry_out(task, &mut record, Plan::Change(changes, step));
             return (task, record);
@@ -168,8 +168,7 @@ impl<'run> Walk<'run> {
         match if has_worked { Plan::InSync } else { self.plan(task, &mut record) } {
             // Also after a batch that failed part-way, but got this far.
             Plan::InSync if !record.status.failed() => {
-                let show_diff = self.host.reader().settings().show_diff;
-                record.show_diffs(self.model.resource(task.position), &changes, show_diff);
+                self.show_diffs(task, &record, &mut changes);
                 self.note_all(task, &mut record, changes, &Outcome::Made);
             }
             Plan::Change(..) if stop::requested() => record.status.skipped = true,

@@ -61,7 +61,7 @@ impl<'run> Walk<'run> {
 
     fn carry_out_within(&mut self, task: Task, record: &mut Record, plan: Plan<AnyStep>, conflicts_left: u32) {
         let Plan::Change(mut changes, step) = plan else { return };
-        record.show_diffs(self.model.resource(task.position), &changes, self.host.reader().settings().show_diff);
+        self.show_diffs(task, record, &mut changes);
         if self.is_noop(task.position) {
             let outcome = Outcome::HeldBack { as_change: self.options.words_noop_as_change };
             return self.note_all(task, record, changes, &outcome);
@@ -106,10 +106,16 @@ impl<'run> Walk<'run> {
         }
     }
 
-    pub(super) fn note_all(&mut self, task: Task, record: &mut Record, changes: Vec<Change>, outcome: &Outcome) {
-        for mut change in changes {
-            change.sensitive |= self.model.resource(task.position).params.is_sensitive(change.property)
-                || self.memory.secrets.may_be_secret(&record.subject.reference, change.property);
+    pub(super) fn show_diffs(&self, task: Task, record: &Record, changes: &mut [Change]) {
+        if self.host.reader().settings().show_diff {
+            self.mark_sensitive(task.position, &record.subject.reference, changes);
+            record.show_diffs(changes);
+        }
+    }
+
+    pub(super) fn note_all(&mut self, task: Task, record: &mut Record, mut changes: Vec<Change>, outcome: &Outcome) {
+        self.mark_sensitive(task.position, &record.subject.reference, &mut changes);
+        for change in changes {
             let corrective = self.memory.values.is_corrective(&record.subject.reference, &change);
             record.note(change, outcome, corrective);
         }

@@ -8,6 +8,7 @@ mod converge;
 mod debts;
 mod edits;
 mod record;
+mod secrets;
 mod signals;
 mod states;
 
@@ -44,6 +45,7 @@ struct Walk<'run> {
     collectors: collectors::Collectors,
     edits: edits::Edits<'run>,
     followed: debts::Followed,
+    secret_finder: Option<aho_corasick::AhoCorasick>,
     ready: BinaryHeap<Reverse<(usize, NodeIndex)>>,
     /// By node: how many of its predecessors have not had their turn.
     waiting_for: Vec<u32>,
@@ -82,6 +84,7 @@ pub fn walk(
         collectors: collectors::Collectors::default(),
         edits: edits::Edits::default(),
         followed: debts::Followed::default(),
+        secret_finder: secrets::finder(model),
         ready: BinaryHeap::new(),
         waiting_for,
         is_released: vec![false; count],
@@ -108,17 +111,6 @@ impl<'run> Walk<'run> {
                 self.foresee(provider, spec);
             }
         }
-    }
-
-    /// They are on disk before the first is written, in case the run is cut off.
-    fn note_secrets(&mut self) {
-        for (position, resource) in self.model.index.resources().iter().enumerate() {
-            if !resource.params.sensitive_names().is_empty() && !self.model.is_container(position) {
-                self.memory.secrets.add(&resource.to_string(), resource.params.sensitive_names());
-            }
-        }
-        // An error is met again, and logged, at the end of the run.
-        let _ = self.memory.secrets.save(self.host);
     }
 
     /// It is only a hint, so a panic can wait for the resource's turn.

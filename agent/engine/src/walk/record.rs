@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Error, Result};
 use jiff::Timestamp;
 use ragent_api::log::{Level, Subject};
-use ragent_api::{Change, Resource, Value};
+use ragent_api::{Change, Value};
 
 use super::Signals;
 use crate::model::Model;
@@ -103,11 +103,10 @@ impl Record {
         signals
     }
 
-    pub fn show_diffs(&self, resource: &Resource, changes: &[Change], wanted: bool) {
-        for change in changes.iter().filter(|_| wanted) {
+    pub fn show_diffs(&self, changes: &[Change]) {
+        for change in changes {
             let Some(diff) = &change.diff else { continue };
-            let is_secret = change.sensitive || resource.params.is_sensitive(change.property);
-            let text = if is_secret { "[diff redacted]".into() } else { format!("\n{diff}") };
+            let text = if change.sensitive { "[diff redacted]".into() } else { format!("\n{diff}") };
             self.subject.log(self.subject.level.unwrap_or(Level::Notice), Some(change.property), &text);
         }
     }

@@ -234,7 +234,7 @@ fn managed_paths(model: &Model, position: usize, host: &Reader) -> Vec<String> {
     }
     // One may be made of a sensitive parameter, as a home is of a user's name.
     let secrets = resource.params.secrets();
-    paths.retain(|path| !secrets.iter().any(|secret| path.contains(secret.trim_matches('/'))));
+    paths.retain(|path| !secrets.iter().any(|secret| path.contains(secret)));
     paths.sort_unstable();
     paths.dedup();
     paths
