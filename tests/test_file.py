@@ -201,6 +201,9 @@ def test_selinux_contexts_come_from_the_policy_and_the_resource(host, mount):
         "folder": "system_u:object_r:var_t:s0",
     }
     host.apply(*resources, **inside).expect(0)
+    os.setxattr(files / "old", "security.selinux", b"system_u:object_r:tmp_t:s0\0")
+    host.apply(*resources, **inside).expect(2)
+    assert [event["corrective_change"] for event in host.events()[f"File[{files}/old]"]] == [True]
 
 
 @pytest.mark.parametrize("content", ["{sha256}typo", "{md5}" + "0" * 31, "{sha265}" + "0" * 64])

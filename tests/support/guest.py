@@ -120,7 +120,8 @@ class Guest(throwaway.Shell):
 
 
 @contextmanager
-def boot(folder, *layers):
+def boot(folder, *layers, finish=None, kernel_options=""):
+    """`finish(root)` has the last word on the files of the disk."""
     if not KERNEL.exists():
         pytest.skip("tests/prepare/guest-kernel has not fetched the kernel")
     with (
@@ -134,13 +135,15 @@ def boot(folder, *layers):
         for release in (1, 2):
             (root / f"srv/ragent/{release}").mkdir(parents=True)
             shutil.copy(shipped.package("deb", release), root / f"srv/ragent/{release}")
+        if finish:
+            finish(root)
         subprocess.run(
             ["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", root, folder / "disk", "2G"], check=True
         )
     ours, theirs = socket.socketpair()
     # The kernel has NVMe and ext4 built in, so it needs no initial RAM disk.
     command = [*QEMU, "-accel", accelerator(), "-kernel", KERNEL]
-    command += ["-append", f"root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 {FAST}"]
+    command += ["-append", f"root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 {FAST} {kernel_options}"]
     command += ["-drive", f"id=disk,if=none,format=raw,cache=unsafe,file={folder}/disk"]
     command += ["-device", "nvme,drive=disk,serial=root", "-serial", f"file:{folder}/console"]
     command += ["-netdev", "user,id=net,ipv6=off", "-device", "virtio-net-pci,netdev=net,romfile="]

@@ -22,6 +22,7 @@ mod provider;
 pub mod remote;
 mod resource;
 mod schema;
+pub mod selinux;
 pub mod stop;
 mod value;
 pub mod wire;

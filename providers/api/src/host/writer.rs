@@ -119,7 +119,12 @@ impl<'host> Writer<'host> {
         let staged = self.with_descriptors(|| Staged::create_in_turn(self.folders.parent_of(place)?, place.path()));
         let mut staged = staged.map_err(|error| cannot_create(place, error))?;
         staged.write_all(after).with_context(|| format!("Could not write {place}"))?;
-        staged.prepare(wanted).with_context(|| format!("Could not write {place}"))?;
+        let mut wanted = wanted.clone();
+        // Under its temporary name, a new file such as /etc/aliases only gets its directory's label.
+        if before.is_none() && wanted.label.is_none() && crate::selinux::applies_to(place.path()) {
+            wanted.label = crate::selinux::default_context(place.path(), FileKind::File)?;
+        }
+        staged.prepare(&wanted).with_context(|| format!("Could not write {place}"))?;
         ensure!(self.read_at(place)?.as_deref() == before, Conflict(place.to_string()));
         self.put_in_place(staged)
     }

@@ -4,10 +4,10 @@ use ragent_api::{FileKind, Params, Reader, Result, Value};
 
 use super::content::{checksum_of, time_text};
 use super::mode::Mode;
-use super::selinux::{self, Selinux};
+use super::selinux;
 use super::spec::{Body, Ensure, FileSpec};
 
-pub fn current(spec: &FileSpec, selinux: &Selinux, host: &Reader) -> Result<Params> {
+pub fn current(spec: &FileSpec, host: &Reader) -> Result<Params> {
     let place = &spec.place;
     let Some(stat) = host.lstat(place)? else { return Ok(Params::default().with("ensure", "absent")) };
     let mut params = Params::default()
@@ -28,7 +28,7 @@ pub fn current(spec: &FileSpec, selinux: &Selinux, host: &Reader) -> Result<Para
     if host.holds_secret(place.path()) {
         params.mark_sensitive("content");
     }
-    if selinux.applies_to(place.path(), host) {
+    if ragent_api::selinux::applies_to(place.path()) {
         let parts = host.label(place)?.as_deref().map(selinux::split).unwrap_or_default();
         selinux::PARTS.into_iter().zip(parts).for_each(|(name, part)| params.set(name, part));
     }
@@ -58,5 +58,14 @@ pub fn desired(spec: &FileSpec, host: &Reader) -> Vec<(&'static str, Value)> {
         ("group", options.group.first().and_then(|group| host.gid(group).ok()?).map(Value::from)),
         ("mode", mode.map(Value::from)),
     ];
-    values.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    values.into_iter().filter_map(|(name, value)| Some((name, value?))).chain(desired_context(spec, host)).collect()
+}
+
+fn desired_context(spec: &FileSpec, host: &Reader) -> impl Iterator<Item = (&'static str, Value)> {
+    let context = ragent_api::selinux::is_enabled().then(|| {
+        let kind = host.lstat(&spec.place).ok()??.kind;
+        selinux::plan(&spec.place, kind, true, &spec.options, &mut Vec::new(), host).ok()?
+    });
+    let parts = context.flatten().as_deref().map(selinux::split).unwrap_or_default();
+    selinux::PARTS.into_iter().zip(parts.into_iter().map(Value::from))
 }

@@ -37,7 +37,6 @@ use crate::paths::normalize;
 
 #[derive(Default)]
 pub struct Files {
-    selinux: selinux::Selinux,
     /// Neighbours mostly have equal options, and then share them.
     last_options: RefCell<Weak<Options>>,
 }
@@ -122,7 +121,7 @@ impl Provider for Files {
         if spec.options.is_secret {
             host.mark_secret(spec.place.path());
         }
-        hiding_addresses(spec.options.is_secret, || plan::plan(spec, &self.selinux, host))
+        hiding_addresses(spec.options.is_secret, || plan::plan(spec, host))
     }
 
     fn apply(&self, step: &apply::Step, host: &mut Writer) -> Result<()> {
@@ -183,7 +182,7 @@ impl Provider for Files {
     }
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
-        inspect::current(&FileSpec::parse(resource)?, &self.selinux, host)
+        inspect::current(&FileSpec::parse(resource)?, host)
     }
 
     fn desired(&self, _: &Resource, spec: &FileSpec, host: &Reader) -> Vec<(&'static str, Value)> {

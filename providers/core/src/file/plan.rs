@@ -12,7 +12,7 @@ use super::apply::{Action, Step};
 use super::backup::Backup;
 use super::content::{self, Content};
 use super::mode::Mode;
-use super::selinux::Selinux;
+use super::selinux;
 use super::source::{self, Origin, SourceFile};
 use super::spec::{Body, Ensure, FileSpec, SourcePermissions, bucketed};
 use super::sweep::Sweep;
@@ -33,7 +33,7 @@ struct Planner<'a> {
     obstacle: Option<String>,
 }
 
-pub fn plan(spec: &FileSpec, selinux: &Selinux, host: &Reader) -> Result<Plan<Step>> {
+pub fn plan(spec: &FileSpec, host: &Reader) -> Result<Plan<Step>> {
     let mut planner = Planner::new(spec, host)?;
     let action = planner.action()?;
     // What the path will be, if anything.
@@ -45,7 +45,7 @@ pub fn plan(spec: &FileSpec, selinux: &Selinux, host: &Reader) -> Result<Plan<St
         Action::Remove | Action::RemoveEmptyFolder | Action::Discard => None,
     };
     let attributes = match kind.filter(|_| planner.ensure != Some(Ensure::Absent)) {
-        Some(kind) => planner.attributes(kind, selinux)?,
+        Some(kind) => planner.attributes(kind)?,
         None => Attributes::default(),
     };
     if planner.changes.is_empty() {
@@ -323,7 +323,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The attributes to give a path of this kind. For one that is being created they are part of that one change.
-    fn attributes(&mut self, kind: FileKind, selinux: &Selinux) -> Result<Attributes> {
+    fn attributes(&mut self, kind: FileKind) -> Result<Attributes> {
         let (host, options) = (self.host, &self.spec.options);
         let existing = self
             .current
@@ -352,7 +352,7 @@ impl<'a> Planner<'a> {
             attributes.mode =
                 self.mode(if options.mode.is_empty() { &copied_mode } else { &options.mode }, kind, existing);
         }
-        attributes.label = selinux.plan(&self.observed, kind, existing.is_some(), options, &mut self.changes, host)?;
+        attributes.label = selinux::plan(&self.observed, kind, existing.is_some(), options, &mut self.changes, host)?;
         Ok(attributes)
     }
 
