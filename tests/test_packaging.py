@@ -98,6 +98,8 @@ def test_the_units_can_be_installed_from_source(throwaway):
     [
         (["--binary", "/bin/true"], "is not a ragent"),
         (["--release", "1-2"], "--release must"),
+        (["--binary", RAGENT, "--glibc", "2.16"], "and so does not run on 2.16"),
+        (["--arch", "vax"], "--arch must be"),
         (["--output"], "needs a value"),
         (["msi"], "unknown argument 'msi'"),
     ],

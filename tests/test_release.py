@@ -1,8 +1,11 @@
 """The release build, as packages and through `cargo install`. It takes minutes, so tests/long asks for it."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from support import shipped
 from support.agent import res
@@ -36,3 +39,11 @@ def test_cargo_install_gives_a_whole_agent(tmp_path):
     installed = TrialHost(tmp_path / "host", program=str(tmp_path / "bin/ragent")).use(tmp_path)
     installed.apply(res("File", tmp_path / "made", content=deferred("upcase", "by ruby"))).expect(2)
     assert (tmp_path / "made").read_text() == "BY RUBY"
+
+
+@pytest.mark.parametrize("kind", ["deb", "rpm"])
+def test_the_packages_need_no_newer_glibc_than_el7_has(kind):
+    package = follow(f"packaging/build {kind}").strip()
+    query = ["dpkg-deb", "--field", package, "Depends"] if kind == "deb" else ["rpm", "-qp", "--requires", package]
+    needed = re.findall(r"(?:GLIBC_|libc6 \(>= )2\.(\d+)", subprocess.check_output(query, text=True))
+    assert max(map(int, needed)) <= 17

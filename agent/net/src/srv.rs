@@ -6,10 +6,7 @@ const INTERNET: u16 = 1;
 const SRV: u16 = 33;
 const LONGEST_NAME: usize = 255;
 
-#[link(name = "resolv")]
-unsafe extern "C" {
-    fn res_query(name: *const c_char, class: c_int, kind: c_int, answer: *mut u8, room: c_int) -> c_int;
-}
+type Query = unsafe extern "C" fn(*const c_char, c_int, c_int, *mut u8, c_int) -> c_int;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Record {
@@ -22,8 +19,14 @@ pub(crate) struct Record {
 /// In the order in which to try them. A name that can't be looked up has none.
 pub(crate) fn look_up(name: &str) -> Vec<Record> {
     let (Ok(name), mut reply) = (CString::new(name), vec![0; usize::from(u16::MAX)]) else { return Vec::new() };
-    // SAFETY: the name ends in a zero byte, and the buffer has the room that the call is told of.
-    let length = unsafe { res_query(name.as_ptr(), INTERNET.into(), SRV.into(), reply.as_mut_ptr(), u16::MAX.into()) };
+    // SAFETY: the signature is that in resolv.h, the name ends in a zero byte, and the buffer has the room that the
+    // call is told of.
+    let length = unsafe {
+        let Ok(resolver) = libloading::Library::new("libresolv.so.2") else { return Vec::new() };
+        // It has the second name before glibc 2.34, and no linker offers both.
+        let query = resolver.get::<Query>(b"res_query\0").or_else(|_| resolver.get(b"__res_query\0"));
+        query.map_or(-1, |query| query(name.as_ptr(), INTERNET.into(), SRV.into(), reply.as_mut_ptr(), u16::MAX.into()))
+    };
     reply.truncate(usize::try_from(length).unwrap_or(0));
     in_order(parse(&reply).unwrap_or_default())
 }

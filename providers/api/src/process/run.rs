@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::child::Child;
 use super::{Command, Output, kill_tree};
@@ -72,7 +71,12 @@ fn start(command: &Command) -> Result<(Child, Vec<Stream>)> {
 
 /// Input from memory can't block us, and a secret in it reaches no disk.
 fn in_memory_file(bytes: &[u8]) -> Result<File> {
-    let mut file = File::from(memfd_create("input", MFdFlags::MFD_CLOEXEC)?);
+    // glibc has no function for this before 2.27.
+    // SAFETY: the name is a C string, and the result is an error or a descriptor that nothing else owns.
+    let mut file = unsafe {
+        let made = libc::syscall(libc::SYS_memfd_create, c"input".as_ptr(), libc::MFD_CLOEXEC);
+        File::from_raw_fd(nix::errno::Errno::result(made)?.try_into()?)
+    };
     file.write_all(bytes)?;
     file.rewind()?;
     Ok(file)
