@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, lchown};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use nix::unistd::{Group, Uid, User};
+use nix::unistd::{Uid, User};
 use ragent_api::atomic;
 use ragent_config::{Place, Settings};
 
@@ -75,8 +75,9 @@ impl Store<'_> {
         if me.is_root() && self.0.manage_internal_file_permissions {
             let owner =
                 find_id(&place.owner, &self.0.user, |name| Ok(User::from_name(name)?.map(|it| it.uid.as_raw())))?;
-            let group =
-                find_id(&place.group, &self.0.group, |name| Ok(Group::from_name(name)?.map(|it| it.gid.as_raw())))?;
+            let group = find_id(&place.group, &self.0.group, |name| {
+                Ok(ragent_api::groups::named(name)?.map(|it| it.gid.as_raw()))
+            })?;
             if owner.is_some_and(|uid| uid != found.uid()) || group.is_some_and(|gid| gid != found.gid()) {
                 match lchown(place, owner, group) {
                     // In a container, root may be unable to give a file away. It then stays root's.

@@ -10,6 +10,7 @@ mod change;
 pub mod checksum;
 mod delegate;
 mod erased;
+pub mod groups;
 mod host;
 mod index;
 pub mod leftovers;

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use anyhow::{Context, Result, ensure};
-use nix::unistd::{Group, User, getgid, getuid};
+use nix::unistd::{User, getgid, getuid};
 
 use crate::host::Host;
 use crate::resolver::Legacy::Alias;
@@ -27,7 +27,7 @@ fn identity(_: &Host, out: &mut Output) -> Result<()> {
     let gid = user.as_ref().map_or_else(getgid, |user| user.gid);
     out.set("identity.gid", gid.as_raw());
     out.set("identity.user", user.map(|user| user.name));
-    let group = Group::from_gid(gid).with_context(|| format!("cannot look up group {gid}"))?;
+    let group = ragent_api::groups::numbered(gid).with_context(|| format!("cannot look up group {gid}"))?;
     out.set("identity.group", group.map(|group| group.name));
     Ok(())
 }

@@ -10,6 +10,7 @@ use nix::unistd::{self, Gid, Uid};
 pub use nix::unistd::{Group, User};
 
 use super::Reader;
+use crate::groups;
 
 /// Answers since the last command or change of a shared file, by name or by number.
 #[derive(Default)]
@@ -51,11 +52,11 @@ impl Reader {
         })
     }
 
-    /// A group by name or, if `key` is all digits, by number.
+    /// A group by name or, if `key` is all digits, by number. It comes without its members, who may be very many.
     pub fn group(&self, key: &str) -> Result<Option<Group>> {
-        remembered(&self.accounts.groups, key, || match key.parse() {
-            Ok(id) => Group::from_gid(Gid::from_raw(id)),
-            Err(_) => Group::from_name(key),
+        remembered(&self.accounts.groups, key, || {
+            let found = key.parse().map_or_else(|_| groups::named(key), |id| groups::numbered(Gid::from_raw(id)))?;
+            Ok(found.map(|group| Group { mem: Vec::new(), ..group }))
         })
     }
 
