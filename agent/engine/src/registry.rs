@@ -38,7 +38,7 @@ impl Registry {
         self.providers.get(kind).or_else(|| self.providers.get(&*capitalize(kind))).map(Rc::as_ref)
     }
 
-    pub(crate) fn objection(&self, resource: &Resource) -> Option<String> {
+    pub fn objection(&self, resource: &Resource) -> Option<String> {
         self.delegate.as_ref()?.objection(resource)
     }
 

@@ -47,7 +47,13 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         return super::print(&String::from_iter(providers.type_names().into_iter().map(|name| name + "\n")));
     }
     let (kind, rest) = line.words.split_first().context("You must specify the type to display")?;
-    let provider = providers.of_type(kind)?;
+    let mut provider = providers.of_type(kind)?;
+    if registry.get(kind).is_some()
+        && !rest.iter().any(|word| word.starts_with("provider="))
+        && let Some(reason) = registry.objection(&Resource::new(provider.schema().kind, "", Params::default()))
+    {
+        provider = registry.delegated(kind, &reason, false)?.1;
+    }
     let (schema, extra) = (provider.schema(), asked_for(arguments));
     if let Some(unknown) = extra.iter().find(|name| !is_known(schema, name)) {
         bail!("Type {kind} has no parameter named '{unknown}'");

@@ -10,6 +10,7 @@ mod change;
 pub mod checksum;
 mod delegate;
 mod erased;
+mod family;
 pub mod groups;
 mod host;
 mod index;
@@ -33,6 +34,7 @@ pub use batch::Batch;
 pub use change::{Change, Plan};
 pub use delegate::{Delegate, Route};
 pub use erased::{AnyProvider, AnySpec, AnyState, AnyStep};
+pub use family::Family;
 pub use host::{
     Attributes, Conflict, Disturbance, Epoch, FileKind, Group, Host, HostSettings, Place, Reader, Stamp, Stat, Unsaved,
     User, Writer, names_accounts,

@@ -22,7 +22,7 @@ use anyhow::{Context, Result, anyhow};
 pub use compiler::{Compiled, Compiler};
 use foreign::Foreign;
 use peer::Peer;
-use ragent_api::{AnyProvider, Delegate, Resource, Route, log};
+use ragent_api::{AnyProvider, Delegate, Family, Resource, Route, log};
 pub use ruby::interpreter;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
@@ -216,6 +216,22 @@ impl Bridge {
         Ok(Box::leak(Box::new(AnyProvider::new(provider))))
     }
 
+    /// Why the host's default provider of a built-in type is left for Puppet to choose.
+    fn foreign_default(&self, name: &str) -> Option<String> {
+        let has_systemd = || std::fs::read("/proc/1/comm").is_ok_and(|name| name.starts_with(b"systemd"));
+        let is_foreign = match name {
+            "package" => Family::of_host() == Family::Other,
+            "service" => match Family::of_host() {
+                Family::Debian => false,
+                Family::RedHat => !has_systemd(),
+                // A host without Ruby can still have its units managed.
+                Family::Other => !has_systemd() || ruby::interpreter(&self.settings.ruby).is_ok(),
+            },
+            _ => false,
+        };
+        is_foreign.then(|| format!("The default {name} provider of this system is not built into ragent"))
+    }
+
     fn type_objection(&self, kind: &'static str, names_provider: bool) -> Option<String> {
         let (name, Settings { ruby_types, native_types, plugin_folders, .. }) = (kind.to_lowercase(), &self.settings);
         // The two halves of concat only work together.
@@ -226,7 +242,8 @@ impl Bridge {
             _ if is_listed(ruby_types) => Some(format!("Type {name} is listed in ruby_types")),
             _ if is_listed(native_types) => None,
             providers => stand_ins::unknown_version(&name, plugin_folders)
-                .or_else(|| stand_ins::rival_default(&name, providers.filter(|_| !names_provider)?, plugin_folders)),
+                .or_else(|| stand_ins::rival_default(&name, providers.filter(|_| !names_provider)?, plugin_folders))
+                .or_else(|| self.foreign_default(&name).filter(|_| !names_provider)),
         };
         self.objections.borrow_mut().entry((kind, names_provider)).or_insert_with(judge).clone()
     }
