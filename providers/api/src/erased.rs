@@ -143,6 +143,14 @@ impl<P: Provider> Provider for Erased<P> {
         self.0.foresee(own(spec), host);
     }
 
+    fn minds_order(&self) -> bool {
+        self.0.minds_order()
+    }
+
+    fn divide_batch(&self, steps: &[&AnyStep], host: &mut Writer) -> Result<Vec<usize>> {
+        self.0.divide_batch(&steps.iter().map(|step| own(step)).collect::<Vec<_>>(), host)
+    }
+
     fn prepare_batch(&self, steps: &[&AnyStep], host: &mut Writer) {
         self.0.prepare_batch(&steps.iter().map(|step| own(step)).collect::<Vec<_>>(), host);
     }

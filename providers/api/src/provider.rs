@@ -136,6 +136,18 @@ pub trait Provider: 'static {
         usize::MAX
     }
 
+    /// Whether a step can change what its neighbours find, as an install does by its dependencies.
+    /// A batch then ends at a resource that is in sync, and goes through [`Provider::divide_batch`].
+    fn minds_order(&self) -> bool {
+        false
+    }
+
+    /// The sizes of the consecutive parts that end as their steps would one by one. Each part after the first is
+    /// planned and divided again in its turn. On an error, every step goes alone.
+    fn divide_batch(&self, steps: &[&Self::Step], _host: &mut Writer) -> Result<Vec<usize>> {
+        Ok(vec![steps.len()])
+    }
+
     /// May start on what nobody can see of a batch. [`Provider::apply_batch`] follows, with the same steps.
     fn prepare_batch(&self, _steps: &[&Self::Step], _host: &mut Writer) {}
 

@@ -104,7 +104,7 @@ impl<'run> Walk<'run> {
         let (plan, messages) = log::holding_back(|| self.states.plan(task, model, self.host.reader()));
         match plan {
             // The batch may yet put it out of sync, so it is looked at again afterwards.
-            Ok(Plan::InSync) if self.inbox[position].is_empty() => self.postpone(node),
+            Ok(Plan::InSync) if self.inbox[position].is_empty() && !provider.minds_order() => self.postpone(node),
             Ok(Plan::Change(changes, step))
                 if self.can_batch(task, &step) && self.batch.members[0].goes_with(task, &step) =>
             {
@@ -122,15 +122,23 @@ impl<'run> Walk<'run> {
             return false;
         }
         let Batch { members, postponed, .. } = std::mem::take(&mut self.batch);
-        let attempt = self.attempt_together(&members);
-        for member in members {
-            let (task, record) = self.settle(member, attempt);
-            self.conclude(task, record);
+        if members[0].task.provider.minds_order() {
+            self.apply_in_parts(members);
+        } else {
+            self.apply_members(members);
         }
         for node in postponed {
             self.visit(node, false);
         }
         true
+    }
+
+    pub(super) fn apply_members(&mut self, members: Vec<Member<'run>>) {
+        let attempt = self.attempt_together(&members);
+        for member in members {
+            let (task, record) = self.settle(member, attempt);
+            self.conclude(task, record);
+        }
     }
 
     pub(super) fn attempt_together(&mut self, members: &[Member]) -> Attempt {
@@ -152,7 +160,7 @@ impl<'run> Walk<'run> {
         members.iter_mut().for_each(|member| member.record.spend(share));
     }
 
-    fn attend_to_all(&self, members: &[Member]) {
+    pub(super) fn attend_to_all(&self, members: &[Member]) {
         let secrets = members.iter().flat_map(|member| member.record.subject.secrets.iter().cloned()).collect();
         self.host.attend_to(Rc::new(log::Subject { secrets, ..log::Subject::default() }));
     }

@@ -7,6 +7,7 @@ mod collectors;
 mod converge;
 mod debts;
 mod edits;
+mod parts;
 mod record;
 mod secrets;
 mod signals;
