@@ -3,6 +3,7 @@
 import pytest
 
 from support.agent import res
+from support.packages import commands
 from support.throwaway import ACCOUNT_FILES
 
 HASH, OTHER_HASH = "$6$salt$plumplumplum", "$6$salt$pearpearpear"
@@ -166,3 +167,40 @@ def test_purge_ssh_keys(throwaway):
     assert throwaway.sh("cat /home/ann/.ssh/authorized_keys") == f"# mine\n{KEY} kept authorized_keys\n"
     throwaway.ragent.apply(user("ann", purge_ssh_keys=["%h/.ssh/more"])).expect(2)
     assert throwaway.sh("cat /home/ann/.ssh/more") == "# mine\n"
+
+
+def test_a_group_of_60000(throwaway):
+    crowd = [f"student-of-the-year-{number:06}" for number in range(60_000)]
+    throwaway.install("libnss-extrausers")
+    throwaway.write("/var/lib/extrausers/group", f"campus:x:4001:{','.join(crowd)},ann\n")
+    throwaway.write("/root/line", f"town:x:4002:{','.join(crowd)}\n")
+    throwaway.sh("useradd ann; useradd bob; cat /root/line >>/etc/group; rm /etc/gshadow")
+    throwaway.sh("sed -Ei 's/^group:.*/& extrausers/' /etc/nsswitch.conf")
+    resources = [
+        group("campus", gid=4001),
+        group("town", members=[*crowd[1:], "bob"], auth_membership=True),
+        user("ann", groups="campus"),
+        user("cat", gid="campus"),
+        res("File", "/root/timetable", content="", group="campus"),
+    ]
+    throwaway.ragent.apply(*resources).expect(2)
+    throwaway.ragent.apply(*resources).expect(0)
+    assert throwaway.sh("stat -c %g /root/timetable; id -g cat") == "4001\n4001\n"
+    assert throwaway.sh("grep ^town: /etc/group") == f"town:x:4002:{','.join(crowd[1:])},bob\n"
+
+
+def test_many_members_are_added_at_once_and_one_who_is_gone_stays(throwaway):
+    throwaway.sh(
+        "for name in ann bob cat; do useradd $name; done; groupadd -U cat crew; echo old:x:4000:gone >>/etc/group"
+    )
+    resources = group("crew", members=["ann", "bob"]), group("old", members=["ann", "bob"])
+    assert len(commands(throwaway.ragent.apply(*resources, flags=["--debug"]).expect(2), "gpasswd")) == 3
+    assert throwaway.sh("tail -n 2 /etc/group | cut -d: -f4") == "cat,ann,bob\ngone,ann,bob\n"
+
+
+def test_the_files_do_not_hide_a_directory_that_comes_first(throwaway):
+    throwaway.install("libnss-extrausers")
+    throwaway.write("/var/lib/extrausers/passwd", "ann:x:3001:3001:far:/net/ann:/bin/sh\n")
+    throwaway.sh("useradd -c near ann; sed -i 's/^passwd:.*/passwd: extrausers files/' /etc/nsswitch.conf")
+    throwaway.ragent.apply(user("ann", comment="far")).expect(0)
+    throwaway.ragent.apply(user("ann", comment="near", forcelocal=True)).expect(0)

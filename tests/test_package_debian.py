@@ -6,7 +6,7 @@ import pytest
 
 from support import throwaway as hosts
 from support.agent import res
-from support.packages import build_deb, commands, publish_debs
+from support.packages import build_deb, commands, publish_debs, transactions
 
 ASKS = ". /usr/share/debconf/confmodule; db_get asks/colour; echo $RET >/etc/colour"
 
@@ -130,8 +130,7 @@ def test_latest_sees_a_source_added_in_the_same_run(throwaway):
 def test_neighbours_share_a_transaction(throwaway, flags, expected):
     resources = [package("alpha"), package("beta"), package("gamma", require="Package[beta]")]
     run = throwaway.ragent.apply(*resources, flags=["--debug", *flags]).expect(2)
-    installs = [line.split(" install ")[1] for line in commands(run, "apt-get")]
-    assert installs == (expected or ["alpha", "beta", "gamma"])
+    assert transactions(run) == (expected or ["alpha", "beta", "gamma"])
     assert len(throwaway.ragent.events()) == 3
 
 
@@ -194,7 +193,7 @@ def test_uninstall_options_wildcards_and_reinstalling(throwaway):
         (package("alpha", "1.0-1", provider="dpkg"), "must have features 'versionable'"),
         (package("beta", provider="dpkg"), "without a source"),
         (package("beta", install_options="--simulate"), "Could not find package beta"),
-        (package("beta", flavor="sour"), "flavor"),
+        (package("beta", "disabled"), "must have features 'disableable'"),
         (package("beta", provider="dnf"), "command dnf is missing"),
     ],
 )
@@ -230,3 +229,45 @@ def test_a_responsefile_from_another_editor(throwaway):
     throwaway.write("/etc/answers", "\ufeff# ours\r\nasks\tasks/colour\tstring\tteal\r\n")
     throwaway.ragent.apply(package("asks", responsefile="/etc/answers")).expect(2)
     assert throwaway.sh("cat /etc/colour") == "teal\n"
+
+
+def test_latest_upgrades_the_provider_of_a_virtual_name(throwaway):
+    throwaway.install("postman")
+    build_deb(throwaway, "postman", "2", "Provides: mailer\n", folder="/srv/new")
+    publish_debs(throwaway, "/srv/new")
+    throwaway.ragent.apply(package("mailer", "latest")).expect(2)
+    assert version(throwaway, "postman") == "installed 2"
+    throwaway.ragent.apply(package("mailer", "latest")).expect(0)
+
+
+UNFINISHED = {
+    "unpacked": "dpkg --unpack /srv/shop/alpha_2.0-1_all.deb",
+    "half-configured": "install ok half-configured",
+    "half-installed": "install reinstreq half-installed",
+    "half-removed": "deinstall ok half-installed",
+}
+
+
+@pytest.mark.parametrize("ensure", ["absent", "present"])
+@pytest.mark.parametrize("state", UNFINISHED)
+def test_an_unfinished_package_is_neither_present_nor_absent(throwaway, state, ensure):
+    throwaway.sh(UNFINISHED["unpacked"])
+    if state != "unpacked":
+        throwaway.sh(f"sed -i 's/install ok unpacked/{UNFINISHED[state]}/' /var/lib/dpkg/status")
+    throwaway.ragent.apply(package("alpha", ensure)).expect(2)
+    assert version(throwaway, "alpha").startswith("installed") == (ensure == "present")
+    throwaway.ragent.apply(package("alpha", ensure)).expect(0)
+
+
+def test_a_bare_name_means_the_native_package_if_there_is_one(throwaway):
+    for architecture in ("amd64", "i386"):
+        control = f"Package: libz\nVersion: 1\nArchitecture: {architecture}\nMulti-Arch: same\n"
+        throwaway.write("/tmp/libz/DEBIAN/control", f"{control}Maintainer: nobody\nDescription: for tests\n")
+        throwaway.sh("mkdir -p /srv/new; dpkg-deb --build /tmp/libz /srv/new")
+    publish_debs(throwaway, "/srv/new")
+    throwaway.install("libz:i386")
+    for ensure, expected in [("present", ["libz:amd64", "libz:i386"]), ("absent", ["libz:i386"])]:
+        resources = package("libz", ensure), package("libz:i386"), package("foreign", ensure)
+        throwaway.ragent.apply(*resources).expect(2)
+        assert throwaway.sh("dpkg --get-selections libz | cut -f1").split() == expected
+        throwaway.ragent.apply(*resources).expect(0)

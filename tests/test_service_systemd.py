@@ -1,5 +1,6 @@
 """Services under real systemd, in a qemu guest."""
 
+from support import shipped
 from support.agent import res
 from support.packages import commands
 from support.throwaway import comparable
@@ -129,3 +130,38 @@ def test_resource_lists_units(guest):
     listed = guest.ragent.run("resource", "service").expect(0).output
     entry = listed.split("service { 'control.service':")[1].split("}")[0]
     assert "'running'" in entry and "'true'" in entry
+
+
+def test_a_name_that_is_a_number_and_a_runtime_mask(guest):
+    add(guest, {"389": WANTED, "hidden": WANTED})
+    guest.sh("systemctl mask --runtime hidden")
+    resources = service("389", ensure="running"), service("hidden", ensure="running", enable=True)
+    guest.ragent.apply(*resources).expect(2)
+    guest.ragent.apply(*resources).expect(0)
+
+
+def test_a_change_does_not_cost_a_question_about_every_unit(guest):
+    units = [service(f"unknown-{number}", ensure="stopped") for number in range(100)]
+    for at in range(5, 0, -1):
+        units.insert(at, res("Exec", f"/bin/true {at}"))
+    shown = commands(guest.ragent.apply(*units, flags=["--debug"]).expect(2), "systemctl")
+    assert sum(line.count(" unknown-") for line in shown) < 300
+
+
+def test_the_timer_spreads_its_first_run_and_then_keeps_its_interval(guest):
+    def shown(unit, name):
+        return guest.sh(f"systemctl show --value --property={name} {unit}").strip()
+
+    for name in ("ragent.timer", "ragent-splay.timer"):
+        guest.write(f"/run/systemd/system/{name}", (shipped.PROJECT / "packaging/systemd" / name).read_bytes())
+    guest.write("/run/systemd/system/ragent-run.service", "[Service]\nType=oneshot\nExecStart=/bin/true\n")
+    guest.sh("systemctl daemon-reload; systemctl start ragent.timer")
+    assert shown("ragent-splay.timer", "ActiveState") == "active"
+    assert shown("ragent-splay.timer", "RandomizedDelayUSec") == "30min"
+    guest.sh("systemctl start ragent-run.service")
+    started = int(shown("ragent-run.service", "InactiveExitTimestampMonotonic"))
+    due = guest.sh(f"systemd-analyze timespan '{shown('ragent.timer', 'NextElapseUSecMonotonic')}'").splitlines()[1]
+    guest.sh("systemctl stop ragent.timer")
+    assert shown("ragent-splay.timer", "ActiveState") == "inactive"
+    guest.sh("rm /run/systemd/system/ragent*; systemctl daemon-reload")
+    assert int(due.split()[-1]) - started == 30 * 60 * 10**6

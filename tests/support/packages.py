@@ -2,6 +2,8 @@
 
 import subprocess
 
+import yaml
+
 
 def build_deb(host, name, version, fields="", postinst=None, templates=None, architecture="all", folder="/srv/shop"):
     """The package's one file is the configuration file /etc/NAME.conf, which holds the version."""
@@ -22,16 +24,28 @@ def publish_debs(host, folder="/srv/shop"):
     host.sh(f"echo 'deb [trusted=yes] file:{folder} ./' >>/etc/apt/sources.list; apt-get update")
 
 
-def build_rpm(host, name, version, fields="", folder="/srv/shop"):
+def build_rpm(host, name, version, fields="", folder="/srv/shop", architecture="noarch"):
     """The package's one file is /opt/NAME-VERSION."""
-    spec = f"Name: {name}\nVersion: {version}\nRelease: 1\nBuildArch: noarch\nSummary: for tests\nLicense: none\n"
+    spec = f"Name: {name}\nVersion: {version}\nRelease: 1\nSummary: for tests\nLicense: none\n"
     spec += f"{fields}%description\n%install\ninstall -D /dev/null %{{buildroot}}/opt/{name}-{version}\n"
     host.write("/tmp/rpm/spec", f"{spec}%files\n/opt/{name}-{version}\n")
     work = host.root / "tmp/rpm"
     places = {"_topdir": work, "_dbpath": work / "db", "_tmppath": work, "_rpmdir": host.root / folder.lstrip("/")}
     places |= {"__os_install_post": "%{nil}", "_build_name_fmt": "%%{NAME}-%%{VERSION}.rpm"}
     defines = [f"--define={key} {value}" for key, value in places.items()]
-    subprocess.run(["rpmbuild", "--quiet", "-bb", *defines, work / "spec"], check=True)
+    subprocess.run(
+        ["rpmbuild", "--quiet", "-bb", "--target", architecture, *defines, work / "spec"],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
+
+
+def configure_dnf(host):
+    host.sh("mkdir -p /etc/dnf/vars")
+    # Debian's rpm keeps a database for each user; Red Hat's has this one.
+    host.write("/etc/rpm/macros", "%_dbpath /var/lib/rpm\n%_pkgverify_level digest\n")
+    settings = "reposdir=/etc/yum.repos.d\ninstallonlypkgs=kern\nplugins=0\nmodule_platform_id=platform:el8\n"
+    host.write("/etc/dnf/dnf.conf", f"[main]\n{settings}")
 
 
 def publish_rpms(host, name, enabled=True):
@@ -40,7 +54,30 @@ def publish_rpms(host, name, enabled=True):
     host.write(f"/etc/yum.repos.d/{name}.repo", section)
 
 
+def publish_modules(host, name, modules, defaults):
+    """`modules` has the profiles of each (module, stream), which holds the rpms MODULE and MODULE-tools."""
+    documents = []
+    for (module, stream), profiles in modules.items():
+        packages = [module, f"{module}-tools"]
+        for package in packages:
+            build_rpm(host, package, stream, f"ModularityLabel: {module}:{stream}:1:c\n", f"/srv/{name}")
+        data = {"name": module, "stream": stream, "version": 1, "context": "c", "arch": "x86_64"}
+        data |= {"summary": "for tests", "description": "for tests", "license": {"module": ["MIT"]}}
+        data["profiles"] = {profile: {"rpms": rpms} for profile, rpms in profiles.items()}
+        data["artifacts"] = {"rpms": [f"{package}-0:{stream}-1.noarch" for package in packages]}
+        documents.append({"document": "modulemd", "version": 2, "data": data})
+    documents += [{"document": "modulemd-defaults", "version": 1, "data": data} for data in defaults]
+    host.write(f"/srv/{name}/modules.yaml", yaml.safe_dump_all(documents, explicit_start=True, sort_keys=False))
+    publish_rpms(host, name)
+
+
 def commands(run, program):
     """The command lines of `program` in the output of a run with --debug."""
     lines = [line.split("Executing: '", 1)[1] for line in run.output.splitlines() if "Executing: '" in line]
     return [line.removesuffix("'") for line in lines if line.split()[0].endswith(program)]
+
+
+def transactions(run):
+    """The operands of each install with apt, leaving out dry runs and downloads."""
+    lines = [line for line in commands(run, "apt-get") if not line.split()[-1].startswith("--")]
+    return [line.split(" install ")[1] for line in lines]

@@ -66,6 +66,7 @@ class Throwaway(Shell):
         self.root = root
         self.upper = upper
         self.release = release
+        self.pid = pid
         namespaces = ("--mount", "--pid", "--uts", "--ipc", "--net", "--root", "--wd")
         self.entrance = ("nsenter", f"--target={pid}", *namespaces, "/usr/local/sbin/confined")
         self.ragent = RagentInside(shared / "ragent", program=INSTALLED_RAGENT)

@@ -1,6 +1,7 @@
 //! Providers for packages, services and accounts.
 
 mod account;
+mod lookahead;
 mod package;
 #[doc(hidden)]
 pub mod parsers;
@@ -12,8 +13,8 @@ use ragent_api::AnyProvider;
 pub fn providers() -> Vec<AnyProvider> {
     vec![
         AnyProvider::new(package::Packages::default()),
-        AnyProvider::new(service::Services),
-        AnyProvider::new(account::Users),
+        AnyProvider::new(service::Services::default()),
+        AnyProvider::new(account::Users::default()),
         AnyProvider::new(account::Groups),
     ]
 }

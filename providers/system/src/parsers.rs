@@ -3,20 +3,23 @@
 use std::hint::black_box;
 
 use crate::account::database::{Group, Shadow, User, records_in};
+use crate::package::module::Module;
 pub use crate::package::version::{Requirement, Scheme};
-use crate::package::{apt, dpkg_status, rpm_database, yum};
+use crate::package::{apt, dpkg_status, joint, rpm_database, yum};
 use crate::service::systemd;
 
 pub fn dpkg_status(content: &[u8]) {
     let mut status = dpkg_status::Status::default();
     if status.merge("status", content).is_ok() {
-        status.names().for_each(|name| drop(black_box((status.find(name), status.provider_of(name)))));
+        status.names().for_each(|name| drop(black_box((status.find(&name), status.provider_of(&name)))));
     }
 }
 
 pub fn package_tools(output: &str) {
     let database = rpm_database::Database::parse(output);
     database.names().for_each(|name| drop(black_box(database.find(name))));
+    black_box((joint::simulated(output).ok(), joint::Arrival::parse(output)));
+    black_box((Module::in_file(output), Module::in_table("a", output)));
     black_box((yum::rows(output), apt::candidates_in(output, &["a", "b:amd64"])));
 }
 
@@ -26,7 +29,7 @@ pub fn service_tools(output: &str) {
 
 pub fn accounts(content: &[u8]) {
     black_box((records_in(content, User::from_fields), records_in(content, Group::from_fields)));
-    black_box(records_in(content, |fields| Shadow::of("a", fields)));
+    black_box(records_in(content, Shadow::from_fields));
 }
 
 pub fn offered_versions(table: &str) {

@@ -1,8 +1,9 @@
 //! Finding the system's own programs, and keeping catalog text from being taken for their options.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
-use ragent_api::{Command, Context, Reader, Result, Value, ensure};
+use ragent_api::{Command, Context, Family, Reader, Result, Value, ensure};
 
 /// Package scripts and init scripts count on these, and cron's `PATH` lacks some.
 const SYSTEM_FOLDERS: [&str; 4] = ["/usr/sbin", "/usr/bin", "/sbin", "/bin"];
@@ -40,10 +41,16 @@ pub fn check_operand(what: &str, text: &str, forbidden: &str) -> Result<()> {
     found.map_or(Ok(()), |c| Err(ragent_api::anyhow!("The {what} {shown} must not contain {c:?}")))
 }
 
-pub fn is_debian(host: &Reader) -> bool {
-    host.exists("/etc/debian_version")
+/// The family is asked for with each resource, and does not change within a run.
+fn family() -> Family {
+    static FAMILY: LazyLock<Family> = LazyLock::new(Family::of_host);
+    *FAMILY
 }
 
-pub fn is_red_hat(host: &Reader) -> bool {
-    host.exists("/etc/redhat-release") || host.exists("/etc/system-release")
+pub fn is_debian() -> bool {
+    family() == Family::Debian
+}
+
+pub fn is_red_hat() -> bool {
+    family() == Family::RedHat
 }

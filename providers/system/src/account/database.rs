@@ -1,9 +1,13 @@
 //! Accounts as NSS or, for `forcelocal`, the files in /etc describe them.
 
+use std::collections::HashSet;
 use std::ffi::{CStr, CString, c_char};
+use std::rc::Rc;
 
 use nix::errno::Errno;
-use ragent_api::{Context, Reader, Result, ensure};
+use ragent_api::{Context, Reader, Result, ensure, groups};
+
+use super::local::Local;
 
 #[derive(Clone)]
 pub struct User {
@@ -19,11 +23,13 @@ pub struct User {
 pub struct Group {
     pub name: String,
     pub gid: u32,
-    pub members: Vec<String>,
+    pub members: Rc<[String]>,
 }
 
 /// Numbers are days, and -1 where the field is empty.
+#[derive(Clone)]
 pub struct Shadow {
+    pub name: String,
     pub password: String,
     /// The minimum age, the maximum age and the warning period.
     pub ages: [i64; 3],
@@ -51,7 +57,7 @@ impl From<ragent_api::User> for User {
 
 impl From<ragent_api::Group> for Group {
     fn from(group: ragent_api::Group) -> Self {
-        Self { name: group.name, gid: group.gid.as_raw(), members: group.mem }
+        Self { name: group.name, gid: group.gid.as_raw(), members: group.mem.into() }
     }
 }
 
@@ -63,14 +69,10 @@ fn found<T>(answer: nix::Result<Option<T>>, name: &str) -> Result<Option<T>> {
     }
 }
 
-fn records<T>(path: &str, host: &Reader, parse: impl Fn(&[&str]) -> Option<T>) -> Result<Vec<T>> {
-    Ok(records_in(&host.read(path)?.with_context(|| format!("{path} does not exist"))?, parse))
-}
-
 /// The lines of a file such as /etc/passwd. Like the C library, this passes over those that make no sense.
 pub fn records_in<T>(content: &[u8], parse: impl Fn(&[&str]) -> Option<T>) -> Vec<T> {
     let content = String::from_utf8_lossy(content);
-    let lines = content.trim_start_matches('\u{feff}').lines().map(str::trim_start);
+    let lines = content.trim_start_matches('\u{feff}').split('\n').map(str::trim_start);
     let lines = lines.filter(|line| !line.starts_with('#'));
     lines.filter_map(|line| parse(&line.split(':').collect::<Vec<_>>())).collect()
 }
@@ -92,11 +94,10 @@ impl Group {
 }
 
 impl Shadow {
-    /// `None` for the line of any other account.
-    pub fn of(name: &str, fields: &[&str]) -> Option<Self> {
+    pub fn from_fields(fields: &[&str]) -> Option<Self> {
         let days = |at: usize| fields.get(at).and_then(|field| field.parse().ok()).unwrap_or(-1);
-        let password = (*fields.get(1).filter(|_| fields[0] == name)?).to_owned();
-        Some(Self { password, ages: [days(3), days(4), days(5)], expiry: days(7) })
+        let password = (*fields.get(1)?).to_owned();
+        Some(Self { name: fields[0].into(), password, ages: [days(3), days(4), days(5)], expiry: days(7) })
     }
 }
 
@@ -105,55 +106,55 @@ impl Source {
         if forcelocal == Some(true) { Self::Files } else { Self::Nss }
     }
 
-    pub fn user(self, name: &str, host: &Reader) -> Result<Option<User>> {
-        match self {
-            Self::Nss => Ok(found(ragent_api::User::from_name(name), name)?.map(User::from)),
-            Self::Files => Ok(local_users(host)?.into_iter().find(|user| user.name == name)),
+    /// NSS is only asked where its answer can differ from the file's.
+    fn choose<'a, T: Clone + 'a>(
+        self,
+        comes_first: bool,
+        in_file: impl FnOnce() -> Result<Option<&'a T>>,
+        in_nss: impl FnOnce() -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        if self == Self::Files {
+            return Ok(in_file()?.cloned());
         }
+        let entry = if comes_first { in_file()?.cloned() } else { None };
+        entry.map_or_else(in_nss, |entry| Ok(Some(entry)))
     }
 
-    pub fn group(self, name: &str, host: &Reader) -> Result<Option<Group>> {
-        match self {
-            Self::Nss => Ok(found(ragent_api::Group::from_name(name), name)?.map(Group::from)),
-            Self::Files => Ok(local_groups(host)?.into_iter().find(|group| group.name == name)),
-        }
+    pub fn user(self, name: &str, local: &Local, host: &Reader) -> Result<Option<User>> {
+        let in_nss = || Ok(found(ragent_api::User::from_name(name), name)?.map(User::from));
+        self.choose(local.comes_first("passwd"), || Ok(local.users(host)?.named(name)), in_nss)
+    }
+
+    pub fn group(self, name: &str, local: &Local, host: &Reader) -> Result<Option<Group>> {
+        let in_nss = || Ok(found(groups::named(name), name)?.map(Group::from));
+        self.choose(local.comes_first("group"), || Ok(local.groups(host)?.named(name)), in_nss)
+    }
+
+    pub fn shadow(self, name: &str, local: &Local, host: &Reader) -> Result<Option<Shadow>> {
+        ensure!(host.is_root(), "Only root can read the password, ageing and expiry of {name}");
+        let in_nss = || found(shadow_from_nss(&CString::new(name)?), name);
+        self.choose(local.comes_first("shadow"), || Ok(local.shadows(host)?.named(name)), in_nss)
     }
 
     /// The groups that list the user as a member.
-    pub fn memberships(self, user: &User, host: &Reader) -> Result<Vec<String>> {
-        let mut groups = Vec::new();
-        if self == Self::Nss {
+    pub fn memberships(self, user: &User, local: &Local, host: &Reader) -> Result<Vec<String>> {
+        // NSS gives numbers, which hide the second of two groups that share one.
+        let in_file = local.groups_of(&user.name, host)?;
+        let mut names: Vec<_> = in_file.iter().map(|group| group.name.clone()).collect();
+        if self == Self::Nss && !local.has_all_memberships() {
             let gids = nix::unistd::getgrouplist(&CString::new(user.name.as_str())?, user.gid.into());
             for gid in gids.with_context(|| format!("Could not list the groups of {}", user.name))? {
-                groups.extend(host.group(&gid.to_string())?.map(Group::from));
+                if local.comes_first("group") && local.groups(host)?.numbered(gid.as_raw()).is_some() {
+                    continue;
+                }
+                let group = found(groups::numbered(gid), &gid.to_string())?;
+                names.extend(group.filter(|group| group.mem.contains(&user.name)).map(|group| group.name));
             }
         }
-        // NSS gives numbers, which hide the second of two groups that share one.
-        groups.extend(local_groups(host)?);
-        let mut names = Vec::new();
-        for group in groups.into_iter().filter(|group| group.members.contains(&user.name)) {
-            if !names.contains(&group.name) {
-                names.push(group.name);
-            }
-        }
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
         Ok(names)
     }
-
-    pub fn shadow(self, name: &str, host: &Reader) -> Result<Option<Shadow>> {
-        ensure!(host.is_root(), "Only root can read the password, ageing and expiry of {name}");
-        if self == Self::Nss {
-            return found(shadow_from_nss(&CString::new(name)?), name);
-        }
-        Ok(records("/etc/shadow", host, |fields| Shadow::of(name, fields))?.into_iter().next())
-    }
-}
-
-pub fn local_users(host: &Reader) -> Result<Vec<User>> {
-    records("/etc/passwd", host, User::from_fields)
-}
-
-pub fn local_groups(host: &Reader) -> Result<Vec<Group>> {
-    records("/etc/group", host, Group::from_fields)
 }
 
 #[allow(clippy::useless_conversion, reason = "a C long has 32 bits on some machines")]
@@ -171,7 +172,7 @@ fn shadow_from_nss(name: &CStr) -> nix::Result<Option<Shadow>> {
     // SAFETY: on success sp_pwdp is a C string inside the buffer, which is still alive.
     let password = unsafe { CStr::from_ptr(entry.sp_pwdp) }.to_string_lossy().into_owned();
     let ages = [entry.sp_min, entry.sp_max, entry.sp_warn].map(i64::from);
-    Ok(Some(Shadow { password, ages, expiry: entry.sp_expire.into() }))
+    Ok(Some(Shadow { name: name.to_string_lossy().into_owned(), password, ages, expiry: entry.sp_expire.into() }))
 }
 
 /// Every user that NSS will list. Of two with one name, the first counts.
@@ -185,7 +186,7 @@ pub fn all_users() -> Vec<User> {
         }
         libc::endpwent();
     }
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     users.retain(|user| seen.insert(user.name.clone()));
     users
 }
@@ -201,7 +202,7 @@ pub fn all_groups() -> Vec<Group> {
         }
         libc::endgrent();
     }
-    let mut seen = std::collections::HashSet::new();
+    let mut seen = HashSet::new();
     groups.retain(|group| seen.insert(group.name.clone()));
     groups
 }

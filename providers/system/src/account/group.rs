@@ -1,15 +1,17 @@
 //! The `group` type.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use ragent_api::{
-    Attribute, CatalogIndex, Change, Context, Params, Plan, Provider, Reader, Resource, Result, Schema, Value, Writer,
-    ensure,
+    Attribute, CatalogIndex, Change, Context, Disturbance, Params, Plan, Provider, Reader, Resource, Result, Schema,
+    Value, Writer, ensure,
 };
 
-use super::database::{Group, Source, all_groups, local_groups};
+use super::database::{Group, Source, all_groups};
+use super::local::Local;
 use super::user_spec::id;
-use super::{LOCAL_FILES_ONLY, check_name, run, set_each};
+use super::{add, check_name, run, set_each};
 use crate::tools::require_tools;
 
 static SCHEMA: Schema = Schema {
@@ -28,6 +30,9 @@ static SCHEMA: Schema = Schema {
         Attribute::parameter("forcelocal", "Whether only /etc/group counts, and no directory such as LDAP."),
     ],
 };
+
+/// Linux takes no longer argument.
+const LONGEST_LIST: usize = (128 << 10) - 1;
 
 pub struct Groups;
 
@@ -57,7 +62,7 @@ impl Spec {
     fn numbering(&self, host: &Reader) -> Result<Vec<String>> {
         let Some(gid) = self.gid else { return Ok(Vec::new()) };
         if self.source == Source::Files && !self.allow_duplicate {
-            let taken = local_groups(host)?.iter().any(|group| group.gid == gid);
+            let taken = Local::new(host)?.groups(host)?.numbered(gid).is_some();
             ensure!(!taken, "GID {gid} already exists, use allowdupe to force group creation");
         }
         let shared = (self.allow_duplicate || self.source == Source::Files).then(|| "-o".to_owned());
@@ -66,9 +71,8 @@ impl Spec {
 
     fn create(&self, host: &mut Writer) -> Result<()> {
         let numbering = self.numbering(host)?;
-        let shadows_directory = Source::Nss.group(&self.name, host)?.is_some();
-        run(host, "groupadd", |command| {
-            let command = command.args(shadows_directory.then_some(LOCAL_FILES_ONLY).into_iter().flatten());
+        let shadows_directory = Source::Nss.group(&self.name, &Local::new(host)?, host)?.is_some();
+        add(host, "groupadd", shadows_directory, |command| {
             command.args(numbering).args(self.system.then_some("-r")).arg(&self.name)
         })?;
         self.set_members(host)
@@ -76,24 +80,46 @@ impl Spec {
 
     fn set_members(&self, host: &mut Writer) -> Result<()> {
         let Some(wanted) = &self.members else { return Ok(()) };
-        let current = Source::Files.group(&self.name, host)?.context("the group is not in /etc/group")?.members;
-        if self.only_these_members {
-            return run(host, "gpasswd", |command| command.args(["-M", &wanted.join(","), &self.name]));
+        let local = Local::new(host)?;
+        let current = Source::Files.group(&self.name, &local, host)?.context("the group is not in /etc/group")?.members;
+        let mut seen: HashSet<_> = current.iter().collect();
+        let mut missing: Vec<_> = wanted.iter().filter(|member| seen.insert(member)).map(String::as_str).collect();
+        let mut whole: Vec<_> = wanted.iter().map(String::as_str).collect();
+        if !self.only_these_members {
+            whole = current.iter().map(String::as_str).chain(missing.iter().copied()).collect();
         }
-        let mut missing = wanted.iter().filter(|member| !current.contains(member));
-        missing.try_for_each(|member| run(host, "gpasswd", |command| command.args(["-a", member, &self.name])))
+        let gpasswd = |host: &mut Writer, option, operand: &str| {
+            run(host, "gpasswd", |command| command.args([option, operand, &self.name]))
+        };
+        let list = whole.join(",");
+        // gpasswd refuses a whole list for a member who is gone, though that one is not ours to judge.
+        let exists = |member: &String| Source::Nss.user(member, &local, host).is_ok_and(|user| user.is_some());
+        if list.len() <= LONGEST_LIST && (self.only_these_members || (missing.len() > 1 && current.iter().all(exists)))
+        {
+            return gpasswd(host, "-M", &list);
+        }
+        if current.is_empty() && missing.len() > 1 {
+            let fitting = list[..list.floor_char_boundary(LONGEST_LIST)].rsplit_once(',').unwrap_or_default().0;
+            gpasswd(host, "-M", fitting)?;
+            let added: HashSet<_> = fitting.split(',').collect();
+            missing.retain(|member| !added.contains(member));
+        }
+        let kept: HashSet<_> = whole.into_iter().collect();
+        let mut unwanted = current.iter().filter(|member| !kept.contains(member.as_str()));
+        unwanted.try_for_each(|member| gpasswd(host, "-d", member))?;
+        missing.into_iter().try_for_each(|member| gpasswd(host, "-a", member))
     }
 }
 
 fn describe(group: Group) -> Params {
     let params = Params::default().with("ensure", "present").with("gid", group.gid);
-    let params = if group.members.is_empty() { params } else { params.with("members", group.members) };
+    let params = if group.members.is_empty() { params } else { params.with("members", group.members.to_vec()) };
     params.with("provider", "groupadd")
 }
 
 impl Provider for Groups {
     type Spec = Rc<Spec>;
-    type State = Option<Group>;
+    type State = Local;
     type Step = Step;
 
     fn schema(&self) -> &'static Schema {
@@ -125,12 +151,20 @@ impl Provider for Groups {
         require_tools(host, "groupadd", &["groupadd"]).map(|()| Some("groupadd"))
     }
 
-    fn prefetch(&self, specs: &[&Rc<Spec>], host: &Reader) -> Result<Option<Group>> {
-        specs[0].source.group(&specs[0].name, host)
+    fn scope(&self, _: &Rc<Spec>, _: &Reader) -> Option<String> {
+        Some("host".to_owned())
     }
 
-    fn plan(&self, spec: &Rc<Spec>, group: &Option<Group>, _: &Reader) -> Result<Plan<Step>> {
-        let group = match (group, spec.present) {
+    fn prefetch(&self, _: &[&Rc<Spec>], host: &Reader) -> Result<Local> {
+        Local::new(host)
+    }
+
+    fn is_current(&self, local: &Local, _: Disturbance, host: &Reader) -> bool {
+        local.is_unchanged(host)
+    }
+
+    fn plan(&self, spec: &Rc<Spec>, local: &Local, host: &Reader) -> Result<Plan<Step>> {
+        let group = match (spec.source.group(&spec.name, local, host)?, spec.present) {
             (None, false) => return Ok(Plan::InSync),
             (None, true) => return Ok(Plan::Change(vec![Change::created()], Step::Create(Rc::clone(spec)))),
             (Some(_), false) => return Ok(Plan::Change(vec![Change::removed()], Step::Delete(Rc::clone(spec)))),
@@ -141,8 +175,8 @@ impl Provider for Groups {
         if let Some(wanted) = &spec.members {
             let kept = group.members.iter().filter(|_| !spec.only_these_members);
             let result = sorted(wanted.iter().chain(kept).cloned());
-            if result != sorted(group.members.clone()) {
-                let change = Change::new("members", group.members.clone(), wanted.clone());
+            if result != sorted(group.members.to_vec()) {
+                let change = Change::new("members", group.members.to_vec(), wanted.clone());
                 changes.push(change.shown(group.members.join(","), result.join(",")));
             }
         }
@@ -175,7 +209,8 @@ impl Provider for Groups {
     }
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
-        let group = Source::of(resource.params.flag("forcelocal")?).group(&resource.name("name"), host)?;
+        let group =
+            Source::of(resource.params.flag("forcelocal")?).group(&resource.name("name"), &Local::new(host)?, host)?;
         Ok(group.map_or_else(|| Params::default().with("ensure", "absent").with("provider", "groupadd"), describe))
     }
 

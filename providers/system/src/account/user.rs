@@ -1,20 +1,36 @@
 //! The `user` type.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use jiff::Span;
 use jiff::civil::date;
 use ragent_api::{
-    CatalogIndex, Change, Context, Params, Plan, Provider, Reader, Relation, Resource, Result, Schema, Value, Writer,
+    CatalogIndex, Change, Context, Disturbance, Params, Plan, Provider, Reader, Relation, Resource, Result, Schema,
+    Value, Writer,
 };
 
 use super::database::{Shadow, Source, User, all_groups, all_users};
+use super::local::Local;
 use super::user_spec::{AGES, SCHEMA, Spec};
 use super::{set_each, user_changes};
 use crate::tools::require_tools;
 
-pub struct Users;
+#[derive(Default)]
+pub struct Users {
+    /// Shared by the users whose keys are purged.
+    generating: RefCell<Option<Rc<Local>>>,
+}
+
+impl Users {
+    fn before_the_run(&self, host: &Reader) -> Result<Rc<Local>> {
+        let known = self.generating.take().filter(|local| local.is_unchanged(host));
+        let local = known.map_or_else(|| Local::new(host).map(Rc::new), Ok)?;
+        self.generating.replace(Some(Rc::clone(&local)));
+        Ok(local)
+    }
+}
 
 pub enum Step {
     Create(Rc<Spec>),
@@ -31,18 +47,26 @@ fn text_change(property: &'static str, current: &String, acceptable: &[String]) 
     acceptable.first().filter(|_| !acceptable.contains(current)).map(|wanted| Change::new(property, current, wanted))
 }
 
-fn gid_change(spec: &Spec, user: &User, host: &Reader) -> Result<Option<Change>> {
+fn gid_change(spec: &Spec, user: &User, local: &Local, host: &Reader) -> Result<Option<Change>> {
     for wanted in &spec.gid {
-        if host.gid(wanted)? == Some(user.gid) {
+        let gid = match wanted.parse() {
+            Ok(number) => Some(number),
+            Err(_) => Source::Nss.group(wanted, local, host)?.map(|group| group.gid),
+        };
+        if gid == Some(user.gid) {
             return Ok(None);
         }
     }
     Ok(spec.gid_value().map(|wanted| Change::new("gid", user.gid, wanted)))
 }
 
-fn groups_change(spec: &Spec, user: &User, host: &Reader) -> Result<Option<Change>> {
+fn groups_change(spec: &Spec, user: &User, local: &Local, host: &Reader) -> Result<Option<Change>> {
     let Some(wanted) = &spec.groups else { return Ok(None) };
-    let current = spec.source.memberships(user, host)?;
+    let in_file: BTreeSet<_> = Source::Files.memberships(user, local, host)?.into_iter().collect();
+    if !spec.inclusive && wanted.iter().all(|group| in_file.contains(group)) {
+        return Ok(None);
+    }
+    let current = spec.source.memberships(user, local, host)?;
     let result: BTreeSet<_> = wanted.iter().chain(current.iter().filter(|_| !spec.inclusive)).collect();
     if result == current.iter().collect() {
         return Ok(None);
@@ -54,9 +78,9 @@ fn groups_change(spec: &Spec, user: &User, host: &Reader) -> Result<Option<Chang
 }
 
 /// In the order of Puppet's events.
-fn changes(spec: &Spec, user: &User, host: &Reader) -> Result<Vec<Change>> {
+fn changes(spec: &Spec, user: &User, local: &Local, host: &Reader) -> Result<Vec<Change>> {
     let needs_shadow = spec.password.is_some() || spec.expiry.is_some() || spec.ages.iter().any(Option::is_some);
-    let shadow = if needs_shadow { spec.source.shadow(&spec.name, host)? } else { None };
+    let shadow = if needs_shadow { spec.source.shadow(&spec.name, local, host)? } else { None };
     let unless_equal = |property, current: Value, wanted: Option<Value>| {
         wanted.filter(|wanted| *wanted != current).map(|wanted| Change::new(property, current, wanted))
     };
@@ -64,7 +88,7 @@ fn changes(spec: &Spec, user: &User, host: &Reader) -> Result<Vec<Change>> {
     let mut changes = vec![
         text_change("home", &user.home, &spec.home),
         unless_equal("uid", user.uid.into(), spec.uid.map(Value::from)),
-        gid_change(spec, user, host)?,
+        gid_change(spec, user, local, host)?,
         text_change("comment", &user.comment, &spec.comment),
         text_change("shell", &user.shell, &spec.shell),
         hash_differs.then(|| Change::new("password", "[redacted]", "[redacted]").sensitive(true)),
@@ -73,12 +97,12 @@ fn changes(spec: &Spec, user: &User, host: &Reader) -> Result<Vec<Change>> {
         let current = shadow.as_ref().map(|shadow| shadow.ages[position]);
         changes.push(unless_equal(property, current.into(), spec.ages[position].map(Value::from)));
     }
-    changes.push(groups_change(spec, user, host)?);
+    changes.push(groups_change(spec, user, local, host)?);
     changes.push(unless_equal("expiry", shadow.as_ref().and_then(expiry_of).into(), spec.expiry_value()));
     Ok(changes.into_iter().flatten().collect())
 }
 
-fn describe(user: User, groups: Vec<String>, source: Source, host: &Reader) -> Result<Params> {
+fn describe(user: User, groups: Vec<String>, source: Source, local: &Local, host: &Reader) -> Result<Params> {
     let mut params = Params::default().with("ensure", "present").with("uid", user.uid).with("gid", user.gid);
     for (property, text) in [("comment", &user.comment), ("home", &user.home), ("shell", &user.shell)] {
         if !text.is_empty() {
@@ -88,7 +112,7 @@ fn describe(user: User, groups: Vec<String>, source: Source, host: &Reader) -> R
     if !groups.is_empty() {
         params.set("groups", groups);
     }
-    if let Some(shadow) = if host.is_root() { source.shadow(&user.name, host)? } else { None } {
+    if let Some(shadow) = if host.is_root() { source.shadow(&user.name, local, host)? } else { None } {
         params.set("password", &shadow.password);
         params.mark_sensitive("password");
         AGES.into_iter().zip(shadow.ages).for_each(|((property, _), days)| params.set(property, days));
@@ -99,7 +123,7 @@ fn describe(user: User, groups: Vec<String>, source: Source, host: &Reader) -> R
 
 impl Provider for Users {
     type Spec = Rc<Spec>;
-    type State = Option<User>;
+    type State = Local;
     type Step = Step;
 
     fn schema(&self) -> &'static Schema {
@@ -127,7 +151,9 @@ impl Provider for Users {
             return Ok(Vec::new());
         }
         // A user who is yet to be created has no keys, nor rights with which to read them.
-        let Some(user) = spec.source.user(&spec.name, host)? else { return Ok(Vec::new()) };
+        let Some(user) = spec.source.user(&spec.name, &*self.before_the_run(host)?, host)? else {
+            return Ok(Vec::new());
+        };
         let home = spec.home.first().unwrap_or(&user.home);
         let expand = |file: &String| match file.strip_prefix("~/").or_else(|| file.strip_prefix("%h/")) {
             Some(rest) => format!("{home}/{rest}"),
@@ -137,17 +163,25 @@ impl Provider for Users {
         ragent_records::unmanaged_ssh_keys(&spec.name, &files, catalog, host)
     }
 
-    fn prefetch(&self, specs: &[&Rc<Spec>], host: &Reader) -> Result<Option<User>> {
-        specs[0].source.user(&specs[0].name, host)
+    fn scope(&self, _: &Rc<Spec>, _: &Reader) -> Option<String> {
+        Some("host".to_owned())
     }
 
-    fn plan(&self, spec: &Rc<Spec>, user: &Option<User>, host: &Reader) -> Result<Plan<Step>> {
-        Ok(match (user, spec.present) {
+    fn prefetch(&self, _: &[&Rc<Spec>], host: &Reader) -> Result<Local> {
+        Local::new(host)
+    }
+
+    fn is_current(&self, local: &Local, _: Disturbance, host: &Reader) -> bool {
+        local.is_unchanged(host)
+    }
+
+    fn plan(&self, spec: &Rc<Spec>, local: &Local, host: &Reader) -> Result<Plan<Step>> {
+        Ok(match (&spec.source.user(&spec.name, local, host)?, spec.present) {
             (_, None) | (None, Some(false)) => Plan::InSync,
             (None, Some(true)) => Plan::Change(vec![Change::created()], Step::Create(Rc::clone(spec))),
             (Some(_), Some(false)) => Plan::Change(vec![Change::removed()], Step::Delete(Rc::clone(spec))),
             (Some(user), Some(true)) => {
-                let changes = changes(spec, user, host)?;
+                let changes = changes(spec, user, local, host)?;
                 let properties = changes.iter().map(|change| change.property).collect();
                 Plan::of(changes, Step::Set(Rc::clone(spec), properties))
             }
@@ -173,24 +207,26 @@ impl Provider for Users {
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let mut memberships = HashMap::<String, Vec<String>>::new();
         for group in all_groups() {
-            for member in group.members {
-                memberships.entry(member).or_default().push(group.name.clone());
+            for member in group.members.iter() {
+                memberships.entry(member.clone()).or_default().push(group.name.clone());
             }
         }
+        let local = Local::new(host)?;
         let instance = |user: User| {
             let (name, groups) = (user.name.clone(), memberships.remove(&user.name).unwrap_or_default());
-            Ok(Resource::new(SCHEMA.kind, name, describe(user, groups, Source::Nss, host)?))
+            Ok(Resource::new(SCHEMA.kind, name, describe(user, groups, Source::Nss, &local, host)?))
         };
         all_users().into_iter().map(instance).collect()
     }
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let source = Source::of(resource.params.flag("forcelocal")?);
-        let Some(user) = source.user(&resource.name("name"), host)? else {
+        let local = Local::new(host)?;
+        let Some(user) = source.user(&resource.name("name"), &local, host)? else {
             return Ok(Params::default().with("ensure", "absent").with("provider", "useradd"));
         };
-        let groups = source.memberships(&user, host)?;
-        describe(user, groups, source, host)
+        let groups = source.memberships(&user, &local, host)?;
+        describe(user, groups, source, &local, host)
     }
 
     /// Never the password, since these values are stored.

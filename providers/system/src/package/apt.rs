@@ -1,11 +1,11 @@
 //! Changing packages with apt and dpkg.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use ragent_api::log::Level;
 use ragent_api::{Command, Context, Reader, Result, Writer, ensure};
 
-use super::dpkg_status::Status;
+use super::dpkg_status::{HALF_INSTALLED, Status};
 use super::spec::{Ensure, Manager, Spec};
 use super::version::Scheme;
 use super::{Action, Step};
@@ -70,7 +70,13 @@ pub fn install(steps: &[&Step], host: &mut Writer) -> Result<()> {
             select(&step.found.name, false, host)?;
         }
     }
-    let installed = host.run(&command).and_then(|output| output.checked());
+    let broken = Status::read(host)?.unfinished();
+    let mut installed = host.run(&command).and_then(|output| output.checked()).map(drop);
+    // apt tries each broken package again with every install, and fails for that.
+    if installed.is_err() && !broken.is_empty() && only_others_failed(steps, &broken, host)? {
+        host.log(Level::Warning, format_args!("apt failed again to configure {}", Vec::from_iter(broken).join(", ")));
+        installed = Ok(());
+    }
     for Step { spec, found, action, .. } in steps {
         let keeps_hold = found.held && (installed.is_err() || *action == Action::Reinstall);
         if keeps_hold || (spec.hold == Some(true) && installed.is_ok()) {
@@ -85,8 +91,17 @@ pub fn install(steps: &[&Step], host: &mut Writer) -> Result<()> {
     mark_manual(steps, host)
 }
 
-fn install_command(steps: &[&Step], host: &Reader) -> Result<Command> {
-    let Step { spec, manager, action, .. } = steps[0];
+fn only_others_failed(steps: &[&Step], broken: &BTreeSet<String>, host: &Reader) -> Result<bool> {
+    let status = Status::read(host)?;
+    let has_arrived = |step: &&Step| {
+        let now = status.find(&step.found.name);
+        now.is_installed() && now.versions != step.found.versions
+    };
+    Ok(steps.iter().all(has_arrived) && status.unfinished() == *broken)
+}
+
+pub fn install_command(steps: &[&Step], host: &Reader) -> Result<Command> {
+    let Step { spec, manager, found, action } = steps[0];
     let conflicts = if spec.replace_configuration { "--force-confnew" } else { "--force-confold" };
     if *manager == Manager::Dpkg {
         let source = spec.source.as_ref().context("You cannot install dpkg packages without a source")?;
@@ -102,7 +117,7 @@ fn install_command(steps: &[&Step], host: &Reader) -> Result<Command> {
     Ok(apt_get(host, spec)?
         .args(["-o", &format!("DPkg::Options::={conflicts}")])
         .args(matches!(spec.wanted(), Ensure::Version(_)).then_some("--force-yes"))
-        .args((*action == Action::Reinstall).then_some("--reinstall"))
+        .args((*action == Action::Reinstall || found.unfinished == Some(HALF_INSTALLED)).then_some("--reinstall"))
         .args(&spec.install_options)
         .arg("install")
         .args(steps.iter().map(|step| operand(step, host)).collect::<Result<Vec<_>>>()?))
@@ -144,8 +159,12 @@ pub fn remove(Step { spec, manager, found, .. }: &Step, host: &mut Writer) -> Re
     preseed(spec, host)?;
     let purge = *spec.wanted() == Ensure::Purged;
     let dpkg = unattended(host, "dpkg")?.sensitive(spec.sensitive);
-    if *manager == Manager::Dpkg {
-        let dpkg = dpkg.args(&spec.uninstall_options).args([if purge { "--purge" } else { "-r" }, &found.name]);
+    // apt wants to install a half-installed package again first, even if it is no longer on offer.
+    let is_damaged = found.unfinished == Some(HALF_INSTALLED);
+    if *manager == Manager::Dpkg || is_damaged {
+        let options = spec.uninstall_options.iter().filter(|_| *manager == Manager::Dpkg);
+        let dpkg = dpkg.args(is_damaged.then_some("--force-remove-reinstreq"));
+        let dpkg = dpkg.args(options).args([if purge { "--purge" } else { "-r" }, &found.name]);
         return host.run(&dpkg)?.checked().map(drop);
     }
     let command = apt_get(host, spec)?.args(found.held.then_some("--allow-change-held-packages"));

@@ -1,6 +1,7 @@
 //! dpkg's database, read from its files.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use ragent_api::{Context, Reader, Result};
@@ -10,6 +11,8 @@ use super::inventory::Found;
 pub const STATUS: &str = "/var/lib/dpkg/status";
 /// Entries that a running or interrupted dpkg has not yet merged into the status file.
 pub const JOURNAL: &str = "/var/lib/dpkg/updates";
+pub const HALF_INSTALLED: &str = "half-installed";
+const UNFINISHED: [&str; 3] = [HALF_INSTALLED, "unpacked", "half-configured"];
 
 #[derive(Default)]
 struct Entry {
@@ -20,11 +23,18 @@ struct Entry {
     installed: bool,
     /// dpkg knows the name, but nothing of the package is on the host.
     purged: bool,
+    unfinished: Option<&'static str>,
+    /// `Multi-Arch: foreign`
+    serves_all: bool,
 }
 
-/// One entry for each architecture of a name.
 #[derive(Default)]
-pub struct Status(HashMap<String, Vec<Entry>>);
+pub struct Status {
+    /// One entry for each architecture of a name.
+    entries: HashMap<String, Vec<Entry>>,
+    /// For each virtual name, the installed packages that provide it, as name and position.
+    providers: OnceCell<HashMap<String, Vec<(String, usize)>>>,
+}
 
 impl Status {
     pub fn read(host: &Reader) -> Result<Self> {
@@ -55,6 +65,7 @@ impl Status {
                     "Architecture" => entry.architecture = value.trim().to_owned(),
                     "Version" => entry.version = value.trim().to_owned(),
                     "Provides" => entry.provides = value.to_owned(),
+                    "Multi-Arch" => entry.serves_all = value.trim() == "foreign",
                     _ => {}
                 }
             } else if let Some(start) = start.take() {
@@ -65,7 +76,8 @@ impl Status {
                 entry.held = state.starts_with("hold");
                 entry.installed = matches!(stage, Some("installed" | "triggers-awaited" | "triggers-pending"));
                 entry.purged = stage == Some("not-installed");
-                let entries = self.0.entry(name.to_owned()).or_default();
+                entry.unfinished = UNFINISHED.into_iter().find(|known| stage == Some(known));
+                let entries = self.entries.entry(name.to_owned()).or_default();
                 entries.retain(|known| known.architecture != entry.architecture);
                 entries.push(std::mem::take(&mut entry));
             }
@@ -73,40 +85,75 @@ impl Status {
         Ok(())
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &String> {
-        self.0.keys()
+    /// The host's own.
+    pub fn architecture(&self) -> &str {
+        let dpkg = self.entries.get("dpkg").and_then(|entries| entries.iter().find(|entry| !entry.purged));
+        dpkg.map_or("", |dpkg| &dpkg.architecture)
     }
 
-    /// A name without an architecture means the host's own if that is installed, or else any.
+    fn is_native(&self, entry: &Entry) -> bool {
+        ["all", "", self.architecture()].contains(&entry.architecture.as_str())
+    }
+
+    /// That of a foreign package has its architecture.
+    fn label(&self, name: &str, entry: &Entry) -> String {
+        if self.is_native(entry) { name.to_owned() } else { format!("{name}:{}", entry.architecture) }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.entries.iter().flat_map(move |(name, entries)| entries.iter().map(move |entry| self.label(name, entry)))
+    }
+
+    /// The packages that are neither fully installed nor removed.
+    pub fn unfinished(&self) -> BTreeSet<String> {
+        let entries = self.entries.iter().filter(|(_, entries)| entries.iter().any(|entry| entry.unfinished.is_some()));
+        entries.map(|(name, _)| name.clone()).collect()
+    }
+
+    fn fits(&self, entry: &Entry, architecture: &str) -> bool {
+        architecture == entry.architecture || (architecture == self.architecture() && self.is_native(entry))
+    }
+
+    /// A name without an architecture means the host's own if any of that is on the host, or else any.
     pub fn find(&self, name: &str) -> Found {
         let (bare, architecture) = name.split_once(':').map_or((name, None), |(bare, rest)| (bare, Some(rest)));
-        let native = self.0.get("dpkg").and_then(|entries| entries.first()).map(|dpkg| dpkg.architecture.as_str());
-        let is_native = |entry: &Entry| entry.architecture == "all" || Some(entry.architecture.as_str()) == native;
-        let fits = |entry: &&Entry| {
-            architecture
-                .is_none_or(|wanted| wanted == entry.architecture || (Some(wanted) == native && is_native(entry)))
+        let all = self.entries.get(bare).map(Vec::as_slice).unwrap_or_default();
+        let fitting = all.iter().filter(|entry| architecture.is_none_or(|wanted| self.fits(entry, wanted)));
+        let rank =
+            |entry: &&Entry| (entry.installed || entry.unfinished.is_some(), !entry.purged, self.is_native(entry));
+        let Some(entry) = fitting.max_by_key(rank) else {
+            return Found { plain_name: bare.to_owned(), ..Found::nothing(name) };
         };
-        let entries = self.0.get(bare).into_iter().flatten().filter(fits);
-        let Some(entry) = entries.max_by_key(|entry| (entry.installed, !entry.purged, is_native(entry))) else {
-            return Found::nothing(name);
-        };
-        let foreign = !is_native(entry) && !entry.purged && !entry.architecture.is_empty();
+        let has_foreign = all.iter().any(|entry| !entry.purged && !self.is_native(entry));
+        let is_ambiguous = has_foreign && !entry.purged && !matches!(entry.architecture.as_str(), "all" | "");
         Found {
-            name: if foreign { format!("{bare}:{}", entry.architecture) } else { name.to_owned() },
-            plain_name: bare.to_owned(),
+            name: if is_ambiguous { format!("{bare}:{}", entry.architecture) } else { name.to_owned() },
             versions: entry.installed.then(|| entry.version.clone()).into_iter().collect(),
             has_remains: !entry.purged,
             held: entry.held,
+            unfinished: entry.unfinished,
+            is_foreign: architecture.is_none() && is_ambiguous && !self.is_native(entry),
+            ..Found::nothing(bare)
         }
     }
 
-    /// The first installed package that provides `name`.
+    /// The first installed package that provides `name` for its architecture.
     pub fn provider_of(&self, name: &str) -> Option<Found> {
-        let provides = |entry: &Entry| {
-            entry.installed && entry.provides.split(',').any(|item| item.split_whitespace().next() == Some(name))
-        };
-        let providers = self.0.iter().filter(|(_, entries)| entries.iter().any(provides));
-        providers.map(|(name, _)| name).min().map(|name| self.find(name))
+        let providers = self.providers.get_or_init(|| {
+            let mut providers = HashMap::<_, Vec<_>>::new();
+            for (name, entries) in &self.entries {
+                for (position, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.installed) {
+                    for provided in entry.provides.split(',').filter_map(|item| item.split_whitespace().next()) {
+                        providers.entry(provided.to_owned()).or_default().push((name.clone(), position));
+                    }
+                }
+            }
+            providers
+        });
+        let (bare, architecture) = name.split_once(':').unwrap_or((name, self.architecture()));
+        let all = providers.get(bare)?.iter().map(|(name, position)| (name, &self.entries[name][*position]));
+        let fitting = all.filter(|(_, entry)| entry.serves_all || self.fits(entry, architecture));
+        fitting.map(|(name, entry)| self.label(name, entry)).min().map(|name| self.find(&name))
     }
 }
 
@@ -130,10 +177,10 @@ mod tests {
             let status = parse(content).unwrap();
             assert_eq!(status.find("dpkg").versions, ["1.21"]);
             let (any, native) = (status.find("libz"), status.find("libz:amd64"));
-            assert_eq!((any.name.as_str(), any.held, any.versions), ("libz:i386", true, vec!["2".to_owned()]));
+            assert_eq!((any.name.as_str(), any.held, any.versions.clone()), ("libz:i386", true, vec!["2".to_owned()]));
             assert!(native.versions.is_empty() && native.has_remains);
-            assert_eq!(status.provider_of("zip").unwrap().name, "libz:i386");
-            assert!(status.provider_of("zi").is_none());
+            assert_eq!(status.provider_of("zip:i386").unwrap().name, "libz:i386");
+            assert!(any.is_foreign && status.provider_of("zip").is_none() && status.provider_of("zi:i386").is_none());
         }
     }
 

@@ -1,6 +1,7 @@
 //! What is installed, whichever database says so.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use ragent_api::{Reader, Result, Stamp};
 
@@ -21,6 +22,12 @@ pub struct Found {
     /// Whether dpkg has anything left to purge.
     pub has_remains: bool,
     pub held: bool,
+    /// Where dpkg stopped, if the package is neither fully installed nor removed.
+    pub unfinished: Option<&'static str>,
+    /// Only a deb of another architecture has the name, which was given without one.
+    pub is_foreign: bool,
+    /// Those of all installed rpms.
+    pub architectures: Rc<[String]>,
 }
 
 impl Found {
@@ -31,11 +38,20 @@ impl Found {
             versions: Vec::new(),
             has_remains: false,
             held: false,
+            unfinished: None,
+            is_foreign: false,
+            architectures: Rc::default(),
         }
     }
 
     pub fn is_installed(&self) -> bool {
         !self.versions.is_empty()
+    }
+
+    /// An rpm's version may be given as `1.0-1.x86_64`.
+    pub fn without_architecture<'a>(&self, version: &'a str) -> &'a str {
+        let split = version.rsplit_once('.').filter(|(_, end)| self.architectures.iter().any(|known| known == end));
+        split.map_or(version, |(version, _)| version)
     }
 
     /// The current value of `ensure`.
@@ -51,9 +67,14 @@ impl Found {
     pub fn satisfies(&self, ensure: &Ensure, spec: &Spec, manager: Manager) -> bool {
         match ensure {
             Ensure::Present | Ensure::Latest => self.is_installed(),
-            Ensure::Absent => !self.is_installed(),
+            Ensure::Absent => !self.is_installed() && self.unfinished.is_none(),
+            Ensure::Disabled => false,
             Ensure::Purged => !self.is_installed() && !self.has_remains,
             Ensure::Version(_) if self.versions.len() > 1 && !spec.install_only => false,
+            Ensure::Version(wanted) if wanted.is_exact() => {
+                let wanted = self.without_architecture(&wanted.text);
+                self.versions.iter().any(|version| manager.scheme().compare_wanted(wanted, version).is_eq())
+            }
             Ensure::Version(wanted) => self.versions.iter().any(|version| wanted.admits(manager.scheme(), version)),
         }
     }
@@ -100,10 +121,10 @@ impl Inventory {
         self.stamps.iter().any(|(_, stamp)| stamp.is_some()) && self.stamps.iter().all(matches)
     }
 
-    pub fn names(&self) -> Vec<&String> {
+    pub fn names(&self) -> Vec<String> {
         let mut names: Vec<_> = match &self.packages {
             Packages::Debian(status) => status.names().collect(),
-            Packages::Rpm(database) => database.names().collect(),
+            Packages::Rpm(database) => database.names().cloned().collect(),
         };
         names.sort_unstable();
         names.dedup();
@@ -115,10 +136,18 @@ impl Inventory {
             Packages::Debian(status) => status.find(name),
             Packages::Rpm(database) => database.find(name),
         };
-        if !allow_virtual || real.is_installed() || real.has_remains {
+        if !allow_virtual || real.is_installed() || real.unfinished.is_some() {
             return Ok(real);
         }
         Ok(self.provider_of(name, host)?.unwrap_or(real))
+    }
+
+    /// The package of the host's own architecture, in place of a foreign one.
+    pub fn native(&self, found: &Found) -> Found {
+        match &self.packages {
+            Packages::Debian(status) => status.find(&format!("{}:{}", found.plain_name, status.architecture())),
+            Packages::Rpm(_) => found.clone(),
+        }
     }
 
     pub fn provider_of(&self, name: &str, host: &Reader) -> Result<Option<Found>> {

@@ -14,6 +14,8 @@ use super::version::Scheme;
 const LIMIT: Duration = Duration::from_secs(300);
 const PAUSE: Duration = Duration::from_millis(100);
 const DEBIAN_LOCKS: [&str; 3] = ["/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/cache/apt/archives/lock"];
+/// dnf5 fails at once if this is held. dnf 4 and yum wait for theirs.
+const DNF5_LOCK: &str = "/run/dnf/rpmtransaction.lock";
 
 /// The time that a run has spent waiting. All its packages share one limit, so a stuck holder costs it once.
 #[derive(Default)]
@@ -23,7 +25,10 @@ impl Patience {
     pub fn wait(&self, scheme: Scheme, host: &Reader) -> Result<()> {
         let locks: Vec<PathBuf> = match scheme {
             Scheme::Debian => DEBIAN_LOCKS.iter().map(PathBuf::from).collect(),
-            Scheme::Rpm => rpm_database::FOLDERS.iter().map(|folder| Path::new(folder).join(".rpm.lock")).collect(),
+            Scheme::Rpm => {
+                let of_rpm = rpm_database::FOLDERS.iter().map(|folder| Path::new(folder).join(".rpm.lock"));
+                of_rpm.chain([DNF5_LOCK.into()]).collect()
+            }
         };
         let mut announced = false;
         while let Some((lock, holder)) = locks.iter().find_map(|lock| Some((lock.display(), holder(lock, host)?))) {

@@ -2,18 +2,23 @@
 
 pub(crate) mod apt;
 pub(crate) mod dpkg_status;
+mod front_end;
 mod inventory;
+pub(crate) mod joint;
 mod lock;
+pub(crate) mod module;
 mod offers;
 pub(crate) mod rpm_database;
 mod spec;
 pub(crate) mod version;
 pub(crate) mod yum;
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
 use inventory::{Found, Inventory};
+use module::Module;
 use offers::Offers;
 use ragent_api::log::Level;
 use ragent_api::{
@@ -23,14 +28,22 @@ use ragent_api::{
 use spec::{Ensure, Manager, SCHEMA, Spec};
 use version::Scheme;
 
+use crate::lookahead::Lookahead;
+
 #[derive(Default)]
 pub struct Packages {
     patience: lock::Patience,
+    has_read: Cell<bool>,
 }
 
 pub struct State {
     inventory: Inventory,
     offers: Offers,
+}
+
+pub enum Job {
+    Package(Step),
+    Module(module::Step),
 }
 
 pub struct Step {
@@ -53,6 +66,33 @@ fn mark_name(held: bool) -> &'static str {
     if held { "hold" } else { "none" }
 }
 
+impl State {
+    /// The package that the resource is about.
+    fn find(&self, spec: &Spec, manager: Manager, host: &Reader) -> Result<Found> {
+        let Self { inventory, offers } = self;
+        let mut found = inventory.find(&spec.name, false, host)?;
+        let asks_apt = manager == Manager::Apt && spec.source.is_none();
+        // To apt, a bare name only means another architecture if the host's own has no such package.
+        if found.is_foreign && asks_apt {
+            let native = inventory.native(&found);
+            if native.has_remains || offers.candidate(&native.name, host)?.is_some() {
+                found = native;
+            }
+        }
+        let is_to_purge = found.has_remains && *spec.wanted() == Ensure::Purged;
+        if found.is_installed() || found.unfinished.is_some() || is_to_purge {
+            return Ok(found);
+        }
+        let installs = matches!(spec.wanted(), Ensure::Present | Ensure::Latest);
+        Ok(match inventory.provider_of(&spec.name, host)? {
+            Some(provider) if spec.allows_virtual(manager) => provider,
+            // apt answers a purely virtual name with the package that is there already.
+            Some(provider) if asks_apt && installs && offers.candidate(&spec.name, host)?.is_none() => provider,
+            _ => found,
+        })
+    }
+}
+
 /// The change to `ensure`, unless the package is in an acceptable state.
 fn ensure_change(spec: &Spec, manager: Manager, found: &Found, state: &State, host: &Reader) -> Result<Option<Change>> {
     let mut update = None;
@@ -64,17 +104,9 @@ fn ensure_change(spec: &Spec, manager: Manager, found: &Found, state: &State, ho
             return Ok(None);
         }
     }
-    let (wanted, current) = (spec.wanted(), found.state(manager));
-    // apt would answer a purely virtual name with the package that is there already, and change nothing.
-    if manager == Manager::Apt
-        && matches!(wanted, Ensure::Present | Ensure::Latest)
-        && !found.is_installed()
-        && spec.source.is_none()
-        && state.inventory.provider_of(&spec.name, host)?.is_some()
-        && state.offers.candidate(&spec.name, host)?.is_none()
-    {
-        return Ok(None);
-    }
+    let wanted = spec.wanted();
+    let current =
+        found.unfinished.filter(|_| *wanted == Ensure::Absent).map_or_else(|| found.state(manager), String::from);
     let (from, to) = (Value::from(&current), Value::from(update.as_deref().unwrap_or(wanted.text())));
     let change = Change::new("ensure", current, wanted.text()).shown(from.to_string(), to.to_string());
     Ok(Some(match wanted {
@@ -117,10 +149,37 @@ fn describe(found: &Found, manager: Manager) -> Params {
     }
 }
 
+/// Only packages have a batch key.
+fn steps_of<'a>(jobs: &[&'a Job]) -> Vec<&'a Step> {
+    let step = |job: &&'a Job| match job {
+        Job::Package(step) => Some(step),
+        Job::Module(_) => None,
+    };
+    jobs.iter().filter_map(step).collect()
+}
+
+impl Packages {
+    /// Only installs with apt can be several.
+    fn change(&self, steps: &[&Step], host: &mut Writer) -> Result<()> {
+        let first = steps[0];
+        let scheme = first.manager.scheme();
+        self.patience.wait(scheme, host)?;
+        match (first.action, scheme) {
+            (Action::Hold(hold), _) => apt::mark(first, hold, host),
+            (Action::Remove, Scheme::Debian) => apt::remove(first, host),
+            (Action::Remove, Scheme::Rpm) => yum::remove(first, host),
+            (Action::Install | Action::Reinstall, Scheme::Debian) => apt::install(steps, host),
+            (Action::Install | Action::Reinstall, Scheme::Rpm) => yum::install(first, host),
+        }?;
+        verify(steps, host)
+    }
+}
+
 impl Provider for Packages {
     type Spec = Rc<Spec>;
-    type State = State;
-    type Step = Step;
+    /// dnf modules have none.
+    type State = Option<State>;
+    type Step = Job;
 
     fn schema(&self) -> &'static Schema {
         &SCHEMA
@@ -141,31 +200,40 @@ impl Provider for Packages {
     }
 
     fn scope(&self, spec: &Rc<Spec>, host: &Reader) -> Option<String> {
-        spec.manager(host).ok().map(|manager| format!("{:?}", manager.scheme()))
+        spec.manager(host)
+            .ok()
+            .filter(|manager| *manager != Manager::DnfModule)
+            .map(|manager| format!("{:?}", manager.scheme()))
     }
 
-    fn prefetch(&self, specs: &[&Rc<Spec>], host: &Reader) -> Result<State> {
-        let inventory = Inventory::read(specs[0].manager(host)?.scheme(), host)?;
+    fn prefetch(&self, specs: &[&Rc<Spec>], host: &Reader) -> Result<Option<State>> {
+        let manager = specs[0].manager(host)?;
+        if manager == Manager::DnfModule {
+            return Ok(None);
+        }
+        let inventory = Inventory::read(manager.scheme(), host)?;
         let latest = specs.iter().filter(|spec| spec.acceptable.contains(&Ensure::Latest));
-        let expected = latest.filter(|spec| spec.check_for(Manager::Apt).is_ok()).map(|spec| spec.name.clone());
-        Ok(State { inventory, offers: Offers::new(expected.collect()) })
+        let expected = Lookahead::new(latest.map(|spec| Rc::clone(spec)).collect(), !self.has_read.replace(true));
+        Ok(Some(State { inventory, offers: Offers::new(expected) }))
     }
 
-    fn is_current(&self, state: &State, since: Disturbance, host: &Reader) -> bool {
-        since == Disturbance::Probe || state.inventory.is_unchanged(host)
+    fn is_current(&self, state: &Option<State>, since: Disturbance, host: &Reader) -> bool {
+        state.as_ref().is_some_and(|state| since == Disturbance::Probe || state.inventory.is_unchanged(host))
     }
 
-    fn plan(&self, spec: &Rc<Spec>, state: &State, host: &Reader) -> Result<Plan<Step>> {
+    fn plan(&self, spec: &Rc<Spec>, state: &Option<State>, host: &Reader) -> Result<Plan<Job>> {
         let manager = spec.manager(host)?;
         spec.check_for(manager)?;
         let can_hold = manager.scheme() == Scheme::Debian;
+        let name = manager.name();
         if spec.hold == Some(true) && !can_hold {
-            host.log(
-                Level::Warning,
-                format_args!("Provider {} cannot hold packages; mark is not managed", manager.name()),
-            );
+            host.log(Level::Warning, format_args!("Provider {name} cannot hold packages; mark is not managed"));
         }
-        let found = state.inventory.find(&spec.name, spec.allows_virtual(manager), host)?;
+        let Some(state) = state else { return Ok(module::plan(spec, host)?.map(Job::Module)) };
+        if spec.flavor.is_some() {
+            host.log(Level::Warning, format_args!("Provider {name} has no flavors; flavor is not managed"));
+        }
+        let found = state.find(spec, manager, host)?;
         let (change, action) = match (ensure_change(spec, manager, &found, state, host)?, spec.hold) {
             (Some(change), _) => (change, if spec.wanted().removes() { Action::Remove } else { Action::Install }),
             (None, Some(hold)) if can_hold && found.is_installed() && hold != found.held => {
@@ -173,10 +241,17 @@ impl Provider for Packages {
             }
             (None, _) => return Ok(Plan::InSync),
         };
-        Ok(Plan::Change(vec![change], Step { spec: Rc::clone(spec), manager, found, action }))
+        Ok(Plan::Change(vec![change], Job::Package(Step { spec: Rc::clone(spec), manager, found, action })))
     }
 
-    fn refresh(&self, spec: &Rc<Spec>, state: &State, applied: &[Change], host: &Reader) -> Result<Option<Step>> {
+    fn refresh(
+        &self,
+        spec: &Rc<Spec>,
+        state: &Option<State>,
+        applied: &[Change],
+        host: &Reader,
+    ) -> Result<Option<Job>> {
+        let Some(state) = state else { return Ok(None) };
         if !spec.reinstall_on_refresh
             || spec.wanted().removes()
             || applied.iter().any(|change| change.property == "ensure")
@@ -184,38 +259,46 @@ impl Provider for Packages {
             return Ok(None);
         }
         let manager = spec.manager(host)?;
-        let found = state.inventory.find(&spec.name, spec.allows_virtual(manager), host)?;
-        Ok(found.is_installed().then(|| Step { spec: Rc::clone(spec), manager, found, action: Action::Reinstall }))
+        let found = state.find(spec, manager, host)?;
+        let step = Step { spec: Rc::clone(spec), manager, found, action: Action::Reinstall };
+        Ok(step.found.is_installed().then_some(Job::Package(step)))
     }
 
-    fn apply(&self, step: &Step, host: &mut Writer) -> Result<()> {
-        let applied = self.apply_batch(&[step], host);
+    fn apply(&self, job: &Job, host: &mut Writer) -> Result<()> {
+        let step = match job {
+            Job::Package(step) => step,
+            Job::Module(step) => return self.patience.wait(Scheme::Rpm, host).and_then(|()| module::apply(step, host)),
+        };
+        let applied = self.change(&[step], host);
         let updates = step.action == Action::Install && *step.spec.wanted() != Ensure::Present;
         if updates { applied.context("Could not update") } else { applied }
     }
 
-    fn batch_key(&self, Step { spec, manager, found, action }: &Step) -> Option<String> {
-        // dnf and yum have other subcommands for packages that are installed already.
-        let joins =
-            *manager == Manager::Apt || (matches!(manager, Manager::Dnf | Manager::Yum) && !found.is_installed());
+    fn batch_key(&self, job: &Job) -> Option<String> {
+        let Job::Package(Step { spec, manager, found, action }) = job else { return None };
         let pinned = matches!(spec.wanted(), Ensure::Version(_));
+        let is_new = *action == Action::Install && !found.has_remains;
         // A transaction that fails half-way must leave no hold half-done.
-        let plain = spec.source.is_none() && !spec.sensitive && !found.held && spec.hold != Some(true);
-        (joins && plain && *action == Action::Install)
-            .then(|| format!("{manager:?} {pinned} {} {:?}", spec.replace_configuration, spec.install_options))
+        let plain = spec.source.is_none()
+            && spec.responsefile.is_none()
+            && !spec.sensitive
+            && !found.held
+            && spec.hold != Some(true);
+        (*manager == Manager::Apt && is_new && plain)
+            .then(|| format!("{pinned} {} {:?}", spec.replace_configuration, spec.install_options))
     }
 
-    fn apply_batch(&self, steps: &[&Step], host: &mut Writer) -> Result<()> {
-        let (first, scheme) = (steps[0], steps[0].manager.scheme());
-        self.patience.wait(scheme, host)?;
-        match (first.action, scheme) {
-            (Action::Hold(hold), _) => apt::mark(first, hold, host),
-            (Action::Remove, Scheme::Debian) => apt::remove(first, host),
-            (Action::Remove, Scheme::Rpm) => yum::remove(first, host),
-            (Action::Install | Action::Reinstall, Scheme::Debian) => apt::install(steps, host),
-            (Action::Install | Action::Reinstall, Scheme::Rpm) => yum::install(steps, host),
-        }?;
-        verify(steps, host)
+    fn minds_order(&self) -> bool {
+        true
+    }
+
+    fn divide_batch(&self, jobs: &[&Job], host: &mut Writer) -> Result<Vec<usize>> {
+        self.patience.wait(Scheme::Debian, host)?;
+        joint::divide(&steps_of(jobs), host)
+    }
+
+    fn apply_batch(&self, jobs: &[&Job], host: &mut Writer) -> Result<()> {
+        self.change(&steps_of(jobs), host)
     }
 
     /// Leaves out what the catalog manages under another name, such as a virtual one, so that no purge removes it.
@@ -224,11 +307,14 @@ impl Provider for Packages {
         let inventory = Inventory::read(manager.scheme(), host)?;
         let (mut managed, mut listed) = (HashSet::new(), Vec::new());
         for (_, resource) in catalog.of_kind(SCHEMA.kind) {
-            managed.insert(inventory.find(&resource.name("name"), true, host)?.plain_name);
+            for allow_virtual in [false, true] {
+                managed.insert(inventory.find(&resource.name("name"), allow_virtual, host)?.plain_name);
+            }
         }
-        for name in inventory.names().into_iter().filter(|name| !managed.contains(*name)) {
-            let found = inventory.find(name, false, host)?;
-            if found.is_installed() || found.has_remains {
+        for name in inventory.names() {
+            let found = inventory.find(&name, false, host)?;
+            if (found.is_installed() || found.has_remains) && !found.is_foreign && !managed.contains(&found.plain_name)
+            {
                 listed.push(Resource::new(SCHEMA.kind, name, describe(&found, manager)));
             }
         }
@@ -238,12 +324,17 @@ impl Provider for Packages {
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let spec = Spec::parse(resource)?;
         let manager = spec.manager(host)?;
+        if manager == Manager::DnfModule {
+            spec.check_for(manager)?;
+            return Ok(Module::read(&spec.name, host)?.describe());
+        }
         let found = Inventory::read(manager.scheme(), host)?.find(&spec.name, spec.allows_virtual(manager), host)?;
         Ok(describe(&found, manager))
     }
 
     fn desired(&self, _: &Resource, spec: &Rc<Spec>, _: &Reader) -> Vec<(&'static str, Value)> {
         let mark = spec.hold.map(|hold| ("mark", mark_name(hold).into()));
-        [("ensure", spec.wanted().text().into())].into_iter().chain(mark).collect()
+        let flavor = spec.flavor.as_ref().map(|flavor| ("flavor", flavor.into()));
+        [("ensure", spec.wanted().text().into())].into_iter().chain(mark).chain(flavor).collect()
     }
 }

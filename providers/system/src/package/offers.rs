@@ -2,30 +2,35 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use ragent_api::{Context, Disturbance, Epoch, Reader, Result};
 
+use super::front_end::FrontEnd;
 use super::inventory::Found;
 use super::spec::{Manager, Spec};
 use super::{apt, rpm_database, yum};
+use crate::lookahead::Lookahead;
 
 pub struct Offers {
     /// Packages still to come that ask apt for their latest version.
-    expected: Vec<String>,
+    expected: Lookahead<Rc<Spec>>,
     /// Any write may have changed a source, a pin or a package list.
-    asked_at: Cell<Epoch>,
+    asked_at: Cell<Option<Epoch>>,
     candidates: RefCell<HashMap<String, Option<String>>>,
     /// By the options that choose repositories.
     updates: RefCell<HashMap<Vec<String>, HashMap<String, String>>>,
 }
 
 impl Offers {
-    pub fn new(expected: Vec<String>) -> Self {
+    pub fn new(expected: Lookahead<Rc<Spec>>) -> Self {
         Self { expected, asked_at: Cell::default(), candidates: RefCell::default(), updates: RefCell::default() }
     }
 
     fn forget_if_stale(&self, host: &Reader) {
-        if host.epoch().since(self.asked_at.replace(host.epoch())) == Some(Disturbance::Write) {
+        let before = self.asked_at.replace(Some(host.epoch()));
+        if before.and_then(|before| host.epoch().since(before)) == Some(Disturbance::Write) {
+            self.expected.start_over();
             self.candidates.take();
             self.updates.take();
         }
@@ -36,8 +41,11 @@ impl Offers {
         self.forget_if_stale(host);
         let mut known = self.candidates.borrow_mut();
         if !known.contains_key(name) {
-            let others = self.expected.iter().filter(|other| *other != name && !known.contains_key(*other));
-            let names: Vec<_> = others.map(String::as_str).chain([name]).collect();
+            let others =
+                self.expected.next(|spec| spec.name == name).filter(|spec| spec.check_for(Manager::Apt).is_ok());
+            let others = others.map(|spec| spec.name.as_str());
+            let names: Vec<_> =
+                others.filter(|other| *other != name && !known.contains_key(*other)).chain([name]).collect();
             let answers = apt::candidates(&names, host)?;
             known.extend(names.iter().map(|name| ((*name).to_owned(), answers.get(*name).cloned())));
         }
@@ -56,11 +64,13 @@ impl Offers {
                 let source = source.as_ref().context("RPMs must specify a package source")?;
                 Some(rpm_database::version_in(source, spec.sensitive, host)?)
             }
-            (Manager::Dnf | Manager::Yum, _) => {
+            (Manager::Dnf | Manager::Yum | Manager::DnfModule, _) => {
                 self.forget_if_stale(host);
-                let (mut known, options) = (self.updates.borrow_mut(), yum::repository_options(spec));
+                let dnf = FrontEnd::find(manager, host)?;
+                let options = dnf.repository_options(spec);
+                let mut known = self.updates.borrow_mut();
                 if !known.contains_key(&options) {
-                    known.insert(options.clone(), yum::updates(manager, spec, host)?);
+                    known.insert(options.clone(), yum::updates(&dnf, spec, host)?);
                 }
                 known[&options].get(&found.name).cloned()
             }

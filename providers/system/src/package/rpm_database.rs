@@ -1,11 +1,12 @@
 //! rpm's database, read with one query.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 
 use ragent_api::{Command, Context, Reader, Result};
 
 use super::inventory::Found;
-use super::version::split_architecture;
 use crate::tools::tool;
 
 pub const FOLDERS: [&str; 2] = ["/var/lib/rpm", "/usr/lib/sysimage/rpm"];
@@ -27,6 +28,9 @@ pub struct Database {
     entries: Vec<Entry>,
     /// By each spelling that `rpm -q` takes: the name, with its version, release and architecture or without.
     by_label: HashMap<String, Vec<usize>>,
+    /// The first entry that provides each name.
+    providers: OnceCell<HashMap<String, usize>>,
+    architectures: Rc<[String]>,
 }
 
 fn query(host: &Reader) -> Result<Command> {
@@ -45,12 +49,14 @@ impl Database {
 
     pub fn parse(listing: &str) -> Self {
         let (mut database, mut lines) = (Self::default(), listing.lines().collect::<Vec<_>>());
+        let mut architectures = BTreeSet::new();
         lines.sort_unstable();
         for line in lines {
             let (head, provides) = line.split_once('\t').unwrap_or((line, ""));
             let [name, epoch, version, release, architecture] = head.split(' ').collect::<Vec<_>>()[..] else {
                 continue;
             };
+            architectures.insert(architecture);
             for label in [name.to_owned(), format!("{name}-{version}"), format!("{name}-{version}-{release}")] {
                 for label in [format!("{label}.{architecture}"), label] {
                     database.by_label.entry(label).or_default().push(database.entries.len());
@@ -60,6 +66,7 @@ impl Database {
             let version = format!("{epoch}{version}-{release}");
             database.entries.push(Entry { name: name.to_owned(), version, provides: provides.to_owned() });
         }
+        database.architectures = architectures.into_iter().map(str::to_owned).collect();
         database
     }
 
@@ -68,7 +75,7 @@ impl Database {
     }
 
     pub fn find(&self, label: &str) -> Found {
-        let mut found = Found::nothing(label);
+        let mut found = Found { architectures: Rc::clone(&self.architectures), ..Found::nothing(label) };
         for &position in self.by_label.get(label).into_iter().flatten() {
             let Entry { name, version, .. } = &self.entries[position];
             found.plain_name.clone_from(name);
@@ -81,7 +88,11 @@ impl Database {
 
     /// The first installed package that provides `name`, which may be a file.
     pub fn provider_of(&self, name: &str, host: &Reader) -> Result<Option<Found>> {
-        let provider = self.entries.iter().find(|entry| entry.provides.split('\t').any(|item| item == name));
+        let providers = self.providers.get_or_init(|| {
+            let entries = self.entries.iter().enumerate().rev();
+            entries.flat_map(|(at, entry)| entry.provides.split('\t').map(move |item| (item.to_owned(), at))).collect()
+        });
+        let provider = providers.get(name).map(|position| &self.entries[*position]);
         if provider.is_some() || !name.starts_with('/') {
             return Ok(provider.map(|entry| self.find(&entry.name)));
         }
@@ -95,10 +106,4 @@ impl Database {
 pub fn version_in(source: &str, sensitive: bool, host: &Reader) -> Result<String> {
     let output = host.query(&query(host)?.args(["-p", source]).sensitive(sensitive))?.checked()?;
     Database::parse(&output.text()).entries.pop().map(|entry| entry.version).context("The source holds no package")
-}
-
-/// `name-version`, with any architecture of either at the end.
-pub fn label(name: &str, version: &str) -> String {
-    let ((name, of_name), (version, of_version)) = (split_architecture(name), split_architecture(version));
-    format!("{name}-{version}{}", if of_version.is_empty() { of_name } else { of_version })
 }

@@ -1,7 +1,8 @@
 //! What a package resource asks for.
 
-use ragent_api::{Attribute, Params, Reader, Resource, Result, Schema, Value, bail, ensure};
+use ragent_api::{Attribute, Context, Params, Reader, Resource, Result, Schema, Value, bail, ensure};
 
+use super::front_end::FrontEnd;
 use super::version::{Requirement, Scheme};
 use crate::tools::{check_operand, is_debian, is_red_hat, require_tools};
 
@@ -9,17 +10,19 @@ const INFORMATIONAL: &str = "Accepted, and without effect, as in Puppet.";
 
 pub static SCHEMA: Schema = Schema {
     kind: "Package",
-    doc: "A package of the operating system. Neighbouring installs with no order between them share a transaction.",
-    providers: &["apt", "dpkg", "dnf", "yum", "rpm"],
+    doc: "A package of the operating system.",
+    providers: &["apt", "dpkg", "dnf", "yum", "rpm", "dnfmodule"],
     refreshes: true,
     attributes: &[
         Attribute::namevar("name", "The package, with an optional architecture: `libc6:i386`, `glibc.i686`."),
         Attribute::property(
             "ensure",
             "`installed` (the default) or `present`, `latest`, `absent`, `purged`, a version, or a range such as \
-            `>=1.2 <2`. Of a list, any will do and the first is installed.",
+            `>=1.2 <2`. Of a list, any will do and the first is installed. A dnf module takes a stream, or `disabled`.",
         ),
         Attribute::property("mark", "`hold` or `none`: whether apt and dpkg keep the package at its version."),
+        Attribute::property("flavor", "The profile of a dnf module."),
+        Attribute::parameter("enable_only", "Whether a dnf module's stream is enabled without installing a profile."),
         Attribute::parameter(
             "source",
             "A package file to install from; dpkg and rpm need one. rpm, dnf and yum take URLs.",
@@ -60,11 +63,18 @@ pub enum Manager {
     Dnf,
     Yum,
     Rpm,
+    DnfModule,
 }
 
 impl Manager {
-    const NAMED: [(&str, Self); 5] =
-        [("apt", Self::Apt), ("dpkg", Self::Dpkg), ("dnf", Self::Dnf), ("yum", Self::Yum), ("rpm", Self::Rpm)];
+    const NAMED: [(&str, Self); 6] = [
+        ("apt", Self::Apt),
+        ("dpkg", Self::Dpkg),
+        ("dnf", Self::Dnf),
+        ("yum", Self::Yum),
+        ("rpm", Self::Rpm),
+        ("dnfmodule", Self::DnfModule),
+    ];
 
     pub fn name(self) -> &'static str {
         Self::NAMED[self as usize].0
@@ -75,13 +85,10 @@ impl Manager {
     }
 
     pub fn native(host: &Reader) -> Result<Self> {
-        if is_debian(host) {
+        if is_debian() {
             return Ok(Self::Apt);
         }
-        ensure!(
-            is_red_hat(host),
-            "Could not find a suitable provider for package: this is no Debian or Red Hat system"
-        );
+        ensure!(is_red_hat(), "Could not find a suitable provider for package: this is no Debian or Red Hat system");
         // Where dnf is the default, yum is missing or a link to it.
         let yum = host.canonical("/usr/bin/yum")?;
         Ok(if yum.is_some_and(|path| path.ends_with("yum")) { Self::Yum } else { Self::Dnf })
@@ -91,7 +98,11 @@ impl Manager {
         let programs: &[&str] = match self {
             Self::Apt => &["apt-get"],
             Self::Dpkg | Self::Rpm => &[self.name()],
-            Self::Dnf | Self::Yum => &[self.name(), "rpm"],
+            Self::Dnf | Self::Yum | Self::DnfModule => {
+                let broken = || format!("Provider {} is not functional on this host", self.name());
+                FrontEnd::find(self, host).with_context(broken)?;
+                &["rpm"]
+            }
         };
         require_tools(host, self.name(), programs)
     }
@@ -103,6 +114,7 @@ pub enum Ensure {
     Latest,
     Absent,
     Purged,
+    Disabled,
     Version(Requirement),
 }
 
@@ -114,7 +126,8 @@ impl Ensure {
             "absent" => Self::Absent,
             "purged" => Self::Purged,
             "held" => bail!("Parameter ensure cannot be 'held'; use mark => hold"),
-            "disabled" | "false" => bail!("Parameter ensure cannot be '{text}' with apt, dpkg, dnf, yum or rpm"),
+            "disabled" => Self::Disabled,
+            "false" => bail!("Parameter ensure cannot be 'false'; use absent"),
             version => Self::Version(Requirement::parse(version)?),
         })
     }
@@ -125,6 +138,7 @@ impl Ensure {
             Self::Latest => "latest",
             Self::Absent => "absent",
             Self::Purged => "purged",
+            Self::Disabled => "disabled",
             Self::Version(requirement) => &requirement.text,
         }
     }
@@ -140,6 +154,8 @@ pub struct Spec {
     /// Never empty.
     pub acceptable: Vec<Ensure>,
     pub hold: Option<bool>,
+    pub flavor: Option<String>,
+    pub enable_only: bool,
     pub source: Option<String>,
     pub responsefile: Option<String>,
     pub adminfile: Option<String>,
@@ -163,6 +179,8 @@ impl Spec {
             provider: params.choice("provider", &Manager::NAMED)?,
             acceptable: given.iter().map(|text| Ensure::parse(text)).collect::<Result<_>>()?,
             hold: params.choice("mark", &[("hold", true), ("none", false)])?,
+            flavor: params.text("flavor")?,
+            enable_only: params.flag("enable_only")? == Some(true),
             source: params.text("source")?,
             responsefile: params.text("responsefile")?,
             adminfile: params.text("adminfile")?,
@@ -183,6 +201,10 @@ impl Spec {
             spec.hold.is_none() || !spec.wanted().removes(),
             r#"You cannot use "mark" property while "ensure" is one of ["absent", "purged"]"#
         );
+        let is_disabled = *spec.wanted() == Ensure::Disabled;
+        ensure!(!(spec.enable_only && spec.flavor.is_some()), "Cannot have both `enable_only => true` and `flavor`");
+        ensure!(!(is_disabled && spec.flavor.is_some()), "Cannot have both `ensure => disabled` and `flavor`");
+        ensure!(!(is_disabled && spec.enable_only), "Cannot have both `ensure => disabled` and `enable_only => true`");
         Ok(spec)
     }
 
@@ -205,9 +227,16 @@ impl Spec {
             let feature = match (manager, ensure) {
                 (Manager::Dpkg, Ensure::Version(_)) => "versionable",
                 (Manager::Rpm, Ensure::Purged) => "purgeable",
+                (_, Ensure::Disabled) if manager != Manager::DnfModule => "disableable",
                 _ => continue,
             };
             bail!("Provider {} must have features '{feature}' to set 'ensure' to '{}'", manager.name(), ensure.text());
+        }
+        if manager == Manager::DnfModule {
+            check_operand("module name", &self.name, "/:")?;
+            self.flavor.iter().try_for_each(|flavor| check_operand("flavor", flavor, "*?[/: "))?;
+            let is_range = |ensure: &Ensure| matches!(ensure, Ensure::Version(stream) if !stream.is_exact());
+            ensure!(!self.acceptable.iter().any(is_range), "Parameter ensure must name one stream of the module");
         }
         // To apt, `name-` means "remove", and other signs start a pattern, a version or a release.
         let plain = self.name.chars().all(|c| c.is_ascii_alphanumeric() || "+-.:_".contains(c));

@@ -147,8 +147,7 @@ impl Requirement {
 
     pub fn admits(&self, scheme: Scheme, version: &str) -> bool {
         if self.is_exact() {
-            let wanted = if scheme == Scheme::Rpm { split_architecture(&self.text).0 } else { &self.text };
-            scheme.compare_wanted(wanted, version).is_eq()
+            scheme.compare_wanted(&self.text, version).is_eq()
         } else if self.bounds.is_empty() {
             glob_matches(&self.text, scheme.comparable(&self.text, version), GlobRules::default())
         } else {
@@ -167,12 +166,8 @@ impl Requirement {
     }
 }
 
-/// Splits a trailing `.x86_64` or the like off an rpm's name or version.
-pub fn split_architecture(text: &str) -> (&str, &str) {
-    const KNOWN: &str = "noarch i386 i486 i586 i686 x86_64 aarch64 armv6l armv7l armv7hl ppc ppc64 ppc64le \
-        riscv64 s390 s390x ia64 loongarch64";
-    let dot = text.rfind('.').filter(|dot| KNOWN.split(' ').any(|known| known == &text[dot + 1..]));
-    text.split_at(dot.unwrap_or(text.len()))
+pub fn without_epoch(version: &str) -> &str {
+    split(version).0.map_or(version, |epoch| &version[epoch.len() + 1..])
 }
 
 #[cfg(test)]
@@ -225,7 +220,7 @@ mod tests {
         assert!(admits(Scheme::Debian, "0:1.0-1", "1.0-1") && !admits(Scheme::Debian, "1.0", "1.0-1"));
         assert!(admits(Scheme::Debian, "1.2*", "1.2.9-1") && !admits(Scheme::Debian, "1.2*", "1.3"));
         assert!(admits(Scheme::Rpm, "1.0", "3:1.0-7.el9") && !admits(Scheme::Rpm, "2:1.0", "3:1.0-7"));
-        assert!(admits(Scheme::Rpm, "1.0-7.x86_64", "1.0-7") && !admits(Scheme::Rpm, "<2", "1:1.0-1"));
+        assert!(!admits(Scheme::Rpm, "<2", "1:1.0-1"));
     }
 
     #[test]

@@ -4,46 +4,45 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use ragent_api::log::Level;
-use ragent_api::{Command, Context, Reader, Result, Writer};
+use ragent_api::{Context, Reader, Result, Writer, ensure};
 
-use super::rpm_database::label;
+use super::front_end::FrontEnd;
 use super::spec::{Ensure, Manager, Spec};
-use super::version::{Scheme, split_architecture};
-use super::{Action, Step};
+use super::version::{Scheme, without_epoch};
+use super::{Action, Step, rpm_database};
 use crate::tools::tool;
 
-fn front_end(manager: Manager, spec: &Spec, host: &Reader) -> Result<Command> {
-    Ok(tool(host, manager.name())?.args(["-q", "-y"]).sensitive(spec.sensitive))
+#[derive(Debug, PartialEq)]
+pub struct Row<'a> {
+    name: &'a str,
+    architecture: &'a str,
+    version: &'a str,
 }
 
-/// The install options that decide which versions are on offer.
-pub fn repository_options(spec: &Spec) -> Vec<String> {
-    const NAMES: [&str; 4] = ["--enablerepo", "--disablerepo", "--disableexcludes", "--repo"];
-    let (mut kept, mut options) = (Vec::new(), spec.install_options.iter());
-    while let Some(option) = options.next() {
-        match option.split_once('=') {
-            Some((name, _)) if NAMES.contains(&name) => kept.push(option.clone()),
-            None if NAMES.contains(&option.as_str()) => {
-                kept.extend(options.next().map(|repo| format!("{option}={repo}")))
-            }
-            _ => {}
-        }
-    }
-    kept
-}
-
-/// Each `name.arch` and its version in the tables that dnf and yum print, whose rows may wrap.
-pub fn rows(table: &str) -> Vec<(&str, &str)> {
-    let ends = |line: &&str| ["Obsoleting", "Security:", "Update"].iter().any(|heading| line.starts_with(heading));
-    let words: Vec<_> = table.lines().take_while(|line| !ends(line)).flat_map(str::split_whitespace).collect();
-    let is_row = |pair: &&[&str]| !split_architecture(pair[0]).1.is_empty() && pair[1].contains('-');
-    words.windows(2).filter(is_row).map(|pair| (pair[0], pair[1])).collect()
+/// The binary packages in the tables that dnf and yum print, whose rows may wrap.
+pub fn rows(table: &str) -> Vec<Row<'_>> {
+    let lines = table.lines().take_while(|line| !line.starts_with("Obsoleting ") && !line.starts_with("Security: "));
+    // Only a row's first word is at the start of a line.
+    let words = lines.flat_map(|line| {
+        let is_indented = line.starts_with(char::is_whitespace);
+        line.split_whitespace().enumerate().map(move |(at, word)| (word, at == 0 && !is_indented))
+    });
+    let words: Vec<_> = words.collect();
+    let row = |cells: &[(_, bool)]| {
+        let [(label, true), (version, false)]: [(&str, bool); 2] = cells.try_into().ok()? else { return None };
+        let (name, architecture) = label.rsplit_once('.')?;
+        let is_binary = !matches!(architecture, "" | "src" | "nosrc");
+        (is_binary && version.contains('-')).then_some(Row { name, architecture, version })
+    };
+    words.windows(2).filter_map(row).collect()
 }
 
 /// The newer version of each installed package that has one, by `name` and by `name.arch`.
-pub fn updates(manager: Manager, spec: &Spec, host: &Reader) -> Result<HashMap<String, String>> {
-    let command = front_end(manager, spec, host)?.args(repository_options(spec)).arg("check-update");
-    let (output, mut found) = (host.query(&command)?, HashMap::new());
+pub fn updates(dnf: &FrontEnd, spec: &Spec, host: &Reader) -> Result<HashMap<String, String>> {
+    // With -q, the last versions of yum 3 print no table.
+    let command = dnf.command().args((!dnf.is_yum3()).then_some("-q")).arg("check-update");
+    let output = host.query(&command.args(dnf.repository_options(spec)).sensitive(spec.sensitive))?;
+    let mut found = HashMap::new();
     if output.code != 100 {
         // As in Puppet, a mirror that is down holds back nothing that depends on an installed package.
         if let Err(error) = output.checked() {
@@ -51,19 +50,18 @@ pub fn updates(manager: Manager, spec: &Spec, host: &Reader) -> Result<HashMap<S
         }
         return Ok(found);
     }
-    for (name, version) in rows(&output.text()) {
+    for Row { name, architecture, version } in rows(&output.text()) {
         let version = if version.contains(':') { version.to_owned() } else { format!("0:{version}") };
-        for name in [name, split_architecture(name).0] {
-            found.entry(name.to_owned()).or_insert_with(|| version.clone());
+        for name in [format!("{name}.{architecture}"), name.to_owned()] {
+            found.entry(name).or_insert_with(|| version.clone());
         }
     }
     Ok(found)
 }
 
-/// `steps` have the same manager and options, and if there are several, none is installed yet.
-pub fn install(steps: &[&Step], host: &mut Writer) -> Result<()> {
-    let Step { spec, manager, found, action } = steps[0];
-    if *manager == Manager::Rpm {
+pub fn install(step: &Step, host: &mut Writer) -> Result<()> {
+    let Step { spec, manager, found, action } = step;
+    let command = if *manager == Manager::Rpm {
         let source = spec.source.as_ref().context("RPMs must specify a package source")?;
         let mode: &[&str] = match action {
             Action::Reinstall => &["-U", "--replacepkgs"],
@@ -71,53 +69,78 @@ pub fn install(steps: &[&Step], host: &mut Writer) -> Result<()> {
             _ if found.is_installed() => &["-i", "--oldpackage"],
             _ => &["-i"],
         };
-        let rpm = tool(host, "rpm")?.args(mode).args(&spec.install_options).arg(source);
-        return host.run(&rpm.combined().sensitive(spec.sensitive))?.checked().map(drop);
-    }
-    let requests = steps.iter().map(|step| request(step, host)).collect::<Result<Vec<_>>>()?;
-    let command = front_end(*manager, spec, host)?.args(&spec.install_options).arg(requests[0].0);
-    host.run(&command.args(requests.iter().map(|(_, operand)| operand)).combined())?.checked().map(drop)
+        tool(host, "rpm")?.args(mode).args(&spec.install_options).arg(source)
+    } else {
+        let dnf = FrontEnd::find(*manager, host)?;
+        let (subcommand, operand) = request(&dnf, step, host)?;
+        dnf.command().args(["-q", subcommand]).args(dnf.translated(&spec.install_options)).arg(operand)
+    };
+    host.run(&command.combined().sensitive(spec.sensitive))?.checked().map(drop)
+}
+
+/// The table of every version of the package.
+fn list(dnf: &FrontEnd, Step { spec, found, .. }: &Step, host: &Reader) -> Result<String> {
+    let command = dnf.command().args(["-q", "list", "--showduplicates"]).args(dnf.repository_options(spec));
+    Ok(host.query(&command.arg(&found.name).sensitive(spec.sensitive))?.checked()?.text())
 }
 
 /// The subcommand and its operand.
-fn request(Step { spec, manager, found, action }: &Step, host: &Reader) -> Result<(&'static str, String)> {
-    let list = || {
-        let command = front_end(*manager, spec, host)?.args(repository_options(spec));
-        host.query(&command.args(["list", "--showduplicates", &found.name]))?.checked()
-    };
+fn request(dnf: &FrontEnd, step: &Step, host: &Reader) -> Result<(&'static str, String)> {
+    let Step { spec, manager, found, action } = step;
     if spec.source.is_none() && !spec.allows_virtual(*manager) {
-        // This fails for a name that is only provided, which `install` would accept.
-        list()?;
+        // `install` would accept a name that is only provided.
+        ensure!(!rows(&list(dnf, step, host)?).is_empty(), "Could not find package {}", found.name);
     }
-    let upgrade = if *manager == Manager::Yum { "update" } else { "upgrade" };
-    let or_source = |operand: String| spec.source.clone().unwrap_or(operand);
-    let version = match spec.wanted() {
-        _ if *action == Action::Reinstall => return Ok(("reinstall", or_source(found.name.clone()))),
-        Ensure::Version(wanted) if wanted.is_exact() => wanted.text.clone(),
-        Ensure::Version(wanted) => match &spec.source {
-            Some(source) => super::rpm_database::version_in(source, spec.sensitive, host)?,
-            None => {
-                let table = list()?.text();
-                let offered: Vec<_> = rows(&table).into_iter().map(|(_, version)| version).collect();
-                wanted.best(Scheme::Rpm, &found.name, &offered)?
-            }
-        },
+    let upgrade = if dnf.is_yum3() { "update" } else { "upgrade" };
+    let name_or_source = || spec.source.as_ref().unwrap_or(&found.name).clone();
+    let version = match (spec.wanted(), &spec.source) {
+        _ if *action == Action::Reinstall => return Ok(("reinstall", name_or_source())),
+        (Ensure::Version(wanted), _) if wanted.is_exact() => wanted.text.clone(),
+        (Ensure::Version(_), Some(source)) => rpm_database::version_in(source, spec.sensitive, host)?,
+        (Ensure::Version(wanted), None) => {
+            let table = list(dnf, step, host)?;
+            let offered: Vec<_> = rows(&table).into_iter().map(|row| row.version).collect();
+            wanted.best(Scheme::Rpm, &found.name, &offered)?
+        }
         _ if found.is_installed() => return Ok((upgrade, found.name.clone())),
-        _ => return Ok(("install", or_source(found.name.clone()))),
+        _ => return Ok(("install", name_or_source())),
     };
     let current = found.versions.last().filter(|_| !spec.install_only);
-    let subcommand = match current.map(|current| Scheme::Rpm.compare_wanted(&version, current)) {
+    let bare_version = found.without_architecture(&version);
+    let subcommand = match current.map(|current| Scheme::Rpm.compare_wanted(bare_version, current)) {
         Some(Ordering::Less) => "downgrade",
         Some(Ordering::Greater) => upgrade,
         _ => "install",
     };
-    Ok((subcommand, or_source(label(&found.name, &version))))
+    if let Some(source) = &spec.source {
+        return Ok((subcommand, source.clone()));
+    }
+    let (name, architecture) = split_architecture(dnf, step, host);
+    let architecture = if version.ends_with(architecture) || bare_version != version { "" } else { architecture };
+    // yum 3 takes an epoch only along with an architecture.
+    let version = if dnf.is_yum3() { without_epoch(&version) } else { &version };
+    Ok((subcommand, format!("{name}-{version}{architecture}")))
+}
+
+/// `glibc` and `.i686`. Only the packages themselves can tell that from a name such as `python3.12`.
+fn split_architecture<'a>(dnf: &FrontEnd, step: &'a Step, host: &Reader) -> (&'a str, &'a str) {
+    let label = step.found.name.as_str();
+    let Some((name, suffix)) = label.rsplit_once('.') else { return (label, "") };
+    let is_architecture = if step.found.is_installed() {
+        step.found.plain_name == name
+    } else {
+        // A name that is only provided is in no table.
+        let table = list(dnf, step, host).unwrap_or_default();
+        rows(&table).iter().any(|row| row.name == name && row.architecture == suffix)
+    };
+    if is_architecture { label.split_at(name.len()) } else { (label, "") }
 }
 
 /// `absent` fails if another package needs this one; `purged` removes that package too.
 pub fn remove(Step { spec, manager, found, .. }: &Step, host: &mut Writer) -> Result<()> {
     let command = if *spec.wanted() == Ensure::Purged {
-        front_end(*manager, spec, host)?.args(&spec.uninstall_options).arg("remove")
+        let dnf = FrontEnd::find(*manager, host)?;
+        dnf.command().args(["-q", "remove"]).args(dnf.translated(&spec.uninstall_options))
     } else {
         tool(host, "rpm")?.arg("-e").args(spec.install_only.then_some("--allmatches")).args(&spec.uninstall_options)
     };
@@ -129,9 +152,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_wrapped_rows_and_stops_at_obsoletes() {
-        let table = "Loaded plugins: a-b\n\nvim.x86_64   2:9.0-1.el9   base\na-very-long.name.noarch\n     1.2-3   \
-            updates\nObsoleting Packages\nnew.noarch  1-1  base\n";
-        assert_eq!(rows(table), [("vim.x86_64", "2:9.0-1.el9"), ("a-very-long.name.noarch", "1.2-3")]);
+    fn reads_wrapped_rows_of_any_architecture_and_stops_at_obsoletes() {
+        let table = "Loaded plugins: a-b\n * base: mirror.test a-b\n\nUpdater.x86_64_v2   2:9.0-1.el9   base\n\
+            a-very-long.name.noarch\n     1.2-3   updates\nvim.src  9-1  sources\n\
+            Obsoleting Packages\nnew.noarch  1-1  base\n";
+        let expected = [
+            Row { name: "Updater", architecture: "x86_64_v2", version: "2:9.0-1.el9" },
+            Row { name: "a-very-long.name", architecture: "noarch", version: "1.2-3" },
+        ];
+        assert_eq!(rows(table), expected);
     }
 }

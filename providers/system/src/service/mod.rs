@@ -6,6 +6,7 @@ mod scripts;
 mod spec;
 pub(crate) mod systemd;
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -20,7 +21,10 @@ use systemd::Units;
 /// Services start and stop by themselves, so what was read is not trusted for long.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 
-pub struct Services;
+#[derive(Default)]
+pub struct Services {
+    has_asked: Cell<bool>,
+}
 
 pub struct State {
     /// Empty for the other managers, which can only be asked about one service at a time.
@@ -72,9 +76,8 @@ impl Provider for Services {
     fn prefetch(&self, specs: &[&Rc<Spec>], host: &Reader) -> Result<State> {
         let mut units = Units::default();
         if specs[0].manager(host)? == Manager::Systemd {
-            let valid = || specs.iter().filter(|spec| spec.check_for(Manager::Systemd).is_ok());
-            let enabled = valid().filter(|spec| spec.enable.is_some()).map(|spec| spec.name.clone()).collect();
-            units = Units::read(&valid().map(|spec| spec.name.as_str()).collect::<Vec<_>>(), enabled, host);
+            let upcoming = specs.iter().map(|spec| Rc::clone(spec)).collect();
+            units = Units::new(upcoming, !self.has_asked.replace(true));
         }
         Ok(State { units, read_at: Instant::now() })
     }
@@ -132,19 +135,16 @@ impl Provider for Services {
 
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let manager = Manager::native(host)?;
-        let (names, units) = if manager == Manager::Systemd {
-            let names = systemd::service_names(host)?;
-            let units = Units::read(&names.iter().map(String::as_str).collect::<Vec<_>>(), names.clone(), host);
-            (names, units)
-        } else {
-            (scripts::names(host)?, Units::default())
+        let names = if manager == Manager::Systemd { systemd::service_names(host)? } else { scripts::names(host)? };
+        // With `enable`, they are all asked about at once.
+        let resource = |name| Resource::new(SCHEMA.kind, name, Params::default().with("enable", true));
+        let resources: Vec<_> = names.into_iter().map(resource).collect();
+        let specs = resources.iter().map(|resource| self.parse(resource)).collect::<Result<Vec<_>>>()?;
+        let units = Units::new(specs.clone(), true);
+        let instance = |(resource, spec): (Resource, &Rc<Spec>)| {
+            Ok(Resource { params: describe(Service { spec, manager }, &units, host)?, ..resource })
         };
-        let instance = |name| {
-            let resource = Resource::new(SCHEMA.kind, name, Params::default());
-            let params = describe(Service { spec: &Spec::parse(&resource)?, manager }, &units, host)?;
-            Ok(Resource { params, ..resource })
-        };
-        names.into_iter().map(instance).collect()
+        resources.into_iter().zip(&specs).map(instance).collect()
     }
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {

@@ -69,9 +69,9 @@ impl Manager {
     pub fn native(host: &Reader) -> Result<Self> {
         Ok(if systemd_is_running(host) {
             Self::Systemd
-        } else if is_debian(host) {
+        } else if is_debian() {
             Self::Debian
-        } else if is_red_hat(host) || host.exists("/sbin/openrc-run") {
+        } else if is_red_hat() || host.exists("/sbin/openrc-run") {
             bail!("Could not find a suitable provider for service: systemd is not running; choose init or base")
         } else if host.exists("/etc/init.d") {
             Self::Init

@@ -2,11 +2,13 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use ragent_api::{Command, Context, Error, Reader, Result, Writer, anyhow, ensure};
 
 use super::scripts;
-use super::spec::{Enable, Verb};
+use super::spec::{Enable, Manager, Spec, Verb};
+use crate::lookahead::Lookahead;
 use crate::tools::{is_debian, tool};
 
 pub fn systemctl(host: &Reader, arguments: &[&str]) -> Result<Command> {
@@ -46,44 +48,75 @@ impl Enablement {
     }
 }
 
-#[derive(Default)]
+/// The first question about one unit is asked for those to come as well.
 pub struct Units {
-    units: HashMap<String, Unit>,
-    /// Units whose `enable` is managed. The first question about one is asked for all.
-    expected: RefCell<Vec<String>>,
+    to_show: Lookahead<Rc<Spec>>,
+    /// Those whose `enable` is managed.
+    to_check: Lookahead<Rc<Spec>>,
+    units: RefCell<HashMap<String, Unit>>,
     enablement: RefCell<HashMap<String, Enablement>>,
 }
 
+impl Default for Units {
+    fn default() -> Self {
+        Self::new(Vec::new(), false)
+    }
+}
+
+fn names_from<'a>(name: &str, upcoming: &'a Lookahead<Rc<Spec>>) -> Vec<&'a str> {
+    let valid = upcoming.next(|spec| spec.name == name).filter(|spec| spec.check_for(Manager::Systemd).is_ok());
+    valid.map(|spec| spec.name.as_str()).filter(|name| !is_template(name)).collect()
+}
+
 impl Units {
-    pub fn read(names: &[&str], expected: Vec<String>, host: &Reader) -> Self {
-        let names: Vec<_> = names.iter().copied().filter(|name| !is_template(name)).collect();
-        // One name that systemctl refuses must not cost the others their answer.
-        let units = show(&names, host).unwrap_or_default();
-        let units = names.iter().map(|name| (*name).to_owned()).zip(units).collect();
-        Self { units, expected: expected.into(), enablement: RefCell::default() }
+    pub fn new(upcoming: Vec<Rc<Spec>>, is_first: bool) -> Self {
+        let enabled = upcoming.iter().filter(|spec| spec.enable.is_some()).cloned().collect();
+        Self {
+            to_show: Lookahead::new(upcoming, is_first),
+            to_check: Lookahead::new(enabled, is_first),
+            units: RefCell::default(),
+            enablement: RefCell::default(),
+        }
     }
 
     pub fn unit(&self, name: &str, host: &Reader) -> Result<Unit> {
-        match self.units.get(name) {
-            Some(unit) => Ok(*unit),
-            None if is_template(name) => Ok(Unit::default()),
-            None => Ok(show(&[name], host)?[0]),
+        if is_template(name) {
+            return Ok(Unit::default());
         }
+        let mut known = self.units.borrow_mut();
+        if !known.contains_key(name) {
+            let names = names_from(name, &self.to_show);
+            match show(&names, host) {
+                Ok(units) => known.extend(names.into_iter().map(str::to_owned).zip(units)),
+                // One name that systemctl refuses must not cost the others their answer.
+                Err(_) => self.to_show.give_up(),
+            }
+        }
+        if !known.contains_key(name) {
+            known.insert(name.to_owned(), show(&[name], host)?[0]);
+        }
+        Ok(known[name])
     }
 
     /// `show` has this too, but from a cache that misses links made or removed since the last reload.
     pub fn enablement(&self, name: &str, host: &Reader) -> Result<Enablement> {
-        let mut expected = self.expected.take();
         // systemctl stops at a missing unit, and answers for init scripts out of turn.
-        expected.retain(|name| self.units.get(name).is_some_and(|unit| unit.native));
-        if !expected.is_empty() {
-            let answer = host.query(&systemctl(host, &["is-enabled", "--"])?.args(&expected))?.text();
-            if answer.lines().count() == expected.len() {
-                let words = answer.lines().map(|word| Enablement(word.to_owned()));
-                self.enablement.borrow_mut().extend(expected.into_iter().zip(words));
+        let is_native = |name: &str| self.unit(name, host).is_ok_and(|unit| unit.native);
+        let mut known = self.enablement.borrow_mut();
+        if !known.contains_key(name) && is_native(name) {
+            let mut names = names_from(name, &self.to_check);
+            names.retain(|name| is_native(name));
+            if !names.is_empty() {
+                let answer = host.query(&systemctl(host, &["is-enabled", "--"])?.args(&names))?.text();
+                if answer.lines().count() == names.len() {
+                    let words = answer.lines().map(|word| Enablement(word.to_owned()));
+                    known.extend(names.into_iter().map(str::to_owned).zip(words));
+                } else {
+                    self.to_check.give_up();
+                }
             }
         }
-        self.enablement.borrow().get(name).cloned().map_or_else(|| enablement(name, host), Ok)
+        known.get(name).cloned().map_or_else(|| enablement(name, host), Ok)
     }
 }
 
@@ -97,7 +130,12 @@ fn show(names: &[&str], host: &Reader) -> Result<Vec<Unit>> {
         return Ok(Vec::new());
     }
     let properties = "--property=LoadState,ActiveState,NeedDaemonReload,SourcePath";
-    let answer = host.query(&systemctl(host, &["show", properties, "--"])?.args(names))?.checked()?.text();
+    // To `show` alone, a number means a job.
+    let in_full = names.iter().map(|name| match name.starts_with(|c: char| c.is_ascii_digit() || c == '+') {
+        true if !name.contains('.') => format!("{name}.service"),
+        _ => (*name).to_owned(),
+    });
+    let answer = host.query(&systemctl(host, &["show", properties, "--"])?.args(in_full))?.checked()?.text();
     let units = units_in(&answer);
     ensure!(units.len() == names.len(), "systemctl show gave no state for {}", names.join(", "));
     Ok(units)
@@ -121,7 +159,7 @@ pub fn enablement(name: &str, host: &Reader) -> Result<Enablement> {
     let answer = host.query(&systemctl(host, &["is-enabled", "--", name])?)?.text();
     let word = answer.lines().next_back().unwrap_or_default();
     // Older versions say nothing about an init script.
-    if word.is_empty() && is_debian(host) && scripts::exists(name, host) && scripts::is_enabled(name, host)? {
+    if word.is_empty() && is_debian() && scripts::exists(name, host) && scripts::is_enabled(name, host)? {
         return Ok(Enablement("enabled".into()));
     }
     Ok(Enablement(word.to_owned()))
@@ -146,10 +184,18 @@ fn instruct(verb: &[&str], name: &str, host: &mut Writer) -> Result<()> {
     host.run(&command)?.checked().map(drop).with_context(|| format!("Could not {} {name}", verb[0]))
 }
 
+fn unmask(name: &str, host: &mut Writer) -> Result<()> {
+    instruct(&["unmask"], name, host)?;
+    if enablement(name, host)?.0 == "masked-runtime" {
+        instruct(&["unmask", "--runtime"], name, host)?;
+    }
+    Ok(())
+}
+
 /// Makes sure that a unit starts from the files that are on disk now.
 pub fn prepare_to_start(name: &str, unmask: bool, host: &mut Writer) -> Result<()> {
     if unmask && enablement(name, host)?.is_masked() {
-        instruct(&["unmask"], name, host)?;
+        self::unmask(name, host)?;
     }
     // A new init script only becomes a unit on a reload.
     if !is_template(name) && show(&[name], host)?.iter().any(|unit| unit.outdated || unit.missing) {
@@ -165,7 +211,7 @@ pub fn set_enabled(name: &str, wanted: Enable, host: &mut Writer) -> Result<()> 
     }
     if wanted == Enable::True {
         if before.is_masked() {
-            instruct(&["unmask"], name, host)?;
+            unmask(name, host)?;
         }
         instruct(&["enable"], name, host)?;
     } else if before.0 == "enabled-runtime" {
