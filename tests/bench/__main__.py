@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from bench import alone, hosts, served, workloads
+from bench import alone, growth, hosts, served, workloads
 from bench.meter import Targets
 from support.puppet_server import PuppetServer, serving
 
-ALONE = {"workloads": workloads.compare, "scale": alone.scale, "facts": alone.facts}
+ALONE = {"workloads": workloads.compare, "scale": alone.scale, "growth": growth.every_type, "facts": alone.facts}
 ALONE |= {"packages": hosts.install_packages, "processes": hosts.count_processes}
 SERVED = {"sources": served.sources, "daemon": served.idle_daemon, "role": served.web_role}
 
