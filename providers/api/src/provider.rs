@@ -24,7 +24,7 @@ pub trait Provider: 'static {
     /// Validates a resource without looking at the host.
     fn parse(&self, resource: &Resource) -> Result<Self::Spec>;
 
-    /// Reads what the resources of one scope share. `specs` are those still to come, the current one first.
+    /// Reads what the resources of one scope share. `specs` are the current one, and some or all still to come.
     /// It is called on first need, and again when the state may be stale (see `is_current`).
     fn prefetch(&self, specs: &[&Self::Spec], host: &Reader) -> Result<Self::State>;
 

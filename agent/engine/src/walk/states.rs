@@ -1,6 +1,6 @@
 //! The states that providers have read in this run, and when each has to be read again.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
@@ -19,14 +19,37 @@ pub struct States {
 
 #[derive(Default)]
 struct Scope {
-    /// Sorted positions.
-    members: Vec<usize>,
+    members: BTreeSet<usize>,
     read: Option<Reading>,
+    /// How often the latest reading has served. `None` before the first.
+    uses: Option<usize>,
+}
+
+/// After the first reading, a state is read for twice as many resources as the last one served, and at least these.
+/// Reading for all that remain would be quadratic where a write follows each of them.
+const FEWEST_READ_AHEAD: usize = 64;
+
+impl Scope {
+    /// The resources to read for, beside the one at `position`.
+    fn coming(&mut self, position: usize, retired: &[bool]) -> BTreeSet<usize> {
+        let most = self.uses.map_or(usize::MAX, |uses| FEWEST_READ_AHEAD.max(2 * uses));
+        let mut coming = BTreeSet::new();
+        while coming.len() < most
+            && let Some(member) = self.members.pop_first()
+        {
+            coming.extend((!retired[member] && member != position).then_some(member));
+        }
+        self.members.extend(&coming);
+        self.members.insert(position);
+        coming
+    }
 }
 
 struct Reading {
     /// An error fails every resource that meets it.
     state: Result<Rc<AnyState>, String>,
+    /// The positions that it was read for.
+    covers: BTreeSet<usize>,
     checked: Epoch,
     /// A probe has run since, and the provider bet that it changed nothing.
     on_trust: bool,
@@ -67,10 +90,7 @@ impl States {
         let scope =
             self.scopes.entry(kind).or_insert_with(|| group_by_scope(kind, model, host)).entry(name).or_default();
         // A scope can depend on the host, as a file in the home of a user who has only just been made.
-        if let Err(at) = scope.members.binary_search(&position) {
-            scope.members.insert(at, position);
-            scope.read = None;
-        }
+        scope.read.take_if(|reading| !reading.covers.contains(&position));
 
         let still_good = scope.read.take().and_then(|mut reading| {
             if let Some(since) = host.epoch().since(reading.checked) {
@@ -85,17 +105,18 @@ impl States {
             (trusting || !reading.on_trust).then(|| Reading { checked: host.epoch(), ..reading })
         });
         let reading = still_good.unwrap_or_else(|| {
-            scope.members.retain(|member| !self.retired[*member]);
-            let others = scope.members.iter().filter(|member| **member != position).filter_map(|member| {
-                match &model.members[*member].body {
-                    Body::Managed(_, spec) => Some(spec),
-                    _ => None,
-                }
+            let mut covers = scope.coming(position, &self.retired);
+            scope.uses = Some(0);
+            let others = covers.iter().filter_map(|member| match &model.members[*member].body {
+                Body::Managed(_, spec) => Some(spec),
+                _ => None,
             });
             let specs: Vec<_> = [spec].into_iter().chain(others).collect();
             let state = guarded(|| provider.prefetch(&specs, host)).map(Rc::new).map_err(|error| format!("{error:#}"));
-            Reading { state, checked: host.epoch(), on_trust: false }
+            covers.insert(position);
+            Reading { state, covers, checked: host.epoch(), on_trust: false }
         });
+        scope.uses = scope.uses.map(|uses| uses + 1);
         let reading = scope.read.insert(reading);
         Ok((reading.state.clone().map_err(|message| anyhow!(message))?, reading.on_trust))
     }
@@ -107,7 +128,7 @@ fn group_by_scope(kind: &str, model: &Model, host: &Reader) -> HashMap<String, S
         if let Body::Managed(provider, spec) = &model.members[position].body
             && let Ok(Some(name)) = guarded(|| Ok(provider.scope(spec, host)))
         {
-            scopes.entry(name).or_default().members.push(position);
+            scopes.entry(name).or_default().members.insert(position);
         }
     }
     scopes
