@@ -95,3 +95,17 @@ def test_large_sources_are_joined_whole(host):
     host.apply(*resources).expect(2)
     assert (host.files / "conf").read_bytes() == b"\n".join([*parts, b""])
     host.apply(*resources).expect(0)
+
+
+def test_a_declared_file_is_held_back_with_its_concat_file(host):
+    conf = host.files / "conf"
+    held = res("Concat_file", conf, require="Exec[/bin/false]")
+    host.apply(res("File", conf, ensure="file"), held, fragment(host), res("Exec", "/bin/false")).expect(4)
+    assert not conf.exists()
+
+
+def test_json_may_have_comments_and_a_fault_is_named_by_its_line(host):
+    file = res("Concat_file", host.files / "conf", format="json")
+    host.apply(file, fragment(host, content='// one\n{"a": /* two */ "http://b"}')).expect(2)
+    assert (host.files / "conf").read_text() == '{"a":"http://b"}'
+    assert "not valid JSON at line 2" in host.apply(file, fragment(host, content='{\n"a": ,}')).expect(4).output

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use ragent_api::{Context, Result, bail};
+use json_comments::CommentSettings;
+use ragent_api::{Result, anyhow, bail};
 use serde_json::Value as Json;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,12 +22,16 @@ impl Format {
         ("json-array-pretty", Some(Self::Json { pretty: true, as_list: true })),
     ];
 
-    fn parse(self, text: &[u8]) -> Option<Json> {
+    /// The error is the line of the fault, where that is known.
+    fn parse(self, text: &[u8]) -> Result<Json, Option<u64>> {
         match self {
             Self::Yaml => {
-                serde_saphyr::from_slice_with_options(text, serde_saphyr::options! { legacy_octal_numbers: true }).ok()
+                let options = serde_saphyr::options! { legacy_octal_numbers: true };
+                serde_saphyr::from_slice_with_options(text, options).map_err(|error| Some(error.location()?.line()))
             }
-            Self::Json { .. } => serde_json::from_slice(text).ok(),
+            // Ruby's parser skips comments.
+            Self::Json { .. } => serde_json::from_reader(CommentSettings::c_style().strip_comments(text))
+                .map_err(|error| Some(error.line() as u64)),
         }
     }
 
@@ -34,7 +39,10 @@ impl Format {
     pub fn merge(self, parts: &[(&str, Vec<u8>)], first_wins: bool, existing: Vec<u8>) -> Result<Vec<u8>> {
         let language = if self == Self::Yaml { "YAML" } else { "JSON" };
         let parse = |(name, text): &(&str, Vec<u8>)| {
-            self.parse(text).with_context(|| format!("Fragment '{name}' is not valid {language}"))
+            self.parse(text).map_err(|line| match line {
+                Some(line) => anyhow!("Fragment '{name}' is not valid {language} at line {line}"),
+                None => anyhow!("Fragment '{name}' is not valid {language}"),
+            })
         };
         let documents = parts.iter().map(parse).collect::<Result<Vec<_>>>()?;
         let merged = match self {
@@ -46,7 +54,7 @@ impl Format {
             }
         };
         Ok(match self {
-            Self::Yaml if self.parse(&existing).as_ref() == Some(&merged) => existing,
+            Self::Yaml if self.parse(&existing).as_ref() == Ok(&merged) => existing,
             Self::Yaml => format!("---\n{}", serde_saphyr::to_string(&merged)?).into_bytes(),
             Self::Json { pretty: true, .. } => serde_json::to_vec_pretty(&merged)?,
             Self::Json { .. } => serde_json::to_vec(&merged)?,

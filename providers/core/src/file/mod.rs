@@ -69,7 +69,8 @@ impl Provider for Files {
         }
         let concat_file = catalog.find("Concat_file", &self.identity(file));
         let is_written = file.params.text("ensure").ok().flatten().is_none_or(|ensure| ensure != "absent");
-        concat_file.filter(|_| is_written).map(|it| fragments_of(&catalog[it], catalog)).unwrap_or_default()
+        let with_fragments = |it: usize| [fragments_of(&catalog[it], catalog), vec![it]].concat();
+        concat_file.filter(|_| is_written).map(with_fragments).unwrap_or_default()
     }
 
     fn parse(&self, resource: &Resource) -> Result<FileSpec> {
