@@ -95,3 +95,17 @@ def test_passwords_are_redacted_without_being_marked(box):
         kept = [path.read_text() for path in (box.agent.state / "vardir").rglob("*.yaml")]
         assert "[redacted]" in output and "canary" not in output + "".join(kept)
     assert "password=canary-new" in (box / f"{REPOS}/a.repo").read_text()
+
+
+def test_a_repository_is_found_in_a_file_that_the_run_has_just_made(box):
+    box.apply(
+        res("Yumrepo", "first", cost=1),
+        res("File", f"{REPOS}/by_file.repo", content="[a]\n"),
+        res("Yumrepo", "a", cost=1),
+        res("Ini_setting", "b", path=f"{REPOS}/by_edit.repo", section="b", setting="cost", value="0"),
+        res("Yumrepo", "b", cost=1),
+        res("Exec", f"/bin/echo '[c]' >{REPOS}/by_command.repo"),
+        res("Yumrepo", "c", cost=1),
+    ).expect(2)
+    files = {path.stem: path.read_text().split()[0] for path in (box / REPOS).iterdir() if "1" in path.read_text()}
+    assert files == {"first": "[first]", "by_file": "[a]", "by_edit": "[b]", "by_command": "[c]"}

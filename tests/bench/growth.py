@@ -1,5 +1,6 @@
 """Ten times the work, for every type: alone, and with a file and a notify after each resource."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from support.agent import res
 
 Resource = dict[str, Any]
 MOST_GROWTH = 12
+# The smaller of the two sizes.
+SIZE = int(os.environ.get("RAGENT_BENCH_SIZE", "1000"))
 PACKAGE = (
     "Package: item&\\nStatus: install ok installed\\nVersion: 1\\nArchitecture: all\\nMaintainer: -\\nDescription: -\\n"
 )
@@ -26,7 +29,8 @@ class Work:
     each: Callable[[int], Resource]
     set_up: str = ""
     once: tuple[Resource, ...] = ()
-    small: int = 1000
+    # Slow work gets this many times fewer resources.
+    fewer: int = 1
     fails: bool = False
 
 
@@ -50,8 +54,8 @@ WORKS = {
     "concat_file": Work(lambda n: res("Concat_file", f"/srv/{n}")),
     "concat_fragment": Work(fragment, once=(res("Concat_file", "/srv/conf"),)),
     "concat_fragment, JSON": Work(fragment, once=(res("Concat_file", "/srv/conf", format="json"),)),
-    "cron": Work(lambda n: res("Cron", n, command=f"/bin/job {n}", user="root", minute=1), small=400),
-    "exec": Work(lambda n: res("Exec", n, command="/bin/true"), small=200),
+    "cron": Work(lambda n: res("Cron", n, command=f"/bin/job {n}", user="root", minute=1), fewer=2),
+    "exec": Work(lambda n: res("Exec", n, command="/bin/true"), fewer=5),
     "file": Work(lambda n: res("File", f"/srv/{n}", content=str(n))),
     "file, beside a like-named tree": Work(
         lambda n: res("File", f"/srv/{n}/index", ensure="file"),
@@ -66,7 +70,7 @@ WORKS = {
     "group": Work(
         lambda n: res("Group", f"g{n}", gid=20000 + n),
         '$SEQ | awk \'{print "g" $1 ":x:" 20000 + $1 ":"}\' >>/etc/group',
-        small=100,
+        fewer=10,
     ),
     "host": Work(lambda n: res("Host", f"h{n}", ip="192.0.2.1")),
     "ini_setting": Work(lambda n: res("Ini_setting", n, path="/srv/conf", section=n % 20, setting=f"k{n}", value=1)),
@@ -81,14 +85,14 @@ WORKS = {
         (res("Resources", "host", purge=True),),
     ),
     "schedule": Work(lambda n: res("Schedule", n, period="daily")),
-    "service": Work(lambda n: res("Service", n, ensure="running", provider="base", status="/bin/true"), small=200),
+    "service": Work(lambda n: res("Service", n, ensure="running", provider="base", status="/bin/true"), fewer=5),
     "ssh_authorized_key": Work(lambda n: res("Ssh_authorized_key", n, user="root", type="rsa", key="A" * 540)),
     "sshkey": Work(lambda n: res("Sshkey", f"h{n}", type="rsa", key="A" * 540, target="/srv/conf")),
     "tidy": Work(lambda n: res("Tidy", f"/srv/{n}", recurse=True), MAKE_DIRECTORIES),
     "user": Work(
         lambda n: res("User", f"u{n}", uid=20000 + n),
         '$SEQ | awk \'{print "u" $1 ":x:" 20000 + $1 ":100::/:/bin/sh"}\' >>/etc/passwd',
-        small=100,
+        fewer=10,
     ),
     "yumrepo": Work(lambda n: res("Yumrepo", f"r{n}", baseurl="file:///srv"), "mkdir /etc/yum.repos.d"),
     "yumrepo, in one file": Work(lambda n: res("Yumrepo", f"r{n}", baseurl="file:///srv", target="/srv/conf")),
@@ -126,17 +130,18 @@ def every_type(_: Path, repeat: int, targets: Targets) -> None:
     """Each figure is the least of its trials, since other work on the machine only adds to it."""
     with throwaway.layer(lambda host: host.install("cron")) as layer:
         for name, work in WORKS.items():
+            count = SIZE // work.fewer
             for is_interleaved in (False, True):
                 small, large = (
                     [
                         min(it)
                         for it in zip(*(trial(work, n, is_interleaved, layer) for _ in range(repeat)), strict=True)
                     ]
-                    for n in (work.small, 10 * work.small)
+                    for n in (count, 10 * count)
                 )
                 ratios = [more / less for less, more in zip(small, large, strict=True)]
                 cpu, memory, written = (max(ratios[at], ratios[at + 3]) for at in range(3))
                 how = "interleaved" if is_interleaved else "alone"
                 costs = f"{large[0]:6.2f} s CPU {large[1]:4.0f} MiB"
-                show(f"{name} {10 * work.small}", how, f"{costs}  growth {cpu:.1f} / {memory:.1f} / {written:.1f}")
+                show(f"{name} {10 * count}", how, f"{costs}  growth {cpu:.1f} / {memory:.1f} / {written:.1f}")
                 targets.at_most(f"{name}, {how}, the worst growth", max(ratios), MOST_GROWTH)

@@ -95,6 +95,32 @@ fn a_chain_of_100_000_resources_is_walked_in_order_up_to_a_failure() {
     assert_eq!(outcome.titles(|status| status.skipped).len(), 10);
 }
 
+#[test]
+fn a_write_after_each_resource_does_not_have_their_scope_read_for_all_that_remain() {
+    const COUNT: usize = 1000;
+    let outcome = apply((0..COUNT).map(|at| step(at, [("scope", "shared")])).collect());
+    assert_eq!(outcome.journal.applied.len(), COUNT);
+    assert!(outcome.journal.prefetched < 70 * COUNT, "{}", outcome.journal.prefetched);
+}
+
+#[test]
+fn each_failure_is_counted_once_for_each_resource_that_it_holds_back() {
+    const COUNT: usize = 300;
+    let failing = (0..COUNT).map(|at| step(at, [("fails", "apply")]));
+    // Each waits for its own failure and for the one before it, and so for all earlier failures.
+    let waiting = (0..COUNT).map(|at| {
+        let mut waiting = step(format!("after {at}"), [("require", &format!("Step[{at}]"))]);
+        waiting.params.set(
+            "subscribe",
+            at.checked_sub(1).map(|before| vec![format!("Step[after {before}]")]).unwrap_or_default(),
+        );
+        waiting
+    });
+    let outcome = apply(failing.chain(waiting).collect());
+    let causes = outcome.report.root_causes().into_iter().map(|(status, count)| (status.title().to_owned(), count));
+    assert!(causes.eq((0..COUNT).map(|at| (at.to_string(), COUNT - at))));
+}
+
 const STEPS: usize = 12;
 const CLASSES: usize = 4;
 

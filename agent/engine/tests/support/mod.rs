@@ -23,6 +23,7 @@ static SCHEMA: Schema = Schema {
         Attribute::parameter("panics", "The method that panics."),
         Attribute::parameter("fails", "The method that returns an error."),
         Attribute::parameter("batch", "The batch key."),
+        Attribute::parameter("scope", "Who shares its state. Default: nobody."),
         Attribute::parameter("follows", "Titles that it requires automatically."),
     ],
 };
@@ -32,6 +33,8 @@ pub struct Journal {
     /// Titles, in the order of their changes.
     pub applied: Vec<String>,
     pub batches: Vec<Vec<String>>,
+    /// How many resources states were read for, in all.
+    pub prefetched: usize,
     done: BTreeSet<String>,
 }
 
@@ -87,10 +90,11 @@ impl Provider for Scripted {
     }
 
     fn scope(&self, spec: &Resource, _: &Reader) -> Option<String> {
-        enter(spec, "scope").map(|()| Some(spec.title.clone())).unwrap()
+        enter(spec, "scope").map(|()| text(spec, "scope").or(Some(spec.title.clone()))).unwrap()
     }
 
     fn prefetch(&self, specs: &[&Resource], _: &Reader) -> Result<()> {
+        self.0.borrow_mut().prefetched += specs.len();
         enter(specs[0], "prefetch")
     }
 
