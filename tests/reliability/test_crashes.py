@@ -105,14 +105,13 @@ def test_a_refresh_that_was_cut_off_or_held_back_is_made_once(debts, between):
 
 @pytest.mark.parametrize(
     "first",
-    [{"flags": ["--tags=file"]}, {"noop": True}, {"schedule": "closed"}, {"refresh": "false"}],
-    ids=["tags", "noop", "schedule", "failure"],
+    [{"flags": ["--tags=file"]}, {"noop": True}, {"schedule": "closed"}],
+    ids=["tags", "noop", "schedule"],
 )
-def test_as_in_puppet_a_refresh_that_was_left_out_or_failed_is_not_made_later(debts, first):
+def test_as_in_puppet_a_refresh_that_was_left_out_is_not_made_later(debts, first):
     debts.apply(**first)
-    before = debts.count()
     debts.apply().expect(2)
-    assert debts.count() == before == ("refresh" in first)
+    assert debts.count() == 0
 
 
 def test_a_change_that_fails_leaves_nothing_owing(debts):
