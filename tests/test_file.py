@@ -174,7 +174,7 @@ def test_an_ordinary_user_manages_their_own_files_and_is_told_about_the_rest(ope
     assert (files / "given").is_dir() and (files / "closed/secret").exists()
 
 
-def test_selinux_contexts_come_from_the_policy_and_the_resource(host, mount):
+def test_selinux_contexts_come_from_the_policy_and_the_resource(host, mount, stand_in):
     """The kernel's SELinux is a stand-in; libselinux and the labels are real."""
     files, policy = host.files, host.state / "selinux"
     mount("-t", "tmpfs", "labelled", files)
@@ -201,8 +201,10 @@ def test_selinux_contexts_come_from_the_policy_and_the_resource(host, mount):
         "folder": "system_u:object_r:var_t:s0",
     }
     host.apply(*resources, **inside).expect(0)
+    stand_in.serve(*resources)
+    host.run("--test", **inside).expect(0)
     os.setxattr(files / "old", "security.selinux", b"system_u:object_r:tmp_t:s0\0")
-    host.apply(*resources, **inside).expect(2)
+    host.run("--test", **inside).expect(2)
     assert [event["corrective_change"] for event in host.events()[f"File[{files}/old]"]] == [True]
 
 
