@@ -194,6 +194,14 @@ def test_any_architecture_and_a_name_with_a_dot(throwaway):
     assert throwaway.sh(RPM_LIST) == "snake3.12-2-1.noarch\ntuned-2-1.x86_64_v2\n"
 
 
+def test_absent_removes_every_architecture(throwaway):
+    for architecture in ("x86_64", "i686"):
+        build_rpm(throwaway, "libz", "1", folder=f"/srv/{architecture}", architecture=architecture)
+    throwaway.sh("rpm -i /srv/x86_64/libz-1.rpm /srv/i686/libz-1.rpm")
+    throwaway.ragent.apply(package("libz", "absent")).expect(2)
+    assert throwaway.sh(RPM_LIST) == ""
+
+
 YUM_3 = """#!/bin/sh
 case "$*" in
   *-q*check-update*) dnf "$@" >/dev/null ;;

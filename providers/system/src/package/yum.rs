@@ -142,7 +142,9 @@ pub fn remove(Step { spec, manager, found, .. }: &Step, host: &mut Writer) -> Re
         let dnf = FrontEnd::find(*manager, host)?;
         dnf.command().args(["-q", "remove"]).args(dnf.translated(&spec.uninstall_options))
     } else {
-        tool(host, "rpm")?.arg("-e").args(spec.install_only.then_some("--allmatches")).args(&spec.uninstall_options)
+        // One version may be there for several architectures.
+        let all = spec.install_only || found.versions.len() == 1;
+        tool(host, "rpm")?.arg("-e").args(all.then_some("--allmatches")).args(&spec.uninstall_options)
     };
     host.run(&command.arg(&found.name).combined().sensitive(spec.sensitive))?.checked().map(drop)
 }
