@@ -204,3 +204,9 @@ def test_the_files_do_not_hide_a_directory_that_comes_first(throwaway):
     throwaway.sh("useradd -c near ann; sed -i 's/^passwd:.*/passwd: extrausers files/' /etc/nsswitch.conf")
     throwaway.ragent.apply(user("ann", comment="far")).expect(0)
     throwaway.ragent.apply(user("ann", comment="near", forcelocal=True)).expect(0)
+
+
+def test_odd_lines_are_read_as_by_the_c_library(throwaway):
+    throwaway.sh("echo ann:x:3001:3001 >>/etc/passwd; echo 'crew:x:3001:bob, ann' >>/etc/group")
+    assert throwaway.sh("getent passwd ann; getent group crew") == "ann:x:3001:3001:::\ncrew:x:3001:bob,ann\n"
+    throwaway.ragent.apply(user("ann", uid=3001, comment="", groups="crew")).expect(0)

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use nix::errno::Errno;
 use ragent_api::{Context, Reader, Result, ensure, groups};
 
-use super::local::Local;
+use super::local::{Local, Standing};
 
 #[derive(Clone)]
 pub struct User {
@@ -79,15 +79,28 @@ pub fn records_in<T>(content: &[u8], parse: impl Fn(&[&str]) -> Option<T>) -> Ve
 
 impl User {
     pub fn from_fields(fields: &[&str]) -> Option<Self> {
-        let [name, _, uid, gid, comment, home, shell] = *fields else { return None };
-        let (uid, gid) = (uid.parse().ok()?, gid.parse().ok()?);
-        Some(Self { name: name.into(), uid, gid, comment: comment.into(), home: home.into(), shell: shell.into() })
+        let [name, _, uid, gid, ref rest @ ..] = *fields else { return None };
+        // The C library takes a line that ends early, and one whose shell has a colon.
+        let text = |at: usize| rest.get(at).copied().unwrap_or_default().to_owned();
+        Some(Self {
+            name: name.into(),
+            uid: uid.trim_start().parse().ok()?,
+            gid: gid.trim_start().parse().ok()?,
+            comment: text(0),
+            home: text(1),
+            shell: rest.get(2..).unwrap_or_default().join(":"),
+        })
     }
 }
 
 impl Group {
     pub fn from_fields(fields: &[&str]) -> Option<Self> {
-        let members = fields.get(3).into_iter().flat_map(|list| list.split(',')).filter(|member| !member.is_empty());
+        let members = fields
+            .get(3)
+            .into_iter()
+            .flat_map(|list| list.split(','))
+            .map(str::trim_start)
+            .filter(|member| !member.is_empty());
         let members = members.map(str::to_owned).collect();
         Some(Self { name: fields[0].into(), gid: fields.get(2)?.parse().ok()?, members })
     }
@@ -109,31 +122,31 @@ impl Source {
     /// NSS is only asked where its answer can differ from the file's.
     fn choose<'a, T: Clone + 'a>(
         self,
-        comes_first: bool,
+        standing: Standing,
         in_file: impl FnOnce() -> Result<Option<&'a T>>,
         in_nss: impl FnOnce() -> Result<Option<T>>,
     ) -> Result<Option<T>> {
-        if self == Self::Files {
+        if self == Self::Files || standing == Standing::Only {
             return Ok(in_file()?.cloned());
         }
-        let entry = if comes_first { in_file()?.cloned() } else { None };
+        let entry = if standing == Standing::First { in_file()?.cloned() } else { None };
         entry.map_or_else(in_nss, |entry| Ok(Some(entry)))
     }
 
     pub fn user(self, name: &str, local: &Local, host: &Reader) -> Result<Option<User>> {
         let in_nss = || Ok(found(ragent_api::User::from_name(name), name)?.map(User::from));
-        self.choose(local.comes_first("passwd"), || Ok(local.users(host)?.named(name)), in_nss)
+        self.choose(local.standing("passwd"), || Ok(local.users(host)?.named(name)), in_nss)
     }
 
     pub fn group(self, name: &str, local: &Local, host: &Reader) -> Result<Option<Group>> {
         let in_nss = || Ok(found(groups::named(name), name)?.map(Group::from));
-        self.choose(local.comes_first("group"), || Ok(local.groups(host)?.named(name)), in_nss)
+        self.choose(local.standing("group"), || Ok(local.groups(host)?.named(name)), in_nss)
     }
 
     pub fn shadow(self, name: &str, local: &Local, host: &Reader) -> Result<Option<Shadow>> {
         ensure!(host.is_root(), "Only root can read the password, ageing and expiry of {name}");
         let in_nss = || found(shadow_from_nss(&CString::new(name)?), name);
-        self.choose(local.comes_first("shadow"), || Ok(local.shadows(host)?.named(name)), in_nss)
+        self.choose(local.standing("shadow"), || Ok(local.shadows(host)?.named(name)), in_nss)
     }
 
     /// The groups that list the user as a member.
@@ -144,7 +157,7 @@ impl Source {
         if self == Self::Nss && !local.has_all_memberships() {
             let gids = nix::unistd::getgrouplist(&CString::new(user.name.as_str())?, user.gid.into());
             for gid in gids.with_context(|| format!("Could not list the groups of {}", user.name))? {
-                if local.comes_first("group") && local.groups(host)?.numbered(gid.as_raw()).is_some() {
+                if local.standing("group") != Standing::Unsure && local.groups(host)?.numbered(gid.as_raw()).is_some() {
                     continue;
                 }
                 let group = found(groups::numbered(gid), &gid.to_string())?;

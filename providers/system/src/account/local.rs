@@ -20,6 +20,15 @@ pub struct Local {
     memberships: OnceCell<HashMap<String, Vec<usize>>>,
 }
 
+/// Where a file stands among the sources of NSS.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Only,
+    /// An entry of the file is just what NSS would answer.
+    First,
+    Unsure,
+}
+
 pub struct Table<T> {
     entries: Vec<T>,
     by_name: HashMap<String, usize>,
@@ -88,18 +97,17 @@ impl Local {
         }
     }
 
-    /// Whether an entry of the file is just what NSS would answer.
-    pub fn comes_first(&self, database: &str) -> bool {
+    pub fn standing(&self, database: &str) -> Standing {
         match self.services(database)[..] {
-            ["files"] => true,
-            ["files", next, ..] => !next.starts_with('['),
-            _ => false,
+            ["files"] => Standing::Only,
+            ["files", next, ..] if !next.starts_with('[') => Standing::First,
+            _ => Standing::Unsure,
         }
     }
 
     /// Whether NSS knows no memberships but those in /etc/group.
     pub fn has_all_memberships(&self) -> bool {
-        self.services("group") == ["files"] && matches!(self.services("initgroups")[..], [] | ["files"])
+        self.standing("group") == Standing::Only && matches!(self.services("initgroups")[..], [] | ["files"])
     }
 
     pub fn users(&self, host: &Reader) -> Result<&Table<User>> {
