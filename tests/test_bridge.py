@@ -9,9 +9,22 @@ import pytest
 
 from support.agent import DEBIAN_MODULES, res, snapshot
 from support.plugins import TRIAL, TrialHost, TrialOracle, deferred, sensitive, synced
+from support.puppet_server import write_files
 from support.stand_in import ONCE, eventually, running
 
 SECRET = "quince-8812-hazel"
+CHOOSING_PROVIDERS = {
+    "type/limit.rb": "Puppet::Type.newtype(:limit) { ensurable; newparam(:name); newproperty(:value) }",
+    "provider/limit/plain.rb": """
+        require 'puppet/provider/parsedfile'
+        options = { parent: Puppet::Provider::ParsedFile, default_target: 'DIRECTORY/default.conf', filetype: :flat }
+        Puppet::Type.type(:limit).provide(:plain, options) { record_line :plain, fields: %w[name value] }
+    """,
+    "type/choice.rb": "Puppet::Type.newtype(:choice) { newparam(:name); newparam(:log) }",
+    "provider/choice/ini.rb": """
+        Puppet::Type.type(:choice).provide(:ini) { def self.file_path() 'DIRECTORY/chosen.ini' end }
+    """,
+}
 
 
 @pytest.fixture
@@ -108,13 +121,39 @@ def test_a_purge_spares_what_an_invalid_resource_may_stand_for(host):
     assert (host.files / "precious.record").exists()
 
 
-def test_a_plugin_that_edits_a_built_in_resource_is_not_ignored(host):
+def test_a_plugin_can_set_a_parameter_of_a_built_in_resource(host):
     path = host.files / "target"
     resources = record("a", misbehave="meddle"), res("File", "target", path=path, content="", require="Trial_record[a]")
-    host.apply(*resources).expect(4)
-    assert "sets 'content' of File[target]" in host.failures()["Trial_record[a]"] and not path.exists()
-    host.apply(*resources, flags=["--ruby_types=file"]).expect(2)
+    host.apply(*resources).expect(2)
     assert path.read_text() == "collected"
+
+
+def test_an_edit_that_comes_too_late_fails_the_plugins_resource(host):
+    resources = record("a", misbehave="reorder"), res("File", "target", path=host.files / "target", content="")
+    host.apply(*resources).expect(6)
+    assert "sets 'noop' of File[target]" in host.failures()["Trial_record[a]"]
+
+
+@pytest.mark.parametrize("remover", ["purge", "tidy"])
+def test_the_files_that_ruby_providers_choose_are_spared(host, remover):
+    d = host.files / "conf.d"
+    d.mkdir()
+    kept = {"default.conf": "nofile 4096\n", "chosen.ini": "a = 1\n", "named": "", "edited": "A=1\n"}
+    for name, content in (kept | {"stray": ""}).items():
+        (d / name).write_text(content)
+    for path, code in CHOOSING_PROVIDERS.items():
+        write_files(host.modules / "choosing/lib/puppet", {path: code.replace("DIRECTORY", str(d))})
+    removers = {
+        "purge": res("File", d, ensure="directory", recurse=True, purge=True),
+        "tidy": res("Tidy", d, recurse=True),
+    }
+    host.apply(
+        removers[remover],
+        res("Limit", "nofile", ensure="present", value="4096"),
+        res("Choice", "a", log=d / "named"),
+        res("Augeas", "a", incl=d / "edited", lens="Shellvars.lns", changes="set A 1"),
+    ).expect(2)
+    assert {path.name: path.read_text() for path in d.iterdir()} == kept
 
 
 def test_a_parameter_that_the_provider_cannot_honour_is_named(host):

@@ -155,3 +155,35 @@ def test_an_error_in_a_template_fails_its_resource_with_puppets_message(one):
     ).expect(4)
     assert "Unknown variable: 'unknown'" in run.output
     assert one.sh("cat /srv/conf") == "good" and not one.succeeds("test -e /srv/after")
+
+
+@pytest.mark.parametrize("release", ["forky"])
+def test_a_concat_that_runs_in_ruby_gets_late_fragments_and_is_held_back_with_them(one):
+    one.use_modules("puppetlabs-concat")
+    one.write("/srv/token", "old")
+
+    def joined(name, content, **more):
+        return [
+            res("Concat_file", f"/srv/{name}", require="File[/srv/token]"),
+            res("Concat_fragment", f"{name} a", target=f"/srv/{name}", content="head "),
+            res("Concat_fragment", f"{name} b", target=f"/srv/{name}", content=content, **more),
+        ]
+
+    one.ragent.apply(
+        res("File", "/srv/token", content="new"),
+        *joined("late", deferred("site::read", "/srv/token")),
+        *joined("secret", deferred("sprintf", "pw=%s", VAULT)),
+        *joined("failing", deferred("site::read", "/srv/none")),
+        *joined("held", "text", require="Exec[/bin/false]"),
+        *joined("invalid", None),
+        res("Exec", "/bin/false"),
+        flags=["--no-preprocess_deferred", "--ruby_types=concat_file"],
+    ).expect(6)
+    assert one.sh("cd /srv; paste late secret") == f"head new\thead pw={SECRET}\n"
+    assert not one.succeeds("test -e /srv/failing -o -e /srv/held -o -e /srv/invalid")
+
+    one.write("/srv/secret", "other")
+    secret = joined("secret", deferred("sprintf", "pw=%s", VAULT))
+    flags = ["--no-preprocess_deferred", "--ruby_types=concat_file", "--show_diff"]
+    run = one.ragent.apply(res("File", "/srv/token"), *secret, flags=flags).expect(2)
+    assert SECRET not in everything_said(one, run)

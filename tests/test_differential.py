@@ -1,13 +1,12 @@
-"""Puppet and ragent get the same catalog on the same files, and must leave the same tree and report the same."""
+"""Each release of Puppet and ragent get the same catalog on the same files, and must leave and report the same."""
 
 import shutil
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
-from support.agent import Host, Oracle, snapshot, with_plain_checksum
+from support import throwaway
+from support.agent import RELEASES, snapshot, with_plain_checksum
 from support.scenarios import SCENARIOS
 
 PHASES = {"noop": ("--noop",), "first": (), "second": ()}
@@ -57,21 +56,18 @@ def play(agent, root):
         resources += build(root / name)
     outcomes = {}
     for phase, flags in PHASES.items():
-        run = agent.apply(*resources, flags=flags)
+        run = agent.apply(*resources, flags=(*flags, "--no-exclude_unchanged_resources"))
         assert "Applied catalog" in run.output, run.output[-3000:]
         trees = {name: snapshot(root / name) for name in SCENARIOS}
         outcomes[phase] = Outcome(trees, agent.report(), decoded(agent.events()))
     return outcomes
 
 
-@pytest.fixture(scope="module")
-def played():
-    # Not under pytest's own folder, which other users can't enter.
-    with tempfile.TemporaryDirectory() as folder:
-        root = Path(folder)
-        root.chmod(0o755)
-        puppet = Oracle(root / "puppet", modules=["puppetlabs-concat", "puppetlabs-stdlib"])
-        yield play(puppet, root), play(Host(root / "ragent"), root)
+@pytest.fixture(scope="module", params=RELEASES)
+def played(request):
+    with throwaway.start(release=request.param) as host:
+        host.use_modules("puppetlabs-concat", "puppetlabs-stdlib")
+        yield play(host.puppet, host.ragent.files), play(host.ragent, host.ragent.files)
 
 
 @pytest.mark.parametrize("phase", PHASES)

@@ -42,6 +42,10 @@ impl Registry {
         self.delegate.as_ref()?.objection(resource)
     }
 
+    pub(crate) fn edits_of(&self, resource: &Resource) -> Vec<(&'static str, serde_json::Value)> {
+        self.delegate.as_ref().map(|delegate| delegate.edits_of(resource)).unwrap_or_default()
+    }
+
     /// The delegate's provider for a type. `reason` says why no built-in one will do, and starts any error.
     pub fn delegated(&self, kind: &str, reason: &str, generated: bool) -> Result<(Route, &'static AnyProvider)> {
         let Some(delegate) = &self.delegate else { bail!("{reason}") };

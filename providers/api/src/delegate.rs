@@ -12,6 +12,9 @@ pub trait Delegate {
     /// With `generated`, the resource was made by another that this delegate manages.
     fn provider(&self, kind: &str, reason: &str, generated: bool) -> Result<(Route, &'static AnyProvider)>;
 
+    /// The parameters that plugins have so far set on a resource that a built-in provider manages, as rich JSON.
+    fn edits_of(&self, resource: &Resource) -> Vec<(&'static str, serde_json::Value)>;
+
     /// Replaces a parameter with what it comes to once its Deferred functions have been called.
     fn evaluate(&self, resource: &mut Resource, name: &'static str) -> Result<()>;
 }

@@ -5,8 +5,9 @@ module Ragent
   class Catalog
     attr_reader :graph
 
-    def initialize(runtime, functions)
+    def initialize(runtime, functions, wire)
       @runtime = runtime
+      @edits = Edits.new(runtime, wire)
       @conversion = Conversion.new(runtime, functions)
       @graph = Puppet::Resource::Catalog.new(Puppet[:certname], runtime.environment).extend(LazyGraph)
       @graph.catalog_format = 1
@@ -14,9 +15,8 @@ module Ragent
       # By reference: the parameters that each object was made from, and the objects that Ruby manages.
       @sources = {}
       @managed = {}
-      # The references of those that could not be made, and the parameters that plugins have set on others.
+      # The references of those that could not be made.
       @unreadable = []
-      @edits = []
     end
 
     def add_all(resources)
@@ -58,12 +58,8 @@ module Ragent
       true
     end
 
-    # Raises if, on behalf of `editor`, a plugin has set a parameter that the agent will never see.
     def check_edits(editor)
-      _, edited, name = @edits.find { |by, other, _| by.equal?(editor) && !managed?(other) }
-      return unless edited
-
-      raise "It sets '#{name}' of #{edited.ref}, which ragent manages itself; add #{edited.type} to ruby_types"
+      @edits.check(editor) { |edited| managed?(edited) }
     end
 
     private
@@ -71,19 +67,10 @@ module Ragent
     def add_neighbour(json)
       return if @sources.key?(reference(json))
 
-      @unreadable << reference(json) if deferred_name?(@runtime.quietly { watch(add(json)) })
+      @unreadable << reference(json) if deferred_name?(@runtime.quietly { @edits.watch(add(json)) })
     rescue StandardError, ScriptError, SystemExit
       # If Ruby is to manage it, the error comes up again when it is validated.
       @unreadable << reference(json)
-    end
-
-    def watch(resource)
-      note = ->(name) { @edits << [@runtime.subject, resource, name] unless @runtime.subject.equal?(resource) }
-      resource.define_singleton_method(:[]=) do |name, value|
-        note.call(name)
-        super(name, value)
-      end
-      resource
     end
 
     def deferred_name?(resource)

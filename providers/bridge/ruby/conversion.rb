@@ -36,7 +36,14 @@ module Ragent
         hide(plain.catalog.resource(plain.type, plain.title), name)
         result.unwrap
       end
-      plain[name] = Puppet::Pops::Evaluator::DeferredValue.new(call)
+      plain[name] = readable_by_others(Puppet::Pops::Evaluator::DeferredValue.new(call), plain.ref)
+    end
+
+    # A type that knows nothing of late values would write the object's address into its file.
+    def readable_by_others(value, owner)
+      runtime = @runtime
+      value.define_singleton_method(:to_s) { runtime.subject && runtime.subject.ref != owner ? resolve.to_s : super() }
+      value
     end
 
     # The Resource API wraps each sensitive parameter again, and then refuses one whose type has no room for that.

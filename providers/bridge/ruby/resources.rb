@@ -4,12 +4,13 @@ module Ragent
   # The requests about types and resources. The agent keeps the order, the events and the report.
   class Resources
     RELATIONSHIPS = %i[require subscribe before notify].freeze
-    ALWAYS_OFFERED = %w[catalog validate relations usable inspect instances].freeze
+    ALWAYS_OFFERED = %w[catalog validate claims relations usable inspect instances].freeze
+    OFFERED_BY_METHOD = { generate: :generate, refresh: :refresh, collects: :fragments }.freeze
 
     def initialize(runtime, functions, wire)
       @runtime = runtime
       @wire = wire
-      @catalog = Catalog.new(runtime, functions)
+      @catalog = Catalog.new(runtime, functions, wire)
       @providers = Providers.new(@catalog)
       # By reference: what planning found, until it is asked for.
       @planned = {}
@@ -22,7 +23,7 @@ module Ragent
         doc: type.doc.to_s.strip, namevar: type.key_attributes.first, properties: type.validproperties,
         parameters: type.parameters - type.key_attributes.first(1),
         docs: (type.validproperties + type.parameters).to_h { |name| [name, type.attrclass(name)&.doc.to_s] },
-        operations: ALWAYS_OFFERED + %w[generate refresh].select { |name| type.method_defined?(name) }
+        operations: ALWAYS_OFFERED + OFFERED_BY_METHOD.select { |_, name| type.method_defined?(name) }.keys
       }
     end
 
@@ -34,6 +35,18 @@ module Ragent
     def validate(request)
       @catalog.manage(request['resource']).pre_run_check
       nil
+    end
+
+    # concat's fragments. It must look them up again in its turn, since one that is late is then a new object.
+    def collects(request)
+      collector = @catalog.fetch(request['resource'])
+      parts = collector.fragments.map { |part| { type: part.type, title: part.title } }
+      collector.instance_variable_set(:@fragments, nil)
+      parts
+    end
+
+    def claims(request)
+      @runtime.quietly { Claims.of(@catalog.fetch(request['resource'])) }
     end
 
     def generate(request)
@@ -162,14 +175,7 @@ module Ragent
     def evaluate_children(parent)
       return [] unless parent.respond_to?(:eval_generate)
 
-      [parent.eval_generate].flatten.compact.select do |resource|
-        known = @catalog.graph.resource(resource.ref)
-        if known.equal?(resource) && !@catalog.managed?(known)
-          raise "It steers #{known.ref}, which ragent manages itself; add #{known.type} to ruby_types"
-        end
-
-        @catalog.adopt(resource)
-      end
+      [parent.eval_generate].flatten.compact.select { |resource| @catalog.adopt(resource) }
     end
 
     # Pairs of a property and its value on the host. A change to `ensure` stands for all the others.

@@ -4,7 +4,7 @@ module Ragent
   # Answers the agent's requests until it closes the line. All state ends with this process.
   class Session
     PROTOCOL = 1
-    ABOUT_RESOURCES = %w[describe catalog validate generate relations usable plan apply refresh children
+    ABOUT_RESOURCES = %w[describe catalog validate collects claims generate relations usable plan apply refresh children
                          instances].freeze
 
     # The message of a missing method prints the whole receiver, parameters and all.

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -232,6 +233,23 @@ impl Provider for Foreign {
             .into_iter()
             .map(|listed| self.resource(listed))
             .collect()
+    }
+
+    fn collects(&self, resource: &Resource, catalog: &CatalogIndex) -> Vec<usize> {
+        let ask = || {
+            self.peer.inform(catalog)?;
+            let answer = self.peer.call(json!({"op": "collects", "resource": *self.spec(resource).resource}), None)?;
+            understood::<Vec<Listed>>(answer, "collects", &self.peer)
+        };
+        // A resource that the plugin can't read fails in its turn, with the cause.
+        let parts = self.offers("collects").then(ask).and_then(Result::ok).unwrap_or_default();
+        parts.iter().filter_map(|part| catalog.find(type_name(part.kind.as_deref()?), &part.title)).collect()
+    }
+
+    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
+        // A resource that the plugin can't read fails in its turn, with the cause.
+        let asked = self.offers("claims").then(|| self.ask("claims", &self.spec(resource), host));
+        asked.and_then(Result::ok).unwrap_or_default()
     }
 
     fn relations(&self, spec: &Spec, catalog: &CatalogIndex, host: &Reader) -> Vec<Relation> {

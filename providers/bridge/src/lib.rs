@@ -283,6 +283,10 @@ impl Delegate for Bridge {
         Ok((route, provider.map_err(|message| anyhow!(message))?))
     }
 
+    fn edits_of(&self, resource: &Resource) -> Vec<(&'static str, Json)> {
+        self.ruby.edits_of(resource)
+    }
+
     fn evaluate(&self, Resource { kind, params, .. }: &mut Resource, name: &'static str) -> Result<()> {
         self.start_puppet(&format!("Parameter {name} is Deferred"))?;
         self.ruby.keep_secret(params);

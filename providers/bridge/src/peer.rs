@@ -1,12 +1,12 @@
 //! Requests to a plugin process. If one request ends the process, the next starts another.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use ragent_api::log::{self, Entry, Level, Subject};
-use ragent_api::{CatalogIndex, Params, Reader, intern, wire};
+use ragent_api::{CatalogIndex, Params, Reader, Resource, intern, wire};
 use serde_json::{Value as Json, json};
 
 use crate::PROTOCOL;
@@ -31,6 +31,8 @@ pub struct Peer {
     guard: RefCell<Subject>,
     /// Properties that it has said are done, with their messages.
     done: RefCell<Vec<(&'static str, Option<String>)>>,
+    /// By reference, the parameters that it has set on resources that it doesn't manage.
+    edits: RefCell<HashMap<String, Vec<(&'static str, Json)>>>,
 }
 
 impl Peer {
@@ -52,6 +54,7 @@ impl Peer {
             hung: RefCell::default(),
             guard: RefCell::default(),
             done: RefCell::default(),
+            edits: RefCell::default(),
         }
     }
 
@@ -144,6 +147,8 @@ impl Peer {
                     self.log(entry, host);
                 } else if let Some(property) = message["done"].as_str() {
                     self.done.borrow_mut().push((intern(property), message["message"].as_str().map(str::to_owned)));
+                } else if let Some(edit) = message.get("edit") {
+                    self.note_edit(edit);
                 } else if let Some(secret) = message["secret"].as_str() {
                     let mut holder = Params::default().with("secret", secret);
                     holder.mark_sensitive("secret");
@@ -177,6 +182,17 @@ impl Peer {
                 ..Entry::new(level, message)
             }),
         }
+    }
+
+    fn note_edit(&self, edit: &Json) {
+        let text = |key: &str| edit[key].as_str().unwrap_or_default();
+        let mut edits = self.edits.borrow_mut();
+        edits.entry(text("resource").to_owned()).or_default().push((intern(text("name")), edit["value"].clone()));
+    }
+
+    pub fn edits_of(&self, resource: &Resource) -> Vec<(&'static str, Json)> {
+        let edits = self.edits.borrow();
+        if edits.is_empty() { Vec::new() } else { edits.get(&resource.to_string()).cloned().unwrap_or_default() }
     }
 
     /// The text without any secret that the plugin has been told.

@@ -28,6 +28,8 @@ const SOURCES: &[(&str, &str)] = &sources![
     "deferred.rb",
     "functions.rb",
     "conversion.rb",
+    "claims.rb",
+    "edits.rb",
     "lazy_graph.rb",
     "catalog.rb",
     "providers.rb",

@@ -5,7 +5,7 @@ use ragent_api::log::{Level, Subject};
 use ragent_api::{AnyProvider, AnySpec, Resource, Route, is_metaparameter};
 
 use super::timing::is_read_early;
-use super::{Body, Late, Member, Model};
+use super::{Body, Late, Model};
 use crate::guard::guarded;
 
 /// `Some` is the whole resource, if functions are left to be called at its turn.
@@ -115,26 +115,6 @@ impl<'registry> Model<'registry> {
             Some(format!("{}: {}", self.index[part], self.subject(part).scrub(problem)))
         })
     }
-
-    /// The resource's provider and spec, or why it has none. If it is late, this calls its functions.
-    pub fn spec_now(&self, position: usize) -> Result<(&AnyProvider, &AnySpec), &str> {
-        let late = match &self.members[position] {
-            Member { late: Some(late), .. } => late,
-            Member { body: Body::Managed(provider, spec), .. } => return Ok((provider, spec)),
-            Member { body: Body::Broken(problem), .. } => return Err(problem),
-            Member { body: Body::Container, .. } => return Err("A container has nothing to manage"),
-        };
-        let evaluate = || {
-            let mut resource = late.unevaluated.clone();
-            let spec = self.registry.evaluate(&mut resource, |_| true).and_then(|()| {
-                let mut spec = validate(&resource, late.provider)?;
-                guarded(|| late.provider.resolve(&mut spec, &self.index)).map(|()| spec)
-            });
-            self.index.reveal(position, &resource);
-            (resource, spec.map_err(|error| format!("{error:#}")))
-        };
-        late.evaluated.get_or_init(evaluate).1.as_ref().map(|spec| (late.provider, spec)).map_err(String::as_str)
-    }
 }
 
 /// A late resource needs a spec for its automatic relationships, even if a required parameter is still to come.
@@ -150,7 +130,7 @@ fn validate_with_placeholders(resource: &Resource, provider: &AnyProvider) -> Op
     })
 }
 
-fn validate(resource: &Resource, provider: &AnyProvider) -> Result<AnySpec> {
+pub(super) fn validate(resource: &Resource, provider: &AnyProvider) -> Result<AnySpec> {
     let params = &resource.params;
     params.flag("noop")?;
     params.choice("loglevel", &Level::NAMED)?;

@@ -31,11 +31,14 @@ impl Model<'_> {
 
     fn paths_of(&self, position: usize, host: &Reader) -> Result<Vec<PathBuf>> {
         let resource = self.resource(position);
-        match self.registry.get(resource.kind).filter(|_| !self.is_container(position)) {
-            Some(native) => guarded(|| Ok(native.claims(resource, host))),
-            None if self.members[position].route == Route::Native => Ok(Vec::new()),
-            None => Ok(named_paths(resource)),
+        let native = self.registry.get(resource.kind).filter(|_| !self.is_container(position));
+        let plugin = self.provider(position).filter(|_| self.members[position].route != Route::Native);
+        let mut paths =
+            guarded(|| Ok(Vec::from_iter(native.into_iter().chain(plugin).flat_map(|it| it.claims(resource, host)))))?;
+        if native.is_none() && self.members[position].route != Route::Native {
+            paths.extend(named_paths(resource));
         }
+        Ok(paths)
     }
 
     fn writes_secret(&self, position: usize) -> bool {
@@ -47,7 +50,7 @@ impl Model<'_> {
     }
 }
 
-/// Of a type that is not built in, only the paths that it names can be known.
+/// These are known even if the resource's provider can't be asked.
 fn named_paths(resource: &Resource) -> Vec<PathBuf> {
     let named =
         ["path", "target", "name"].into_iter().filter_map(|name| resource.params.get(name).and_then(Value::to_text));

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use ragent_api::{Host, Resource};
+use ragent_api::{Host, Resource, Route};
 
 use super::{Body, Late, Member, Model};
 use crate::guard::guarded;
@@ -85,9 +85,14 @@ impl Model<'_> {
 
     fn collect(&mut self, position: usize) {
         let Some(provider) = self.provider(position) else { return };
-        match guarded(|| Ok(provider.collects(&self.index[position], &self.index))) {
+        let resource = &self.index[position];
+        // Ruby doesn't see a part that is invalid, so the built-in type is asked too.
+        let built_in = self.registry.get(resource.kind).filter(|_| self.members[position].route != Route::Native);
+        let askers = built_in.into_iter().chain([provider]);
+        match guarded(|| Ok(Vec::from_iter(askers.flat_map(|it| it.collects(resource, &self.index))))) {
             Ok(mut parts) => {
                 parts.sort_unstable();
+                parts.dedup();
                 self.members[position].collects = parts.into();
             }
             Err(crash) => {

@@ -4,6 +4,7 @@ mod admit;
 mod claims;
 mod generate;
 mod timing;
+mod turn;
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
@@ -36,9 +37,14 @@ pub struct Member<'registry> {
     /// Why no built-in provider takes it.
     pub reason: Option<Box<str>>,
     pub late: Option<Box<Late<'registry>>>,
+    /// What it comes to in its turn, if a plugin has set one of its parameters.
+    edited: OnceCell<Box<Evaluated>>,
     /// The sorted positions of the resources that go into its work.
     pub collects: Box<[usize]>,
 }
+
+/// A resource with all its values, and its spec or why it has none.
+type Evaluated = (Resource, Result<AnySpec, String>);
 
 impl Member<'_> {
     fn new(generated_by: Option<usize>, containment: Rc<[String]>) -> Self {
@@ -51,6 +57,7 @@ impl Member<'_> {
             route: Route::Native,
             reason: None,
             late: None,
+            edited: OnceCell::new(),
             collects: Box::default(),
         }
     }
@@ -61,7 +68,7 @@ impl Member<'_> {
 pub struct Late<'registry> {
     provider: &'registry AnyProvider,
     unevaluated: Resource,
-    evaluated: OnceCell<(Resource, Result<AnySpec, String>)>,
+    evaluated: OnceCell<Evaluated>,
 }
 
 pub enum Body<'registry> {
@@ -174,7 +181,8 @@ impl<'registry> Model<'registry> {
 
     /// The resource with its Deferred values, once it has them.
     pub fn resource(&self, position: usize) -> &Resource {
-        let evaluated = self.members[position].late.as_ref().and_then(|late| late.evaluated.get());
+        let member = &self.members[position];
+        let evaluated = member.edited.get().map(Box::as_ref).or_else(|| member.late.as_ref()?.evaluated.get());
         evaluated.map_or(&self.index[position], |(resource, _)| resource)
     }
 

@@ -87,7 +87,7 @@ impl<'run> Walk<'run> {
         if !std::ptr::eq(*provider, first.task.provider)
             || self.batch.unfinished.len() >= provider.batch_limit()
             || model.index[position].params.has("audit")
-            || model.members[position].late.is_some()
+            || model.is_late(position)
             || !model.members[position].collects.is_empty()
         {
             return false;

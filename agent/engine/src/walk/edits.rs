@@ -107,7 +107,7 @@ impl<'run> Walk<'run> {
         match &member.body {
             _ if !self.options.batch_changes || self.options.noop || is_watched => Sharing::Unknown,
             _ if self.excluded_by_tags(position).is_some() => Sharing::Apart,
-            _ if member.late.is_some() => Sharing::Unknown,
+            _ if self.model.is_late(position) => Sharing::Unknown,
             Body::Managed(provider, spec) => {
                 guarded(|| Ok(provider.sharing(spec, self.host.reader()))).unwrap_or(Sharing::Unknown)
             }

@@ -210,7 +210,8 @@ impl<'run> Walk<'run> {
             self.finish(node, record);
             return true;
         }
-        let (admitted, is_late) = (model.spec_now(position), model.members[position].late.is_some());
+        let is_late = model.is_late(position);
+        let admitted = model.spec_now(position);
         if is_late {
             // Its functions may have returned secrets.
             record = Record::new(model, position, None);

@@ -9,7 +9,7 @@ Puppet::Type.newtype(:trial_record) do
   newparam(:companion) { desc 'Another record to generate.' }
   newparam(:brood) { desc 'More records, made when this one has its turn.' }
   newparam(:announce) { desc 'An exec to notify automatically.' }
-  newparam(:misbehave) { newvalues(:print, :raise, :exit, :vanish, :hang, :flush, :tattle, :meddle) }
+  newparam(:misbehave) { newvalues(:print, :raise, :exit, :vanish, :hang, :flush, :tattle, :meddle, :reorder) }
   newproperty(:value) { validate { |value| raise ArgumentError, 'no such value' if value == 'invalid' } }
   newproperty(:colour) { munge(&:downcase) }
 

@@ -61,6 +61,7 @@ Puppet::Type.type(:trial_record).provide(:json) do
     when :vanish then exit! 4
     when :hang then system("echo $$ >#{resource[:folder]}/../pid; exec sleep 600")
     when :meddle then resource.catalog.resource('File[target]')[:content] = 'collected'
+    when :reorder then resource.catalog.resource('File[target]')[:noop] = true
     when :tattle then Puppet.warning("I know #{resource[:value]}") && raise("and #{resource[:value]} is wrong")
     end
   end
