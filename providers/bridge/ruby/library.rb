@@ -30,7 +30,12 @@ module Ragent
     end
 
     def self.forward_log(debug, &handler)
-      Puppet::Util::Log.newdesttype(:ragent) { define_method(:handle) { |message| handler.call(message) } }
+      Puppet::Util::Log.newdesttype(:ragent) do
+        define_method(:handle) do |message|
+          # The Resource API dumps all that it read from the host, which may be a secret that the catalog no longer has.
+          handler.call(message) unless message.level == :debug && message.message.start_with?('Current State: ')
+        end
+      end
       Puppet::Util::Log.level = debug ? :debug : :info
       Puppet::Util::Log.newdestination(:ragent)
     end
