@@ -165,3 +165,12 @@ def test_the_help_names_every_option():
         source = next(sources / place for place in places if (sources / place).exists()).read_text()
         options = set(re.findall(r'CommandOption\("([\w-]+)"', source)) - ONLY_FOR_PUPPETS_SAKE.get(name, set())
         assert options <= set(re.findall(r"--([\w-]+)", printed(RAGENT, name, "--help"))), name
+
+
+def test_the_binary_calls_nothing_that_glibc_2_17_lacks():
+    """The release build would not link. These have always been there, and only got a new version."""
+    old = r"__libc_start_main|dl\w+|pthread_\w+|[fl]?stat(at)?(64)?|log2?|exp2?|pow|fcntl64|__isoc23_\w+"
+    symbols = printed("readelf", "--wide", "--dyn-syms", RAGENT)
+    needed = re.findall(r"GLOBAL .* UND (\w+)@GLIBC_2\.(\d+)", symbols)
+    assert needed
+    assert [name for name, minor in needed if int(minor) > 17 and not re.fullmatch(old, name)] == []
