@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.agent import Host, res
 from support.stand_in import ONCE, failure
 
@@ -60,11 +62,41 @@ def test_a_server_in_trouble_gets_one_request_at_a_time(host, stand_in):
     serve(host, stand_in)
     stand_in.lasting["file_metadata"] = failure(500)
     host.run(*ONCE).expect(4)
-    assert len(stand_in.asked("file_metadata")) <= COUNT + 8 and not written(host)
+    assert len(stand_in.asked("file_metadata")) <= COUNT + 12 and not written(host)
     stand_in.lasting.clear()
     stand_in.passing["file_content"] = [failure(503)] * 2
     host.run(*ONCE).expect(2)
     assert len(written(host)) == COUNT
+
+
+class FromDisk(dict):
+    """Files that a stand-in reads anew for each request."""
+
+    def __init__(self, directory):
+        self.directory = directory
+
+    def get(self, *_):
+        return {f"modules/m/{path.name}": path.read_bytes() for path in self.directory.iterdir()}
+
+
+@pytest.mark.parametrize("way", ["file", "line", "guard"])
+@pytest.mark.parametrize("is_copied", [False, True])
+def test_a_source_that_the_run_itself_changes_is_asked_for_again(host, stand_in, way, is_copied):
+    (served := host.files / "served").mkdir()
+    for name in "abc":
+        (served / name).write_text("old\n")
+        if is_copied:
+            (host.files / name).write_text("old\n")
+    stand_in.files = FromDisk(served)
+    change = {
+        "file": res("File", served / "c", content="old\nnew\n"),
+        "line": res("File_line", "new", path=served / "c", line="new"),
+        "guard": res("Exec", "true", unless=f"echo new >>{served}/c", provider="shell"),
+    }
+    a, b, c = (res("File", host.files / name, source=f"puppet:///modules/m/{name}") for name in "abc")
+    stand_in.serve(a, change[way], b, c)
+    host.run("--test").expect(2)
+    assert (host.files / "c").read_text() == "old\nnew\n"
 
 
 def test_a_file_that_fails_among_others_fails_alone(host):

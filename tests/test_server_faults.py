@@ -143,6 +143,64 @@ def test_what_is_no_catalog_neither_replaces_the_cache_nor_moves_the_environment
     assert (summary["application"]["converged_environment"], summary["version"]["config"]) == ("production", "old")
 
 
+@pytest.mark.parametrize("endpoint, status", [("report", 503), ("catalog", 500), ("catalog", 503)])
+def test_a_transient_error_is_retried_whatever_the_last_run_ended_on(host, stand_in, endpoint, status):
+    stand_in.lasting[endpoint] = failure(status)
+    host.run("--test")
+    stand_in.lasting.clear()
+    stand_in.passing["catalog"] = [failure(503)]
+    host.run("--test").expect(0)
+
+
+def test_a_file_that_always_fails_does_not_cost_the_next_one_its_retries(host, stand_in):
+    stand_in.files["production"] = {"modules/m/b": b"b"}
+    stand_in.serve(*(res("File", host.files / name, source=f"puppet:///modules/m/{name}") for name in "ab"))
+    stand_in.passing["file_metadata"] = [failure(500)] * 4
+    host.run("--test", "--http_concurrency=1").expect(6)
+    assert (host.files / "b").read_text() == "b"
+
+
+def test_a_garbled_download_is_fetched_again(host, stand_in):
+    stand_in.files["production"] = {"modules/m/a": b"file", "plugins/b.rb": b"plugin"}
+    stand_in.serve(res("File", host.files / "a", source="puppet:///modules/m/a"))
+    page = Answer(b"<html>Back soon</html>")
+    stand_in.passing = {"file_metadatas": [Answer([])], "file_content": [page, lambda right: right, page]}
+    host.run("--test").expect(2)
+    assert (host.files / "a").read_text() == "file"
+    assert (host.state / "vardir/lib/b.rb").read_text() == "plugin"
+
+
+def test_a_catalog_for_another_node_is_neither_applied_nor_cached(host, stand_in, motd):
+    stand_in.catalogs["production"]["name"] = "db.test"
+    assert "it is for the node 'db.test'" in host.run(*ONCE).expect(2).output
+    assert motd.read_text() == "old"
+
+
+@pytest.mark.parametrize("command", [("--test",), ("catalog", "download")])
+@pytest.mark.parametrize(
+    "flawed",
+    [
+        [res("Notify", "a", require="Notify[b]"), res("Notify", "b", require="Notify[a]")],
+        [res("File", "/nowhere/a", mode="often")],
+    ],
+    ids=["cycle", "invalid"],
+)
+def test_a_flawed_catalog_does_not_replace_the_last_good_one(host, stand_in, motd, flawed, command):
+    stand_in.serve(*flawed, version="flawed")
+    assert host.run(*command).code in (1, 4)
+    stand_in.lasting["catalog"] = failure(500)
+    host.run(*ONCE).expect(2)
+    assert motd.read_text() == "old"
+
+
+def test_a_catalog_that_is_dated_in_the_future_is_of_any_age(host, stand_in, motd):
+    stand_in.lasting["catalog"] = failure(500)
+    path = host.state / "vardir/client_data/ragent/node.test/production.catalog"
+    header, document = path.read_text().split("\n", 1)
+    path.write_text(json.dumps(json.loads(header) | {"time": json.loads(header)["time"] + 86400}) + "\n" + document)
+    assert "dated in the future" in host.run(*ONCE, "--cached_catalog_max_age", "2d").expect(1).output
+
+
 def test_neither_an_invalid_catalog_nor_a_noop_run_replaces_the_cache(host, stand_in, motd):
     host.run("--noop").expect(0)
     stand_in.serve(res("Notify", "a", require="Notify[missing]"))
@@ -183,8 +241,8 @@ def test_a_dead_file_server_is_not_waited_for_once_per_file(host, stand_in):
     stand_in.serve(*(res("File", host.files / f"{n}", source=f"puppet:///modules/m/f{n}") for n in range(10)))
     stand_in.lasting["file_metadata"] = failure(502)
     host.run("--test").expect(4)
-    # Two are fetched ahead, the first file gets its retries, and the others one attempt each.
-    assert len(stand_in.asked("file_metadata")) == 2 + 3 + 9
+    # Two are fetched ahead, three files get their retries, and the others one attempt each.
+    assert len(stand_in.asked("file_metadata")) == 2 + 3 * 3 + 7
 
 
 def test_a_refusal_is_not_retried(host, stand_in):

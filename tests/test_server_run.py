@@ -86,7 +86,7 @@ def test_facts_in_ruby_are_never_left_out_quietly(host, stand_in):
     host.run("--test").expect(0)
     stand_in.files["production"] = {"plugins/facter/role.rb": b"", "plugins/facter/util/helper.rb": b""}
     stand_in.log.clear()
-    output = host.run(*ONCE, "--resubmit_facts", "--ruby", "none").expect(1).output
+    output = host.run("--test", "--resubmit_facts", "--ruby", "none").expect(1).output
     assert "role.rb" in output.split("written in Ruby")[1] and "ruby = none" in output and "ruby_facts = warn" in output
     assert not stand_in.asked("catalog") and not stand_in.asked("facts")
     for _ in range(2):

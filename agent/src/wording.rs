@@ -21,6 +21,12 @@ pub fn now() -> i64 {
     Timestamp::now().as_second()
 }
 
+/// The seconds since then. `None` if it lies further ahead than a correction of the clock explains.
+pub fn age(time: i64) -> Option<i64> {
+    const CLOCK_CORRECTION: i64 = 300;
+    Some(now().saturating_sub(time)).filter(|age| *age >= -CLOCK_CORRECTION).map(|age| age.max(0))
+}
+
 /// Seconds since the epoch, in the host's time zone.
 pub fn date(time: i64) -> String {
     let zoned = Timestamp::from_second(time).map(|time| time.to_zoned(jiff::tz::TimeZone::system()));

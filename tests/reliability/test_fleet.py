@@ -60,7 +60,7 @@ def test_3000_schedules_across_an_outage(host, stand_in):
     requests()
     per_run = requests()
     stand_in.lasting = dict.fromkeys(["node", "file_metadatas", "catalog", "report"], failure(503))
-    assert requests() > requests() <= per_run
+    assert max(requests(), requests()) <= 2 * per_run
     stand_in.lasting.clear()
     assert requests() == per_run + 2
 

@@ -10,7 +10,7 @@ import pytest
 
 from support.agent import catalog, res
 from support.scale import figure, scaled
-from support.stand_in import ONCE, Answer
+from support.stand_in import ONCE, Answer, failure
 
 GIB = 1 << 30
 # The long form tries the defaults. An agent that read on would meet the cap on its memory or its processor time.
@@ -170,3 +170,16 @@ def test_a_large_source_streams(host, origin):
     target.unlink()
     assert peak < 50
     figure(f"a {origin} source of {size >> 20} MiB: {peak:.0f} MiB")
+
+
+def test_a_plugin_and_a_backup_to_the_server_are_streamed(host, stand_in):
+    def peak(size):
+        (path := host.files / "large").write_bytes(bytes(size))
+        stand_in.files["production"] = {"plugins/large.bin": bytes(size)}
+        stand_in.passing["file_bucket_file"] = [failure(404), failure(503), Answer()]
+        stand_in.serve(res("Filebucket", "main", path=False), res("File", path, content="small", backup="main"))
+        host.run("--test", prefix=["/usr/bin/time", "--format=%M", "--output", host.files / "peak"]).expect(2)
+        assert stand_in.asked("file_bucket_file")[-1].body == bytes(size)
+        return int((host.files / "peak").read_text().split()[-1]) << 10
+
+    assert peak(12 << 20) - peak(1) < 6 << 20

@@ -75,16 +75,31 @@ pub struct Transaction<'registry> {
     model: Model<'registry>,
     declared: Vec<Declared>,
     draft: Draft,
+    when_sound: Option<Box<dyn FnOnce() + 'registry>>,
 }
 
 impl<'registry> Transaction<'registry> {
-    /// Validates a catalog without looking at the host. A catalog that passes is fit to be cached.
+    /// Validates a catalog without looking at the host.
     pub fn prepare(mut catalog: Catalog, registry: &'registry Registry) -> Result<Self> {
         let draft = Draft::of(&catalog);
         let (entries, edges) = (std::mem::take(&mut catalog.entries), std::mem::take(&mut catalog.edges));
         let mut model = Model::new(entries, &edges, registry)?;
         let declared = graph::declared_relationships(&mut model, 0)?;
-        Ok(Self { catalog, model, declared, draft })
+        Ok(Self { catalog, model, declared, draft, when_sound: None })
+    }
+
+    /// Has `action` called before anything is applied, unless the catalog has an invalid resource or a cycle.
+    pub fn when_sound(&mut self, action: impl FnOnce() + 'registry) {
+        self.when_sound = Some(Box::new(action));
+    }
+
+    /// For a catalog that is not going to be applied: fails if it has an invalid resource or a cycle.
+    pub fn ensure_sound(&self, host: &Host) -> Result<()> {
+        if let Some((resource, problem)) = first_invalid(&self.model) {
+            bail!("{resource}: {problem}");
+        }
+        let (_, cycles) = Graph::build(&self.model, &self.declared, host.reader());
+        cycles.first().map_or(Ok(()), |cycle| bail!("It has a dependency cycle:\n{}", cycle.description))
     }
 
     pub fn catalog(&self) -> &Catalog {
@@ -121,7 +136,8 @@ impl<'registry> Transaction<'registry> {
     /// Applies the catalog, and puts into `report` its identity, each resource's status and the times taken.
     /// Failed resources are no error. An error means that nothing was applied, as with a dependency cycle.
     pub fn apply(self, mut host: Host, options: &Options, report: &mut Report) -> Result<()> {
-        let (started, Self { mut catalog, mut model, mut declared, draft }) = (Instant::now(), self);
+        let (started, Self { mut catalog, mut model, mut declared, draft, when_sound }) = (Instant::now(), self);
+        let when_sound = when_sound.filter(|_| first_invalid(&model).is_none());
         report.configuration_version = catalog.version.clone();
         (report.code_id, report.catalog_uuid) = (catalog.code_id.take(), catalog.catalog_uuid.take());
         host.set_static_metadata(
@@ -159,6 +175,8 @@ impl<'registry> Transaction<'registry> {
             bail!("One or more resource dependency cycles detected in graph");
         }
 
+        when_sound.into_iter().for_each(|action| action());
+
         let mut memory = Memory::load(options, &host);
         Progress::start(model.members.len(), (0..model.members.len()).filter(|at| !model.is_container(*at)).count());
         report.transaction_completed = walk::walk(&model, &graph, &host, options, &mut memory, report);
@@ -172,6 +190,13 @@ impl<'registry> Transaction<'registry> {
         report.add_time("catalog_application", started.elapsed());
         Ok(())
     }
+}
+
+fn first_invalid<'a>(model: &'a Model) -> Option<(&'a Resource, &'a str)> {
+    model.index.resources().iter().zip(&model.members).find_map(|(resource, member)| match &member.body {
+        Body::Broken(problem) if member.late.is_none() => Some((resource, problem.as_str())),
+        _ => None,
+    })
 }
 
 fn report_cycles(model: &Model, cycles: &[Cycle], report: &mut Report) {

@@ -74,7 +74,7 @@ impl Client {
         }
     }
 
-    /// Errors that [`Client::lasting_errors`] gave in the last run get one attempt only.
+    /// Errors that [`Client::lasting_errors`] gave in the last run get fewer attempts.
     pub fn knowing(mut self, lasting_errors: BTreeSet<String>) -> Self {
         self.retries.lasted_before = lasting_errors;
         self
@@ -224,9 +224,17 @@ impl Client {
         self.retries.run(&self.config, topic, patience, || read(&mut self.send(access, request)?))
     }
 
-    fn send(&self, access: Access, request: &Request) -> Result<Reply<'_>, Failure> {
+    pub(crate) fn send(&self, access: Access, request: &Request) -> Result<Reply<'_>, Failure> {
+        let was_open = self.pools.borrow().contains_key(&(access, 0));
         let (runtime, pool) = self.link(access, 0)?;
-        http::send(runtime, &pool, &self.config, request)
+        match http::send(runtime, &pool, &self.config, request) {
+            // The run may have added to a trust store since that was read.
+            Err(Failure::Lasting(_)) if access == Access::Web && was_open => {
+                self.pools.borrow_mut().remove(&(access, 0));
+                self.send(access, request)
+            }
+            result => result,
+        }
     }
 
     /// Asks the Puppet server for several things at once, with no second try.
@@ -269,7 +277,8 @@ impl Client {
             // `apply` may run on a host that never enrolled, or as a user who can't read the key.
             Access::Web => (Some(keys.web_trust()?), keys.identity().unwrap_or_default()),
         };
-        http::connections(&self.config, tls::client_config(trust, identity.as_ref(), self.config.ciphers.as_deref())?)
+        let tls = tls::client_config(trust, identity.as_ref(), self.config.ciphers.as_deref())?;
+        http::connections(&self.config, tls, access != Access::Web)
     }
 }
 

@@ -9,7 +9,7 @@ use reqwest::{Method, Url};
 use serde::Deserialize;
 
 use crate::client::{Access, Client, Service, encode, encode_pairs, url};
-use crate::http::{Failure, Patience, Request};
+use crate::http::{Body, Failure, Patience, Request};
 
 pub(crate) const JSON: &str = "application/json";
 
@@ -90,7 +90,7 @@ impl Client {
         let topic = format!("retrieve the catalog for environment '{}' ({})", asking.environment, asking.reason);
         self.exchange(Access::Puppet, &topic, Patience::Compile, &request, |reply| {
             decode(reply.bytes_within(&limits::CATALOG)?)
-                .map_err(|error| Failure::Garbled(format!("The server's reply is not a catalog: {error:#}")))
+                .map_err(|error| Failure::Garbled(format!("The server's reply is not this node's catalog: {error:#}")))
         })
     }
 
@@ -106,7 +106,7 @@ impl Client {
         let url = self.endpoint(Service::Report, "report", node, &[("environment", environment)])?;
         let request = Request {
             outlives_stop: true,
-            ..Request::new(Method::PUT, url, JSON).body(JSON, Bytes::from_owner(Shared(report)))
+            ..Request::new(Method::PUT, url, JSON).body(JSON, Body::Bytes(Bytes::from_owner(Shared(report))))
         };
         let access = if self.config.report_include_system_store { Access::Web } else { Access::Puppet };
         // Once the status says that the report was taken, a cut body is no reason to send it twice.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use ragent_api::{atomic, limits, log};
 use ragent_config::{CatalogCache, Place, Settings, is_environment_name};
@@ -12,6 +12,8 @@ use ragent_engine::Catalog;
 use ragent_store::Store;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+
+use crate::wording;
 
 const FORMAT: u32 = 1;
 
@@ -35,8 +37,9 @@ pub(crate) struct Cached {
 }
 
 impl Cached {
-    pub fn age(&self) -> Duration {
-        Timestamp::now().duration_since(self.time).try_into().unwrap_or_default()
+    /// `None` if it is dated in the future, and so may be of any age.
+    pub fn age(&self) -> Option<Duration> {
+        wording::age(self.time.as_second()).map(|seconds| Duration::from_secs(seconds.unsigned_abs()))
     }
 }
 
@@ -49,9 +52,9 @@ impl fmt::Display for Cached {
         let (version, time) = (self.catalog.version_text(), self.time.strftime("%Y-%m-%d %H:%M:%S UTC"));
         write!(
             out,
-            "cached catalog from environment '{}' (version '{version}', {} old, {from} at {time})",
+            "cached catalog from environment '{}' (version '{version}', {}, {from} at {time})",
             self.environment,
-            in_words(self.age())
+            self.age().map_or_else(|| "dated in the future".to_owned(), in_words)
         )
     }
 }
@@ -60,7 +63,7 @@ fn in_words(age: Duration) -> String {
     let seconds = age.as_secs();
     let units = [(86_400, "days"), (3600, "hours"), (60, "minutes")];
     let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, "seconds"));
-    format!("{} {unit}", seconds / size)
+    format!("{} {unit} old", seconds / size)
 }
 
 pub(super) struct Cache<'a> {
@@ -89,7 +92,7 @@ impl<'a> Cache<'a> {
         self.settings.client_datadir.join("catalog").join(format!("{}.json", self.node))
     }
 
-    pub fn save(&self, environment: &str, server: &str, catalog: &Catalog, document: &[u8]) -> Result<()> {
+    pub fn save(&self, environment: &str, server: &str, version: String, document: &[u8]) -> Result<()> {
         if self.is_off() {
             return Ok(());
         }
@@ -97,8 +100,9 @@ impl<'a> Cache<'a> {
         let store = Store(self.settings);
         store.folder(&self.settings.client_datadir)?;
         store.write(&place(self.puppets_path(), 0o660), document)?;
-        let (server, version, time) = (server.to_owned(), catalog.version_text(), Timestamp::now().as_second());
-        let header = Header { format: FORMAT, server, environment: environment.to_owned(), version, time };
+        let time = Timestamp::now().as_second();
+        let header =
+            Header { format: FORMAT, server: server.to_owned(), environment: environment.to_owned(), version, time };
         store.write_with(&place(self.own_path(environment), 0o600), |out| {
             serde_json::to_writer(&mut *out, &header)?;
             out.write_all(b"\n")?;
@@ -120,7 +124,7 @@ impl<'a> Cache<'a> {
             own.as_ref().is_none_or(|own| {
                 let is_same = (&own.catalog.catalog_uuid, &own.catalog.version)
                     == (&other.catalog.catalog_uuid, &other.catalog.version);
-                !is_same && other.time >= own.time
+                !is_same && other.age().unwrap_or(Duration::MAX) <= own.age().unwrap_or(Duration::MAX)
             })
         };
         self.latest().filter(|latest| latest.environment == environment && is_newer(latest)).or(own)
@@ -142,7 +146,17 @@ impl<'a> Cache<'a> {
         let is_json = || serde_json::Deserializer::from_slice(&bytes).into_iter::<IgnoredAny>().all(|it| it.is_ok());
         let report =
             |error: &_| if !bytes.is_empty() && is_json() { ignore(error) } else { atomic::set_aside(path, error) };
-        decode(path, &bytes).inspect_err(report).ok()
+        let cached = decode(path, &bytes).inspect_err(report).ok()?;
+        ensure_is_for(&cached.catalog, self.node, self.settings).inspect_err(ignore).ok().map(|()| cached)
+    }
+}
+
+/// `node` may be another name for the host than its certname.
+pub(super) fn ensure_is_for(catalog: &Catalog, node: &str, settings: &Settings) -> Result<()> {
+    let is_own = |name: &str| name.eq_ignore_ascii_case(node) || name.eq_ignore_ascii_case(&settings.certname);
+    match &catalog.name {
+        Some(name) if !is_own(name) => bail!("it is for the node '{name}', and this is '{node}'"),
+        _ => Ok(()),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use ragent_api::log::{self, Entry, Level};
@@ -12,7 +12,7 @@ use ragent_engine::Catalog;
 use ragent_net::{CatalogRequest, Client, Files};
 
 use super::bridge::{Plugins, Providers};
-use super::cache::{Cache, Cached};
+use super::cache::{self, Cache, Cached};
 use super::environment::Choice;
 use super::record::Run;
 use super::{facts, plugins};
@@ -180,6 +180,7 @@ impl Fetch<'_> {
         let started = Instant::now();
         let compiled = self.client.catalog(&self.request(), &facts, |document| {
             let catalog = Catalog::parse(&document)?;
+            cache::ensure_is_for(&catalog, &self.run.report.host, &config)?;
             let elsewhere = catalog.environment.as_deref().filter(|given| !given.is_empty() && *given != name);
             ensure!(elsewhere.is_none_or(is_environment_name), "its environment has no valid name");
             ensure!(elsewhere.is_some() || !catalog.is_empty(), "it holds no resources, not even a stage");
@@ -206,8 +207,8 @@ fn fall_back(run: &mut Run, error: &str) -> Option<Fetched> {
         }
         return None;
     };
-    if config.cached_catalog_max_age.exceeded_by(cached.age()) {
-        log::err(format_args!("Not using {cached}: it is older than cached_catalog_max_age"));
+    if config.cached_catalog_max_age.exceeded_by(cached.age().unwrap_or(Duration::MAX)) {
+        log::err(format_args!("Not using {cached}: it is not within cached_catalog_max_age"));
         return None;
     }
     let description = format!("Using {cached}, because of this error: {error}");

@@ -194,18 +194,18 @@ fn converge(run: &mut Run, client: &Rc<Client>) -> Result<Outcome> {
         files.caveat = Some(description.clone());
         (run.cached, run.fell_back) = (Some(description.clone()), *on_failure);
     }
-    let transaction = Transaction::prepare(catalog, &providers.registry)?;
+    let mut transaction = Transaction::prepare(catalog, &providers.registry)?;
     run.report.add_time("convert_catalog", started.elapsed());
     if let Source::Server { document, server, .. } = source
         && !config.noop
-        && let Err(error) = cache::Cache::new(&config, &run.report.host).save(
-            &run.report.environment,
-            &server,
-            transaction.catalog(),
-            &document,
-        )
     {
-        log::err(format_args!("Could not cache the catalog: {error:#}"));
+        let node = run.report.host.clone();
+        let environment = run.report.environment.clone();
+        let version = transaction.catalog().version_text();
+        transaction.when_sound(move || {
+            let saved = cache::Cache::new(&config, &node).save(&environment, &server, version, &document);
+            saved.unwrap_or_else(|error| log::err(format_args!("Could not cache the catalog: {error:#}")));
+        });
     }
     let outcome = apply::apply(run, transaction, files);
     providers.bridge.finish();

@@ -6,6 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use ragent_api::checksum::Verifying;
 use ragent_api::log::{self, Entry, Level};
 use ragent_api::pattern::{GlobRules, glob_matches};
 use ragent_api::remote::{Download, Metadata, Query, Recursion, Remote};
@@ -51,8 +52,6 @@ impl Mirror<'_> {
         let query = Query { follow_links: true, checksum: super::apply::digest(self.settings), source_permissions };
         let recursion = Recursion { limit: None, ignore: self.ignore.to_vec(), max_files: -1 };
         let Some(listing) = self.remote.search(self.source, &query, &recursion)? else { return Ok(false) };
-        // Even an empty mount lists itself. Taking less for the truth would purge every plugin.
-        ensure!(!listing.is_empty(), "the server's listing is empty");
         let wanted = self.wanted(&listing)?;
 
         Store(self.settings).folder(self.destination)?;
@@ -140,11 +139,8 @@ impl Mirror<'_> {
             }
             return Ok(());
         }
-        let mut content = Vec::new();
-        self.remote.download(&self.download_of(wanted), &mut content)?;
-        let received = algorithm.of(&content);
-        ensure!(received == *new, "the download has the checksum {received}, not {new}");
-        atomic::write(path, &content, mode)?;
+        let download = self.download_of(wanted);
+        atomic::receive(path, mode, |staged| self.remote.download(&download, &mut Verifying::new(new, staged)))?;
         match old {
             Some(old) => tell(path, "content", &format!("content changed '{old}' to '{new}'")),
             None => tell(path, "ensure", &format!("defined content as '{new}'")),

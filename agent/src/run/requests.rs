@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use ragent_api::log;
 use ragent_config::Config;
 use ragent_engine::Transaction;
-use ragent_net::Client;
+use ragent_net::{Client, Files};
 use ragent_store::{PidLock, Store};
 
 use super::bridge::{Plugins, Providers};
@@ -16,7 +16,7 @@ use super::cache::Cache;
 use super::environment::Choice;
 use super::fetch::{self, Source};
 use super::record::{self, Heading, Mode, Run};
-use super::{certificate, facts};
+use super::{apply, certificate, facts};
 
 /// The document that a server would be sent, and the name of its node.
 pub fn facts_document(config: &Arc<Config>) -> Result<(String, String)> {
@@ -51,8 +51,10 @@ pub fn download_catalog(config: &Arc<Config>) -> Result<(String, PathBuf)> {
         bail!("The server gave no catalog");
     };
     let transaction = Transaction::prepare(catalog, &providers.registry).context("The catalog is not valid")?;
+    let files = Files::new(client, &run.report.environment);
+    transaction.ensure_sound(&apply::host(config, files)).context("The catalog is not valid")?;
     let cache = Cache::new(config, &run.report.host);
-    cache.save(&run.report.environment, &server, transaction.catalog(), &document)?;
+    cache.save(&run.report.environment, &server, transaction.catalog().version_text(), &document)?;
     Store(config).write(&config.classfile, transaction.class_list().as_bytes())?;
     Ok((run.report.host.clone(), cache.puppets_path()))
 }

@@ -38,6 +38,11 @@ pub fn write_with(path: &Path, mode: u32, produce: impl FnOnce(&mut dyn Write) -
     replace(path, mode, true, produce)
 }
 
+/// Like [`write`], for a download, which may have to start over.
+pub fn receive(path: &Path, mode: u32, produce: impl FnOnce(&mut Staged) -> Result<()>) -> Result<()> {
+    replace_with(path, mode, true, produce)
+}
+
 /// Like [`write`], for what is not worth a wait for the disk. A power cut may leave the file empty.
 pub fn write_unsynced(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     write_unsynced_with(path, mode, |out| out.write_all(content))
@@ -57,16 +62,21 @@ fn replace(
     durably: bool,
     produce: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
+    replace_with(path, mode, durably, |staged| {
+        let mut buffered = BufWriter::with_capacity(64 << 10, staged);
+        produce(&mut buffered)?;
+        Ok(buffered.flush()?)
+    })
+}
+
+fn replace_with(path: &Path, mode: u32, durably: bool, produce: impl FnOnce(&mut Staged) -> Result<()>) -> Result<()> {
     let attempt = || -> Result<()> {
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let folder = open(parent, OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())
             .map_err(io::Error::from)?;
         let folder = Rc::new(folder);
         let mut staged = Staged::create(Rc::clone(&folder), path, None)?;
-        let mut buffered = BufWriter::with_capacity(64 << 10, &mut staged);
-        produce(&mut buffered)?;
-        buffered.flush()?;
-        drop(buffered);
+        produce(&mut staged)?;
         staged.dress(&Attributes { mode: Some(mode), ..Attributes::default() })?;
         if !durably {
             return Ok(staged.rename()?);

@@ -5,6 +5,8 @@ use std::io::{self, Read, Write};
 
 use sha2::digest::DynDigest;
 
+use crate::remote::Sink;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Algorithm {
     Md5,
@@ -20,13 +22,15 @@ pub enum Algorithm {
     Mtime,
     Ctime,
     None,
+    /// Whichever digest a web server's ETag is. For any other content it is MD5.
+    Etag,
 }
 
 /// How much of a file the `lite` algorithms read.
 const LITE_BYTES: u64 = 512;
 
 impl Algorithm {
-    pub const NAMED: [(&'static str, Algorithm); 12] = [
+    pub const NAMED: [(&'static str, Algorithm); 13] = [
         ("md5", Self::Md5),
         ("md5lite", Self::Md5Lite),
         ("sha1", Self::Sha1),
@@ -39,6 +43,7 @@ impl Algorithm {
         ("mtime", Self::Mtime),
         ("ctime", Self::Ctime),
         ("none", Self::None),
+        ("etag", Self::Etag),
     ];
 
     pub fn name(self) -> &'static str {
@@ -54,10 +59,22 @@ impl Algorithm {
         !matches!(self, Self::Mtime | Self::Ctime | Self::None)
     }
 
+    /// The algorithm for content that has no ETag.
+    pub fn without_etag(self) -> Self {
+        if self == Self::Etag { Self::Md5 } else { self }
+    }
+
+    /// The digest that an ETag is, going by its form.
+    pub fn of_etag(value: &str) -> Option<Self> {
+        let by_length = [(32, Self::Md5), (40, Self::Sha1), (64, Self::Sha256)];
+        let (_, algorithm) = by_length.into_iter().find(|(length, _)| *length == value.len())?;
+        value.bytes().all(|byte| byte.is_ascii_hexdigit()).then_some(algorithm)
+    }
+
     /// For an algorithm that is no digest, the hasher's value is empty.
     pub fn hasher(self) -> Hasher {
         let digest: Option<Box<dyn DynDigest>> = match self {
-            Self::Md5 | Self::Md5Lite => Some(Box::new(md5::Md5::default())),
+            Self::Md5 | Self::Md5Lite | Self::Etag => Some(Box::new(md5::Md5::default())),
             Self::Sha1 | Self::Sha1Lite => Some(Box::new(sha1::Sha1::default())),
             Self::Sha224 => Some(Box::new(sha2::Sha224::default())),
             Self::Sha256 | Self::Sha256Lite => Some(Box::new(sha2::Sha256::default())),
@@ -117,6 +134,11 @@ impl Hasher {
         }
     }
 
+    /// The checksum of what it has been given so far.
+    pub fn so_far(&self) -> Checksum {
+        Hasher { digest: self.digest.as_ref().map(|digest| digest.box_clone()), ..*self }.finish()
+    }
+
     pub fn finish(self) -> Checksum {
         let value = self.digest.map(|digest| hex::encode(digest.finalize())).unwrap_or_default();
         Checksum { algorithm: self.algorithm, value }
@@ -130,6 +152,54 @@ impl Write for Hasher {
     }
 
     fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Passes content on to a sink, and knows whether it has the checksum that is expected of it.
+pub struct Verifying<'a> {
+    expected: &'a Checksum,
+    hasher: Hasher,
+    inner: &'a mut dyn Sink,
+}
+
+impl<'a> Verifying<'a> {
+    /// A checksum that is no digest is met by any content.
+    pub fn new(expected: &'a Checksum, inner: &'a mut dyn Sink) -> Self {
+        Verifying { expected, hasher: expected.algorithm.hasher(), inner }
+    }
+}
+
+impl Write for Verifying<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.inner.write_all(bytes)?;
+        self.hasher.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
+    }
+}
+
+impl Sink for Verifying<'_> {
+    fn start_over(&mut self) -> io::Result<()> {
+        self.hasher.start_over()?;
+        self.inner.start_over()
+    }
+
+    fn check(&self) -> anyhow::Result<()> {
+        // The checksums stay out of the message, since the content may be a secret.
+        anyhow::ensure!(
+            !self.expected.algorithm.is_digest() || self.hasher.so_far() == *self.expected,
+            "File written to disk did not match desired checksum; discarding changes"
+        );
+        Ok(())
+    }
+}
+
+impl Sink for Hasher {
+    fn start_over(&mut self) -> io::Result<()> {
+        *self = self.algorithm.hasher();
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! How providers reach the file server, web servers and a server's file bucket.
 
-use std::io::{Read, Write};
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -18,14 +19,14 @@ pub trait Remote {
     fn search(&self, source: &str, query: &Query, recursion: &Recursion) -> Result<Option<Vec<Metadata>>>;
 
     /// Asks a web server about an `http:` or `https:` source; `None` on 404. The checksum is the best one
-    /// that the headers offer, preferring `wanted`, or else the modification time, or else of type `none`.
+    /// that the headers offer, preferring `wanted` (which may be `etag`), or else the modification time, or else of type `none`.
     fn web_metadata(&self, source: &str, wanted: Algorithm) -> Result<Option<Metadata>>;
 
-    /// Streams content. `sink` is started over before each retry.
+    /// Streams content. What fails [`Sink::check`] is fetched again, and `sink` is started over before each retry.
     fn download(&self, what: &Download, sink: &mut dyn Sink) -> Result<()>;
 
     /// Stores content in a server's bucket, unless it is there already.
-    fn back_up(&self, bucket: &BucketServer, checksum: &Checksum, path: &str, content: &mut dyn Read) -> Result<()>;
+    fn back_up(&self, bucket: &BucketServer, checksum: &Checksum, path: &str, content: File) -> Result<()>;
 
     /// A hint that [`Remote::metadata`] will be called, for a file that is to be copied to `destination`.
     fn expect_metadata(&self, _source: &str, _query: &Query, _destination: &Path) {}
@@ -33,7 +34,7 @@ pub trait Remote {
     /// A hint that [`Remote::download`] will be called unless `destination` has the checksum.
     fn expect_download(&self, _what: &Download, _checksum: &Checksum, _destination: &Path) {}
 
-    /// Drops what was fetched ahead of its turn. A command may have changed it, if this host is its own server.
+    /// Drops the metadata that was fetched ahead of its turn. What this host has done since may have changed it.
     fn forget(&self) {}
 
     /// The local file behind a `puppet:///` source, when there is no server to ask.
@@ -67,6 +68,11 @@ pub struct BucketServer {
 pub trait Sink: Write {
     /// Forgets what has been written.
     fn start_over(&mut self) -> std::io::Result<()>;
+
+    /// Fails if what has been written is not the whole of the wanted content.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Sink for Vec<u8> {

@@ -36,6 +36,7 @@ const PERIODS: [(&str, Period); 5] = [
     ("never", Period::Never),
 ];
 
+const CLOCK_CORRECTION: i64 = 300;
 const DAY: i64 = 86_400;
 
 #[derive(Clone, Copy)]
@@ -82,6 +83,10 @@ impl Schedule {
     fn is_due(&self, period: Period, last_checked: Option<Timestamp>, now: &Zoned) -> bool {
         let Some(last) = last_checked else { return !matches!(period, Period::Never) };
         let (elapsed, last) = (now.timestamp().as_second() - last.as_second(), last.to_zoned(now.time_zone().clone()));
+        // The clock was wrong then, so the last check may be of any age.
+        if elapsed < -CLOCK_CORRECTION {
+            return !matches!(period, Period::Never);
+        }
         let day_number = |time: &Zoned| time.weekday().to_sunday_zero_offset();
         let (length, is_next) = match period {
             Period::Never => return false,

@@ -1,7 +1,7 @@
 //! Fetches sources ahead of their turn, several at once and whole folders in one listing.
 //!
-//! It is only a short cut. Each source is fetched ahead at most once, and only a plain success is used, so
-//! everything else takes the usual way and gets the usual errors.
+//! It is only a short cut. Only a plain success is used, so everything else takes the usual way and gets the usual
+//! errors. Metadata holds only while the run changes nothing and runs no program. Content is checked when it is used.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::OpenOptions;
@@ -26,7 +26,7 @@ const FEWEST_FOR_A_LISTING: usize = 6;
 /// The names that a listing leaves out must fit in its address.
 const LONGEST_IGNORE_LIST: usize = 2000;
 /// After this long the server's code may have been replaced.
-const SHELF_LIFE: Duration = Duration::from_secs(15);
+const SHELF_LIFE: Duration = Duration::from_secs(2);
 
 /// What is expected, in order. Each item is handed out once.
 struct Queue<T> {
@@ -48,6 +48,16 @@ impl<T> Queue<T> {
         }
     }
 
+    fn get(&self, key: &str) -> Option<&T> {
+        self.items[*self.positions.get(key)?].as_ref()
+    }
+
+    /// Nothing, unless the item of `key` is itself still there.
+    fn window(&self, key: &str, length: usize) -> impl Iterator<Item = &T> {
+        let start = self.get(key).map_or(self.items.len(), |_| self.positions[key]);
+        self.items[start..].iter().take(length).flatten()
+    }
+
     fn take(&mut self, key: &str) -> Option<T> {
         self.items[*self.positions.get(key)?].take()
     }
@@ -61,18 +71,29 @@ impl<T> Queue<T> {
     }
 }
 
+#[derive(Clone)]
 struct Wish {
     source: String,
     query: Query,
     destination: PathBuf,
 }
 
+struct Answer {
+    metadata: Metadata,
+    time: Instant,
+    is_used: bool,
+}
+
 #[derive(Default)]
 pub struct Ahead {
+    /// In the order in which they are expected. One that the server would not describe is taken out.
     wishes: Queue<Wish>,
+    /// How many sources to ask about next, while that is fewer than [`WINDOW`]. It starts anew whenever answers go
+    /// to waste, and then doubles, so that no more are wasted than used.
+    reach: Option<usize>,
     /// The sources that are expected of each folder.
     folders: HashMap<(String, Query), Vec<String>>,
-    described: HashMap<String, (Query, Metadata, Instant)>,
+    described: HashMap<String, Answer>,
     downloads: Queue<(Download, Checksum, PathBuf)>,
     contents: HashMap<String, Vec<u8>>,
     is_off: bool,
@@ -109,20 +130,33 @@ impl Ahead {
     }
 
     pub fn forget(&mut self) {
-        self.described.clear();
-        self.contents.clear();
+        if self.reach.is_some() || self.described.values().any(|answer| !answer.is_used) {
+            self.reach = Some(1);
+        }
+        self.described = HashMap::new();
     }
 
     pub fn metadata(&mut self, files: &Files, source: &str, query: &Query) -> Option<Metadata> {
+        self.wishes.get(source).filter(|wish| wish.query == *query)?;
+        if self.described.get(source).is_some_and(|answer| answer.time.elapsed() >= SHELF_LIFE) {
+            self.forget();
+        }
         if !self.described.contains_key(source) {
             self.describe_from(files, source);
         }
-        let (asked, metadata, time) = self.described.get(source)?;
-        (asked == query && time.elapsed() < SHELF_LIFE).then(|| metadata.clone())
+        let answer = self.described.get_mut(source)?;
+        answer.is_used = true;
+        Some(answer.metadata.clone())
     }
 
     fn describe_from(&mut self, files: &Files, source: &str) {
-        let (mut wishes, mut found) = (self.wishes.take_window(source), HashMap::new());
+        let window = self.wishes.window(source, self.reach.unwrap_or(WINDOW));
+        let mut wishes = Vec::from_iter(window.filter(|wish| !self.described.contains_key(&wish.source)).cloned());
+        self.reach = self.reach.map(|reach| 2 * reach).filter(|reach| *reach < WINDOW);
+        if wishes.len() < 2 {
+            return;
+        }
+        let mut found = HashMap::new();
         for position in 0..wishes.len() {
             let Wish { source, query, .. } = &wishes[position];
             let folder = (source.rsplit_once('/').unwrap_or_default().0.to_owned(), query.clone());
@@ -130,7 +164,7 @@ impl Ahead {
                 continue;
             };
             for (source, metadata) in self.list(files, &folder.0, &folder.1, &sources).unwrap_or_default() {
-                wishes.extend(self.wishes.take(&source));
+                wishes.extend(self.wishes.get(&source).cloned());
                 found.insert(source, metadata);
             }
         }
@@ -144,12 +178,16 @@ impl Ahead {
             found.extend(singles.into_iter().zip(bodies).filter_map(read));
         }
         wishes.sort_by_key(|wish| self.wishes.positions.get(&wish.source).copied());
-        for Wish { source, query, destination } in wishes {
-            let Some(metadata) = found.remove(&source) else { continue };
+        wishes.dedup_by(|one, other| one.source == other.source);
+        for Wish { source, destination, .. } in wishes {
+            let Some(metadata) = found.remove(&source) else {
+                self.wishes.take(&source);
+                continue;
+            };
             if metadata.kind == FileKind::File {
                 self.expect_download(&Download::Source(source.clone()), &metadata.checksum, &destination);
             }
-            self.described.insert(source, (query, metadata, Instant::now()));
+            self.described.insert(source, Answer { metadata, time: Instant::now(), is_used: false });
         }
     }
 

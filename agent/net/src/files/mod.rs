@@ -1,22 +1,21 @@
 //! File sources and buckets, for providers and pluginsync.
 
 mod ahead;
+mod web;
 
 use std::cell::RefCell;
-use std::io::Read;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use ragent_api::checksum::{Algorithm, Checksum};
 use ragent_api::remote::{BucketServer, Download, Metadata, Query, Recursion, Remote, Sink};
 use reqwest::{Method, Url};
 
 use self::ahead::Ahead;
 use crate::client::{Access, Client, Service, found, origin, url};
-use crate::http::{Failure, Patience, Reply, Request, parse_date};
+use crate::http::{Body, Failure, Patience, Reply, Request};
 use crate::server::JSON;
 
 const BINARY: &str = "application/octet-stream";
@@ -91,15 +90,14 @@ impl Files {
                 let uri = percent_encoding::percent_decode_str(uri).decode_utf8_lossy();
                 self.source_request("static_file_content", &uri, BINARY, &[("code_id", code_id)])?
             }
-            Download::Web(source) => web_request(Method::GET, source)?,
+            Download::Web(source) => web::request(Method::GET, source)?,
             Download::Bucket(server, checksum) => {
                 Request::new(Method::GET, self.url(server, &bucket_path(checksum), &[])?, BINARY)
             }
         })
     }
 
-    fn describe<T: serde::de::DeserializeOwned>(&self, request: &Request) -> Result<Option<T>> {
-        let read = |reply: &mut Reply| reply.json();
+    fn describe<T>(&self, request: &Request, read: fn(&mut Reply) -> Result<T, Failure>) -> Result<Option<T>> {
         Ok(found(self.client.exchange(Access::Puppet, "retrieve file metadata", Patience::Reading, request, read))?)
     }
 }
@@ -121,85 +119,79 @@ pub(crate) fn split_source(source: &str) -> Result<(BucketServer, &str)> {
 
 fn parameters(query: &Query) -> Vec<(&'static str, &str)> {
     let links = if query.follow_links { "follow" } else { "manage" };
-    vec![("links", links), ("checksum_type", query.checksum.name()), ("source_permissions", query.source_permissions)]
-}
-
-fn web_request(method: Method, source: &str) -> Result<Request> {
-    let url = Url::parse(source).context("The source is not a valid URL")?;
-    Ok(Request { to_puppet: false, ..Request::new(method, url, "*/*") })
+    vec![
+        ("links", links),
+        ("checksum_type", query.checksum.without_etag().name()),
+        ("source_permissions", query.source_permissions),
+    ]
 }
 
 fn bucket_path(checksum: &Checksum) -> String {
     format!("file_bucket_file/{}/{}", checksum.algorithm.name(), checksum.value)
 }
 
-fn checksum_in_headers(reply: &Reply, algorithm: Algorithm) -> Option<Checksum> {
-    let in_hex = |name| reply.header(name).filter(|value| hex::decode(value).is_ok()).map(str::to_ascii_lowercase);
-    let value = match algorithm {
-        Algorithm::Sha256 => in_hex("x-checksum-sha256")?,
-        Algorithm::Sha1 => in_hex("x-checksum-sha1")?,
-        Algorithm::Md5 => in_hex("x-checksum-md5")
-            .or_else(|| BASE64_STANDARD.decode(reply.header("content-md5")?).ok().map(hex::encode))?,
-        Algorithm::Mtime => parse_date(reply.header("last-modified")?)?.strftime("%Y-%m-%d %H:%M:%S +0000").to_string(),
-        _ => return None,
-    };
-    Some(Checksum { algorithm, value })
+/// Even an empty directory lists itself. Taking less for the truth would purge all that was copied from it.
+fn listing(reply: &mut Reply) -> Result<Vec<Metadata>, Failure> {
+    let entries: Vec<Metadata> = reply.json()?;
+    if entries.is_empty() { Err(Failure::Garbled("the server's listing is empty".into())) } else { Ok(entries) }
+}
+
+fn start_over(sink: &mut dyn Sink) -> Result<()> {
+    sink.start_over().context("Could not discard the partial download")
+}
+
+/// A proxy's error page can come with the status 200.
+fn check(sink: &dyn Sink) -> Result<(), Failure> {
+    sink.check().map_err(|error| Failure::Garbled(format!("{error:#}")))
 }
 
 impl Remote for Files {
     fn metadata(&self, source: &str, query: &Query) -> Result<Option<Metadata>> {
         let known = self.ahead.borrow_mut().metadata(self, source, query);
-        known.map_or_else(|| self.describe(&self.metadata_request(source, query)?), |known| Ok(Some(known)))
+        match known {
+            Some(known) => Ok(Some(known)),
+            None => self.describe(&self.metadata_request(source, query)?, |reply| reply.json()),
+        }
     }
 
     fn search(&self, source: &str, query: &Query, recursion: &Recursion) -> Result<Option<Vec<Metadata>>> {
-        self.describe(&self.search_request(source, query, recursion)?)
+        self.describe(&self.search_request(source, query, recursion)?, listing)
     }
 
     fn web_metadata(&self, source: &str, wanted: Algorithm) -> Result<Option<Metadata>> {
-        let ask = |request: Request| {
-            self.client.exchange(Access::Web, "ask a web server about a file", Patience::Reading, &request, |reply| {
-                let best_first = [wanted, Algorithm::Sha256, Algorithm::Sha1, Algorithm::Md5, Algorithm::Mtime];
-                let checksum = best_first.into_iter().find_map(|algorithm| checksum_in_headers(reply, algorithm));
-                Ok(Metadata::file(checksum.unwrap_or(Checksum { algorithm: Algorithm::None, value: String::new() })))
-            })
-        };
-        Ok(found(match ask(web_request(Method::HEAD, source)?) {
-            // Pre-signed URLs are valid for GET alone.
-            Err(Failure::Status { code: 403 | 405 | 501, .. }) => {
-                ask(web_request(Method::GET, source)?.header("range", "bytes=0-0"))
-            }
-            other => other,
-        })?)
+        web::metadata(&self.client, source, wanted)
     }
 
     fn download(&self, what: &Download, sink: &mut dyn Sink) -> Result<()> {
         if let Some(content) = self.ahead.borrow_mut().content(self, what) {
-            return sink.write_all(&content).context("Could not store the download");
+            sink.write_all(&content).context("Could not store the download")?;
+            if sink.check().is_ok() {
+                return Ok(());
+            }
+            start_over(sink)?;
         }
         let request = self.download_request(what)?;
-        let (access, topic) = match request.to_puppet {
-            true => (Access::Puppet, "retrieve a file"),
-            false => (Access::Web, "download a file"),
-        };
+        if !request.to_puppet {
+            return web::download(&self.client, &request, sink);
+        }
         let mut has_begun = false;
-        Ok(self.client.exchange(access, topic, Patience::Reading, &request, |reply| {
+        Ok(self.client.exchange(Access::Puppet, "retrieve a file", Patience::Reading, &request, |reply| {
             if std::mem::replace(&mut has_begun, true) {
-                sink.start_over().context("Could not discard the partial download")?;
+                start_over(sink)?;
             }
-            reply.copy_to(sink)
+            reply.copy_to(sink)?;
+            check(sink)
         })?)
     }
 
-    fn back_up(&self, bucket: &BucketServer, checksum: &Checksum, path: &str, content: &mut dyn Read) -> Result<()> {
+    fn back_up(&self, bucket: &BucketServer, checksum: &Checksum, path: &str, content: File) -> Result<()> {
         ensure!(path.starts_with('/'), "Only a file with an absolute path can be backed up, not {path}");
         let url = self.url(bucket, &format!("{}/{path}", bucket_path(checksum)), &[])?;
         let send = |request: Request| {
             self.client.exchange(Access::Puppet, "back up a file", Patience::Reading, &request, |reply| reply.bytes())
         };
         if found(send(Request::new(Method::HEAD, url.clone(), BINARY)))?.is_none() {
-            let mut body = Vec::new();
-            content.read_to_end(&mut body).with_context(|| format!("Could not read {path}"))?;
+            let body = Body::of_file(content).with_context(|| format!("Could not read {path}"))?;
             send(Request::new(Method::PUT, url, BINARY).body(BINARY, body))?;
         }
         Ok(())

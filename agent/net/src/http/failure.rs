@@ -37,6 +37,15 @@ impl Failure {
         matches!(self, Failure::Status { code, .. } if *code == wanted)
     }
 
+    /// An error of the system is the disk's. Any other is that of a decoder on the way there.
+    pub(crate) fn storing(error: std::io::Error) -> Self {
+        use std::io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
+        match error.raw_os_error().is_none() && matches!(error.kind(), InvalidInput | InvalidData | UnexpectedEof) {
+            true => Failure::Garbled(format!("The download is damaged: {error}")),
+            false => Failure::Lasting(format!("Could not store the download: {error}")),
+        }
+    }
+
     pub(crate) fn status(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
         let from_json = serde_json::from_slice::<serde_json::Value>(body).ok();
         let text = String::from_utf8_lossy(body);

@@ -1,5 +1,6 @@
 //! One HTTP exchange, with Puppet's redirects, timeouts and proxies.
 
+mod body;
 mod failure;
 mod many;
 pub(crate) mod proxy;
@@ -18,6 +19,7 @@ use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Method, RequestBuilder, Url};
 use tokio::runtime::Runtime;
 
+pub(crate) use body::Body;
 pub use failure::Failure;
 pub(crate) use many::{Harvest, send_all};
 pub(crate) use retry::{Patience, Retries};
@@ -40,7 +42,7 @@ pub(crate) struct Request {
     pub method: Method,
     pub url: Url,
     pub headers: Vec<(&'static str, String)>,
-    pub body: Option<Bytes>,
+    pub body: Option<Body>,
     /// Whether the peer is a Puppet server. It then gets Puppet's headers, and only over TLS.
     pub to_puppet: bool,
     /// A report is sent even though the run was stopped.
@@ -58,7 +60,7 @@ impl Request {
         self
     }
 
-    pub fn body(self, content_type: &str, body: impl Into<Bytes>) -> Self {
+    pub fn body(self, content_type: &str, body: impl Into<Body>) -> Self {
         Request { body: Some(body.into()), ..self.header("content-type", content_type) }
     }
 }
@@ -68,13 +70,14 @@ pub(crate) fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
-/// Connections that share one idea of whom to trust.
-pub(crate) fn connections(settings: &Settings, tls: rustls::ClientConfig) -> Result<reqwest::Client> {
+/// Connections that share one idea of whom to trust. Only with `takes_gzip` are replies unpacked on the way.
+pub(crate) fn connections(settings: &Settings, tls: rustls::ClientConfig, takes_gzip: bool) -> Result<reqwest::Client> {
     let agent = || format!("Puppet/{} ragent/{}", settings.puppet_version, env!("CARGO_PKG_VERSION"));
     let mut builder = reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
         .redirect(reqwest::redirect::Policy::none())
         .user_agent(settings.http_user_agent.clone().unwrap_or_else(agent))
+        .gzip(takes_gzip)
         .http1_title_case_headers()
         .pool_idle_timeout(settings.http_keepalive_timeout)
         .local_address(settings.sourceaddress)
@@ -118,7 +121,9 @@ pub(crate) fn send<'a>(
             return Err(Failure::status(status, reply.response.headers(), &body));
         }
         url = match reply.header(LOCATION.as_str()).and_then(|location| url.join(location).ok()) {
-            Some(next) if next.scheme() == "https" || next.scheme() == "http" && !request.to_puppet => next,
+            Some(next) if next.scheme() == "https" || next.scheme() == "http" && !request.to_puppet => {
+                with_credentials(next, &request.url)
+            }
             Some(next) => {
                 return Err(Failure::Lasting(format!("Refusing the redirect to {}: it is not https", shown(&next))));
             }
@@ -126,6 +131,18 @@ pub(crate) fn send<'a>(
         };
     }
     Err(Failure::Lasting(format!("Too many HTTP redirections for {}", shown(&request.url))))
+}
+
+/// A password goes along to the server that it is meant for, also when that moves to TLS, and to no other.
+fn with_credentials(mut next: Url, first: &Url) -> Url {
+    let is_upgrade = first.scheme() == "http" && next.scheme() == "https" && next.host() == first.host();
+    let has_own = !next.username().is_empty() || next.password().is_some();
+    if (next.origin() == first.origin() || is_upgrade) && !has_own {
+        // Either fails only for a URL without a host.
+        let _ = next.set_username(first.username());
+        let _ = next.set_password(first.password());
+    }
+    next
 }
 
 /// `url` is where the request has been led.
@@ -143,7 +160,7 @@ fn prepare(connections: &reqwest::Client, settings: &Settings, request: &Request
         builder = extra.fold(builder, |builder, header| builder.header(&header.name, &header.value.0));
     }
     if let Some(body) = &request.body {
-        builder = builder.header("content-length", body.len()).body(body.clone());
+        builder = builder.header("content-length", body.length()).body(body.open());
     }
     builder
 }
@@ -181,6 +198,11 @@ pub(crate) struct Reply<'a> {
 }
 
 impl Reply<'_> {
+    /// Where redirects have led.
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         header(self.response.headers(), name)
     }
@@ -191,8 +213,7 @@ impl Reply<'_> {
 
     pub fn copy_to(&mut self, sink: &mut dyn Write) -> Result<(), Failure> {
         while let Some(chunk) = self.chunk()? {
-            sink.write_all(&chunk)
-                .map_err(|error| Failure::Lasting(format!("Could not store the download: {error}")))?;
+            sink.write_all(&chunk).map_err(Failure::storing)?;
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Decides when a failed request is made again.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use ragent_api::checksum::Algorithm;
@@ -12,6 +12,8 @@ use super::{Failure, pause};
 
 /// As many times as Puppet obeys `Retry-After`.
 const MOST_DEFERRALS: u32 = 100;
+/// After this many requests in a row have failed for good in the same way, the server is taken to be down.
+const MOST_GIVEN_UP: u32 = 3;
 const LONGEST_DELAY: Duration = Duration::from_secs(300);
 
 /// Which failures of a request are worth another try. Each level includes those before it.
@@ -44,9 +46,9 @@ pub(crate) struct Retries {
     /// Fingerprints of the errors that outlasted their retries in the last run, and in this one.
     pub lasted_before: BTreeSet<String>,
     pub lasted: RefCell<BTreeSet<String>>,
-    /// Topics whose latest request failed for good. Against a dead server, a catalog with hundreds of sources
-    /// would otherwise wait out the delays for each of them.
-    given_up: RefCell<BTreeSet<String>>,
+    /// By topic, how the latest requests failed for good, and how many in a row. Against a dead server, a catalog
+    /// with hundreds of sources would otherwise wait out the delays for each of them.
+    given_up: RefCell<HashMap<String, (String, u32)>>,
     pub count: Cell<u32>,
 }
 
@@ -59,7 +61,9 @@ impl Retries {
         patience: Patience,
         mut attempt: impl FnMut() -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let (mut seen, mut deferrals, mut timeouts) = (Vec::new(), 0, 0);
+        let mut retries = 0;
+        let mut deferrals = 0;
+        let mut timeouts = 0;
         let mut deferred_for = Duration::ZERO;
         loop {
             let failure = match attempt() {
@@ -79,26 +83,14 @@ impl Retries {
                 }
                 _ if !patience.covers(&failure) => return Err(failure),
                 _ => {
-                    let (print, retries) = (fingerprint(&failure), seen.len() as u32);
-                    let is_old = self.lasted_before.contains(&print);
-                    seen.push(print);
                     // A timeout is slow and may leave the server at work, so it is tried again only once.
                     timeouts += u32::from(matches!(failure, Failure::Transport { timed_out: true, .. }));
-                    if is_old
-                        || timeouts > 1
-                        || retries >= settings.server_retries
-                        || self.given_up.borrow().contains(topic)
-                    {
-                        if is_old && !self.given_up.borrow().contains(topic) {
-                            log::notice(format_args!(
-                                "Not trying again to {topic}: the last run ended on the same error"
-                            ));
-                        }
-                        self.lasted.borrow_mut().extend(seen);
-                        self.given_up.borrow_mut().insert(topic.to_owned());
+                    if timeouts > 1 || retries >= self.allowed(settings, topic, patience, &failure) {
+                        self.give_up(topic, &failure);
                         return Err(failure);
                     }
                     let delay = jittered(settings.server_retry_delay, retries);
+                    retries += 1;
                     log::warning(format_args!(
                         "Trying again in {:.1} seconds to {topic}, after: {failure}",
                         delay.as_secs_f32()
@@ -112,6 +104,38 @@ impl Retries {
             }
         }
     }
+
+    /// How many retries a request gets that has just failed in this way.
+    fn allowed(&self, settings: &Settings, topic: &str, patience: Patience, failure: &Failure) -> u32 {
+        let is_down = |(latest, count): &(String, u32)| *latest == kind(failure) && *count >= MOST_GIVEN_UP;
+        if self.given_up.borrow().get(topic).is_some_and(is_down) {
+            return 0;
+        } else if !self.lasted_before.contains(&fingerprint(topic, failure)) {
+            return settings.server_retries;
+        }
+        // Broken code gives the same message every time, and each compile costs the server dearly.
+        // Any other error says too little to be sure that it is still the same outage.
+        if patience == Patience::Compile && matches!(failure, Failure::Status { code: 400 | 500, .. }) {
+            log::notice(format_args!("Not trying again to {topic}: the last run ended on the same error"));
+            return 0;
+        }
+        settings.server_retries.min(1)
+    }
+
+    fn give_up(&self, topic: &str, failure: &Failure) {
+        self.lasted.borrow_mut().insert(fingerprint(topic, failure));
+        let mut given_up = self.given_up.borrow_mut();
+        let before = given_up.remove(topic).filter(|(latest, _)| *latest == kind(failure));
+        given_up.insert(topic.to_owned(), (kind(failure), before.map_or(1, |(_, count)| count + 1)));
+    }
+}
+
+fn kind(failure: &Failure) -> String {
+    match failure {
+        Failure::Status { code, .. } => code.to_string(),
+        Failure::Garbled(_) => "garbled".to_owned(),
+        _ => "transport".to_owned(),
+    }
 }
 
 /// Waiting no longer than `asked` would gather a whole fleet at the server's door during an outage.
@@ -124,11 +148,12 @@ fn jittered(first: Duration, retries: u32) -> Duration {
 }
 
 /// Words with digits are left out, so that a time or an id in the message doesn't make an old error look new.
-fn fingerprint(failure: &Failure) -> String {
+fn fingerprint(topic: &str, failure: &Failure) -> String {
     let text = failure.to_string();
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_');
     let steady = words.filter(|word| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit()));
-    Algorithm::Sha256.of(steady.collect::<Vec<_>>().join(" ").as_bytes()).value[..16].to_owned()
+    let identity = format!("{topic} {} {}", kind(failure), Vec::from_iter(steady).join(" "));
+    Algorithm::Sha256.of(identity.as_bytes()).value[..16].to_owned()
 }
 
 #[cfg(test)]
@@ -137,7 +162,7 @@ mod tests {
 
     #[test]
     fn an_error_is_the_same_whatever_its_times_and_ids() {
-        let print = |message: &str| fingerprint(&Failure::Garbled(message.to_owned()));
+        let print = |message: &str| fingerprint("compile", &Failure::Garbled(message.to_owned()));
         assert_eq!(
             print("no class a at 12:00:01 in 5b8f1c1e-aaaa-4000"),
             print("no class a at 13:30:59 in 77aa0c1e-ab1c-4abc")

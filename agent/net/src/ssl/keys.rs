@@ -131,10 +131,12 @@ impl Keys<'_> {
         }
         bundle.extend(self.authorities().unwrap_or_default().into_iter().flatten());
         if let Some(store) = &self.0.ssl_trust_store {
-            bundle.extend(
-                load(store, certificates)?
-                    .with_context(|| format!("ssl_trust_store {} is missing", store.display()))?,
-            );
+            // To trust fewer is safe, and the run itself may be about to fill the file.
+            match load(store, |text| if text.trim_ascii().is_empty() { Ok(Vec::new()) } else { certificates(text) }) {
+                Ok(Some(found)) => bundle.extend(found),
+                Ok(None) => log::warning(format_args!("Ignoring ssl_trust_store: {} is missing", store.display())),
+                Err(error) => log::warning(format_args!("Ignoring ssl_trust_store: {error:#}")),
+            }
         }
         Ok(Trust::new(bundle, None))
     }

@@ -135,9 +135,13 @@ pub(super) fn renew_if_due(client: &Client, certificate: &CertificateDer, key: &
         return Ok(());
     }
     let reply = ca_request(client, Access::Puppet, Method::POST, "certificate_renewal").and_then(|request| {
-        client.exchange(Access::Puppet, "reach the CA", Patience::Obliging, &request.body(TEXT, ""), |reply| {
-            reply.bytes()
-        })
+        client.exchange(
+            Access::Puppet,
+            "reach the CA",
+            Patience::Obliging,
+            &request.body(TEXT, String::new()),
+            |reply| reply.bytes(),
+        )
     });
     if let Err(Failure::Status { code: 403 | 404, .. }) = reply {
         log::info(format_args!(

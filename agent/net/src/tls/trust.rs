@@ -50,6 +50,10 @@ impl Trust {
         let (roots, anchors): (Vec<_>, Vec<_>) = (self.roots.iter().filter(is_current))
             .filter_map(|root| Some((root, webpki::anchor_from_trusted_cert(root).ok()?)))
             .unzip();
+        // A server may be its own root, which webpki refuses if it is marked as an authority.
+        if matches!(role, Role::Server) && self.crls.is_none() && roots.contains(&leaf) && may_serve(leaf) {
+            return Ok(vec![leaf.clone().into_owned()]);
+        }
         let intermediates: Vec<_> = presented.iter().chain(&self.intermediates).cloned().collect();
         let usage = match role {
             Role::Server => KeyUsage::server_auth(),
@@ -73,6 +77,14 @@ impl Trust {
         }
         Ok(chain)
     }
+}
+
+fn may_serve(der: &CertificateDer) -> bool {
+    let allows = |certificate: X509Certificate| match certificate.extended_key_usage() {
+        Ok(usage) => usage.is_none_or(|usage| usage.value.server_auth),
+        Err(_) => false,
+    };
+    parse(der).is_ok_and(allows)
 }
 
 fn explain(error: webpki::Error, leaf: &CertificateDer, lapsed_root: Option<&CertificateDer>) -> anyhow::Error {

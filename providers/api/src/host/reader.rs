@@ -38,6 +38,8 @@ const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_NONBLOCK).union(OFlag::O_NOCT
 pub struct Reader {
     settings: HostSettings,
     remote: Option<Rc<dyn Remote>>,
+    /// When `remote` was last used. This host may be its own server, or share that one's files.
+    remote_epoch: Cell<Epoch>,
     pub(super) static_files: HashMap<String, Metadata>,
     pub(super) static_trees: StaticTrees,
     pub(super) subject: RefCell<Rc<Subject>>,
@@ -90,6 +92,7 @@ impl Reader {
         Self {
             settings,
             remote,
+            remote_epoch: Cell::default(),
             static_files: HashMap::new(),
             static_trees: HashMap::new(),
             subject: RefCell::default(),
@@ -149,7 +152,11 @@ impl Reader {
     }
 
     pub fn remote(&self) -> Result<&dyn Remote> {
-        self.remote.as_deref().context("There is no server to ask in this run")
+        let remote = self.remote.as_deref().context("There is no server to ask in this run")?;
+        if self.remote_epoch.replace(self.epoch()) != self.epoch() {
+            remote.forget();
+        }
+        Ok(remote)
     }
 
     pub fn static_metadata(&self, title: &str) -> Option<&Metadata> {

@@ -109,7 +109,6 @@ impl<'host> Writer<'host> {
 
     /// Runs a command that changes the host. See [`Output::checked`].
     pub fn run(&mut self, command: &Command) -> Result<Output> {
-        self.remote().iter().for_each(|remote| remote.forget());
         self.run_unknown(command)
     }
 

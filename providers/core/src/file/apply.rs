@@ -54,9 +54,8 @@ fn stage_all(steps: &[&Step], files: &mut Batch, host: &mut Writer) -> Result<()
 
 /// After an error [`write_all`] starts over, which is why nothing is downloaded here.
 pub fn stage_ahead(steps: &[&Step], host: &mut Writer) {
-    let is_download = |step: &&Step| matches!(step.action, Action::Write(Some((_, Content::From(Origin::Remote(..))))));
     let mut files = Batch::default();
-    if !steps.iter().any(is_download) && stage_all(steps, &mut files, host).is_ok() {
+    if !steps.iter().any(|step| step.is_download()) && stage_all(steps, &mut files, host).is_ok() {
         files.start_sync();
         steps[0].staged.set(Some(Box::new(files)));
     }
@@ -78,6 +77,10 @@ pub fn write_all(steps: &[&Step], host: &mut Writer) -> Result<()> {
 }
 
 impl Step {
+    pub fn is_download(&self) -> bool {
+        matches!(self.action, Action::Write(Some((_, Content::From(Origin::Remote(..))))))
+    }
+
     pub fn apply(&self, host: &mut Writer) -> Result<()> {
         let Self { place, attributes, .. } = self;
         if let Some(obstacle) = &self.obstacle {

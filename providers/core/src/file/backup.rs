@@ -79,7 +79,7 @@ fn store(
 ) -> Result<()> {
     let (checksum, mut file) = (checksum_of(place, stat, host.settings().digest, host)?, host.open(place)?);
     match bucket {
-        Bucket::Remote(server) => host.remote()?.back_up(server, &checksum, &place.to_string(), &mut file)?,
+        Bucket::Remote(server) => host.remote()?.back_up(server, &checksum, &place.to_string(), file)?,
         Bucket::Local(folder) => {
             let folder = folder.as_ref().unwrap_or(&host.settings().bucket_folder).clone();
             host.back_up_to(&folder, &checksum, place.path(), &mut file)?;

@@ -1,13 +1,13 @@
 //! The content that a file should have: comparing it with what is there, and producing it.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use ragent_api::checksum::{Algorithm, Checksum, Hasher};
+use ragent_api::checksum::{Algorithm, Checksum, Verifying};
 use ragent_api::remote::{Download, Sink};
-use ragent_api::{Context, Place, Reader, Result, Stat, ensure};
+use ragent_api::{Context, Place, Reader, Result, Stat};
 
 use super::source::{Origin, with_caveat};
 use crate::concat::Joined;
@@ -84,9 +84,9 @@ impl Content {
             // A web server that says nothing about a file leaves only the file itself to go by.
             Self::From(Origin::Remote(what, Checksum { algorithm: Algorithm::None, .. })) => {
                 let algorithm = if algorithm.is_digest() { algorithm } else { Algorithm::Sha256 };
-                let mut hashing = Hashing { algorithm, hasher: algorithm.hasher(), inner: None };
-                host.remote()?.download(what, &mut hashing)?;
-                Ok(hashing.hasher.finish())
+                let mut hasher = algorithm.hasher();
+                host.remote()?.download(what, &mut hasher)?;
+                Ok(hasher.finish())
             }
             Self::From(Origin::Remote(_, checksum)) => Ok(checksum.clone()),
         }
@@ -143,38 +143,7 @@ pub fn download(what: &Download, expected: &Checksum, out: &mut dyn Sink, host: 
 }
 
 fn verified(expected: &Checksum, out: &mut dyn Sink, produce: impl FnOnce(&mut dyn Sink) -> Result<()>) -> Result<()> {
-    let algorithm = expected.algorithm;
-    let mut hashing = Hashing { algorithm, hasher: algorithm.hasher(), inner: Some(out) };
-    produce(&mut hashing)?;
-    let written = hashing.hasher.finish();
-    // The checksums stay out of the message, since the content may be a secret.
-    ensure!(
-        !algorithm.is_digest() || written == *expected,
-        "File written to disk did not match desired checksum; discarding changes"
-    );
-    Ok(())
-}
-
-struct Hashing<'a> {
-    algorithm: Algorithm,
-    hasher: Hasher,
-    inner: Option<&'a mut dyn Sink>,
-}
-
-impl Write for Hashing<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.inner.as_mut().map_or(Ok(()), |inner| inner.write_all(bytes))?;
-        self.hasher.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl Sink for Hashing<'_> {
-    fn start_over(&mut self) -> io::Result<()> {
-        self.hasher = self.algorithm.hasher();
-        self.inner.as_mut().map_or(Ok(()), |inner| inner.start_over())
-    }
+    let mut verifying = Verifying::new(expected, out);
+    produce(&mut verifying)?;
+    verifying.check()
 }

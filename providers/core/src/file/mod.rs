@@ -155,7 +155,8 @@ impl Provider for Files {
     }
 
     fn batch_key(&self, step: &apply::Step) -> Option<String> {
-        step.is_self_contained.then(String::new)
+        // A download stays apart from other writes, since one of those may change its source.
+        step.is_self_contained.then(|| if step.is_download() { "download".to_owned() } else { String::new() })
     }
 
     /// Each file of a batch holds a descriptor, and one for its folder.

@@ -30,7 +30,7 @@ pub static SCHEMA: Schema = Schema {
         ),
         Attribute::parameter(
             "checksum",
-            "How content is compared: `sha256`, `md5` and their kin, `mtime`, `ctime` or `none`. Default: `digest_algorithm`.",
+            "How content is compared: `sha256`, `md5` and their kin, `mtime`, `ctime`, `none`, or `etag` for a web source whose ETag is a digest. Default: `digest_algorithm`.",
         ),
         Attribute::parameter("force", "Allow removing or replacing a folder. Default false."),
         Attribute::parameter("ignore", "Globs of names that recursion and purging pass over."),

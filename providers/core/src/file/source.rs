@@ -162,7 +162,7 @@ impl SourceFile {
 fn query(options: &Options, host: &Reader) -> Query {
     Query {
         follow_links: options.follows_links,
-        checksum: options.algorithm(host),
+        checksum: options.checksum.unwrap_or(options.algorithm(host)),
         source_permissions: options.source_permissions.name(),
     }
 }

@@ -338,13 +338,14 @@ impl Options {
     }
 
     pub fn algorithm(&self, host: &Reader) -> Algorithm {
-        self.checksum.unwrap_or(host.settings().digest)
+        self.checksum.unwrap_or(host.settings().digest).without_etag()
     }
 
     /// `checksum_value`, with its algorithm.
     pub fn pinned_checksum(&self, host: &Reader) -> Result<Option<Checksum>> {
         let Some(value) = self.rare.as_ref().and_then(|rare| rare.checksum_value.as_ref()) else { return Ok(None) };
-        let algorithm = self.algorithm(host);
+        let by_etag = Algorithm::of_etag(value).filter(|_| self.checksum == Some(Algorithm::Etag));
+        let algorithm = by_etag.unwrap_or(self.algorithm(host));
         let checksum =
             Checksum { algorithm, value: if algorithm.is_digest() { value.to_lowercase() } else { value.clone() } };
         ensure!(

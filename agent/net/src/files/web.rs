@@ -1,0 +1,87 @@
+//! `http:` and `https:` sources.
+
+use anyhow::{Context, Result};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use flate2::write::MultiGzDecoder;
+use ragent_api::checksum::{Algorithm, Checksum};
+use ragent_api::remote::{Metadata, Sink};
+use reqwest::{Method, Url};
+
+use super::{check, start_over};
+use crate::client::{Access, Client, found};
+use crate::http::{Failure, Patience, Reply, Request, parse_date};
+
+const GZIP_ENDINGS: [&str; 4] = [".gz", ".tgz", ".svgz", ".gzip"];
+const GZIP_TYPES: [&str; 4] = ["application/gzip", "application/x-gzip", "application/x-tar", "application/x-gtar"];
+
+pub(super) fn request(method: Method, source: &str) -> Result<Request> {
+    let url = Url::parse(source).context("The source is not a valid URL")?;
+    Ok(Request { to_puppet: false, ..Request::new(method, url, "*/*").header("accept-encoding", "identity") })
+}
+
+pub(super) fn metadata(client: &Client, source: &str, wanted: Algorithm) -> Result<Option<Metadata>> {
+    let ask = |request: Request| {
+        client.exchange(Access::Web, "ask a web server about a file", Patience::Reading, &request, |reply| {
+            let best_first = [wanted, Algorithm::Sha256, Algorithm::Sha1, Algorithm::Md5, Algorithm::Mtime];
+            let checksum = best_first.into_iter().find_map(|algorithm| checksum_in_headers(reply, algorithm));
+            Ok(Metadata::file(checksum.unwrap_or(Checksum { algorithm: Algorithm::None, value: String::new() })))
+        })
+    };
+    Ok(found(match ask(request(Method::HEAD, source)?) {
+        // Pre-signed URLs are valid for GET alone.
+        Err(Failure::Status { code: 403 | 405 | 501, .. }) => {
+            ask(request(Method::GET, source)?.header("range", "bytes=0-0"))
+        }
+        other => other,
+    })?)
+}
+
+fn checksum_in_headers(reply: &Reply, algorithm: Algorithm) -> Option<Checksum> {
+    let in_hex = |name| reply.header(name).filter(|value| hex::decode(value).is_ok()).map(str::to_ascii_lowercase);
+    let value = match algorithm {
+        Algorithm::Etag => {
+            // A weak one starts with W/, and so is no digest.
+            let value = reply.header("etag")?.trim_matches('"').to_ascii_lowercase();
+            return Some(Checksum { algorithm: Algorithm::of_etag(&value)?, value });
+        }
+        Algorithm::Sha256 => in_hex("x-checksum-sha256")?,
+        Algorithm::Sha1 => in_hex("x-checksum-sha1")?,
+        Algorithm::Md5 => in_hex("x-checksum-md5")
+            .or_else(|| BASE64_STANDARD.decode(reply.header("content-md5")?).ok().map(hex::encode))?,
+        Algorithm::Mtime => parse_date(reply.header("last-modified")?)?.strftime("%Y-%m-%d %H:%M:%S +0000").to_string(),
+        _ => return None,
+    };
+    Some(Checksum { algorithm, value })
+}
+
+/// Some servers call a published .tar.gz "gzip-encoded", and others compress a text although they were asked not to.
+/// The name and the type tell which is likely. If the checksum then disagrees, it was the other.
+pub(super) fn download(client: &Client, request: &Request, sink: &mut dyn Sink) -> Result<()> {
+    let mut attempt = |as_it_seems: bool| {
+        let mut reply = client.send(Access::Web, request)?;
+        let is_encoded = reply.header("content-encoding").is_some_and(|name| name.to_lowercase().ends_with("gzip"));
+        start_over(sink)?;
+        match is_encoded && is_archive(&reply, request) != as_it_seems {
+            true => unpack(&mut reply, sink)?,
+            false => reply.copy_to(sink)?,
+        }
+        Ok::<_, Failure>((check(sink), is_encoded))
+    };
+    Ok(client.retries.run(&client.config, "download a file", Patience::Reading, || match attempt(true)? {
+        (Err(_), true) => attempt(false)?.0,
+        (result, _) => result,
+    })?)
+}
+
+fn is_archive(reply: &Reply, request: &Request) -> bool {
+    let kind = reply.header("content-type").and_then(|value| value.split(';').next()).unwrap_or_default();
+    let has_ending = |url: &Url| GZIP_ENDINGS.iter().any(|ending| url.path().ends_with(ending));
+    GZIP_TYPES.contains(&kind) || has_ending(&request.url) || has_ending(reply.url())
+}
+
+fn unpack(reply: &mut Reply, sink: &mut dyn Sink) -> Result<(), Failure> {
+    let mut decoder = MultiGzDecoder::new(sink);
+    reply.copy_to(&mut decoder)?;
+    decoder.try_finish().map_err(Failure::storing)
+}
