@@ -177,7 +177,7 @@ def test_why_follows_the_chain_through_containers_to_each_failure(host):
 
 
 @pytest.mark.parametrize(
-    "damage", [b"", b"\xff{", b'{"format": 2}', b'{"format": 1, "items": 1}\n{"containers": [7]}\n']
+    "damage", [b"", b"\xff{", b'{"format": "x"}', b'{"format": 1, "items": 1}\n{"containers": [7]}\n']
 )
 def test_damaged_records_are_set_aside(host, damage):
     note = res("Notify", "a")

@@ -50,14 +50,32 @@ pub fn on_one_line(text: &str) -> String {
     Vec::from_iter(text.lines().map(str::trim).filter(|line| !line.is_empty())).join(" ")
 }
 
-/// Titles and messages come from catalogs and commands, and must not steer a terminal.
+/// Titles and messages come from catalogs, file names and commands, and must not steer a terminal.
 pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+    let reorders_or_breaks = |c: char| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t' || reorders_or_breaks(c), "\u{fffd}")
+}
+
+/// For a name, whose line breaks must not start lines of their own.
+pub fn printable_name(name: &str) -> String {
+    printable(name).replace('\n', "\\n")
+}
+
+/// For a message in a log. Its further lines are indented, so that none can pass for a message itself.
+/// Those of a diff or a cycle can't anyway, and stay as they are.
+pub fn printable_message(message: &str) -> String {
+    let mut lines = message.lines().map(printable);
+    let mut text = lines.next().unwrap_or_default();
+    for line in lines {
+        let is_marked = line.is_empty() || line.starts_with([' ', '\t', '+', '-', '@', '\\', '(']);
+        text.extend([if is_marked { "\n" } else { "\n  " }, &line]);
+    }
+    text
 }
 
 /// ` (site.pp:3)`, or nothing if the catalog doesn't say.
 pub fn located(file: Option<&str>, line: Option<u32>) -> String {
-    match (file, line) {
+    match (file.map(printable_name), line) {
         (Some(file), Some(line)) => format!(" ({file}:{line})"),
         (Some(file), None) => format!(" ({file})"),
         (None, _) => String::new(),

@@ -166,7 +166,7 @@ impl<'registry> Transaction<'registry> {
             log::err(format_args!("{error:#}"));
         }
         match options.outline_folder.as_ref().map(|folder| draft.keep(folder, &model, &graph, host.reader())) {
-            Some(Ok(())) => report.outline = Some(draft.fingerprint),
+            Some(Ok(())) => report.outline = Some(draft.fingerprint.clone()),
             Some(Err(error)) => log::warning(format_args!("Could not add the catalog to the history: {error:#}")),
             None => {}
         }
@@ -181,6 +181,9 @@ impl<'registry> Transaction<'registry> {
         Progress::start(model.members.len(), (0..model.members.len()).filter(|at| !model.is_container(*at)).count());
         report.transaction_completed = walk::walk(&model, &graph, &host, options, &mut memory, report);
         Progress::end();
+        if options.outline_folder.is_some() {
+            report.backgrounds = draft.backgrounds(&model, &report.statuses, host.reader());
+        }
         if let Err(error) = host.sync() {
             log::err(format_args!("{error:#}"));
             report.transaction_completed = false;

@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use ragent_api::atomic::{self, UnknownFormat};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -102,15 +103,18 @@ impl CacheFile {
 }
 
 pub(crate) fn read_stored<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    let stored = serde_json::from_slice::<Stored<serde_json::Value>>(&fs::read(path).ok()?);
-    // The parser's own message could quote a secret.
-    let damaged = |_| ragent_api::atomic::set_aside(path, &anyhow::anyhow!("it holds no facts"));
-    let stored = stored.map_err(damaged).ok().filter(|stored| stored.version == VERSION)?;
-    serde_json::from_value(stored.facts).map_err(damaged).ok()
+    let bytes = fs::read(path).ok()?;
+    let parse = || {
+        // The parser's own message could quote a secret.
+        let document: serde_json::Value = serde_json::from_slice(&bytes).ok().context("it holds no facts")?;
+        UnknownFormat::check(&document["version"], VERSION)?;
+        serde_json::from_value::<Stored<T>>(document).ok().context("it holds no facts")
+    };
+    Some(parse().inspect_err(|error| atomic::set_aside(path, error)).ok()?.facts)
 }
 
 pub(crate) fn write_stored(path: &Path, facts: &impl Serialize) -> Result<()> {
     path.parent().map(fs::create_dir_all).transpose()?;
     // User data and external facts can hold secrets.
-    ragent_api::atomic::write(path, &serde_json::to_vec(&Stored { version: VERSION, facts })?, 0o600)
+    atomic::write(path, &serde_json::to_vec(&Stored { version: VERSION, facts })?, 0o600)
 }

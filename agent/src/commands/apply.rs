@@ -50,6 +50,8 @@ pub fn run(arguments: &[String]) -> Result<u8> {
     if line.has("json") {
         crate::run::print_as_json();
     }
+    // The compiler's warnings belong in the report too.
+    ragent_api::log::start_capture();
     let config = super::configure(&line, Section::User, Usually::Console)?;
     if !config.configprint.is_empty() {
         return super::config::print_settings(&config, &config.configprint, Format::Console);

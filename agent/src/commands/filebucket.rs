@@ -98,7 +98,7 @@ fn list(folder: &Path, line: &CommandLine) -> Result<u8> {
         let time = Timestamp::try_from(backup.time)?;
         if wanted.contains(&time.as_second()) {
             let time = time.to_zoned(TimeZone::system()).strftime("%F %T");
-            text += &format!("{} {time} {}\n", backup.checksum, backup.origin);
+            text += &format!("{} {time} {}\n", backup.checksum, crate::wording::printable_name(&backup.origin));
         }
     }
     super::print(&printable(&text))

@@ -195,8 +195,12 @@ pub fn configure(line: &CommandLine, section: Section, usually: Usually) -> Resu
 }
 
 /// Writes a command's result, and gives the exit code 0. A reader that leaves early is no error.
+/// A program gets the text as it is, and a terminal nothing that could steer it.
 pub fn print(text: &str) -> Result<u8> {
-    print_bytes(text.as_bytes())
+    match std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+        true => print_bytes(crate::wording::printable(text).as_bytes()),
+        false => print_bytes(text.as_bytes()),
+    }
 }
 
 /// The value of `--render-as`. Puppet has more formats.

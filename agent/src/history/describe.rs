@@ -1,13 +1,15 @@
 //! A run's record in words.
 
 use super::{Change, Failure, Flapper, RunRecord, RunResult};
-use crate::wording::{Rows, counted, located, moment};
+use crate::wording::{Rows, counted, located, moment, printable_name};
 
 impl RunRecord {
     /// `1 failed, 2 held back, 3 changed`
     pub fn tally(&self) -> String {
         let counts = &self.counts;
-        if self.result == RunResult::Aborted && counts.changed + counts.skipped == 0 {
+        if self.outcome_is_unknown {
+            return "ended abruptly, and what it changed is not on record".to_owned();
+        } else if self.result == RunResult::Aborted && counts.changed + counts.skipped == 0 {
             return "nothing was applied".to_owned();
         }
         let kinds = [
@@ -29,7 +31,7 @@ impl RunRecord {
     /// `environment production, version 7`
     pub fn catalog_name(&self) -> String {
         let version = self.version.as_ref().map(|version| format!(", version {version}"));
-        format!("environment {}{}", self.environment, version.unwrap_or_default())
+        printable_name(&format!("environment {}{}", self.environment, version.unwrap_or_default()))
     }
 
     /// What sets the run apart from the agent's usual one, such as `noop` or `apply`.
@@ -63,7 +65,12 @@ impl RunRecord {
         rows.add_all("Errors", latest(self.other_errors(), most), usize::MAX);
         rows.add_all("Failed", self.root_causes().iter().map(Failure::describe), most);
         rows.add_all("Notes", latest(self.notes.iter(), most), usize::MAX);
-        if self.has_failed() {
+        let unresolved = self.unresolved.iter().map(|failure| match &failure.resource {
+            Some(resource) => format!("{} failed in run {}", printable_name(resource), failure.run),
+            None => format!("run {} was aborted", failure.run),
+        });
+        rows.add_all("Not retried", unresolved, most);
+        if !self.is_success() {
             rows.add("Last success", self.last_success.map_or_else(|| "none on record".to_owned(), moment));
         }
         rows
@@ -83,7 +90,8 @@ impl Failure {
     /// `Exec[x] (site.pp:3), which held back 2 resources`
     pub fn heading(&self) -> String {
         let effect = (self.held_back > 0).then(|| format!(", which held back {}", counted(self.held_back, "resource")));
-        format!("{}{}{}", self.resource, located(self.file.as_deref(), self.line), effect.unwrap_or_default())
+        let place = located(self.file.as_deref(), self.line);
+        format!("{}{place}{}", printable_name(&self.resource), effect.unwrap_or_default())
     }
 
     /// The message and the end of the command's output, indented.
@@ -104,7 +112,7 @@ impl Change {
         let was = self.from.as_ref().filter(is_news).map(|from| format!(" (was {from})"));
         let property =
             if self.message.contains(&self.property) { String::new() } else { format!("{}: ", self.property) };
-        format!("{property}{}{}", self.message, was.unwrap_or_default())
+        printable_name(&format!("{property}{}{}", self.message, was.unwrap_or_default()))
     }
 }
 
@@ -112,6 +120,10 @@ impl Flapper {
     pub fn describe(&self) -> String {
         let Flapper { runs, last } = self;
         let place = located(last.file.as_deref(), last.line);
-        format!("{}{place} changed in each of the last {runs} runs\n  {}", last.resource, last.effect())
+        format!(
+            "{}{place} changed in each of the last {runs} runs\n  {}",
+            printable_name(&last.resource),
+            last.effect()
+        )
     }
 }

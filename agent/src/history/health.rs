@@ -9,12 +9,14 @@ use serde::Serialize;
 use super::live::{Daemon, Running};
 use super::{FORMAT, Flapper, History, RunRecord, RunResult};
 use crate::run::disable::Disabled;
-use crate::wording::{counted, now, span};
+use crate::wording::{self, counted, now, span};
 
 /// Renewal begins 30 days before expiry, so by now it has failed for a while.
 const EXPIRY_WARNING: i64 = 14 * 86_400;
 /// However short `runinterval` is, runs take time.
 const SHORTEST_INTERVAL: i64 = 300;
+
+pub(super) const DATED_AHEAD: &str = "the last run is dated in the future, so it may be of any age";
 
 /// In the order of Nagios's exit codes.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -94,6 +96,10 @@ impl Health {
         };
         problems.extend(health.disabled.iter().map(|it| (State::Warning, format!("disabled: {}", it.message))));
         problems.extend(health.problems_of_run(settings, thresholds));
+        let latest = health.judged_run(settings).map(|run| run.number);
+        if let Some(number) = history.latest_unknown().filter(|number| Some(*number) > latest) {
+            problems.push((State::Unknown, format!("run {number} is on record in an unknown format")));
+        }
         let rank = |state| [State::Critical, State::Warning, State::Unknown].iter().position(|it| *it == state);
         problems.sort_by_key(|(state, _)| rank(*state));
         health.state = problems.first().map_or(State::Ok, |(state, _)| *state);
@@ -123,10 +129,22 @@ impl Health {
             }
             _ => {}
         }
+        // Tags in puppet.conf say what this host is meant to apply.
+        let has_tags = !run.tags.is_empty() || !run.skip_tags.is_empty();
+        let is_as_configured = has_tags && run.tags == settings.tags && run.skip_tags == settings.skip_tags;
+        if let Some(failure) = run.unresolved.first().filter(|_| !run.has_failed() && !is_as_configured) {
+            problems
+                .push((State::Critical, format!("run {} failed, and no run since has made up for it", failure.run)));
+        }
         if run.cached_on_failure {
             problems.push((State::Warning, "a cached catalog is in use".into()));
         }
-        let age = now().saturating_sub(run.time).saturating_sub(run.seconds as i64);
+        // A run for a few tags does not show that the agent runs.
+        let whole = run.last_whole_run.filter(|_| !run.tags.is_empty() && !is_as_configured);
+        let Some(age) = wording::age(whole.unwrap_or(run.time.saturating_add(run.seconds as i64))) else {
+            problems.push((State::Warning, DATED_AHEAD.to_owned()));
+            return problems;
+        };
         if let Some(state) = thresholds.lateness(age, run.runinterval) {
             // Whoever disabled the agent knows that it doesn't run.
             let state = if self.disabled.is_some() { State::Warning } else { state };

@@ -3,30 +3,31 @@
 //! A run adds one small file and syncs nothing. A crash may leave that file damaged, and it is then set aside.
 
 mod describe;
+mod flapping;
 pub mod health;
 pub mod live;
 pub mod prometheus;
 pub mod public;
 mod record;
+mod unresolved;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{BufReader, ErrorKind};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
-use ragent_api::atomic::{self, write_unsynced};
+use anyhow::{Context, Result};
+use ragent_api::atomic::{self, UnknownFormat, write_unsynced};
 use ragent_api::log;
 use ragent_config::{Place, Settings};
-use ragent_engine::Outline;
+use ragent_engine::{Outline, Report};
 use ragent_store::Store;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::flapping::Flapper;
 pub use self::record::{Change, FORMAT, Failure, RunRecord, RunResult};
-
-/// Fewer changes in a row may be a deployment.
-const SHORTEST_STREAK: usize = 3;
 
 /// Each kind of run has its own allowance, so that uneventful ones don't push out what changed last.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,14 +57,8 @@ pub struct History<'a> {
     settings: &'a Settings,
     /// Newest first.
     slots: Vec<Slot>,
-}
-
-/// A resource that changed in each of the latest runs.
-#[derive(Serialize)]
-pub struct Flapper {
-    pub runs: usize,
-    #[serde(flatten)]
-    pub last: Change,
+    /// The runs that were found to be of an unknown format.
+    unknown: RefCell<BTreeSet<u64>>,
 }
 
 fn folder(settings: &Settings) -> PathBuf {
@@ -86,7 +81,7 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
         format: u32,
     }
     let Versioned { format } = serde_json::from_slice(bytes)?;
-    ensure!(format == FORMAT, "its format is {format}, and only {FORMAT} is known");
+    UnknownFormat::check(format, FORMAT)?;
     Ok(serde_json::from_slice(bytes)?)
 }
 
@@ -105,7 +100,7 @@ impl<'a> History<'a> {
             }
         };
         slots.sort_unstable_by_key(|slot| std::cmp::Reverse(slot.number));
-        Ok(History { settings, slots })
+        Ok(History { settings, slots, unknown: RefCell::default() })
     }
 
     fn path(&self, slot: Slot) -> PathBuf {
@@ -115,9 +110,17 @@ impl<'a> History<'a> {
     fn read(&self, slot: Slot) -> Option<RunRecord> {
         let path = self.path(slot);
         let bytes = ragent_store::read(&path).inspect_err(|error| log::warning(format!("{error:#}"))).ok()??;
-        decode(&bytes)
-            .inspect_err(|cause| atomic::set_aside_as(&path, &self.path(Slot { kind: Kind::Damaged, ..slot }), cause))
-            .ok()
+        let pass_over = |cause: &anyhow::Error| {
+            if !cause.is::<UnknownFormat>() || self.unknown.borrow_mut().insert(slot.number) {
+                atomic::set_aside_as(&path, &self.path(Slot { kind: Kind::Damaged, ..slot }), cause);
+            }
+        };
+        decode(&bytes).inspect_err(pass_over).ok()
+    }
+
+    /// The latest run that was asked for and is of an unknown format.
+    pub fn latest_unknown(&self) -> Option<u64> {
+        self.unknown.borrow().last().copied()
     }
 
     fn of_kinds(&self, kinds: &'static [Kind]) -> impl Iterator<Item = RunRecord> {
@@ -162,29 +165,8 @@ impl<'a> History<'a> {
         self.settings.history_runs.max(1) as usize
     }
 
-    /// The longest streaks come first. Runs that left resources out neither count nor break a streak.
-    pub fn flapping(&self) -> Vec<Flapper> {
-        // Further back, uneventful runs may be missing between the others.
-        let mut runs = self.runs(false).take(self.allowance()).filter(RunRecord::is_complete);
-        let Some(latest) = runs.next() else { return Vec::new() };
-        let mut found: Vec<_> =
-            latest.changes.into_iter().filter(|it| !it.noop).map(|last| Flapper { runs: 1, last }).collect();
-        found.dedup_by(|one, other| one.last.resource == other.last.resource);
-        for (later_runs, run) in (1..).zip(runs.filter(|run| run.command == latest.command)) {
-            let changed: std::collections::HashSet<_> =
-                run.changes.iter().filter(|it| !it.noop).map(|it| &it.resource).collect();
-            let goes_on = found.iter_mut().filter(|it| it.runs == later_runs && changed.contains(&it.last.resource));
-            if goes_on.map(|flapper| flapper.runs += 1).count() == 0 {
-                break;
-            }
-        }
-        found.retain(|flapper| flapper.runs >= SHORTEST_STREAK);
-        found.sort_by_key(|flapper| std::cmp::Reverse(flapper.runs));
-        found
-    }
-
     /// Gives the run its number, stores it, and removes what there is no more room for.
-    pub fn add(settings: &'a Settings, run: &mut RunRecord) -> Result<()> {
+    pub fn add(settings: &'a Settings, run: &mut RunRecord, report: &Report) -> Result<()> {
         // `apply` takes no run lock, and two runs must not get one number. A frozen one is not waited for.
         let runs = File::open(prepared(settings, folder(settings).join("runs"))?)?;
         for _ in (0..200).take_while(|_| matches!(runs.try_lock(), Err(fs::TryLockError::WouldBlock))) {
@@ -192,7 +174,7 @@ impl<'a> History<'a> {
         }
         let mut history = History::open(settings)?;
         let previous = history.runs(run.noop).next();
-        run.follow(previous.as_ref());
+        run.follow(previous.as_ref(), report);
         run.number = history.slots.first().map_or(1, |slot| slot.number.saturating_add(1));
         let size = history.write(run)?;
         history.slots.insert(0, Self::slot_of(run));
@@ -205,7 +187,7 @@ impl<'a> History<'a> {
 
     /// For a run that was added, and has had more errors since.
     pub fn amend(settings: &'a Settings, run: &RunRecord) -> Result<()> {
-        History { settings, slots: Vec::new() }.write(run).map(drop)
+        History { settings, slots: Vec::new(), unknown: RefCell::default() }.write(run).map(drop)
     }
 
     fn slot_of(run: &RunRecord) -> Slot {

@@ -44,8 +44,8 @@ pub fn render(health: &Health) -> String {
     gauge("last_run_duration_seconds", "How long it took.", by_mode(|run| Some((run.seconds * 1e3).round() / 1e3)));
     gauge(
         "last_run_success",
-        "1 if it reached its end without failures.",
-        by_mode(|run| Some((!run.has_failed()).into())),
+        "1 if it reached its end without failures, and left out none of an earlier run.",
+        by_mode(|run| Some(run.is_success().into())),
     );
     let of_resources = |run: &RunRecord| {
         let counts = serde_json::to_value(&run.counts).unwrap_or_default();

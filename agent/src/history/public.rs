@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::FORMAT;
-use super::health::{State, Thresholds};
-use crate::wording::{counted, now, span};
+use super::health::{DATED_AHEAD, State, Thresholds};
+use crate::wording::{age, counted, span};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -56,8 +56,10 @@ impl PublicHealth {
         } else if failed > 0 {
             problems.push((State::Critical, format!("{} failed", counted(failed, "resource"))));
         }
-        let age = now().saturating_sub(summary.time.last_run);
-        problems.extend(thresholds.lateness(age, interval).map(|state| (state, format!("no run for {}", span(age)))));
+        problems.extend(match age(summary.time.last_run) {
+            Some(age) => thresholds.lateness(age, interval).map(|state| (state, format!("no run for {}", span(age)))),
+            None => Some((State::Warning, DATED_AHEAD.to_owned())),
+        });
         Ok(PublicHealth {
             format: FORMAT,
             state: problems.first().map_or(State::Ok, |(state, _)| *state),

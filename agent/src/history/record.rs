@@ -6,14 +6,16 @@ use std::collections::{HashMap, HashSet};
 use ragent_api::Value;
 use ragent_api::log::{AGENT_SOURCE, Entry, Level, Logs};
 use ragent_config::Settings;
+use ragent_engine::outline::Background;
 use ragent_engine::{Event, EventStatus, Report, Status};
 use serde::{Deserialize, Serialize};
 
+use super::unresolved::{self, Unresolved};
 use crate::wording::abridged;
 
 pub const FORMAT: u32 = 1;
 /// A stored record lists no more than this many changes, failures or skipped resources.
-const MOST_LISTED: usize = 2000;
+pub(super) const MOST_LISTED: usize = 2000;
 const MOST_MESSAGES: usize = 20;
 const LONGEST_MESSAGE: usize = 4000;
 const LONGEST_VALUE: usize = 300;
@@ -44,6 +46,15 @@ pub struct RunRecord {
     pub cached_since: Option<i64>,
     /// When the last run without failures began, which may be this one.
     pub last_success: Option<i64>,
+    /// When the agent last began a run without `tags`, which may be this one.
+    #[serde(default)]
+    pub last_whole_run: Option<i64>,
+    /// The failures of earlier runs that this one, too, did not try again.
+    #[serde(default)]
+    pub unresolved: Vec<Unresolved>,
+    /// The run died or got stuck, so what it had done by then is not on record.
+    #[serde(default)]
+    pub outcome_is_unknown: bool,
     pub runinterval: u64,
     pub tags: Vec<String>,
     pub skip_tags: Vec<String>,
@@ -113,6 +124,8 @@ pub struct Change {
     /// It was not made.
     pub noop: bool,
     pub corrective: bool,
+    #[serde(flatten)]
+    pub background: Background,
 }
 
 impl RunRecord {
@@ -139,7 +152,8 @@ impl RunRecord {
             _ => RunResult::Unchanged,
         };
         let (most, longest) = if is_whole { (usize::MAX, usize::MAX) } else { (MOST_LISTED, LONGEST_VALUE) };
-        let mut changes = notable.iter().flat_map(|status| changes_of(status, longest));
+        let mut changes =
+            notable.iter().flat_map(|status| changes_of(status, report.backgrounds.get(&*status.reference), longest));
         let version = &report.configuration_version;
         let mut record = RunRecord {
             format: FORMAT,
@@ -157,6 +171,9 @@ impl RunRecord {
             cached_on_failure: report.cached_catalog_status == Some("on_failure"),
             cached_since: None,
             last_success: None,
+            last_whole_run: None,
+            unresolved: Vec::new(),
+            outcome_is_unknown: false,
             runinterval: settings.runinterval.as_secs(),
             tags: settings.tags.clone(),
             skip_tags: settings.skip_tags.clone(),
@@ -172,6 +189,7 @@ impl RunRecord {
             // Each source that failed repeats the whole description.
             record.failures.iter_mut().for_each(|it| it.message = it.message.replace(cached, "from a cached catalog"));
         }
+        record.take_messages(report, &report.unlogged);
         record.take_messages(report, &report.logs);
         record
     }
@@ -196,6 +214,8 @@ impl RunRecord {
         };
         let is_general = |entry: &Entry| match entry.source.as_str() {
             AGENT_SOURCE => !adds_nothing(&entry.message),
+            // Such as what Facter has to say of a custom fact.
+            _ if entry.resource.is_none() && entry.level >= Level::Warning => true,
             _ => entry.message.starts_with("Skipping automatic relationship"),
         };
         let general: Vec<_> = logs.iter().filter(|entry| entry.level >= Level::Notice).filter(is_general).collect();
@@ -213,15 +233,23 @@ impl RunRecord {
     }
 
     /// Carries over what is counted across runs, from the last one that was a noop run or not like this.
-    pub fn follow(&mut self, previous: Option<&RunRecord>) {
+    pub fn follow(&mut self, previous: Option<&RunRecord>, report: &Report) {
         let cached_since = previous.and_then(|previous| previous.cached_since);
         let got_no_catalog = self.command == "apply" || self.result == RunResult::Aborted && self.catalog.is_none();
         self.cached_since = match self.cached {
             Some(_) => cached_since.or(Some(self.time)),
             None => cached_since.filter(|_| got_no_catalog),
         };
+        self.unresolved = previous.map(|previous| unresolved::after(self, report, previous)).unwrap_or_default();
         self.last_success =
-            if self.has_failed() { previous.and_then(|previous| previous.last_success) } else { Some(self.time) };
+            if self.is_success() { Some(self.time) } else { previous.and_then(|previous| previous.last_success) };
+        let is_whole = self.command == "agent" && self.tags.is_empty();
+        self.last_whole_run =
+            if is_whole { Some(self.time) } else { previous.and_then(|previous| previous.last_whole_run) };
+    }
+
+    pub fn is_success(&self) -> bool {
+        !self.has_failed() && self.unresolved.is_empty()
     }
 
     pub fn has_failed(&self) -> bool {
@@ -234,7 +262,7 @@ impl RunRecord {
     }
 }
 
-fn changes_of(status: &Status, longest: usize) -> impl Iterator<Item = Change> {
+fn changes_of(status: &Status, background: Option<&Background>, longest: usize) -> impl Iterator<Item = Change> {
     let refresh = move || Change {
         resource: status.reference.to_string(),
         file: status.file.map(str::to_owned),
@@ -245,6 +273,7 @@ fn changes_of(status: &Status, longest: usize) -> impl Iterator<Item = Change> {
         message: "Would have triggered 'refresh'".to_owned(),
         noop: true,
         corrective: false,
+        background: background.cloned().unwrap_or_default(),
     };
     let text = move |value: &Value| {
         (*value != Value::Undef).then(|| abridged(&value.to_text().unwrap_or_else(|| value.to_string()), longest))
@@ -267,7 +296,7 @@ fn failures_of(report: &Report, most: usize) -> Vec<Failure> {
         return Vec::new();
     }
     let mut printed: HashMap<String, Vec<String>> = HashMap::new();
-    for entry in report.logs.iter().filter(|entry| entry.source.ends_with("/returns")) {
+    for entry in report.unlogged.iter().chain(report.logs.iter()).filter(Entry::is_output) {
         printed.entry(entry.resource.unwrap_or_default()).or_default().push(entry.message);
     }
     let failure = |(status, held_back): (&Status, usize)| {

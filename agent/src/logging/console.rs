@@ -82,7 +82,7 @@ fn coloured_diff(text: &str, own: &str) -> String {
             (_, Some('@')) => "36",
             _ => "",
         };
-        format!("\x1b[{colour}m{}\x1b[0m\n", printable(line))
+        format!("\x1b[{colour}m{line}\x1b[0m\n")
     };
     text.lines().enumerate().map(paint).collect()
 }
@@ -103,10 +103,8 @@ impl Destination for Console {
             }
         }
         let (level, label) = (record.level(), style(record.level()).0);
-        let text = match &record.source {
-            Some(source) => format!("{label}: {source}: {}", record.message),
-            None => format!("{label}: {}", record.message),
-        };
+        let source = record.printable_source().map(|source| format!("{source}: ")).unwrap_or_default();
+        let text = format!("{label}: {source}{}", record.printable_message());
         self.print(level, &text, level >= Level::Warning, record.message.starts_with("\n--- "));
     }
 

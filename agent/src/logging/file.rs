@@ -11,6 +11,7 @@ use ragent_api::log::AGENT_SOURCE;
 use serde_json::json;
 
 use super::{Destination, RUN_ID, Record};
+use crate::wording::printable_name;
 
 pub struct LogFile {
     path: PathBuf,
@@ -48,7 +49,8 @@ impl Destination for LogFile {
                 _ => format!(",\n{}\n", as_json()),
             },
             _ => {
-                format!("{} {source} ({level}): {}\n", now.strftime("%Y-%m-%d %H:%M:%S %z"), record.message.trim_end())
+                let time = now.strftime("%Y-%m-%d %H:%M:%S %z");
+                format!("{time} {} ({level}): {}\n", printable_name(source), record.printable_message().trim_end())
             }
         };
         let _ = self.file.write_all(text.as_bytes());

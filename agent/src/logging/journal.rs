@@ -8,6 +8,7 @@ use tracing_journald::{Priority, PriorityMappings};
 use tracing_subscriber::layer::SubscriberExt;
 
 use super::{Destination, IDENTIFIER, LONGEST_STALL, RUN_ID, Record, syslog};
+use crate::wording::printable;
 
 /// Where tracing-journald sends.
 pub const SOCKET: &str = "/run/systemd/journal/socket";
@@ -56,9 +57,9 @@ fn layer(priority: Priority, facility: usize) -> Option<Dispatch> {
 }
 
 fn emit(record: &Record) {
-    let source = record.source.as_ref().map(|source| format!("({source}) ")).unwrap_or_default();
+    let source = record.printable_source().map(|source| format!("({source}) ")).unwrap_or_default();
     tracing::info!(
-        message = source + &record.message,
+        message = source + &printable(&record.message),
         run = RUN_ID.get(),
         resource = record.resource,
         source = record.source,

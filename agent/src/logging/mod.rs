@@ -20,6 +20,7 @@ pub use self::console::keep_off_stdout;
 use self::file::LogFile;
 use self::journal::Journal;
 use self::syslog::Syslog;
+use crate::wording::{printable_message, printable_name};
 
 /// Puppet's, so that a site's filters keep working.
 const IDENTIFIER: &str = "puppet-agent";
@@ -56,6 +57,15 @@ struct Record {
 impl Record {
     fn level(&self) -> Level {
         self.level.unwrap_or(Level::Notice)
+    }
+
+    /// For every destination but JSON, which has escapes of its own.
+    fn printable_message(&self) -> String {
+        printable_message(&self.message)
+    }
+
+    fn printable_source(&self) -> Option<String> {
+        self.source.as_deref().map(printable_name)
     }
 }
 

@@ -65,9 +65,9 @@ impl Destination for Syslog {
     fn write(&mut self, record: &Record) {
         let (time, pid) = (jiff::Zoned::now().strftime("%b %e %H:%M:%S"), std::process::id());
         let priority = self.facility * 8 + severity(record.level());
-        let source =
-            record.source.as_ref().map(|source| format!("({}) ", source.replace('\n', " "))).unwrap_or_default();
-        for line in record.message.lines().flat_map(parts) {
+        let source = record.printable_source().map(|source| format!("({source}) ")).unwrap_or_default();
+        // Here a line that starts with a bracket would seem to be about a resource.
+        for line in record.printable_message().replace("\n(", "\n  (").lines().flat_map(parts) {
             self.send(format!("<{priority}>{time} {IDENTIFIER}[{pid}]: {source}{line}").as_bytes());
         }
     }

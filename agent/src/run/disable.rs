@@ -39,6 +39,10 @@ impl Disabled {
         };
         let fields: Value = serde_json::from_str(&text).unwrap_or_default();
         let own = if fields["format"] == FORMAT { &fields } else { &Value::Null };
+        if fields["format"].is_number() && own.is_null() {
+            let path = settings.agent_disabled_lockfile.display();
+            log::warning(format_args!("Only the message of {path} counts: its format is {}", fields["format"]));
+        }
         let written = || jiff::Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok();
         Some(Disabled {
             message: fields["disabled_message"].as_str().unwrap_or(text.trim()).to_owned(),

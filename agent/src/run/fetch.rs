@@ -157,11 +157,11 @@ impl Fetch<'_> {
         let synced = plugins::sync(&config, &Files::new(Rc::clone(self.client), &name));
         self.run.report.add_time("plugin_sync", started.elapsed());
         match synced {
-            Ok(true) => {}
-            Ok(false) if config.strict_environment_mode => {
+            Ok(Some(_)) => {}
+            Ok(None) if config.strict_environment_mode => {
                 bail!("Environment '{name}' not found on server, aborting run.")
             }
-            Ok(false) => {
+            Ok(None) => {
                 log::notice(format_args!("Environment '{name}' not found on server, skipping initial pluginsync."))
             }
             Err(error) if config.ignore_plugin_errors => log::err(format_args!("{error:#}")),

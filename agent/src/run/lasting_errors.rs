@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use ragent_api::atomic::{self, UnknownFormat};
 use ragent_api::log;
 use ragent_config::{Place, Settings};
 use ragent_store::Store;
@@ -21,10 +22,13 @@ fn place(settings: &Settings) -> Place {
 
 /// A file that is damaged, or of another format, costs no more than a few retries.
 pub(super) fn load(settings: &Settings) -> BTreeSet<String> {
-    let damaged = |error: serde_json::Error| ragent_api::atomic::set_aside(&place(settings), &error.into());
-    let parse = |bytes: Vec<u8>| serde_json::from_slice::<Stored>(&bytes).map_err(damaged).ok();
-    let stored = std::fs::read(place(settings)).ok().and_then(parse);
-    stored.filter(|stored| stored.format == FORMAT).map(|stored| stored.errors).unwrap_or_default()
+    let Ok(bytes) = std::fs::read(place(settings)) else { return BTreeSet::new() };
+    let parse = || {
+        let document: serde_json::Value = serde_json::from_slice(&bytes)?;
+        UnknownFormat::check(&document["format"], FORMAT)?;
+        anyhow::Ok(Stored::deserialize(document)?.errors)
+    };
+    parse().inspect_err(|error| atomic::set_aside(&place(settings), error)).unwrap_or_default()
 }
 
 pub(super) fn save(settings: &Settings, errors: BTreeSet<String>) {

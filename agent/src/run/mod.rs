@@ -24,7 +24,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use ragent_api::log;
 use ragent_config::{Config, Origin, Settings};
@@ -228,11 +228,9 @@ pub fn download_plugins(config: &Arc<Config>) -> Result<Vec<String>> {
     let (client, environment) = (Rc::new(Client::new(Arc::clone(config))), environment::Choice::offline(config).name);
     certificate::ask_once(config, &client)?;
     client.choose_server()?;
-    log::start_capture();
-    let exists = plugins::sync(config, &Files::new(client, &environment))?;
-    ensure!(exists, "Environment '{environment}' not found on server");
-    let path = |entry: log::Entry| Some(entry.source.strip_prefix("/File[")?.rsplit_once("]/")?.0.to_owned());
-    Ok(log::finish_capture().iter().filter_map(path).collect())
+    let changed = plugins::sync(config, &Files::new(client, &environment))?;
+    let changed = changed.with_context(|| format!("Environment '{environment}' not found on server"))?;
+    Ok(changed.iter().map(|path| path.display().to_string()).collect())
 }
 
 /// Records as failed a run that died before it could do so itself.
@@ -245,6 +243,7 @@ pub fn mourn(config: &Arc<Config>, job_id: Option<String>, reason: &str) -> Resu
     let mut run = Run::begin(config, Heading::new(config, Mode::Agent, job_id))?;
     run.set_host(facts::node_name(config)?);
     run.set_environment(&environment::Choice::offline(config).name);
+    run.outcome_is_unknown = true;
     log::err(reason);
     last_seen.into_iter().for_each(|resource| log::err(format_args!("The run was last seen on {resource}")));
     run.finish(Some(&Client::new(Arc::clone(config))));

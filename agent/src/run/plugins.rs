@@ -1,5 +1,6 @@
 //! Pluginsync: makes two local folders mirror the modules' `lib` and `facts.d`.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -14,23 +15,24 @@ use ragent_api::{FileKind, atomic};
 use ragent_config::{Place, Settings};
 use ragent_store::Store;
 
-/// Returns false, having changed nothing, if the server has no such environment.
-pub(super) fn sync(settings: &Settings, remote: &dyn Remote) -> Result<bool> {
+/// Gives the paths that changed, or `None`, having changed nothing, if the server has no such environment.
+pub(super) fn sync(settings: &Settings, remote: &dyn Remote) -> Result<Option<Vec<PathBuf>>> {
+    let changed = RefCell::default();
     let ignore: Vec<_> = settings.pluginsignore.split_whitespace().map(str::to_owned).collect();
     let mirror = |name: &str, source, destination, keeps_modes| {
         log::info(format_args!("Retrieving {name}"));
-        let mirror = Mirror { settings, remote, source, destination, keeps_modes, ignore: &ignore };
+        let mirror = Mirror { settings, remote, source, destination, keeps_modes, ignore: &ignore, changed: &changed };
         mirror.update().with_context(|| format!("Failed to retrieve {name}"))
     };
     if !mirror("pluginfacts", &settings.pluginfactsource, &settings.pluginfactdest, true)? {
-        return Ok(false);
+        return Ok(None);
     }
     ensure!(
         mirror("plugin", &settings.pluginsource, &settings.plugindest, false)?,
         "Failed to retrieve plugin: the server has no {}",
         settings.pluginsource
     );
-    Ok(true)
+    Ok(Some(changed.take()))
 }
 
 struct Mirror<'a> {
@@ -41,6 +43,7 @@ struct Mirror<'a> {
     /// External facts need their execute bit.
     keeps_modes: bool,
     ignore: &'a [String],
+    changed: &'a RefCell<Vec<PathBuf>>,
 }
 
 /// Files by relative path, with `None` for a folder. A folder sorts before its contents.
@@ -68,7 +71,7 @@ impl Mirror<'_> {
                 None => DirBuilder::new()
                     .mode(0o755)
                     .create(&path)
-                    .map(|()| tell(&path, "ensure", "created"))
+                    .map(|()| self.tell(&path, "ensure", "created"))
                     .map_err(Into::into),
             };
             outcome.with_context(|| format!("Could not update {}", path.display()))?;
@@ -114,7 +117,7 @@ impl Mirror<'_> {
                     let path = entry.path();
                     let removal = if kind.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
                     removal.with_context(|| format!("Could not remove {}", path.display()))?;
-                    tell(&path, "ensure", "removed");
+                    self.tell(&path, "ensure", "removed");
                 }
             }
         }
@@ -135,20 +138,22 @@ impl Mirror<'_> {
             let found = file.metadata()?.mode() & 0o7777;
             if self.keeps_modes && found != mode {
                 file.set_permissions(Permissions::from_mode(mode))?;
-                tell(path, "mode", &format!("mode changed '{found:04o}' to '{mode:04o}'"));
+                self.tell(path, "mode", &format!("mode changed '{found:04o}' to '{mode:04o}'"));
             }
             return Ok(());
         }
         let download = self.download_of(wanted);
         atomic::receive(path, mode, |staged| self.remote.download(&download, &mut Verifying::new(new, staged)))?;
         match old {
-            Some(old) => tell(path, "content", &format!("content changed '{old}' to '{new}'")),
-            None => tell(path, "ensure", &format!("defined content as '{new}'")),
+            Some(old) => self.tell(path, "content", &format!("content changed '{old}' to '{new}'")),
+            None => self.tell(path, "ensure", &format!("defined content as '{new}'")),
         }
         Ok(())
     }
-}
 
-fn tell(path: &Path, property: &str, message: &str) {
-    log::emit(Entry { source: format!("/File[{}]/{property}", path.display()), ..Entry::new(Level::Notice, message) });
+    fn tell(&self, path: &Path, property: &str, message: &str) {
+        self.changed.borrow_mut().push(path.to_owned());
+        let source = format!("/File[{}]/{property}", path.display());
+        log::emit(Entry { source, ..Entry::new(Level::Notice, message) });
+    }
 }

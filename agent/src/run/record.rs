@@ -9,7 +9,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use ragent_api::log::{self, Entry, Level};
 use ragent_config::{Config, Priority, Settings};
-use ragent_engine::{Focus, Report};
+use ragent_engine::{Focus, Progress, Report};
 use ragent_net::Client;
 use ragent_store::Store;
 
@@ -87,6 +87,8 @@ pub(super) struct Run {
     pub cached: Option<String>,
     /// Whether that is because the server gave none.
     pub fell_back: bool,
+    /// It stands in for a run that died.
+    pub outcome_is_unknown: bool,
     beacon: Beacon,
 }
 
@@ -107,7 +109,17 @@ impl Run {
         let (report, mode, started) = (heading.report(config), heading.mode, heading.started);
         let watch = Watch::start(config, heading)?;
         let beacon = Beacon::start(config, if mode == Mode::Agent { "agent" } else { "apply" });
-        Ok(Run { config: Arc::clone(config), report, mode, started, watch, cached: None, fell_back: false, beacon })
+        Ok(Run {
+            config: Arc::clone(config),
+            report,
+            mode,
+            started,
+            watch,
+            cached: None,
+            fell_back: false,
+            outcome_is_unknown: false,
+            beacon,
+        })
     }
 
     pub fn set_host(&mut self, host: String) {
@@ -122,17 +134,29 @@ impl Run {
 
     pub fn finish(self, client: Option<&Client>) {
         self.watch.claim_record();
-        let ending = Ending { cached: self.cached, fell_back: self.fell_back, beacon: Some(self.beacon) };
+        let ending = Ending {
+            cached: self.cached,
+            fell_back: self.fell_back,
+            outcome_is_unknown: self.outcome_is_unknown,
+            beacon: Some(self.beacon),
+        };
         close(&self.config, self.report, self.started, client, ending);
     }
 }
 
 /// What a run that ends by itself has to hand over.
-#[derive(Default)]
 pub(super) struct Ending {
     cached: Option<String>,
     fell_back: bool,
+    outcome_is_unknown: bool,
     beacon: Option<Beacon>,
+}
+
+impl Ending {
+    /// For a run that is stuck, and hands over nothing.
+    pub fn abandoned() -> Self {
+        Ending { cached: None, fell_back: false, outcome_is_unknown: Progress::now().is_some(), beacon: None }
+    }
 }
 
 /// The files come first, since monitoring needs them most when the server is away.
@@ -143,9 +167,11 @@ pub(super) fn close(
     client: Option<&Client>,
     ending: Ending,
 ) {
-    let (Ending { cached, fell_back, beacon }, reporting) = (ending, Instant::now());
+    let Ending { cached, fell_back, outcome_is_unknown, beacon } = ending;
+    let reporting = Instant::now();
     report.add_time("total", started.elapsed());
     report.logs = log::finish_capture();
+    report.unlogged = log::take_unlogged();
     // The last word, both in the report and on the console, is that the catalog was a cached one.
     let fallback = cached.as_ref().filter(|_| fell_back);
     let last_word = fallback.map(|it| Entry::new(Level::Warning, format!("This run did not get a new catalog. {it}")));
@@ -153,7 +179,8 @@ pub(super) fn close(
 
     log::start_capture();
     let mut record = RunRecord::of(&report, settings, cached, false);
-    keep(settings, &mut record);
+    record.outcome_is_unknown = outcome_is_unknown;
+    keep(settings, &mut record, &report);
     write_and_send(settings, &report, client);
     if record.take_messages(&report, &log::finish_capture()) && record.number > 0 {
         History::amend(settings, &record).unwrap_or_else(|error| log::warning(format_args!("{error:#}")));
@@ -161,7 +188,7 @@ pub(super) fn close(
     drop(beacon);
 
     if settings.summarize {
-        let text = report.summary_text() + &report.timing_text(reporting.elapsed());
+        let text = crate::wording::printable(&(report.summary_text() + &report.timing_text(reporting.elapsed())));
         match AS_JSON.load(Ordering::Relaxed) {
             true => drop(std::io::stderr().write_all(text.as_bytes())),
             false => check("Could not print the summary", crate::commands::print(&text).map(drop)),
@@ -176,8 +203,8 @@ fn check(what: &str, outcome: Result<()>) {
     outcome.unwrap_or_else(|error| log::err(format_args!("{what}: {error:#}")));
 }
 
-fn keep(settings: &Settings, record: &mut RunRecord) {
-    if let Err(error) = History::add(settings, record) {
+fn keep(settings: &Settings, record: &mut RunRecord, report: &Report) {
+    if let Err(error) = History::add(settings, record, report) {
         record.number = 0;
         log::warning(format_args!("Could not add the run to the history: {error:#}"));
     }
@@ -200,13 +227,14 @@ fn write_and_send(settings: &Settings, report: &Report, client: Option<&Client>)
 
 /// For a run that was skipped, or failed before it could begin. As in Puppet, it has no report.
 pub(super) fn close_unbegun(settings: &Settings, logs: log::Logs, was_skipped: bool) {
-    let report = Report { logs, ..Heading::new(settings, Mode::Agent, None).report(settings) };
+    let report =
+        Report { logs, unlogged: log::take_unlogged(), ..Heading::new(settings, Mode::Agent, None).report(settings) };
     let mut record = RunRecord::of(&report, settings, None, false);
     if was_skipped {
         record.result = RunResult::Skipped;
         prometheus::refresh(settings);
     } else {
-        keep(settings, &mut record);
+        keep(settings, &mut record, &report);
     }
     print_if_asked(settings, &report, record);
 }
@@ -221,7 +249,9 @@ pub fn print_as_json() {
 
 fn print_if_asked(settings: &Settings, report: &Report, record: RunRecord) {
     if AS_JSON.load(Ordering::Relaxed) {
-        let RunRecord { failures, changes, skipped, .. } = RunRecord::of(report, settings, None, true);
+        let RunRecord { failures, mut changes, skipped, .. } = RunRecord::of(report, settings, None, true);
+        // It only serves to compare stored runs.
+        changes.iter_mut().for_each(|change| change.background.declaration = None);
         let whole = RunRecord { failures, changes, skipped, is_abridged: false, ..record };
         check("Could not print the run", crate::commands::print_json(&whole).map(drop));
     }

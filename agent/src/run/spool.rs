@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::{AccessFlags, access};
+use ragent_api::atomic::UnknownFormat;
 use ragent_api::{log, stop};
 use ragent_config::{Place, Settings};
 use ragent_engine::Report;
@@ -157,6 +158,11 @@ impl<'a> Spool<'a> {
                 client.put_report(&header.node, &header.environment, body.into())?;
                 ragent_store::remove(&path).map_or_else(|error| log::warning(format_args!("{error:#}")), drop);
             }
+            Err(error) if error.is::<UnknownFormat>() => {
+                let kept = path.with_extension("unknown");
+                log::warning(format_args!("Not sending {}, now {}: {error}", path.display(), kept.display()));
+                let _ = fs::rename(&path, kept);
+            }
             // They share one name, so that damaged reports can't pile up.
             Err(error) => ragent_api::atomic::set_aside_as(&path, &self.folder.join("report.bad"), &error),
         }
@@ -176,8 +182,9 @@ impl<'a> Spool<'a> {
 
 pub(crate) fn decode(mut bytes: Vec<u8>) -> Result<(Header, Vec<u8>)> {
     let body = bytes.split_off(1 + bytes.iter().position(|&byte| byte == b'\n').context("it is cut short")?);
-    let header: Header = serde_json::from_slice(&bytes)?;
-    ensure!(header.format == FORMAT, "its format is {}, and only {FORMAT} is known", header.format);
+    let header: serde_json::Value = serde_json::from_slice(&bytes)?;
+    UnknownFormat::check(&header["format"], FORMAT)?;
+    let header = Header::deserialize(header)?;
     serde_json::from_slice::<serde::de::IgnoredAny>(&body)?;
     Ok((header, body))
 }

@@ -96,7 +96,7 @@ impl Watch {
             let ((done, awaited), config) = (mpsc::channel::<()>(), Arc::clone(&config));
             let record = move || {
                 let client = (heading.mode == Mode::Agent).then(|| Client::new(Arc::clone(&config)));
-                record::close(&config, heading.report(&config), heading.started, client.as_ref(), Ending::default());
+                record::close(&config, heading.report(&config), heading.started, client.as_ref(), Ending::abandoned());
                 drop(done);
             };
             if std::thread::Builder::new().spawn(record).is_ok() {

@@ -44,6 +44,10 @@ pub struct Report {
     pub configuration_version: serde_json::Value,
     pub catalog_uuid: Option<String>,
     pub code_id: Option<String>,
+    /// From `ragent_api::log::take_unlogged`. It is not sent.
+    pub unlogged: ragent_api::log::Logs,
+    /// By reference, of each resource that has an event. It is not sent.
+    pub backgrounds: std::collections::HashMap<String, crate::outline::Background>,
     /// The fingerprint under which the catalog's outline is kept. It is not sent.
     pub outline: Option<String>,
     /// Unless this is set, the report's status is `failed`.

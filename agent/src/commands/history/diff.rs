@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::commands::answer;
 use crate::history::{FORMAT, History, RunRecord};
-use crate::wording::located;
+use crate::wording::{located, printable_name};
 
 #[derive(Serialize)]
 struct Difference<'a> {
@@ -91,9 +91,10 @@ fn text(difference: &Difference) -> String {
         "removed" => '-',
         _ => '~',
     };
-    let mut text = format!("{sign} {}{}\n", difference.resource, located(difference.file, difference.line));
+    let mut text =
+        format!("{sign} {}{}\n", printable_name(difference.resource), located(difference.file, difference.line));
     for (name, Values { from, to }) in &difference.parameters {
-        let (from, to) = (from.as_deref().unwrap_or("undef"), to.as_deref().unwrap_or("undef"));
+        let [from, to] = [from, to].map(|value| printable_name(value.as_deref().unwrap_or("undef")));
         match sign {
             '+' => text += &format!("    {name}: {to}\n"),
             '~' => text += &format!("    {name}: {from} -> {to}\n"),

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::answer;
 use crate::history::{FORMAT, History, RunRecord};
-use crate::wording::{date, located};
+use crate::wording::{date, located, printable_name};
 
 const HELP: &str = "\
 Usage: ragent history [ACTION] [OPTIONS]
@@ -76,7 +76,8 @@ fn list(line: &CommandLine, history: &History) -> Result<u8> {
                 noop = noop.filter(|_| run.noop);
             }
             let result = if marks.is_empty() { run.tally() } else { format!("{} ({})", run.tally(), marks.join(", ")) };
-            let (took, version) = (format!("{:.1} s", run.seconds), run.version.clone().unwrap_or("-".into()));
+            let (took, version) =
+                (format!("{:.1} s", run.seconds), printable_name(run.version.as_deref().unwrap_or("-")));
             table.push([run.number.to_string(), date(run.time), took, run.environment.clone(), version, result]);
         }
         let flappers: String = flapping.iter().map(|flapper| format!("\n{}", flapper.describe())).collect();
@@ -101,11 +102,11 @@ fn show(line: &CommandLine, run: &RunRecord) -> Result<u8> {
             let changes: Vec<_> = run.changes.iter().filter(|change| change.noop == noop).collect();
             let described = changes.chunk_by(|one, next| one.resource == next.resource).map(|own| {
                 let effects: String = own.iter().map(|change| format!("\n  {}", change.effect())).collect();
-                format!("{}{}{effects}", own[0].resource, located(own[0].file.as_deref(), own[0].line))
+                format!("{}{}{effects}", printable_name(&own[0].resource), located(own[0].file.as_deref(), own[0].line))
             });
             rows.add_all(label, described, usize::MAX);
         }
-        rows.add_all("Skipped", run.skipped.iter().cloned(), usize::MAX);
+        rows.add_all("Skipped", run.skipped.iter().map(|resource| printable_name(resource)), usize::MAX);
         if run.is_abridged {
             rows.add("Abridged", "the record has no room for the rest");
         }

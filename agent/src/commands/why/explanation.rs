@@ -1,7 +1,7 @@
 //! All that is known of one resource, from its catalog's outline and the records of runs.
 
 use ragent_engine::Outline;
-use ragent_engine::outline::{Link, Step};
+use ragent_engine::outline::{Background, Link, Step};
 use serde::Serialize;
 
 use crate::history::{Change, Failure, History, RunRecord, RunResult};
@@ -13,6 +13,8 @@ pub struct Match {
     pub position: usize,
     /// The path that was asked about, if the resource only reaches it by recursion.
     pub below: Option<String>,
+    /// The paths that the question is about. What a purge did to one of them counts too.
+    pub paths: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -113,9 +115,12 @@ struct Inquiry<'a> {
 
 impl Inquiry<'_> {
     /// Also gives the reference under which runs know what was asked about.
-    fn explain(&self, Match { position, below }: Match) -> (Explanation, String) {
+    fn explain(&self, Match { position, below, paths }: Match) -> (Explanation, String) {
         let Inquiry { run, outline, .. } = *self;
         let (item, outward) = (&outline[position], outline.outward(position));
+        // A plugin says only that it changed something, and not which file.
+        let reached = below;
+        let below = reached.clone().filter(|_| !item.is_plugins);
         let subject = below.as_ref().map_or_else(|| item.reference.clone(), |path| format!("File[{path}]"));
         let within = self.references_within(position);
         let folders = Vec::from_iter(item.paths.iter().filter(|_| item.parameters.contains_key("recurse")));
@@ -124,8 +129,13 @@ impl Inquiry<'_> {
             let is_child = || folders.iter().any(is_below) && outline.responsible_for(reference) == Some(position);
             *reference == subject || below.is_none() && (within.contains(reference.as_str()) || is_child())
         };
-        let own_changes =
-            |run: &RunRecord| Vec::from_iter(run.changes.iter().filter(|it| is_own(&it.resource)).cloned());
+        let concerns = |change: &&Change| {
+            let Background { generated_by, paths: touched, .. } = &change.background;
+            is_own(&change.resource)
+                || below.is_none() && generated_by.as_ref().is_some_and(is_own)
+                || touched.iter().any(|path| paths.contains(path))
+        };
+        let own_changes = |run: &RunRecord| Vec::from_iter(run.changes.iter().filter(concerns).cloned());
         let failures: Vec<_> = run.root_causes().iter().filter(|it| is_own(&it.resource)).cloned().collect();
         let (changes, held_back_by) = (own_changes(run), self.chains(position, below.as_deref()));
         let outcome = match changes.first() {
@@ -150,7 +160,7 @@ impl Inquiry<'_> {
         let followers = (0..outline.items.len()).flat_map(links).filter(|(_, link)| outward.contains(&link.other));
         let explanation = Explanation {
             declared: self.declaration(position),
-            recurses_to: below.clone(),
+            recurses_to: reached,
             generated_by: item.generated_by.map(|at| self.declaration(at)),
             contained_in: Vec::from_iter(
                 outward[1..].iter().filter(|at| outline[**at].is_container).map(|at| self.declaration(*at)),

@@ -12,7 +12,7 @@ use ragent_engine::Outline;
 use serde::Serialize;
 
 use self::explanation::{Explanation, Match};
-use crate::history::{FORMAT, History, RunRecord};
+use crate::history::{Change, FORMAT, History, RunRecord};
 
 const HELP: &str = "\
 Usage: ragent why RESOURCE|PATH [OPTIONS]
@@ -81,7 +81,7 @@ fn search(history: &History, latest: &RunRecord, asked: &str) -> Result<Answer> 
     for run in history.runs(latest.noop).filter(|run| run.number <= latest.number) {
         let is_new = run.catalog.is_some() && tried.insert(run.catalog.clone());
         let Some(outline) = is_new.then(|| history.outline(&run)).transpose()?.flatten() else { continue };
-        let found = matches(&outline, asked);
+        let found = matches(history, &outline, asked);
         if found.is_empty() {
             let hint = suggestion(asked, "", names(&outline), "");
             miss.get_or_insert(format!("Nothing in the catalog of run {} manages {asked}{hint}", run.number));
@@ -100,10 +100,20 @@ fn names(outline: &Outline) -> impl Iterator<Item = &str> {
     outline.items.iter().flat_map(|item| item.paths.iter().chain([&item.reference])).map(String::as_str)
 }
 
-fn matches(outline: &Outline, asked: &str) -> Vec<Match> {
-    let own = |position| Match { position, below: None };
+/// The resources whose purges have changed one of the files, or that generated the resource, in any run on record.
+fn generators(history: &History, outline: &Outline, asked: &str, paths: &[String]) -> Vec<usize> {
+    let is_meant =
+        |change: &Change| change.resource == asked || change.background.paths.iter().any(|it| paths.contains(it));
+    let changes = history.all().flat_map(|run| run.changes).filter(is_meant);
+    let references: HashSet<_> = changes.filter_map(|change| change.background.generated_by).collect();
+    references.iter().filter_map(|reference| outline.find(reference)).collect()
+}
+
+fn matches(history: &History, outline: &Outline, asked: &str) -> Vec<Match> {
     if let Some(position) = outline.find(asked) {
-        return vec![own(position)];
+        let item = &outline[position];
+        let paths = if item.reference.starts_with("File[") { item.paths.clone() } else { Vec::new() };
+        return vec![Match { position, below: None, paths }];
     }
     let in_brackets = |kind| asked.strip_suffix(']')?.split_once('[').filter(|it| it.0.eq_ignore_ascii_case(kind));
     let name = in_brackets("file").map_or(asked, |(_, title)| title.trim_matches(['\'', '"']));
@@ -118,14 +128,22 @@ fn matches(outline: &Outline, asked: &str) -> Vec<Match> {
     };
     let mut found: Vec<_> = (0..outline.items.len()).filter(is_titled).collect();
     found.extend(paths.iter().flat_map(|path| outline.managing(path)));
-    found.sort_unstable();
-    found.dedup();
-    if !found.is_empty() {
-        return found.into_iter().map(own).collect();
-    }
     let reaching = paths.iter().map(|path| (path, outline.reaching(path))).find(|(_, found)| !found.is_empty());
+    let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
+    if !found.is_empty() || reaching.is_none() {
+        if found.iter().all(|position| outline[*position].generated_by.is_none()) {
+            found.extend(generators(history, outline, asked, &names));
+        }
+        found.sort_unstable();
+        found.dedup();
+        return found.into_iter().map(|position| Match { position, below: None, paths: names.clone() }).collect();
+    }
     let below = |(path, found): (&std::path::PathBuf, Vec<usize>)| {
-        Vec::from_iter(found.into_iter().map(|position| Match { position, below: Some(path.display().to_string()) }))
+        Vec::from_iter(found.into_iter().map(|position| Match {
+            position,
+            below: Some(path.display().to_string()),
+            paths: Vec::new(),
+        }))
     };
     reaching.map(below).unwrap_or_default()
 }

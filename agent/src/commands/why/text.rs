@@ -2,7 +2,7 @@
 
 use super::explanation::{Chain, Declaration, Edge, Explanation, Outcome};
 use crate::history::{Change, Failure};
-use crate::wording::{Rows, located, moment};
+use crate::wording::{Rows, located, moment, printable_name};
 
 /// `--json` has the rest.
 const MOST_LISTED: usize = 10;
@@ -58,7 +58,7 @@ pub fn of(it: &Explanation) -> String {
 }
 
 fn named(declared: &Declaration) -> String {
-    format!("{}{}", declared.resource, located(declared.file.as_deref(), declared.line))
+    format!("{}{}", printable_name(&declared.resource), located(declared.file.as_deref(), declared.line))
 }
 
 fn origin(edge: &Edge) -> String {

@@ -49,6 +49,8 @@ impl Level {
 
 /// The source of messages that are about no resource. Consoles leave it out.
 pub const AGENT_SOURCE: &str = "Puppet";
+/// The property under which a command's output is logged.
+const OUTPUT: &str = "returns";
 /// What is said of each resource that waits for a failed one. Consoles leave out all but the first few.
 pub const HELD_BACK: &str = "Skipping because of failed dependencies";
 
@@ -70,11 +72,18 @@ impl Entry {
         let (message, source, time) = (message.into(), AGENT_SOURCE.to_owned(), Timestamp::now());
         Self { level, message, source, resource: None, tags: Vec::new(), file: None, line: None, time }
     }
+
+    /// Whether it is what a command printed.
+    pub fn is_output(&self) -> bool {
+        self.source.rsplit_once('/').is_some_and(|(_, property)| property == OUTPUT)
+    }
 }
 
 static THRESHOLD: AtomicU8 = AtomicU8::new(Level::Notice as u8);
 static HIDES_ADDRESSES: AtomicBool = AtomicBool::new(false);
 static CAPTURED: Mutex<Option<Logs>> = Mutex::new(None);
+/// What the log level kept out of the report, and the run's record needs all the same.
+static UNLOGGED: Mutex<Option<Logs>> = Mutex::new(None);
 thread_local!(static HELD: RefCell<Option<Vec<Entry>>> = const { RefCell::new(None) });
 
 /// Messages below `level` are dropped, from the report too.
@@ -86,13 +95,20 @@ pub fn enabled(level: Level) -> bool {
     level as u8 >= THRESHOLD.load(Ordering::Relaxed)
 }
 
-/// Starts keeping messages for a report.
+/// Starts keeping messages for a report, unless that has begun already.
 pub fn start_capture() {
-    *CAPTURED.lock().unwrap_or_else(PoisonError::into_inner) = Some(Logs::default());
+    for kept in [&CAPTURED, &UNLOGGED] {
+        kept.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_default();
+    }
 }
 
 pub fn finish_capture() -> Logs {
     CAPTURED.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default()
+}
+
+/// Commands' output and the agent's notices and warnings since [`start_capture`], where they are below the log level.
+pub fn take_unlogged() -> Logs {
+    UNLOGGED.lock().unwrap_or_else(PoisonError::into_inner).take().unwrap_or_default()
 }
 
 /// For work on an address that `is_secret`. Messages and errors spell an address in ways that [`Subject::scrub`]
@@ -118,10 +134,17 @@ pub fn holding_back<T>(work: impl FnOnce() -> T) -> (T, Vec<Entry>) {
 }
 
 pub fn emit(mut entry: Entry) {
-    if !enabled(entry.level) {
-        return;
-    } else if HIDES_ADDRESSES.load(Ordering::Relaxed) {
+    if HIDES_ADDRESSES.load(Ordering::Relaxed) {
         entry.message = without_addresses(&entry.message);
+    }
+    if !enabled(entry.level) {
+        let is_about_run = entry.resource.is_none() && entry.level >= Level::Notice;
+        if (is_about_run || entry.is_output())
+            && let Some(unlogged) = UNLOGGED.lock().unwrap_or_else(PoisonError::into_inner).as_mut()
+        {
+            unlogged.push(entry);
+        }
+        return;
     }
     if entry.resource.is_some() && entry.level != Level::Debug && HELD.with_borrow(Option::is_some) {
         return HELD.with_borrow_mut(|held| held.get_or_insert_default().push(entry));
@@ -155,7 +178,7 @@ pub fn emit(mut entry: Entry) {
 macro_rules! shorthands {
     ($($name:ident => $level:ident),*) => {$(
         pub fn $name(message: impl std::fmt::Display) {
-            if enabled(Level::$level) {
+            if enabled(Level::$level) || Level::$level >= Level::Notice {
                 emit(Entry::new(Level::$level, message.to_string()));
             }
         }
@@ -187,7 +210,7 @@ impl Subject {
 
     /// Logs a message about the resource, or about one of its properties.
     pub fn log(&self, level: Level, property: Option<&'static str>, message: &str) {
-        if !enabled(level) {
+        if !enabled(level) && property != Some(OUTPUT) {
             return;
         }
         let mut entry = Entry::new(level, self.scrub(message));

@@ -2,7 +2,9 @@
 //!
 //! The file is a line of JSON with `format` and `items`, and then one line for each item.
 
+mod paths;
 mod query;
+mod secrets;
 mod write;
 
 use std::collections::BTreeMap;
@@ -11,8 +13,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 pub use query::Step;
+use ragent_api::atomic::UnknownFormat;
+pub(crate) use secrets::without_credentials;
 use serde::{Deserialize, Serialize};
-pub(crate) use write::{Draft, without_credentials};
+pub(crate) use write::Draft;
 
 const FORMAT: u32 = 1;
 
@@ -40,6 +44,9 @@ pub struct Item {
     /// The agent added it to the catalog.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_added: bool,
+    /// A plugin manages it, and may write anything below its paths.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_plugins: bool,
     pub containers: Vec<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub generated_by: Option<usize>,
@@ -54,6 +61,21 @@ pub struct Item {
     /// What it waits for, apart from what its containers do.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Link>,
+}
+
+/// What a run's record needs of a resource that had an event, and can't get from the outline of its catalog.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Background {
+    /// The fingerprint of its parameters, or of its generator's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub declaration: Option<String>,
+    /// What a purge generates differs from run to run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generated_by: Option<String>,
+    /// What it manages, if it was generated.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,8 +99,9 @@ impl Outline {
     pub fn read(input: impl BufRead) -> Result<Self> {
         let mut lines = input.lines();
         let header: serde_json::Value = serde_json::from_str(&lines.next().context("it is empty")??)?;
-        ensure!(header["format"] == FORMAT, "its format is {}, and only {FORMAT} is known", header["format"]);
-        let items = lines.map(|line| Ok(serde_json::from_str(&line?)?)).collect::<Result<Vec<Item>>>()?;
+        UnknownFormat::check(&header["format"], FORMAT)?;
+        let mut items = lines.map(|line| Ok(serde_json::from_str(&line?)?)).collect::<Result<Vec<Item>>>()?;
+        items.iter_mut().for_each(secrets::hide_what_show_diff_hides);
         ensure!(items.len() == Header::deserialize(header)?.items, "it is cut short");
         let is_sound = |item: &Item| {
             let linked = item.after.iter().flat_map(|link| [link.other, link.owner]);

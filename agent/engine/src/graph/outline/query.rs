@@ -34,10 +34,11 @@ impl Outline {
         (0..self.items.len()).filter(|&at| self[at].paths.iter().any(|own| Path::new(own) == path)).collect()
     }
 
-    /// The resources that recurse into the nearest folder above `path` that has any.
+    /// The resources that recurse into the nearest directory above `path` that has any. A plugin may always do so.
     pub fn reaching(&self, path: &Path) -> Vec<usize> {
         let recurses = |at: &usize| {
-            self[*at].parameters.get("recurse").is_some_and(|value| !matches!(unquoted(value), "false" | "0"))
+            self[*at].is_plugins
+                || self[*at].parameters.get("recurse").is_some_and(|value| !matches!(unquoted(value), "false" | "0"))
         };
         let by_folder = path.ancestors().skip(1).map(|folder| self.managing(folder).into_iter().filter(recurses));
         by_folder.map(Vec::from_iter).find(|found| !found.is_empty()).unwrap_or_default()

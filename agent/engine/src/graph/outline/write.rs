@@ -1,6 +1,6 @@
 //! Tells a catalog that is new from one that is known, and outlines only the new one.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::Path;
@@ -12,27 +12,21 @@ use petgraph::visit::EdgeRef;
 use ragent_api::checksum::Algorithm;
 use ragent_api::log::Subject;
 use ragent_api::remote::Metadata;
-use ragent_api::{Reader, Resource, Value};
+use ragent_api::{Reader, Resource, Route, Value};
 
-use super::{FORMAT, Header, Item, Link, Outline};
-use crate::Catalog;
+use super::paths::managed_paths;
+use super::secrets::{REDACTED, is_secret, shown};
+use super::{Background, FORMAT, Header, Item, Link, Outline};
 use crate::graph::{Edge, Graph, Origin};
-use crate::guard::guarded;
 use crate::model::Model;
-
-const REDACTED: &str = "[redacted]";
-/// A longer value is kept as its checksum.
-const LONGEST_VALUE: usize = 200;
-/// These often hold secrets that no manifest marks, and are kept as checksums too.
-const OPAQUE: [&str; 2] = ["content", "environment"];
-/// A parameter whose name ends so counts as sensitive.
-const SECRET_ENDINGS: [&str; 5] = ["password", "password_hash", "passphrase", "secret", "token"];
+use crate::{Catalog, Status};
 
 /// What must be noted of a catalog before its Deferred functions are called.
 pub(crate) struct Draft {
     /// Of all that an outline shows, and so neither of the catalog's version nor of its secrets.
     pub fingerprint: String,
-    declared: usize,
+    /// By position, the same for each resource alone, wherever it is declared.
+    declarations: Vec<u64>,
     /// By position, the parameters that are functions' results, which may be secret.
     deferred: HashMap<usize, Vec<(&'static str, String)>>,
     /// By title, the checksum of what a static catalog says of a file's sources.
@@ -41,18 +35,21 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub fn of(catalog: &Catalog) -> Self {
-        let (mut hasher, mut deferred, mut declared) = (DefaultHasher::new(), HashMap::new(), 0);
+        let mut hasher = DefaultHasher::new();
+        let mut deferred = HashMap::new();
+        let mut declarations = Vec::new();
         (FORMAT, &catalog.edges).hash(&mut hasher);
         for (position, resource) in catalog.resources().enumerate() {
-            (resource.kind, &resource.title, resource.file, resource.line).hash(&mut hasher);
+            let mut own = DefaultHasher::new();
             let mut has_functions = false;
             for (name, value) in resource.params.iter() {
                 let is_public = !is_secret(resource, name);
-                hasher.write(name.as_bytes());
+                (name, is_public).hash(&mut own);
                 value.walk(&mut |part| {
-                    has_functions |= matches!(part, Value::Deferred(_));
-                    if is_public {
-                        hash_part(part, &mut hasher);
+                    let is_call = matches!(part, Value::Deferred(_));
+                    has_functions |= is_call;
+                    if is_public || is_call {
+                        hash_part(part, &mut own);
                     }
                 });
             }
@@ -60,7 +57,8 @@ impl Draft {
                 let calls = resource.params.deferred().map(|(name, call)| (name, format!("Deferred('{call}')")));
                 deferred.insert(position, calls.collect());
             }
-            declared += 1;
+            (resource.kind, &resource.title, resource.file, resource.line, own.finish()).hash(&mut hasher);
+            declarations.push(own.finish());
         }
         let sources = source_checksums(catalog);
         // A sum, since the order of a map is left to chance.
@@ -70,7 +68,7 @@ impl Draft {
             hasher.finish()
         };
         hasher.write_u64(sources.iter().map(of_source).fold(0, u64::wrapping_add));
-        Draft { fingerprint: format!("{:016x}", hasher.finish()), declared, deferred, sources }
+        Draft { fingerprint: format!("{:016x}", hasher.finish()), declarations, deferred, sources }
     }
 
     /// Costs one `stat` if the folder has this catalog already.
@@ -104,6 +102,23 @@ impl Draft {
         })
     }
 
+    /// By reference, for each resource that has an event.
+    pub fn backgrounds(&self, model: &Model, statuses: &[Status], host: &Reader) -> HashMap<String, Background> {
+        let eventful: HashSet<usize> =
+            statuses.iter().filter(|it| !it.events.is_empty()).filter_map(|it| model.resolve(&it.reference)).collect();
+        let background = |position: usize| {
+            let declared = model.declaration_of(position);
+            let generator = (declared != position).then(|| &model.index[declared]);
+            // What was generated may carry the secrets of its generator, unmarked.
+            let secrets = generator.map(|generator| generator.params.secrets()).unwrap_or_default();
+            let mut paths = generator.map(|_| managed_paths(model, position, host)).unwrap_or_default();
+            paths.retain(|path| !secrets.iter().any(|secret| path.contains(secret)));
+            let declaration = self.declarations.get(declared).map(|hash| format!("{hash:016x}"));
+            Background { declaration, generated_by: generator.map(Resource::to_string), paths }
+        };
+        eventful.into_iter().map(|position| (model.index[position].to_string(), background(position))).collect()
+    }
+
     fn item(&self, model: &Model, position: usize, host: &Reader) -> Item {
         let (resource, member) = (&model.index[position], &model.members[position]);
         let guard = Subject { secrets: resource.params.secrets(), ..Subject::default() };
@@ -119,7 +134,8 @@ impl Draft {
             file: resource.file.map(str::to_owned),
             line: resource.line,
             is_container: model.is_container(position),
-            is_added: position >= self.declared,
+            is_added: position >= self.declarations.len(),
+            is_plugins: matches!(member.route, Route::Ruby | Route::Outside),
             containers: member.containers.to_vec(),
             generated_by: member.generated_by,
             names: ["name", "path", "alias"].into_iter().flat_map(public_texts).collect(),
@@ -144,10 +160,6 @@ impl Draft {
         }
         item
     }
-}
-
-fn is_secret(resource: &Resource, parameter: &str) -> bool {
-    resource.params.is_sensitive(parameter) || SECRET_ENDINGS.iter().any(|ending| parameter.ends_with(ending))
 }
 
 fn write_line(out: &mut dyn Write, value: &impl serde::Serialize) -> io::Result<()> {
@@ -190,62 +202,4 @@ fn source_checksums(catalog: &Catalog) -> HashMap<String, String> {
         .filter(is_public)
         .filter_map(|file| Some((file.title.clone(), checksum(&file.title)?)))
         .collect()
-}
-
-fn shown(name: &str, value: &Value, guard: &Subject) -> String {
-    let mut holds_secret = false;
-    value.walk(&mut |part| {
-        holds_secret |= part.as_str().is_some_and(|text| guard.secrets.iter().any(|it| text.contains(it.as_str())));
-    });
-    let checksum = |bytes: &[u8]| Algorithm::Sha256.of(bytes).to_string();
-    match value {
-        _ if holds_secret => REDACTED.into(),
-        Value::Bytes(bytes) => checksum(bytes),
-        Value::Text(text) if OPAQUE.contains(&name) || text.len() > LONGEST_VALUE => checksum(text.as_bytes()),
-        _ => match value.to_string() {
-            text if OPAQUE.contains(&name) || text.len() > 2 * LONGEST_VALUE => checksum(text.as_bytes()),
-            text => without_credentials(text),
-        },
-    }
-}
-
-/// Cuts `user:password` from each URL.
-pub(crate) fn without_credentials(text: String) -> String {
-    if !text.contains('@') {
-        return text;
-    }
-    let mut parts = text.split("://");
-    let mut clean = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let authority = &part[..part.find(['/', ' ']).unwrap_or(part.len())];
-        clean.extend(authority.rfind('@').map_or(["://", "", part], |at| ["://", REDACTED, &part[at..]]));
-    }
-    clean
-}
-
-fn managed_paths(model: &Model, position: usize, host: &Reader) -> Vec<String> {
-    let resource = &model.index[position];
-    let claimed = model.provider(position).and_then(|provider| guarded(|| Ok(provider.claims(resource, host))).ok());
-    let mut paths: Vec<_> = claimed.into_iter().flatten().map(|path| path.to_string_lossy().into_owned()).collect();
-    // The `path` of a command or a service is where to search, and a link's `target` is not managed.
-    if !matches!(resource.kind, "Exec" | "Service" | "Notify" | "Concat_fragment") {
-        let target = resource.params.text("target").unwrap_or_default().filter(|_| resource.kind != "File");
-        paths.extend([resource.name("path")].into_iter().chain(target).filter(|path| path.starts_with('/')));
-    }
-    // One may be made of a sensitive parameter, as a home is of a user's name.
-    let secrets = resource.params.secrets();
-    paths.retain(|path| !secrets.iter().any(|secret| path.contains(secret)));
-    paths.sort_unstable();
-    paths.dedup();
-    paths
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn credentials_are_cut_from_urls() {
-        let clean = |text: &str| super::without_credentials(text.to_owned());
-        assert_eq!(clean("['https://a:b@c@d.test/e@f', 'g@h']"), "['https://[redacted]@d.test/e@f', 'g@h']");
-        assert_eq!(clean("http://d.test/e@f"), "http://d.test/e@f");
-    }
 }
