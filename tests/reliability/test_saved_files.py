@@ -18,7 +18,7 @@ SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "tabs": lambda text: text.replace("~", "\t").encode(),
     "no final newline": lambda text: text.rstrip("\n").encode(),
-    "latin-1": lambda text: text.encode("latin-1"),
+    "latin-1 comments": lambda text: text.encode().replace("Größe".encode(), "Größe".encode("latin-1")),
 }
 
 
@@ -88,7 +88,8 @@ def test_catalog_fstab_hosts_and_repo(host, save):
         (b"[Agent]\nserver = a", "line 1: there is no section [Agent]"),
         (b"[agent]\nserver: a", "line 2: expected 'name = value'"),
         (b"server = a # b", "line 1): 'a # b' is not a host name"),
-        (b"\0" * 50, "line 1: expected 'name = value'"),
+        (b"\0" * 50, "line 1: it is not valid UTF-8"),
+        (b"[agent]\npostrun_command = /bin/touch caf\xe9", "line 2: it is not valid UTF-8"),
         (None, "Could not read"),
     ],
 )
@@ -104,6 +105,8 @@ def test_a_puppet_conf_that_is_not_understood_stops_the_run(host, content, cause
 def test_what_is_ambiguous_is_named(host, stand_in):
     (host.state / "confdir/csr_attributes.yaml").write_text("extension_requests:\n\tpp_role: web\n")
     assert re.search(r"csr_attributes.yaml: .*tab.*line 2", request_certificate(host, stand_in))
+    (host.state / "confdir/csr_attributes.yaml").write_bytes(b"extension_requests:\n  pp_role: caf\xe9\n")
+    assert "line 2: it is not valid UTF-8" in host.run("ssl", "bootstrap", "--waitforcert=0").output
     assert not stand_in.asked("certificate_request")
     (host.state / "vardir/facts.d").mkdir(parents=True)
     (host.state / "vardir/facts.d/a.txt").write_text("role=web \n")

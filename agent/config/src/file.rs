@@ -65,6 +65,7 @@ fn parse_line(text: &str, line: usize, section: &mut Section) -> Result<Option<E
     if text.is_empty() || text.starts_with('#') {
         return Ok(None);
     }
+    crate::ensure_decoded(text)?;
     ensure!(!text.starts_with(';'), "a comment must start with '#', not ';'");
     if let Some(header) = text.strip_prefix('[') {
         *section = header.strip_suffix(']').context("a section header must stand alone, as [name]")?.parse()?;

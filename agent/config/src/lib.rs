@@ -32,5 +32,5 @@ pub use resolve::{Config, Origin};
 pub use schedule::{Schedule, splay};
 pub use suggest::{closest, suggestion};
 pub use table::Settings;
-pub use text::decode_text;
+pub use text::{decode_text, ensure_decoded};
 pub use unhonoured::{Neglect, Unhonoured, accepted_values, unhonoured};

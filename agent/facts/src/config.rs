@@ -144,6 +144,9 @@ impl Settings<'_> {
         for item in items(&self.document[section][key]) {
             match item.as_str() {
                 Some("") => {}
+                Some(name) if name.contains(char::REPLACEMENT_CHARACTER) => {
+                    self.errors.push(format!("{section}.{key}: '{name}' is not valid UTF-8; save the file as UTF-8"));
+                }
                 Some(name) => names.push(name.to_owned()),
                 None => self.errors.push(format!("{section}.{key}: expected a string, found {item}")),
             }

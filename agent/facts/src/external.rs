@@ -1,5 +1,6 @@
 //! External facts: data files, executables and `FACTER_*` variables.
 
+use std::char::REPLACEMENT_CHARACTER;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -85,7 +86,11 @@ pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -
     match facts.and_then(shallow) {
         Ok(facts) => {
             for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_null()) {
-                if host.has(FactChange::RefusesZeroBytes) && has_zero_byte(&value) {
+                if name.contains(REPLACEMENT_CHARACTER) || holds(&value, REPLACEMENT_CHARACTER) {
+                    output.warn(format!("'{name}' is not valid UTF-8, and is left out as in Facter"));
+                } else if name.contains('\0') {
+                    output.warn("a name holds a zero byte, as UTF-16 without a byte order mark does; save it as UTF-8");
+                } else if host.has(FactChange::RefusesZeroBytes) && holds(&value, '\0') {
                     output.warn(format!("'{name}' holds a zero byte, and is left out as in Facter"));
                 } else {
                     output.structured.entry(name.to_lowercase()).or_insert(value);
@@ -102,11 +107,11 @@ pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -
     output
 }
 
-fn has_zero_byte(value: &Value) -> bool {
+fn holds(value: &Value, wanted: char) -> bool {
     match value {
-        Value::String(text) => text.contains('\0'),
-        Value::Array(items) => items.iter().any(has_zero_byte),
-        Value::Object(entries) => entries.iter().any(|(key, item)| key.contains('\0') || has_zero_byte(item)),
+        Value::String(text) => text.contains(wanted),
+        Value::Array(items) => items.iter().any(|item| holds(item, wanted)),
+        Value::Object(entries) => entries.iter().any(|(key, item)| key.contains(wanted) || holds(item, wanted)),
         _ => false,
     }
 }

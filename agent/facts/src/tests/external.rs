@@ -22,10 +22,13 @@ fn files_as_people_save_them() {
     for (name, text) in
         [("a.txt", "x=1\ncity=Köln\n"), ("a.YAML", "x: 1\ncity: Köln\n"), ("a.json", "{\n\t\"city\": \"Köln\"}\n")]
     {
-        let latin1 = text.chars().map(|c| c as u8).collect();
+        let latin1 = Vec::from_iter(text.chars().map(|c| c as u8));
+        let facts = Machine::new().file(&format!("/etc/facter/facts.d/{name}"), latin1).gather("city");
+        assert_warns(&facts, "'city' is not valid UTF-8");
+        assert_eq!(facts.values.get("city"), None);
         let others =
             [text.replace('\n', "\r\n"), format!("\u{feff}{text}"), text.trim_end().into()].map(String::into_bytes);
-        for saved in others.into_iter().chain([latin1, utf16(text)]) {
+        for saved in others.into_iter().chain([utf16(text)]) {
             assert_eq!(
                 Machine::new().file(&format!("/etc/facter/facts.d/{name}"), &saved).ask("city"),
                 "Köln",

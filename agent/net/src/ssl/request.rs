@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ragent_api::log;
-use ragent_config::{KeyType, Settings, decode_text};
+use ragent_config::{KeyType, Settings, decode_text, ensure_decoded};
 use ragent_release::Behaviour;
 use rcgen::{Attribute, CertificateParams, CustomExtension, DistinguishedName, DnType, KeyPair, RsaKeySize, SanType};
 use rustls::pki_types::PrivateKeyDer;
@@ -27,8 +27,12 @@ struct CsrAttributes {
 /// A file that is missing or empty gives the default.
 pub(super) fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     let Some(bytes) = ragent_store::read(path)? else { return Ok(T::default()) };
+    let text = decode_text(&bytes);
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim_start().starts_with('#')) {
+        ensure_decoded(line).with_context(|| format!("Could not parse {}, line {number}", path.display()))?;
+    }
     // Without its snippet the error quotes no line, which might hold a password.
-    let parsed = serde_saphyr::from_str::<Option<T>>(&decode_text(&bytes));
+    let parsed = serde_saphyr::from_str::<Option<T>>(&text);
     Ok(parsed
         .map_err(|error| anyhow!("Could not parse {}: {}", path.display(), error.without_snippet()))?
         .unwrap_or_default())
