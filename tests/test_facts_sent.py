@@ -30,6 +30,9 @@ def test_the_server_gets_what_the_installed_agent_sends(throwaway, release, tmp_
     throwaway.write("/etc/facter/facts.d/site.yaml", 'site: {rack: 12}\nosfamily_note: "a\\0b"\n')
     throwaway.write("/usr/local/etc/facter/facts.d/local.txt", "local=1\n")
     throwaway.write("/usr/local/lib/site_ruby/facter/on_load_path.rb", fact("on_load_path", "true"))
+    throwaway.write("/srv/facts/configured.rb", fact("configured", "true"))
+    settings = 'global: { custom-dir: ["/srv/facts"], no-external-facts: true }'
+    throwaway.sh(f"echo '{settings}' | tee -a /etc/facter/facter.conf /etc/puppetlabs/facter/facter.conf")
     with StandIn(tmp_path / "stand-in") as server:
         server.files["production"] = plugins_of(release) | {"plugins/facter/readers.rb": READERS.encode()}
         server.admit(throwaway.ragent)
@@ -45,7 +48,7 @@ def test_the_server_gets_what_the_installed_agent_sends(throwaway, release, tmp_
         for flags, has_legacy in ((), sends_legacy), ((opposite,), not sends_legacy):
             ours = sent(ragent, *flags)
             assert differences(sent("puppet", *flags), ours) == []
-            assert ("osfamily" in ours) == has_legacy
+            assert ("osfamily" in ours) == has_legacy and ours["configured"] and ours["site"] == {"rack": 12}
             assert (ours["by_legacy"], ours["package_provider"], ours["on_load_path"]) == ("Debian", "apt", True)
 
 

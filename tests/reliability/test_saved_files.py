@@ -87,7 +87,7 @@ def test_catalog_fstab_hosts_and_repo(host, save):
         (b"[agent\nserver = a", "line 1: a section header must stand alone"),
         (b"[Agent]\nserver = a", "line 1: there is no section [Agent]"),
         (b"[agent]\nserver: a", "line 2: expected 'name = value'"),
-        (b"server = a # b", "line 1): 'a # b' is not a host name"),
+        (b"server = a # b", "line 1): 'a # b' is not a host name; a comment must be on a line of its own"),
         (b"\0" * 50, "line 1: it is not valid UTF-8"),
         (b"[agent]\npostrun_command = /bin/touch caf\xe9", "line 2: it is not valid UTF-8"),
         (None, "Could not read"),

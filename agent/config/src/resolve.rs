@@ -305,7 +305,11 @@ impl Sources {
 
     pub fn typed<T: Kind>(&self, name: &str) -> Result<T> {
         let text = self.expanded(name, 0).context("Could not read the settings")?;
-        let value = T::parse(&text).with_context(|| format!("Invalid value for {name} ({})", self.origin(name)))?;
+        let value = T::parse(&text).map_err(|error| match text.contains(" #") {
+            true => anyhow!("{error:#}; a comment must be on a line of its own"),
+            false => error,
+        });
+        let value = value.with_context(|| format!("Invalid value for {name} ({})", self.origin(name)))?;
         if T::NAME != PATH {
             return Ok(value);
         }

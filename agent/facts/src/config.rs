@@ -42,7 +42,7 @@ pub(crate) struct Config {
     pub blocklist: Vec<String>,
     pub ttls: Vec<(String, Duration)>,
     pub external_dirs: Vec<PathBuf>,
-    pub no_external_facts: bool,
+    pub custom_dirs: Vec<PathBuf>,
     pub force_dot_resolution: bool,
     pub hides_legacy: bool,
 }
@@ -133,7 +133,7 @@ impl Settings<'_> {
             blocklist: self.names("facts", "blocklist").iter().flat_map(|name| members(name)).collect(),
             ttls,
             external_dirs: self.names("global", "external-dir").into_iter().map(PathBuf::from).collect(),
-            no_external_facts: self.flag("no-external-facts") == Some(true),
+            custom_dirs: self.names("global", "custom-dir").into_iter().map(PathBuf::from).collect(),
             force_dot_resolution: self.flag("force-dot-resolution") == Some(true),
             hides_legacy: self.flag("show-legacy") == Some(false),
         }

@@ -80,7 +80,7 @@ pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -
     let facts = match kind {
         Kind::Text => read().map(|text| pairs(&text)).inspect(|facts| remark_on_padding(facts, &mut output)),
         Kind::Json => read().and_then(|text| hash(json(&text)?)),
-        Kind::Yaml => read().and_then(|text| hash(yaml::read(&text)?)),
+        Kind::Yaml => read().and_then(|text| yaml::read(&text).and_then(hash).map_err(|error| with_hint(error, &text))),
         Kind::Executable => execute(host, path, timeout, &mut output),
     };
     match facts.and_then(shallow) {
@@ -174,6 +174,13 @@ fn remark_on_padding(facts: &Tree, output: &mut Output) {
     let mut settings = facts.iter().filter(|(name, _)| !name.trim_start().starts_with('#'));
     if let Some((name, _)) = settings.find(|(name, value)| is_padded(name) || value.as_str().is_some_and(is_padded)) {
         output.remark(format!("the blanks around the name or value of '{}' are part of it, as in Facter", name.trim()));
+    }
+}
+
+fn with_hint(error: anyhow::Error, text: &str) -> anyhow::Error {
+    match text.lines().position(|line| line.contains(":\u{a0}")) {
+        Some(index) => error.context(format!("line {} has a no-break space after its colon", index + 1)),
+        None => error,
     }
 }
 

@@ -124,7 +124,6 @@ impl<'a> Run<'a> {
 
     fn external_files(&mut self) -> Vec<(PathBuf, Kind)> {
         let mut dirs = match self.config.external_dirs.as_slice() {
-            _ if self.config.no_external_facts => Vec::new(),
             [] => external::default_dirs(&self.host),
             configured => configured.to_vec(),
         };
@@ -136,10 +135,6 @@ impl<'a> Run<'a> {
         for (dir, listing) in dirs.iter().zip(watch::all(jobs, self.host.timeout)) {
             let is_loss = listing.as_ref().map_or(true, |listing| listing.as_ref().is_err_and(loss::is_loss));
             let problem = match listing {
-                // Puppet's agent ignores this setting, so a site may not know that it has it.
-                Ok(Ok(found)) if self.config.no_external_facts && !found.is_empty() => {
-                    "facter.conf sets no-external-facts".to_owned()
-                }
                 Ok(Ok(found)) => {
                     files.extend(found);
                     continue;

@@ -175,6 +175,12 @@ pub fn ruby_load_path(ruby: Option<&Path>) -> Vec<PathBuf> {
     config.map(|config| config.load_path()).unwrap_or_default()
 }
 
+/// The directories of custom facts that facter.conf names.
+pub fn custom_dirs() -> Vec<PathBuf> {
+    // Gathering names the file's problems.
+    config::Config::load(&Host::live(&Options::default()), None, &mut Vec::new()).custom_dirs
+}
+
 /// Puppet's default certname: the `hostname` and `domain` facts, joined and in lower case.
 /// `FACTER_*` and external data files can override either; no executable fact is run.
 pub fn fqdn() -> String {

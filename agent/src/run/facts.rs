@@ -55,6 +55,7 @@ pub fn ruby_folders(config: &Config) -> Vec<PathBuf> {
 
     let mut folders = Vec::from_iter(load_path.iter().map(|directory| directory.join("facter")));
     folders.extend(in_variable("FACTERLIB"));
+    folders.extend(ragent_facts::custom_dirs());
     folders.extend(modules::fact_directories(config, "lib/facter"));
     folders.extend(listed(&config.factpath));
     folders.push(config.plugindest.join("facter"));

@@ -36,13 +36,15 @@ pub(super) fn catalog(run: &mut Run, client: &Rc<Client>) -> Result<Option<Fetch
     {
         return Ok(Some(fetched));
     }
-    let mut fetch = Fetch { run, client, choice };
+    let mut fetch = Fetch { run, client, choice, lost_facts: false };
     match fetch.compiled()? {
         Ok(fetched) => Ok(Some(fetched)),
         Err(NoCatalog(error)) => {
             log::err(&error);
             let Choice { name, reason, .. } = &fetch.choice;
-            log::notice(format_args!("Asked for environment '{name}' ({reason}); the server gave no catalog"));
+            if !fetch.lost_facts {
+                log::notice(format_args!("Asked for environment '{name}' ({reason}); the server gave no catalog"));
+            }
             Ok(fall_back(fetch.run, &error))
         }
     }
@@ -55,6 +57,8 @@ struct Fetch<'a> {
     run: &'a mut Run,
     client: &'a Rc<Client>,
     choice: Choice,
+    /// The server was not asked, because a fact was missing.
+    lost_facts: bool,
 }
 
 impl Fetch<'_> {
@@ -171,7 +175,10 @@ impl Fetch<'_> {
         let started = Instant::now();
         let found = match facts::for_server(&config, &providers.bridge) {
             Ok(found) => found,
-            Err(error) => return Ok(Err(NoCatalog(format!("{error:#}")))),
+            Err(error) => {
+                self.lost_facts = true;
+                return Ok(Err(NoCatalog(format!("{error:#}"))));
+            }
         };
         let facts = facts::document(&config, &self.run.report.host, &found);
         self.run.report.fact_times = found.timings.into_iter().map(|timing| (timing.fact, timing.elapsed)).collect();

@@ -82,16 +82,15 @@ fn a_cache_that_cannot_be_written_costs_no_fact() {
 }
 
 #[test]
-fn external_folders_can_be_replaced_or_turned_off() {
+fn external_folders_can_be_replaced_but_not_turned_off() {
     let mut machine = Machine::new();
     machine.options.external_dirs.push(machine.path("/synced"));
     machine.file("/etc/facter/facts.d/a.txt", "a=1").file("/other/b.txt", "b.c=1").file("/synced/d.txt", "d=1");
     let other = machine.path("/other");
     machine.file(CONF, format!("global {{ external-dir = [{other:?}], force-dot-resolution = true }}"));
     assert_eq!(machine.ask("a b d"), json!(["", {"c": "1"}, "1"]));
-    let facts = machine.file(CONF, "global.no-external-facts = true").gather("a");
-    assert_warns(&facts, "synced: facter.conf sets no-external-facts");
-    assert!(facts.values.is_empty());
+    machine.file(CONF, "global.no-external-facts = true");
+    assert_eq!(machine.ask("a d"), json!(["1", "1"]));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, ScanError, Span};
 
 use super::scalar;
+use crate::loss::Loss;
 use crate::tree::Tree;
 
 /// Ruby's JSON, which the server reads facts with, stops at 100 levels.
@@ -30,7 +31,7 @@ struct Reader<I> {
 impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), ScanError>>> Reader<I> {
     /// The next node, or `None` at the end of its parent.
     fn node(&mut self, depth: usize) -> Result<Option<Value>> {
-        ensure!(depth < MAX_DEPTH, "line {}: nested too deeply", self.line);
+        ensure!(depth < MAX_DEPTH, Loss(format!("line {}: nested too deeply", self.line)));
         let bytes_before = self.bytes;
         let (value, anchor) = loop {
             let Some((event, span)) = self.events.next().transpose().map_err(|error| anyhow!("{error}"))? else {
@@ -55,7 +56,7 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Span), ScanError>>> Reader<I> {
                     let anchored = self.anchors.get(&anchor_id).cloned();
                     let (value, bytes) = anchored.with_context(|| format!("line {}: circular alias", self.line))?;
                     self.spend(bytes)?;
-                    ensure!(depth + height(&value) < MAX_DEPTH, "line {}: nested too deeply", self.line);
+                    ensure!(depth + height(&value) < MAX_DEPTH, Loss(format!("line {}: nested too deeply", self.line)));
                     (value, 0)
                 }
                 Event::UnresolvedAlias { .. } => bail!("line {}: alias without an anchor", self.line),

@@ -29,7 +29,9 @@ pub(super) fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<T>
     let Some(bytes) = ragent_store::read(path)? else { return Ok(T::default()) };
     let text = decode_text(&bytes);
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim_start().starts_with('#')) {
-        ensure_decoded(line).with_context(|| format!("Could not parse {}, line {number}", path.display()))?;
+        let place = || format!("Could not parse {}, line {number}", path.display());
+        ensure_decoded(line).with_context(place)?;
+        ensure!(!line.contains(":\u{a0}"), "{}: it has a no-break space after its colon", place());
     }
     // Without its snippet the error quotes no line, which might hold a password.
     let parsed = serde_saphyr::from_str::<Option<T>>(&text);
