@@ -136,9 +136,11 @@ def test_a_bad_command_line_is_explained_and_changes_nothing(host, line, message
 
 
 def test_every_type_is_listed_and_described(host):
-    kinds = host.run("resource", "--types").expect(0).output.split()
+    no_modules = f"--modulepath={host.files}"
+    kinds = host.run("resource", "--types", no_modules).expect(0).output.split()
     assert {"file", "user", "schedule", "ini_setting"} < set(kinds)
-    assert [line.split()[0] for line in host.run("describe", "--list").expect(0).output.splitlines()] == kinds
+    listed = host.run("describe", "--list", no_modules).expect(0).output
+    assert [line.split()[0] for line in listed.splitlines()] == kinds
     assert host.run("describe", *kinds).expect(0).output.count("\nAttributes\n") == len(kinds)
     short = host.run("describe", "-sm", "exec").expect(0).output
     assert "refreshonly, " in short and "subscribe, " in short and "posix, shell" in short
