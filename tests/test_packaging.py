@@ -70,6 +70,39 @@ def test_the_rpm_installs_and_runs(throwaway):
     throwaway.sh("rpm --erase ragent; test ! -e /usr/bin/ragent")
 
 
+LAUNCHER_PACKAGES = {
+    "deb": """
+        mkdir -p agent/DEBIAN agent/usr/bin; echo upgraded >agent/usr/bin/puppet
+        printf '%s\\n' 'Package: agent' 'Version: 2' 'Architecture: all' 'Replaces: puppet-agent' >agent/DEBIAN/control
+        dpkg-deb --build agent; dpkg --install agent.deb
+    """,
+    "rpm": """
+        printf '%s\\n' 'Name: openvox-agent' 'Version: 2' 'Release: 1' 'Summary: -' 'License: -' %description %install \\
+          'mkdir -p %{buildroot}/usr/bin; echo upgraded >%{buildroot}/usr/bin/puppet' %files /usr/bin/puppet >spec
+        rpmbuild -bb --define '__os_install_post %{nil}' spec; rpm --install --nodeps rpmbuild/RPMS/*/*.rpm
+    """,
+}
+
+
+@pytest.mark.parametrize("kind", LAUNCHER_PACKAGES)
+def test_the_puppet_link_outlasts_an_upgrade_of_puppet_and_goes_with_ragent(throwaway, kind):
+    install, remove = {"deb": ("dpkg --install", "dpkg --remove"), "rpm": ("rpm --install --nodeps", "rpm --erase")}[
+        kind
+    ]
+    if kind == "rpm":
+        throwaway.install("rpm")
+        throwaway.sh("rm /usr/bin/dpkg-divert")
+    bring(throwaway, shipped.package(kind))
+    # The host has no systemd, so the swap's link is made by the repair that follows a change of Puppet's package.
+    throwaway.write("/var/lib/ragent/swap.json", '{"format": 1, "puppet_was_enabled": true, "puppet_was_active": true}')
+    throwaway.sh(f"{AS_INSTALLED}{install} *.{kind}; touch /usr/bin/puppet.distrib; ragent swap --for-package=changed")
+
+    throwaway.sh(AS_INSTALLED + LAUNCHER_PACKAGES[kind])
+    assert throwaway.sh("readlink /usr/bin/puppet") == "/usr/bin/ragent\n"
+    throwaway.sh(f"{remove} ragent; test ! -e /usr/bin/puppet.distrib")
+    assert throwaway.sh("cat /usr/bin/puppet") == "upgraded\n"
+
+
 def test_a_host_that_never_ran_puppet(throwaway, puppet_server):
     puppet_server.environment("fresh", "file { '/root/greeting': content => 'hello' }")
     bring(throwaway, shipped.package("deb"))
@@ -120,7 +153,7 @@ def test_man_pages_cover_every_command_option_and_setting(share):
     assert {f"ragent-{name}" for name in commands()} <= rendered("ragent.8")
     for name in commands():
         assert set(re.findall(r"--[\w-]+", printed(RAGENT, name, "--help"))) <= rendered(f"ragent-{name}.8")
-    honoured = printed(RAGENT, "config", "reference").split("## Layouts")[0]
+    honoured = printed(RAGENT, "config", "reference").split("## Releases")[0]
     settings = re.findall(r"^\| `(\w+)` \|", honoured, re.MULTILINE)
     assert "server" in settings
     assert set(settings) <= rendered("ragent-settings.5")
@@ -148,7 +181,7 @@ def test_completions(share, shell, tmp_path, monkeypatch):
         return set(printed(*start, share, f"ragent {typed}").split())
 
     assert offered("") == set(commands())
-    assert offered("ssl ") == {"bootstrap", "show", "verify", "clean"}
+    assert offered("ssl ") == {*"bootstrap submit_request download_cert generate_request show verify clean".split()}
     assert offered("--tes") == {"--test"}
     assert offered("check --compa") == {"--compare"}
     assert "--compare" not in offered("ssl --")

@@ -27,7 +27,9 @@ def test_the_defaults_are_those_of_the_installed_agent(throwaway):
     reference = throwaway.sh("ragent config reference").split("## Accepted")[0]
     honoured = [name for name in theirs if f"| `{name}` |" in reference and name not in OWN_SETTINGS]
     assert len(honoured) > 80
-    assert {name: ours[name] for name in honoured} == {name: re.sub(r'^\[|\]$|"| (?=")', "", theirs[name]) for name in honoured}
+    assert {name: ours[name] for name in honoured} == {
+        name: re.sub(r'^\[|\]$|"| (?=")', "", theirs[name]) for name in honoured
+    }
     assert f" {throwaway.sh('puppet --version').strip()} with Facter " in ours["followed_agent"]
 
 
@@ -76,7 +78,10 @@ def test_noop_events_and_the_report_are_those_of_the_installed_agent(twins):
     theirs, ours = twins.theirs.puppet.report(), twins.ours.ragent.report()
     for key in ("puppet_version", "report_format"):
         assert ours[key] == theirs[key]
-    declared = [{it for it in report["resource_statuses"] if not re.match("Schedule|Filebucket", it)} for report in (theirs, ours)]
+    declared = [
+        {it for it in report["resource_statuses"] if not re.match("Schedule|Filebucket", it)}
+        for report in (theirs, ours)
+    ]
     assert declared[0] == declared[1]
 
 

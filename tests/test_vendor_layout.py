@@ -64,12 +64,10 @@ def test_ragent_goes_on_from_the_vendors_agent_with_its_certificate_and_locks(th
     assert "because" in throwaway.run("ragent --test").expect(1).output
 
 
-def test_the_link_is_put_back_after_an_upgrade_that_writes_over_it(throwaway):
+def test_the_vendors_wrapper_leads_to_ragent_once_the_launcher_is_a_link(throwaway):
     launcher = "/opt/puppetlabs/puppet/bin/puppet"
-    record = '{"format": 1, "puppet_was_enabled": true, "puppet_was_active": true}'
-    throwaway.write("/var/lib/ragent/swap.json", record)
-    throwaway.sh(f"rm /usr/bin/dpkg-divert; echo old >{launcher}.distrib; cp {launcher} /srv/new")
-    throwaway.sh("ragent swap --for-package=changed")
+    throwaway.write("/var/lib/ragent/swap.json", '{"format": 1, "puppet_was_enabled": true, "puppet_was_active": true}')
+    throwaway.sh(f"touch {launcher}.distrib; cp {launcher} /srv/before; ragent swap --for-package=changed")
     assert throwaway.sh(f"{PUPPET} config print followed_agent").startswith("Puppet 8")
     assert throwaway.succeeds(f"echo 'notify {{ a: }}' | {PUPPET} parser validate")
-    throwaway.sh(f"ragent swap --for-package=removing; cmp /srv/new {launcher}; test ! -e {launcher}.distrib")
+    throwaway.sh(f"ragent swap --for-package=removing; cmp /srv/before {launcher}; test ! -e {launcher}.distrib")
