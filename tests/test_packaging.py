@@ -77,7 +77,7 @@ LAUNCHER_PACKAGES = {
         dpkg-deb --build agent; dpkg --install agent.deb
     """,
     "rpm": """
-        printf '%s\\n' 'Name: openvox-agent' 'Version: 2' 'Release: 1' 'Summary: -' 'License: -' %description %install \\
+        printf '%s\\n' 'Name: openvox-agent' Version:2 Release:1 Summary:- License:- %description %install \\
           'mkdir -p %{buildroot}/usr/bin; echo upgraded >%{buildroot}/usr/bin/puppet' %files /usr/bin/puppet >spec
         rpmbuild -bb --define '__os_install_post %{nil}' spec; rpm --install --nodeps rpmbuild/RPMS/*/*.rpm
     """,

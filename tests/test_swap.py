@@ -30,7 +30,7 @@ IDLE = f"[[ $({STATUS}) == *'next run at'* ]]"
 VENDORS_PACKAGE = """
 cd /run; mkdir -p vendor/DEBIAN vendor/usr/lib/systemd/system
 cp /lib/systemd/system/puppet.service vendor/usr/lib/systemd/system
-printf '%s\\n' 'Package: vendor' 'Version: 1' 'Architecture: all' 'Maintainer: -' 'Description: -' >vendor/DEBIAN/control
+printf '%s\\n' 'Package: vendor' 'Version: 1' 'Architecture: all' >vendor/DEBIAN/control
 printf '%s\\n' '#!/bin/sh' 'systemctl --no-reload disable puppet.service' 'systemctl stop puppet.service' |
   install /dev/stdin vendor/DEBIAN/prerm
 dpkg-deb --build vendor

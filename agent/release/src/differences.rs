@@ -5,8 +5,11 @@ use std::fmt;
 use self::Since::{Both, OpenVox};
 use crate::Version;
 
+/// The release that changed a default, and the new value.
+type NewDefault = (Since, &'static str);
+
 /// Each setting whose default has changed: Puppet 7's value, and then each change in order.
-pub const DEFAULTS: &[(&str, &str, &[(Since, &str)])] = &[
+pub const DEFAULTS: &[(&str, &str, &[NewDefault])] = &[
     ("allow_pson_serialization", "true", &[(Both(8, 0), "false")]),
     ("crl_refresh_interval", "", &[(Both(8, 0), "1d")]),
     ("exclude_unchanged_resources", "false", &[(Both(8, 0), "true")]),

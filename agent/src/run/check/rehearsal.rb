@@ -28,8 +28,10 @@ module Rehearsal
 
   # Puppet takes the checksum of new content for binary data.
   def self.decode_checksum(event)
-    decoded = event['property'] == 'content' && event['desired_value'].to_s.unpack1('m')
-    event['desired_value'] = decoded if decoded && decoded.match?(/\A\{\w+\}\h+\z/n)
+    return unless event['property'] == 'content'
+
+    decoded = event['desired_value'].to_s.unpack1('m')
+    event['desired_value'] = decoded if decoded.match?(/\A\{\w+\}\h+\z/n)
   end
 
   # A resource with `noop => false` would still be refreshed. Pluginsync's catalog is not the host's.
