@@ -129,6 +129,12 @@ def test_acting_as_another_release_than_the_installed_one_is_not_safe(node):
     assert found["problems"] == ["Puppet 7.23.0 is installed, and puppet_version makes ragent act as Puppet 8.10.0"]
 
 
+def test_members_that_puppet_has_been_ignoring_stand_in_the_way(node):
+    node.code("group { 'root': members => [], auth_membership => true }\ngroup { 'adm': members => ['daemon'] }")
+    problems = node.check("--json", "--ruby=none", code=2)["problems"]
+    assert problems == ["ragent would change the members of Group[adm], which Puppet ignores without libuser"]
+
+
 def test_a_fact_that_differs_stands_in_the_way_only_if_it_steers_the_catalog(node):
     fact = {"modules/site/lib/facter/runner.rb": "Facter.add(:runner) { setcode { defined?(Ragent).to_s } }\n"}
     unsteady = "notify { 'time': message => String(Timestamp()) }\n"

@@ -18,6 +18,8 @@ pub struct Findings {
     /// Why that may not be the installed agent's behaviour.
     #[serde(skip)]
     pub release_problem: Option<String>,
+    #[serde(skip)]
+    pub neglected_groups: Vec<String>,
     pub node: Option<String>,
     pub environment: Option<String>,
     pub catalog_version: Option<String>,
@@ -153,6 +155,9 @@ impl Findings {
     /// What stands in the way of a swap. Facts that differ do so only through the catalog that they lead to.
     pub fn problems(&self) -> Vec<String> {
         let mut problems = Vec::from_iter(self.release_problem.clone());
+        for group in &self.neglected_groups {
+            problems.push(format!("ragent would change the members of {group}, which Puppet ignores without libuser"));
+        }
         let unsupported = |item: &&Item| item.support == Support::Unsupported;
         let resources = self.types.iter().filter(unsupported).map(|item| item.resources.len()).sum();
         let refused = self.settings.iter().filter(|setting| setting.status == SettingStatus::Refused).count();

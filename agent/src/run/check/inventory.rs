@@ -1,16 +1,19 @@
 //! Sorts a host's types, facts, functions and settings by how ragent deals with them.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
 
 use anyhow::Result;
-use ragent_api::{Resource, Value};
+use ragent_api::{Params, Reader, Resource, Value};
 use ragent_bridge::Bridge;
 use ragent_config::{Config, Neglect};
-use ragent_engine::{Catalog, Transaction};
+use ragent_engine::{Catalog, Registry, Transaction};
 use serde_json::Map;
 
 use super::findings::{Declaration, Item, Setting, SettingStatus, Support};
 use crate::run::facts;
+
+const LIBUSER: &str = "/usr/sbin/lgroupmod";
 
 fn declaration(resource: &Resource) -> Declaration {
     Declaration { resource: resource.to_string(), file: resource.file, line: resource.line }
@@ -101,6 +104,23 @@ pub fn puppet_service(catalog: &Catalog) -> Option<bool> {
     let service = catalog.resources().find(is_puppets)?;
     let wish = |name| Some(matches!(&*service.params.text(name).ok()??, "running" | "true"));
     wish("ensure").max(wish("enable"))
+}
+
+/// The groups whose members ragent would change. Without libuser, Puppet passes over `members`, so such a list may
+/// have been wrong for years.
+pub fn neglected_groups(catalog: &Catalog, registry: &Registry, host: &Reader) -> Vec<String> {
+    let differs = |group: &&Resource| {
+        let members = |params: &Params| params.texts("members").ok().flatten();
+        let Some(wanted) = members(&group.params) else { return false };
+        let Some(Ok(found)) = registry.get("Group").map(|provider| provider.inspect(group, host)) else { return false };
+        let current = BTreeSet::from_iter(members(&found).unwrap_or_default());
+        let wanted = BTreeSet::from_iter(wanted.iter().flat_map(|list| list.split(',')).map(str::to_owned));
+        let is_whole = group.params.flag("auth_membership").ok().flatten() == Some(true);
+        let exists = !found.get("ensure").is_some_and(Value::is_absent);
+        exists && if is_whole { wanted != current } else { !wanted.is_subset(&current) }
+    };
+    let groups = catalog.resources().filter(|resource| resource.kind == "Group" && !Path::new(LIBUSER).exists());
+    groups.filter(differs).map(Resource::to_string).collect()
 }
 
 /// What an operator should know, though it does not stand in the way.

@@ -167,6 +167,8 @@ impl Check<'_> {
         let calls = inventory::calls(&catalog);
         self.findings.catalog_version = Some(catalog.version_text());
         self.findings.puppet_service = inventory::puppet_service(&catalog);
+        let host = apply::host(&self.config, apply::local_files(&self.config));
+        self.findings.neglected_groups = inventory::neglected_groups(&catalog, &providers.registry, host.reader());
         self.findings.notes.extend(inventory::notes(&catalog));
         let transaction = Transaction::prepare(catalog, &providers.registry).context("The catalog is not valid")?;
         let mut types = inventory::types(&transaction);
