@@ -1,7 +1,8 @@
 //! Standing in for the `puppet` command.
 
 use std::convert::Infallible;
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -42,12 +43,14 @@ pub fn hand_over(arguments: &[String]) -> Result<Infallible> {
 }
 
 /// Wrappers take a lock for stale unless its holder's command line says "puppet", so this starts the program again
-/// with that word. It returns if that is not needed or not possible.
-pub fn mark_command_line(arguments: &[String]) {
-    if is_standing_in() || arguments.first().is_some_and(|first| first == MARKER) {
-        return;
-    }
-    if let Ok(binary) = std::env::current_exe() {
-        let _ = Command::new(binary).arg0(program()).arg(MARKER).args(arguments).exec();
+/// with that word. It returns only if that is not possible.
+pub fn mark_command_line(command: &str, arguments: &[String]) {
+    let Ok(binary) = std::env::current_exe() else { return };
+    let words = [MARKER, command].into_iter().chain(arguments.iter().map(String::as_str));
+    let line = [program()].into_iter().chain(words.map(OsString::from));
+    let line = line.map(|word| CString::new(word.into_vec())).collect::<Result<Vec<_>, _>>();
+    // The standard library's exec would hand a binary that only an emulator can run to the shell.
+    if let (Ok(binary), Ok(line)) = (CString::new(binary.into_os_string().into_vec()), line) {
+        let _ = nix::unistd::execv(&binary, &line);
     }
 }

@@ -100,7 +100,7 @@ fn dispatch() -> Result<u8> {
         _ => (command, rest),
     };
     if TAKE_LOCKS.contains(&command) && unmarked.len() == arguments.len() {
-        as_puppet::mark_command_line(&[&[command.to_owned()], rest].concat());
+        as_puppet::mark_command_line(command, rest);
     }
     run(command, rest)
 }

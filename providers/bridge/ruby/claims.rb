@@ -18,7 +18,8 @@ module Ragent
     def self.told_by_providers(resource)
       type = resource.class
       classes = resource.provider ? [resource.provider.class] : type.providers.map { |name| type.provider(name) }
-      [resource.provider, *classes].compact.product(FILE_METHODS).filter_map do |owner, name|
+      # A copy, so that the provider remembers nothing from before its turn.
+      [resource.provider&.dup, *classes].compact.product(FILE_METHODS).filter_map do |owner, name|
         next unless owner.respond_to?(name) && !property_reader?(owner, type, name)
 
         attempt { owner.method(name).arity.zero? ? owner.public_send(name) : owner.public_send(name, resource) }
