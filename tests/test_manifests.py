@@ -89,3 +89,11 @@ def test_a_node_classifier_and_report_processors_are_used(throwaway):
     assert throwaway.sh("cat /srv/a") == "other"
     (stored,) = (throwaway.ragent.state / "vardir/reports/node.test").iterdir()
     assert load_yaml(stored)["status"] == "changed" and load_yaml(stored)["environment"] == "other"
+
+
+def test_the_facts_of_modules_that_only_puppet_finds_count_too(throwaway):
+    throwaway.write(f"{ENVIRONMENT}/environment.conf", "modulepath = teams/*\n")
+    throwaway.write(f"{ENVIRONMENT}/teams/web/site/facts.d/room.txt", "room=cellar\n")
+    code = "file { '/srv/room': content => \"${facts['room']}\" }"
+    throwaway.ragent.run("apply", "--environmentpath=/srv/code", "-e", code).expect(0)
+    assert throwaway.sh("cat /srv/room") == "cellar"

@@ -45,7 +45,8 @@ fn split(list: &str, base: &Path) -> Vec<PathBuf> {
 }
 
 fn configured_for(environment: &Path) -> Option<String> {
-    let text = std::fs::read_to_string(environment.join("environment.conf")).ok()?;
+    let text = std::fs::read(environment.join("environment.conf")).ok()?;
+    let text = String::from_utf8_lossy(&text);
     let (_, value) =
         text.lines().filter_map(|line| line.split_once('=')).find(|(key, _)| key.trim() == "modulepath")?;
     Some(value.trim().trim_matches(['"', '\'']).to_owned())
