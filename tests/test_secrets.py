@@ -79,6 +79,7 @@ def everything_said(host, run):
 EDITORS = {
     "file_line": lambda path: secret("File_line", "line", path=path, line=f"a={CANARY}"),
     "ini_setting": lambda path: secret("Ini_setting", "ini", path=path, setting="a", value=CANARY),
+    "hidden value": lambda path: res("Ini_setting", "ini", path=path, setting="a", value=CANARY, show_diff=False),
     "host": lambda path: secret("Host", "host", ip="192.0.2.1", comment=CANARY, target=path),
     "yumrepo": lambda path: res("Yumrepo", "repo", password=CANARY, target=path),
 }

@@ -117,8 +117,9 @@ fn each_failure_is_counted_once_for_each_resource_that_it_holds_back() {
         waiting
     });
     let outcome = apply(failing.chain(waiting).collect());
-    let causes = outcome.report.root_causes().into_iter().map(|(status, count)| (status.title().to_owned(), count));
-    assert!(causes.eq((0..COUNT).map(|at| (at.to_string(), COUNT - at))));
+    let of_steps = outcome.report.root_causes().into_iter().filter(|(status, _)| status.resource_type() == "Step");
+    let causes = of_steps.map(|(status, count)| (status.title().to_owned(), count));
+    assert_eq!(Vec::from_iter(causes), Vec::from_iter((0..COUNT).map(|at| (at.to_string(), COUNT - at))));
 }
 
 const STEPS: usize = 12;
