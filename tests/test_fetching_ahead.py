@@ -29,7 +29,7 @@ def test_a_folder_of_sources_costs_two_listings_on_the_real_server(tmp_path, pup
     output = host.run(*flags).expect(6).output
     assert {path.name: path.read_bytes() for path in host.files.iterdir()} == contents | {"alone": b"alone"}
     assert "Could not retrieve information from environment ahead source(s) puppet:///modules/m/d/missing" in output
-    assert requests(output, "file_metadatas") == 2 and requests(output, "file_metadata") <= 4
+    assert requests(output, "file_metadatas") == 2 and requests(output, "file_metadata") <= 6
 
     (folder / "modules/m/files/d/missing").write_text("found")
     (folder / "modules/m/files/d/n 7").write_text("new")

@@ -88,7 +88,7 @@ def test_catalog_fstab_hosts_and_repo(host, save):
         (b"[Agent]\nserver = a", "line 1: there is no section [Agent]"),
         (b"[agent]\nserver: a", "line 2: expected 'name = value'"),
         (b"server = a # b", "line 1): 'a # b' is not a host name"),
-        (b"splay = true # b", "a comment must be on a line of its own"),
+        (b"runinterval = 60 # b", "a comment must be on a line of its own"),
         (b"\0" * 50, "line 1: it is not valid UTF-8"),
         (b"[agent]\npostrun_command = /bin/touch caf\xe9", "line 2: it is not valid UTF-8"),
         (None, "Could not read"),
