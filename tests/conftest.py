@@ -7,15 +7,21 @@ import pytest
 from support.agent import Host
 
 pytest_plugins = [f"support.{name}" for name in ("files", "puppet_server", "stand_in", "throwaway", "guest")]
+# They need no server, and are in its lane so that both lanes take about as long.
+BESIDE_THE_SERVER = {"test_differential.py", "test_facts.py", "test_package_rpm.py"}
 
 
 def pytest_addoption(parser):
-    parser.addoption("--lane", choices=("server", "rest"), help="only the tests that need the real server, or the rest")
+    parser.addoption("--lane", choices=("server", "rest"), help="the half with the real server, or the other")
 
 
 def pytest_collection_modifyitems(config, items):
     if lane := config.getoption("lane"):
-        items[:] = [item for item in items if ("puppet_server" in item.fixturenames) == (lane == "server")]
+        items[:] = [item for item in items if lane_of(item) == lane]
+
+
+def lane_of(item):
+    return "server" if "puppet_server" in item.fixturenames or item.path.name in BESIDE_THE_SERVER else "rest"
 
 
 def pytest_configure():

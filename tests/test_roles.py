@@ -81,4 +81,5 @@ def check_db(built):
 def test_every_fact_of_facter_is_present_on_a_throwaway_host(throwaway):
     facter = json.loads(throwaway.sh("facter --json --show-legacy 2>/dev/null"))
     ragent = json.loads(throwaway.sh("ragent facts show --show-legacy --render-as json 2>/dev/null"))
+    assert ragent.pop("puppetversion") == throwaway.sh("puppet --version").strip()
     assert len(facter) > 50 and facts.differences(facter, ragent) == []

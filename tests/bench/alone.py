@@ -56,7 +56,9 @@ def facts(folder: Path, repeat: int, targets: Targets) -> None:
     commands = {"Facter": ["facter", "--json", "--show-legacy"], "ragent": ours}
     # Facter fails where it may not read the environment of process 1, so both get one of their own.
     commands = {who: ["unshare", "--pid", "--fork", "--mount-proc", *command] for who, command in commands.items()}
-    given = (json.loads(subprocess.run(command, capture_output=True).stdout) for command in commands.values())
+    given = [json.loads(subprocess.run(command, capture_output=True).stdout) for command in commands.values()]
+    for facts in given:
+        facts.pop("puppetversion", None)
     check(not (wrong := differences(*given)), f"the facts differ: {wrong}")
     commands["Facter"].pop()
     cost = {who: median(measure(command) for _ in range(repeat)) for who, command in commands.items()}

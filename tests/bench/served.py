@@ -104,8 +104,6 @@ def web_role(server: PuppetServer, _: Path, repeat: int, targets: Targets) -> No
             costs[who] = median([measure(command) for _ in range(repeat + (who == "ragent"))][-repeat:])
             show(work, who, costs[who])
             sent.append(server.facts(agent.certname))
-        # Facter gives this one only with a gem that Debian's package doesn't bring.
-        check(not (extra := sent[1].keys() - sent[0].keys()), f"ragent also sent {extra}")
         check(not (wrong := differences(*sent)), f"the facts differ: {wrong}")
         return costs["Puppet"].cpu / costs["ragent"].cpu
 
