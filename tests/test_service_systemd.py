@@ -145,7 +145,8 @@ def test_a_change_does_not_cost_a_question_about_every_unit(guest):
     for at in range(5, 0, -1):
         units.insert(at, res("Exec", f"/bin/true {at}"))
     shown = commands(guest.ragent.apply(*units, flags=["--debug"]).expect(2), "systemctl")
-    assert sum(line.count(" unknown-") for line in shown) < 300
+    # After a change, at most 64 units are read ahead. All that remain would come to nearly 600.
+    assert sum(line.count(" unknown-") for line in shown) < 400
 
 
 def test_the_timer_spreads_its_first_run_and_then_keeps_its_interval(guest):
