@@ -6,7 +6,7 @@ import pytest
 
 from support.agent import Host
 
-pytest_plugins = [f"support.{name}" for name in ("files", "puppet_server", "stand_in", "throwaway", "guest")]
+pytest_plugins = [f"support.{name}" for name in ("files", "puppet_server", "mock_server", "throwaway", "guest")]
 # They need no server, and are in its lane so that both lanes take about as long.
 BESIDE_THE_SERVER = {"test_differential.py", "test_facts.py", "test_package_rpm.py"}
 

@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from support.agent import RAGENT, Host, res
+from support.mock_server import eventually, running
 from support.plugins import TRIAL, synced
-from support.stand_in import eventually, running
 from support.throwaway import on_every_release
 
 
@@ -30,8 +30,8 @@ def test_what_ragent_lacks_goes_to_the_installed_agent(throwaway):
     assert "Unknown option --mistyped" in throwaway.run("/srv/bin/puppet agent --mistyped").expect(1).output
 
 
-def test_the_agent_is_ragents_and_takes_flags_that_are_cut_short(named, host, stand_in):
-    stand_in.serve(res("File", host.files / "a", content="1"))
+def test_the_agent_is_ragents_and_takes_flags_that_are_cut_short(named, host, mock_server):
+    mock_server.serve(res("File", host.files / "a", content="1"))
     named.run("agent", "--onet", "--no-daemon", "--detailed-exitcode").expect(2)
     assert str(host.files / "a") in host.run("history", "show").output
     assert "--de is ambiguous" in named.run("agent", "--de").expect(1).output
@@ -45,8 +45,8 @@ def test_without_an_agent_to_hand_over_to_the_error_says_so(throwaway):
 
 
 @pytest.mark.parametrize("flags", [["--test"], ["agent", "--no-daemonize"]], ids=["one run", "daemon"])
-def test_the_holder_of_the_run_lock_has_puppet_in_its_command_line(host, stand_in, flags):
-    stand_in.serve(res("Exec", f"touch {host.files}/started; sleep 600", provider="shell"))
+def test_the_holder_of_the_run_lock_has_puppet_in_its_command_line(host, mock_server, flags):
+    mock_server.serve(res("Exec", f"touch {host.files}/started; sleep 600", provider="shell"))
     with running(host, *flags):
         eventually((host.files / "started").exists)
         holder = (host.state / "vardir/state/agent_catalog_run.lock").read_text().strip()
@@ -106,8 +106,8 @@ def test_facts_and_settings_are_printed_as_puppet_prints_them(host):
         assert yaml.safe_load(host.run(*command).output) == yaml.safe_load(puppet.run(*command).output)
 
 
-def test_synced_types_are_listed_and_described(host, stand_in):
-    stand_in.files["production"] = synced(TRIAL / "lib")
+def test_synced_types_are_listed_and_described(host, mock_server):
+    mock_server.files["production"] = synced(TRIAL / "lib")
     host.run("plugin", "download").expect(0)
     no_modules = f"--modulepath={host.files}"
     assert {"file", "trial_record"} <= set(host.run("resource", "--types", no_modules).expect(0).output.split())

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from support.agent import DEBIAN_MODULES, res, snapshot
+from support.mock_server import ONCE, eventually, running
 from support.plugins import TRIAL, TrialHost, TrialOracle, deferred, sensitive, synced
 from support.puppet_server import write_files
-from support.stand_in import ONCE, eventually, running
 
 SECRET = "quince-8812-hazel"
 CHOOSING_PROVIDERS = {
@@ -37,7 +37,7 @@ def record(name, **parameters):
 
 
 def every_kind(d):
-    """Prepares the folder, and gives a resource for each kind of plugin."""
+    """Prepares the directory, and gives a resource for each kind of plugin."""
     shutil.rmtree(d, ignore_errors=True)
     d.mkdir()
     for name in ("stale", "stray"):
@@ -168,13 +168,13 @@ def test_a_parameter_that_the_provider_cannot_honour_is_named(host):
     assert (host.files / "tool.package").read_text() == "1.2\n"
 
 
-def test_a_failing_provider_gives_the_same_result_on_every_daemon_run(host, stand_in):
-    stand_in.files["production"] = synced(TRIAL / "lib")
+def test_a_failing_provider_gives_the_same_result_on_every_daemon_run(host, mock_server):
+    mock_server.files["production"] = synced(TRIAL / "lib")
     after = res("File", host.files / "after", content="", require="Trial_record[broken]")
-    stand_in.serve(record("broken", misbehave="flush"), after)
+    mock_server.serve(record("broken", misbehave="flush"), after)
     with running(host, "--no-daemonize", "--runinterval=1", env=host.environment):
-        eventually(lambda: len(stand_in.reports()) >= 5)
-    for report in stand_in.reports()[:5]:
+        eventually(lambda: len(mock_server.reports()) >= 5)
+    for report in mock_server.reports()[:5]:
         broken, dependent = (
             report["resource_statuses"][ref] for ref in ("Trial_record[broken]", f"File[{after['title']}]")
         )
@@ -198,12 +198,12 @@ def test_noop_overrules_a_resource_and_secrets_stay_out_of_sight(host):
 
 
 @pytest.mark.parametrize("early", [True, False], ids=["before the run", "lazily"])
-def test_deferred_functions(host, stand_in, early):
+def test_deferred_functions(host, mock_server, early):
     d = host.files
     (d / "vault").write_text(SECRET)
     template = "<%= $facts['trial_command'] %> <%= $key.unwrap %>"
-    stand_in.files["production"] = synced(TRIAL / "lib")
-    stand_in.serve(
+    mock_server.files["production"] = synced(TRIAL / "lib")
+    mock_server.serve(
         res("File", d / "first", content="made in this run"),
         res("File", d / "copy", content=deferred("trial::read", str(d / "first")), require=f"File[{d}/first]"),
         res("File", d / "after", content="", require=f"File[{d}/copy]"),
@@ -256,21 +256,21 @@ def test_custom_facts_are_those_that_puppet_sends(tmp_path, puppet_server):
     )
 
 
-def test_a_fact_that_hangs_or_ends_ruby_is_named_and_no_facts_are_sent(host, stand_in):
+def test_a_fact_that_hangs_or_ends_ruby_is_named_and_no_facts_are_sent(host, mock_server):
     for code in ("sleep", "exit!"):
-        stand_in.files["production"] = {
+        mock_server.files["production"] = {
             "plugins/facter/a.rb": f"Facter.add(:moody) {{ setcode {{ {code} }} }}".encode()
         }
         assert "the fact moody" in host.run(*ONCE, "--plugin_timeout=6").expect(1).output
-        assert not stand_in.asked("catalog") and stand_in.reports()[-1]["status"] == "failed"
+        assert not mock_server.asked("catalog") and mock_server.reports()[-1]["status"] == "failed"
 
 
-def test_ruby_starts_only_when_needed_and_says_why(host, stand_in):
+def test_ruby_starts_only_when_needed_and_says_why(host, mock_server):
     d, stdlib = host.files, DEBIAN_MODULES / "puppetlabs-stdlib/lib"
     (d / "lines").touch()
     plugins = {path: code for path, code in synced(stdlib).items() if "file_line" in path}
-    stand_in.files["production"] = plugins
-    stand_in.serve(res("File_line", "a", path=d / "lines", line="a"))
+    mock_server.files["production"] = plugins
+    mock_server.serve(res("File_line", "a", path=d / "lines", line="a"))
     assert "Starting Ruby" not in host.run(*ONCE, "--debug").expect(2).output
     assert (
         "Starting Ruby. Type file_line is listed in ruby_types"

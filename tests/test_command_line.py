@@ -56,11 +56,11 @@ def test_settings_mean_what_they_do_to_puppet(tmp_path):
     assert {name: ours[name] for name in honoured} == {name: plain(puppets[name]) for name in honoured}
 
 
-def test_a_puppet_conf_that_cannot_be_understood_stops_the_run(host, stand_in):
+def test_a_puppet_conf_that_cannot_be_understood_stops_the_run(host, mock_server):
     with (host.state / "confdir/puppet.conf").open("a") as settings:
         settings.write("[production]\n")
     assert "puppet.conf, line 5" in host.run("--test").expect(1).output
-    assert stand_in.connections == 0
+    assert mock_server.connections == 0
 
 
 @pytest.mark.parametrize(
@@ -88,9 +88,9 @@ def test_a_puppet_conf_that_cannot_be_understood_stops_the_run(host, stand_in):
         ("config print sever", "no setting named sever; did you mean server?"),
     ],
 )
-def test_mistakes_are_named(host, stand_in, arguments, cause):
+def test_mistakes_are_named(host, mock_server, arguments, cause):
     assert cause in host.run(*arguments.split()).expect(1).output
-    assert stand_in.connections == 0
+    assert mock_server.connections == 0
 
 
 def test_every_help_text_has_the_shape_that_man_pages_are_made_from(host):

@@ -93,7 +93,7 @@ def test_a_symlink_in_a_home_gives_no_more_rights_than_the_user_has(box, link, m
     assert box.sh(f"cd {SCRATCH}/vault; cat *; stat -c '%a %U' *") == f"ssh-rsa CANARY laptop\n{mode} root\n"
 
 
-def test_a_users_own_file_in_a_folder_of_root_can_be_written(box):
+def test_a_users_own_file_in_a_directory_of_root_can_be_written(box):
     box.sh("install -o alice -m 600 /dev/null /etc/ssh/alice")
     box.apply(key(target="/etc/ssh/alice"), key("other", target="/etc/ssh/missing")).expect(6)
     assert box.sh("cat /etc/ssh/alice; stat -c %U /etc/ssh/alice") == "ssh-rsa AAAA laptop\nalice\n"

@@ -13,18 +13,18 @@ TOP = Path(__file__).parents[1]
 
 def test_the_demo_needs_no_root_and_leaves_nothing():
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        shutil.copytree(TOP / "docs/demo", folder / "demo")
-        shutil.copy(RAGENT, folder / "ragent")
-        (folder / "home").mkdir()
-        shutil.chown(folder / "home", "nobody")
-        folder.chmod(0o755)
-        home = str(folder / "home")
-        environment = {"PATH": "/usr/bin:/bin", "RAGENT": str(folder / "ragent"), "HOME": home, "TMPDIR": home}
-        done = subprocess.run([folder / "demo/run"], user="nobody", env=environment, capture_output=True, text=True)
+        directory = Path(name)
+        shutil.copytree(TOP / "docs/demo", directory / "demo")
+        shutil.copy(RAGENT, directory / "ragent")
+        (directory / "home").mkdir()
+        shutil.chown(directory / "home", "nobody")
+        directory.chmod(0o755)
+        home = str(directory / "home")
+        environment = {"PATH": "/usr/bin:/bin", "RAGENT": str(directory / "ragent"), "HOME": home, "TMPDIR": home}
+        done = subprocess.run([directory / "demo/run"], user="nobody", env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         assert "+workers = 4" in done.stdout and done.stdout.count("reloaded") == 2
-        assert list((folder / "home").iterdir()) == []
+        assert list((directory / "home").iterdir()) == []
 
 
 def test_the_readme_shows_an_example_that_the_manual_checks():

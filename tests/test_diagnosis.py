@@ -5,8 +5,8 @@ The text is held by the examples in docs/troubleshooting.md.
 
 from support.agent import res
 from support.examples import Example
+from support.mock_server import failure
 from support.scenarios import plant
-from support.stand_in import failure
 
 NO_CLASS = "Server Error: Could not find class ::users::ops for node.test"
 QUIETLY = ("--onetime", "--no-daemonize")
@@ -17,44 +17,44 @@ def example(host, name):
     return Example(host, "troubleshooting.md", name)
 
 
-def test_a_compile_that_fails_once_or_for_good(host, stand_in):
-    stand_in.passing["catalog"] = [failure(500, NO_CLASS)]
+def test_a_compile_that_fails_once_or_for_good(host, mock_server):
+    mock_server.transient["catalog"] = [failure(500, NO_CLASS)]
     host.run(*QUIETLY).expect(0)
     with example(host, "compile-once") as page:
         assert NO_CLASS in page.run("status")
 
-    stand_in.lasting["catalog"] = failure(500, NO_CLASS)
+    mock_server.lasting["catalog"] = failure(500, NO_CLASS)
     with example(host, "compile") as page:
         assert NO_CLASS in page.run("--test", code=1, last_lines=2).splitlines()[-2]
     assert NO_CLASS in host.run("status").expect(2).output
     assert NO_CLASS in host.run("why", "Class[Main]").expect(0).output
 
 
-def test_a_cached_catalog_whose_sources_are_gone(host, stand_in):
-    stand_in.files["ops"] = {"modules/sudo/ops": b"a"}
+def test_a_cached_catalog_whose_sources_are_gone(host, mock_server):
+    mock_server.files["ops"] = {"modules/sudo/ops": b"a"}
     sourced = res("File", host.files / "sudoers", source="puppet:///modules/sudo/ops")
-    stand_in.serve(sourced, environment="ops", version="v7")
+    mock_server.serve(sourced, environment="ops", version="v7")
     host.run("--test", "--environment", "ops").expect(2)
-    stand_in.files.clear()
-    stand_in.lasting["catalog"] = failure(500, NO_CLASS)
+    mock_server.files.clear()
+    mock_server.lasting["catalog"] = failure(500, NO_CLASS)
     with example(host, "cached") as page:
         page.run(*QUIETLY, "--environment", "ops", unseen=("--server_retries", "0"), last_lines=4)
         assert "a cached catalog is in use" in page.run("status", code=2)
     assert "Using cached catalog from environment 'ops'" in host.run("why", host.files / "sudoers").output
 
 
-def test_another_environments_cached_catalog(host, stand_in):
+def test_another_environments_cached_catalog(host, mock_server):
     host.run("--test").expect(0)
-    stand_in.serve(environment="ops")
-    stand_in.lasting["catalog"] = failure(500, NO_CLASS)
+    mock_server.serve(environment="ops")
+    mock_server.lasting["catalog"] = failure(500, NO_CLASS)
     with example(host, "foreign") as page:
         page.run(*QUIETLY, "--environment", "ops", code=1, last_lines=3)
 
 
-def test_a_mount_that_fails_and_holds_back_a_repository(host, stand_in):
+def test_a_mount_that_fails_and_holds_back_a_repository(host, mock_server):
     fstab = host.files / "fstab"
     fstab.mkdir()
-    stand_in.serve(
+    mock_server.serve(
         res("Mount", host.files / "mirror", ensure="defined", device="nas:/mirror", fstype="nfs", target=fstab),
         res("Class", "Repos", within="Stage[main]", require=f"Mount[{host.files}/mirror]"),
         res("Yumrepo", "internal", within="Class[Repos]", baseurl="file:///mirror", target=host.files / "a.repo"),
@@ -65,18 +65,18 @@ def test_a_mount_that_fails_and_holds_back_a_repository(host, stand_in):
         page.run("why", "Exec[makecache]")
 
 
-def test_an_error_about_an_environment_that_was_not_asked_for(host, stand_in):
-    stand_in.serve(environment="debug")
-    stand_in.passing["catalog"] = [failure(500, "Could not parse for environment production")]
+def test_an_error_about_an_environment_that_was_not_asked_for(host, mock_server):
+    mock_server.serve(environment="debug")
+    mock_server.transient["catalog"] = [failure(500, "Could not parse for environment production")]
     with example(host, "environment") as page:
         page.run(*QUIETLY, "--environment", "debug", last_lines=4)
     assert "'debug' (set on the command line); the server used 'debug'" in host.run("status").expect(0).output
 
 
-def test_an_automatic_edge_that_would_close_a_cycle(host, stand_in):
+def test_an_automatic_edge_that_would_close_a_cycle(host, mock_server):
     cron = host.files / "cron.d"
     plant(cron, "stray")
-    stand_in.serve(
+    mock_server.serve(
         *LATE,
         res("Tidy", cron, recurse=1, matches="*"),
         res("File", cron, within="Class[Late]", ensure="directory"),
@@ -87,8 +87,10 @@ def test_an_automatic_edge_that_would_close_a_cycle(host, stand_in):
     assert "Skipping automatic relationship" in host.run("status").expect(0).output
 
 
-def test_a_real_cycle(host, stand_in):
-    stand_in.serve(*LATE, res("Notify", "early", require="Notify[late]"), res("Notify", "late", within="Class[Late]"))
+def test_a_real_cycle(host, mock_server):
+    mock_server.serve(
+        *LATE, res("Notify", "early", require="Notify[late]"), res("Notify", "late", within="Class[Late]")
+    )
     with example(host, "cycle") as page:
         page.run("--test", code=1, last_lines=10)
     for told in host.run("status").expect(2), host.run("why", "Notify[late]").expect(0):

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.agent import Oracle, res
-from support.stand_in import Answer
+from support.mock_server import Answer
 
 UNTIDY = (
     b"\xef\xbb\xbf# caf\xe9 = 1\r\n[main]\r\n\tserver=old.test  \r\n\tstatedir = /a {mode = 750}\r\n\tserver = 2nd\r\n"
@@ -78,15 +78,15 @@ def test_puppet_reads_what_was_set_in_a_new_file(host):
         assert dict(line.split(" = ") for line in printed.splitlines()) == values
 
 
-def test_plugin_download(host, stand_in):
-    stand_in.serve(environment="ops")
-    stand_in.files["ops"] = {"plugins/a.rb": b"a", "pluginfacts/b.txt": b"b=1"}
+def test_plugin_download(host, mock_server):
+    mock_server.serve(environment="ops")
+    mock_server.files["ops"] = {"plugins/a.rb": b"a", "pluginfacts/b.txt": b"b=1"}
     download, var = ("plugin", "download", "-E", "ops"), host.state / "vardir"
     last_line = host.run(*download).expect(0).output.splitlines()[-1]
     assert last_line == f"Downloaded these plugins: {var}/facts.d/b.txt, {var}/lib/a.rb"
     assert host.run(*download).expect(0).output == "No plugins downloaded.\n"
     assert "Environment 'gone' not found" in host.run("plugin", "download", "-E", "gone").expect(1).output
-    assert (var / "lib/a.rb").read_text() == "a" and not stand_in.asked("catalog")
+    assert (var / "lib/a.rb").read_text() == "a" and not mock_server.asked("catalog")
 
 
 def test_the_local_bucket(host):
@@ -113,10 +113,10 @@ def test_the_local_bucket(host):
     assert not (host.files / "b").exists()
 
 
-def test_the_servers_bucket(host, stand_in):
+def test_the_servers_bucket(host, mock_server):
     checksum, path = hashlib.md5(b"kept").hexdigest(), host.files / "a"
-    stand_in.passing["file_bucket_file"] = [Answer(b"kept")]
+    mock_server.transient["file_bucket_file"] = [Answer(b"kept")]
     host.run("filebucket", "restore", path, checksum).expect(0)
     assert (path.read_text(), path.stat().st_mode) == ("kept", 0o100600)
-    assert stand_in.asked("file_bucket_file")[0].name == f"md5/{checksum}"
+    assert mock_server.asked("file_bucket_file")[0].name == f"md5/{checksum}"
     assert "Error 404" in host.run("filebucket", "get", "--remote", checksum).expect(1).output

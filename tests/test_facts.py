@@ -37,7 +37,7 @@ class Machine:
         self.library = HOSTS / release / "root" / LIBRARY.lstrip("/")
 
     def script(self, fixture):
-        """Commands that lay out a fixture's files. The caller first mounts something over their folders."""
+        """Commands that lay out a fixture's files. The caller first mounts something over their directories."""
         sections = re.split(r"^==> (.*) <==\n", (FIXTURES / fixture).read_text(), flags=re.MULTILINE)[1:]
         return "".join(
             f"mkdir -p {os.path.dirname(path)}; rm -f {path}; printf %s {shlex.quote(text)} > {path}\n"
@@ -155,7 +155,7 @@ def test_hardware_mounts_and_keys_in_a_container(machine):
     machine.run(
         f"""
         {OWN_ETC}
-        for folder in /sys/class /sys/block /var/lib /opt; do mount -t tmpfs scratch $folder; done
+        for directory in /sys/class /sys/block /var/lib /opt; do mount -t tmpfs scratch $directory; done
         {machine.script("machines/server.txt")}
         ip link add eth0 type veth peer name eth1
         mount -t tmpfs -o size=3m under '{odd}'; mount -t tmpfs -o size=5m,nosuid 'on top' '{odd}'

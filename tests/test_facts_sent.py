@@ -4,7 +4,7 @@ import pytest
 
 from support.agent import modules_of, res
 from support.facts import differences
-from support.stand_in import ONCE, StandIn
+from support.mock_server import ONCE, MockServer
 from support.throwaway import on_every_release
 
 READERS = """
@@ -33,7 +33,7 @@ def test_the_server_gets_what_the_installed_agent_sends(throwaway, release, tmp_
     throwaway.write("/srv/facts/configured.rb", fact("configured", "true"))
     settings = 'global: { custom-dir: ["/srv/facts"], no-external-facts: true }'
     throwaway.sh(f"echo '{settings}' | tee -a /etc/facter/facter.conf /etc/puppetlabs/facter/facter.conf")
-    with StandIn(tmp_path / "stand-in") as server:
+    with MockServer(tmp_path / "stand-in") as server:
         server.files["production"] = plugins_of(release) | {"plugins/facter/readers.rb": READERS.encode()}
         server.admit(throwaway.ragent)
 
@@ -62,20 +62,20 @@ def test_the_server_gets_what_the_installed_agent_sends(throwaway, release, tmp_
     ],
     ids=["too-large", "too-deep", "hangs", "no-ruby"],
 )
-def test_a_lost_fact_counts_as_a_failed_catalog_request(host, stand_in, plugin, content, flag):
-    stand_in.serve(res("Notify", "as a web server"))
+def test_a_lost_fact_counts_as_a_failed_catalog_request(host, mock_server, plugin, content, flag):
+    mock_server.serve(res("Notify", "as a web server"))
     host.run(*ONCE).expect(2)
-    stand_in.files["production"] = {plugin: content}
-    stand_in.log.clear()
+    mock_server.files["production"] = {plugin: content}
+    mock_server.log.clear()
     output = host.run(*ONCE, flag).output
-    assert "Not sending facts" in output and "role" in output and not stand_in.asked("catalog")
+    assert "Not sending facts" in output and "role" in output and not mock_server.asked("catalog")
     if "nesting" not in flag:
-        assert stand_in.reports()[-1]["cached_catalog_status"] == "on_failure"
+        assert mock_server.reports()[-1]["cached_catalog_status"] == "on_failure"
     host.run("--test", flag).expect(1)
 
 
-def test_a_script_that_gives_puppet_nothing_either_is_a_warning(host, stand_in):
-    stand_in.files["production"] = {"pluginfacts/role.sh": b"#!/bin/sh\nexit 3"}
+def test_a_script_that_gives_puppet_nothing_either_is_a_warning(host, mock_server):
+    mock_server.files["production"] = {"pluginfacts/role.sh": b"#!/bin/sh\nexit 3"}
     assert "role.sh: returned 3" in host.run("--test").expect(0).output
 
 
@@ -83,7 +83,7 @@ def test_a_fact_sees_what_those_before_it_did(throwaway, tmp_path):
     def run(command):
         return f"Facter::Core::Execution.execute('{command}')"
 
-    with StandIn(tmp_path / "stand-in") as server:
+    with MockServer(tmp_path / "stand-in") as server:
         server.admit(throwaway.ragent)
         server.files["production"] = plugins_of(throwaway.release) | {
             "pluginfacts/first.sh": b"#!/bin/sh\necho 99.1 >/etc/debian_version",
@@ -95,9 +95,9 @@ def test_a_fact_sees_what_those_before_it_did(throwaway, tmp_path):
     assert (facts["os"]["release"]["full"], facts["b"], facts["apt_reboot_required"]) == ("99.1", "made", True)
 
 
-def test_facts_are_found_on_rubylib(host, stand_in, monkeypatch):
+def test_facts_are_found_on_rubylib(host, mock_server, monkeypatch):
     (host.files / "facter").mkdir()
     (host.files / "facter/rack.rb").write_bytes(fact("rack", "'r12'"))
     monkeypatch.setenv("RUBYLIB", str(host.files))
     host.run("--test").expect(0)
-    assert stand_in.facts()["rack"] == "r12"
+    assert mock_server.facts()["rack"] == "r12"

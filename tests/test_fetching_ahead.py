@@ -5,7 +5,7 @@ import re
 import pytest
 
 from support.agent import Host, res
-from support.stand_in import ONCE, failure
+from support.mock_server import ONCE, failure
 
 COUNT = 40
 
@@ -14,7 +14,7 @@ def requests(output, endpoint):
     return len(re.findall(rf"HTTP GET \S+/{endpoint}/modules/", output))
 
 
-def test_a_folder_of_sources_costs_two_listings_on_the_real_server(tmp_path, puppet_server):
+def test_a_directory_of_sources_costs_two_listings_on_the_real_server(tmp_path, puppet_server):
     host = Host(tmp_path, certname="ahead.test")
     contents = {f"n {number}": f"{number}\n".encode() for number in range(COUNT)} | {"big": bytes(300_000)}
     files = {f"modules/m/files/d/{name}": data for name, data in contents.items()}
@@ -23,7 +23,7 @@ def test_a_folder_of_sources_costs_two_listings_on_the_real_server(tmp_path, pup
     manifest = "".join(
         f"file {{ '{host.files}/{a}': source => 'puppet:///modules/m/{b}' }}\n" for a, b in sources.items()
     )
-    folder = puppet_server.environment("ahead", manifest, files=files)
+    directory = puppet_server.environment("ahead", manifest, files=files)
     flags = ("--test", "--debug", "--environment=ahead", *puppet_server.flags)
 
     output = host.run(*flags).expect(6).output
@@ -31,40 +31,40 @@ def test_a_folder_of_sources_costs_two_listings_on_the_real_server(tmp_path, pup
     assert "Could not retrieve information from environment ahead source(s) puppet:///modules/m/d/missing" in output
     assert requests(output, "file_metadatas") == 2 and requests(output, "file_metadata") <= 6
 
-    (folder / "modules/m/files/d/missing").write_text("found")
-    (folder / "modules/m/files/d/n 7").write_text("new")
+    (directory / "modules/m/files/d/missing").write_text("found")
+    (directory / "modules/m/files/d/n 7").write_text("new")
     output = host.run(*flags).expect(2).output
     assert (host.files / "n 7").read_text() == "new" and requests(output, "file_content") == 2
 
 
-def serve(host, stand_in, *first):
-    stand_in.files["production"] = {f"modules/m{number}/a": b"%d" % number for number in range(COUNT)}
+def serve(host, mock_server, *first):
+    mock_server.files["production"] = {f"modules/m{number}/a": b"%d" % number for number in range(COUNT)}
     files = (res("File", host.files / str(n), source=f"puppet:///modules/m{n}/a") for n in range(COUNT))
-    stand_in.serve(*first, *files)
+    mock_server.serve(*first, *files)
 
 
 def written(host):
     return {path.name: path.read_text() for path in host.files.iterdir()}
 
 
-def test_connections_are_bounded_and_noop_downloads_nothing(host, stand_in):
-    serve(host, stand_in)
+def test_connections_are_bounded_and_noop_downloads_nothing(host, mock_server):
+    serve(host, mock_server)
     host.run(*ONCE, "--noop").expect(0)
-    assert not stand_in.asked("file_content")
-    stand_in.connections, stand_in.log = 0, []
+    assert not mock_server.asked("file_content")
+    mock_server.connections, mock_server.log = 0, []
     host.run(*ONCE, "--http_concurrency=3", "--http_keepalive_timeout=60").expect(2)
     assert written(host) == {str(n): str(n) for n in range(COUNT)}
-    assert len(stand_in.asked("file_metadata")) == len(stand_in.asked("file_content")) == COUNT
-    assert 1 < stand_in.connections <= 5
+    assert len(mock_server.asked("file_metadata")) == len(mock_server.asked("file_content")) == COUNT
+    assert 1 < mock_server.connections <= 5
 
 
-def test_a_server_in_trouble_gets_one_request_at_a_time(host, stand_in):
-    serve(host, stand_in)
-    stand_in.lasting["file_metadata"] = failure(500)
+def test_a_server_in_trouble_gets_one_request_at_a_time(host, mock_server):
+    serve(host, mock_server)
+    mock_server.lasting["file_metadata"] = failure(500)
     host.run(*ONCE).expect(4)
-    assert len(stand_in.asked("file_metadata")) <= COUNT + 12 and not written(host)
-    stand_in.lasting.clear()
-    stand_in.passing["file_content"] = [failure(503)] * 2
+    assert len(mock_server.asked("file_metadata")) <= COUNT + 12 and not written(host)
+    mock_server.lasting.clear()
+    mock_server.transient["file_content"] = [failure(503)] * 2
     host.run(*ONCE).expect(2)
     assert len(written(host)) == COUNT
 
@@ -81,20 +81,20 @@ class FromDisk(dict):
 
 @pytest.mark.parametrize("way", ["file", "line", "guard"])
 @pytest.mark.parametrize("is_copied", [False, True])
-def test_a_source_that_the_run_itself_changes_is_asked_for_again(host, stand_in, way, is_copied):
+def test_a_source_that_the_run_itself_changes_is_asked_for_again(host, mock_server, way, is_copied):
     (served := host.files / "served").mkdir()
     for name in "abc":
         (served / name).write_text("old\n")
         if is_copied:
             (host.files / name).write_text("old\n")
-    stand_in.files = FromDisk(served)
+    mock_server.files = FromDisk(served)
     change = {
         "file": res("File", served / "c", content="old\nnew\n"),
         "line": res("File_line", "new", path=served / "c", line="new"),
         "guard": res("Exec", "true", unless=f"echo new >>{served}/c", provider="shell"),
     }
     a, b, c = (res("File", host.files / name, source=f"puppet:///modules/m/{name}") for name in "abc")
-    stand_in.serve(a, change[way], b, c)
+    mock_server.serve(a, change[way], b, c)
     host.run("--test").expect(2)
     assert (host.files / "c").read_text() == "old\nnew\n"
 
@@ -112,8 +112,8 @@ def test_a_file_sees_what_its_unrelated_neighbours_wrote(host):
     d = host.files
     for name in ("a", "copy"):
         (d / name).write_text("old")
-    (d / "folder").mkdir()
+    (d / "directory").mkdir()
     resources = [res("File", d / name, content="new") for name in "ab"]
-    resources += [res("File", d / "folder", ensure="absent"), res("File", d / "copy", source=d / "a")]
+    resources += [res("File", d / "directory", ensure="absent"), res("File", d / "copy", source=d / "a")]
     output = host.apply(*resources).expect(2).output
     assert (d / "copy").read_text() == "new" and output.count("Not removing directory") == 1

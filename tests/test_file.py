@@ -91,7 +91,7 @@ def test_new_content_keeps_owner_mode_xattrs_and_acl(host, path):
     assert os.getxattr(path, "user.note") == b"kept"
 
 
-def test_new_content_does_not_gain_the_folders_default_acl(host, path):
+def test_new_content_does_not_gain_the_directories_default_acl(host, path):
     subprocess.run(["setfacl", "-dm", "u:56:r", host.files], check=True)
     host.apply(res("File", path, content="new", mode="0640")).expect(2)
     assert "56" not in acl(path)
@@ -174,7 +174,7 @@ def test_an_ordinary_user_manages_their_own_files_and_is_told_about_the_rest(ope
     assert (files / "given").is_dir() and (files / "closed/secret").exists()
 
 
-def test_selinux_contexts_come_from_the_policy_and_the_resource(host, mount, stand_in):
+def test_selinux_contexts_come_from_the_policy_and_the_resource(host, mount, mock_server):
     """The kernel's SELinux is a stand-in; libselinux and the labels are real."""
     files, policy = host.files, host.state / "selinux"
     mount("-t", "tmpfs", "labelled", files)
@@ -190,7 +190,7 @@ def test_selinux_contexts_come_from_the_policy_and_the_resource(host, mount, sta
         res("File", files / "old", ensure="file"),
         res("File", files / "ignored", content="new", selinux_ignore_defaults=True),
         res("File", files / "given", content="new", seltype="httpd_t", selrange="s0:c1,c2"),
-        res("File", files / "folder", ensure="directory"),
+        res("File", files / "directory", ensure="directory"),
     )
     inside = {"prefix": ["unshare", "--mount", "sh", "-ec", set_up, "sh"]}
     assert "seltype changed 'tmp_t' to 'etc_t'" in host.apply(*resources, **inside).expect(2).output
@@ -198,10 +198,10 @@ def test_selinux_contexts_come_from_the_policy_and_the_resource(host, mount, sta
         "old": "system_u:object_r:etc_t:s0",
         "ignored": "user_u:object_r:tmp_t:s0",
         "given": "system_u:object_r:httpd_t:s0:c1,c2",
-        "folder": "system_u:object_r:var_t:s0",
+        "directory": "system_u:object_r:var_t:s0",
     }
     host.apply(*resources, **inside).expect(0)
-    stand_in.serve(*resources)
+    mock_server.serve(*resources)
     host.run("--test", **inside).expect(0)
     os.setxattr(files / "old", "security.selinux", b"system_u:object_r:tmp_t:s0\0")
     host.run("--test", **inside).expect(2)

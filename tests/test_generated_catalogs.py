@@ -82,7 +82,7 @@ class Chain:
             "ini": res("Ini_setting", mark, path=at / "ini", section="s", setting=mark, value="1", **place),
             "host": res("Host", f"{mark}h", ip="192.0.2.1", target=at / "hosts", **place),
             "fragment": res("Concat_fragment", mark, target=d / "joined", content=[] if fails else mark, **place),
-            "ruby": res("Trial_record", mark, ensure="present", value=mark, folder=at, **place),
+            "ruby": res("Trial_record", mark, ensure="present", value=mark, directory=at, **place),
             "exec": res("Exec", f"/bin/sh -c 'echo {mark} >{at / mark}'", **place),
         }[self.kinds[number]]
 

@@ -10,7 +10,7 @@ from support.scenarios import plant
 LATE = (res("Stage", "late", within=None, require="Stage[main]"), res("Class", "Late", within="Stage[late]"))
 
 
-def test_a_tidy_and_its_folder_in_different_stages_make_no_cycle(host):
+def test_a_tidy_and_its_directory_in_different_stages_make_no_cycle(host):
     cron = host.files / "cron.d"
     plant(cron, "stray", "job")
     resources = (
@@ -36,9 +36,9 @@ def test_overlapping_tidies_make_no_cycle(host):
 
 
 def test_a_declared_order_beats_an_automatic_edge(host):
-    folder = host.files
-    script = folder / "script"
-    plant(folder, "script", text="#!/bin/sh\necho old\n", mode=0o755)
+    directory = host.files
+    script = directory / "script"
+    plant(directory, "script", text="#!/bin/sh\necho old\n", mode=0o755)
     run = host.apply(
         res("File", script, content="#!/bin/sh\necho new\n", require="Notify[between]"),
         res("Notify", "between", require="Exec[run]"),
@@ -49,10 +49,13 @@ def test_a_declared_order_beats_an_automatic_edge(host):
 
 
 def test_a_cycle_of_automatic_edges_alone_is_broken(host):
-    one, two, folder = host.files / "one", host.files / "two", host.files / "folder"
+    one, two, directory = host.files / "one", host.files / "two", host.files / "directory"
     links = res("File", one, ensure="link", target=two), res("File", two, ensure="link", target=one)
-    (host.files / "folder").mkdir()
-    into_itself = res("File", folder, ensure="link", target=folder / "x"), res("File", folder / "x", ensure="absent")
+    (host.files / "directory").mkdir()
+    into_itself = (
+        res("File", directory, ensure="link", target=directory / "x"),
+        res("File", directory / "x", ensure="absent"),
+    )
     host.apply(*links, *into_itself, flags=["--noop"]).expect(0)
     host.apply(*links).expect(2)
     assert one.is_symlink() and two.is_symlink()
@@ -132,10 +135,10 @@ def test_a_graph_is_cut_down_to_its_cycles(host):
 
 
 def test_automatic_edges_are_drawn_apart_even_when_dropped(host):
-    folder, a, b = (f"File[{host.files}{name}]" for name in ("", "/a", "/b"))
-    files = res("File", host.files), res("File", host.files / "a"), res("File", host.files / "b", before=folder)
+    directory, a, b = (f"File[{host.files}{name}]" for name in ("", "/a", "/b"))
+    files = res("File", host.files), res("File", host.files / "a"), res("File", host.files / "b", before=directory)
     assert drawn(host, *files, flags=["--graph"]) == {
-        (folder, a, "autorequire", "dashed"),
-        (folder, b, "autorequire (dropped)", "dotted"),
-        (b, folder, "before"),
+        (directory, a, "autorequire", "dashed"),
+        (directory, b, "autorequire (dropped)", "dotted"),
+        (b, directory, "before"),
     }

@@ -17,12 +17,12 @@ def why(host, subject, *flags, code=0):
     return ask(host, "why", subject, *flags, code=code)["resources"]
 
 
-def test_the_examples_of_the_manual(host, stand_in):
+def test_the_examples_of_the_manual(host, mock_server):
     def example(name):
         return Example(host, "operating.md", name)
 
     def serve(version, mode, *more):
-        stand_in.serve(
+        mock_server.serve(
             res("Class", "App", within="Stage[main]"),
             res("File", host.files, ensure="directory"),
             res("File", host.files / "app.conf", within="Class[App]", mode=mode, ensure="file", notify="Exec[reload]"),
@@ -48,13 +48,13 @@ def test_the_examples_of_the_manual(host, stand_in):
     with example("why") as page:
         page.run("why", host.files / "app.conf")
     assert "mode changed '0644' to '0600'" in host.run("history", "show", "4").expect(0).output
-    assert ask(host, "history", "show", stand_in.reports()[1]["transaction_uuid"][:8])["number"] == 2
+    assert ask(host, "history", "show", mock_server.reports()[1]["transaction_uuid"][:8])["number"] == 2
 
 
-def test_an_unchanged_catalog_is_stored_once_whatever_its_version(host, stand_in):
+def test_an_unchanged_catalog_is_stored_once_whatever_its_version(host, mock_server):
     written = set()
     for version in (1, 2):
-        stand_in.serve(res("File", host.files / "a", content="a"), version=version)
+        mock_server.serve(res("File", host.files / "a", content="a"), version=version)
         host.run("--test")
         written |= {(path.stat().st_ino, path.stat().st_ctime_ns) for path in kept(host, "catalogs")}
     assert len(written) == 1 and kept(host)[-1].stat().st_size < 1000
@@ -103,12 +103,12 @@ def test_flapping_takes_three_whole_runs_in_a_row(host):
     assert flapping() == {}
 
 
-def test_differences_between_catalogs(host, stand_in):
+def test_differences_between_catalogs(host, mock_server):
     def static(content, *resources):
-        stand_in.serve(*resources, res("File", host.files / "s", source="puppet:///modules/m/s", noop=True))
+        mock_server.serve(*resources, res("File", host.files / "s", source="puppet:///modules/m/s", noop=True))
         checksum = {"type": "md5", "value": "{md5}" + hashlib.md5(content).hexdigest()}
         metadata = {"type": "file", "relative_path": None, "checksum": checksum, "source": "puppet:///modules/m/s"}
-        stand_in.catalogs["production"]["metadata"] = {f"{host.files}/s": metadata}
+        mock_server.catalogs["production"]["metadata"] = {f"{host.files}/s": metadata}
         host.run("--test")
 
     static(b"1", res("Notify", "gone"), res("Notify", "same"), res("Notify", "moved"), res("Notify", "c", message="x"))
@@ -157,14 +157,14 @@ def test_why_follows_the_chain_through_containers_to_each_failure(host):
         res("Class", "Base", within="Stage[main]", before="Class[App]"),
         res("Class", "App", within="Stage[main]"),
         res("Exec", "far", within="Class[Base]", command="/bin/false"),
-        res("File", host.files / "no/folder", content=""),
-        res("Notify", "end", within="Class[App]", subscribe=f"File[{host.files}/no/folder]"),
+        res("File", host.files / "no/directory", content=""),
+        res("Notify", "end", within="Class[App]", subscribe=f"File[{host.files}/no/directory]"),
         res("Notify", "apart"),
         res("Notify", "unscheduled", schedule="never"),
     ).expect(6)
     [it] = why(host, "Notify[end]")
     near, far = ([(edge["before"], edge["origin"]) for edge in chain["edges"]] for chain in it["held_back_by"])
-    assert near == [(f"File[{host.files}/no/folder]", "subscribe")]
+    assert near == [(f"File[{host.files}/no/directory]", "subscribe")]
     assert far == [("Class[App]", "containment"), ("Class[Base]", "before"), ("Exec[far]", "containment")]
     outcomes = {name: why(host, name)[0]["outcome"] for name in ("end", "far", "apart", "unscheduled", "base")}
     assert outcomes == {

@@ -57,8 +57,8 @@ def journal(host):
         yield Journal(it)
 
 
-def test_the_journal_is_the_default_and_gets_fields(host, stand_in, journal):
-    stand_in.serve(res("Notify", "n", message="one\nPRIORITY=0", withpath=True))
+def test_the_journal_is_the_default_and_gets_fields(host, mock_server, journal):
+    mock_server.serve(res("Notify", "n", message="one\nPRIORITY=0", withpath=True))
     run = host.run(*QUIETLY, "--logdest=", "--syslogfacility", "local3", prefix=journal.prefix)
     assert run.expect(0).output == ""
     entry, *_ = journal.entries()
@@ -67,7 +67,7 @@ def test_the_journal_is_the_default_and_gets_fields(host, stand_in, journal):
         "PRIORITY": "5",
         "SYSLOG_IDENTIFIER": "puppet-agent",
         "SYSLOG_FACILITY": "19",
-        "PUPPET_RUN": stand_in.reports()[0]["transaction_uuid"],
+        "PUPPET_RUN": mock_server.reports()[0]["transaction_uuid"],
         "PUPPET_RESOURCE": "Notify[n]",
         "PUPPET_SOURCE": SOURCE,
         "PUPPET_MANIFEST": "/code/site.pp",
@@ -88,8 +88,8 @@ def test_a_journal_that_stalls_does_not_stall_the_run(host, journal):
     assert 0 < len(journal.entries()) < len(many)
 
 
-def test_syslog_and_files(host, stand_in):
-    stand_in.serve(res("Notify", "n", message="one\ntwo", withpath=True))
+def test_syslog_and_files(host, mock_server):
+    mock_server.serve(res("Notify", "n", message="one\ntwo", withpath=True))
     logs = host.files / "logs"
     files = ",".join(f"{logs}/agent.{ending}" for ending in ("log", "json", "jsonl"))
     with receiver(host.files / "s") as syslog:
@@ -101,4 +101,4 @@ def test_syslog_and_files(host, stand_in):
     assert f" {SOURCE} (notice): defined 'message'" in (logs / "agent.log").read_text()
     entries = json.loads((logs / "agent.json").read_text() + "]")
     assert [it["message"] for it in entries] == [json.loads(line)["message"] for line in (logs / "agent.jsonl").open()]
-    assert entries[0]["run"] == stand_in.reports()[0]["transaction_uuid"]
+    assert entries[0]["run"] == mock_server.reports()[0]["transaction_uuid"]

@@ -35,10 +35,10 @@ def show(agent, *flags, **options):
 
 
 def install(agent, files):
-    folder = agent.state / "vardir/lib/facter"
+    directory = agent.state / "vardir/lib/facter"
     for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(content)
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_text(content)
 
 
 def originals(*names):

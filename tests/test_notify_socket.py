@@ -3,7 +3,7 @@
 import os
 import socket
 
-from support.stand_in import running
+from support.mock_server import running
 
 
 def test_an_abstract_socket_hears_the_daemon(host):

@@ -12,8 +12,8 @@ import pytest
 from support.agent import Oracle, catalog, res
 from support.examples import Example
 from support.history import ask, until_released
+from support.mock_server import failure
 from support.scenarios import plant
-from support.stand_in import failure
 
 SKIPPING = "Skipping because of failed dependencies"
 
@@ -58,15 +58,15 @@ def test_root_causes_take_the_place_of_the_wall_on_the_console_alone(host):
     assert host.apply(*resources, flags=("--debug",)).output.count(SKIPPING) == 50
 
 
-def test_the_error_that_ended_a_run_is_not_crowded_out_by_earlier_ones(host, stand_in):
-    stand_in.files["production"] = {f"pluginfacts/broken{number}.json": b"{" for number in range(25)}
-    stand_in.lasting["catalog"] = failure(500, "Syntax error")
+def test_the_error_that_ended_a_run_is_not_crowded_out_by_earlier_ones(host, mock_server):
+    mock_server.files["production"] = {f"pluginfacts/broken{number}.json": b"{" for number in range(25)}
+    mock_server.lasting["catalog"] = failure(500, "Syntax error")
     assert "Syntax error" in host.run("--test").expect(1).output.splitlines()[-2]
     told = host.run("status").expect(2).output
     assert "Syntax error" in told and "earlier, and then:" in told and "the server gave no catalog" in told
 
 
-def test_a_folder_that_fails_counts_the_files_that_it_holds_back(host):
+def test_a_directory_that_fails_counts_the_files_that_it_holds_back(host):
     plant(host.files / "source", "sub/a", "sub/b")
     plant(host.files / "copy", "sub")
     copy = res("File", host.files / "copy", source=host.files / "source", recurse=True, backup=".bak")
@@ -99,9 +99,9 @@ def test_plain_text_on_request(host, environment):
     assert "\n-old\n+new\n" in screen and not {"\x1b", "\r"} & set(screen)
 
 
-def test_the_plan_of_a_noop_run(host, stand_in):
+def test_the_plan_of_a_noop_run(host, mock_server):
     plant(host.files, "app.conf", mode=0o644)
-    stand_in.serve(
+    mock_server.serve(
         res("File", host.files / "app.conf", mode="0600", notify="Exec[reload]"),
         res("Exec", "reload", command="/bin/true", refreshonly=True),
     )
@@ -116,8 +116,8 @@ def test_the_plan_of_a_noop_run(host, stand_in):
     ]
 
 
-def test_summarize_shows_where_the_time_went(host, stand_in):
-    stand_in.serve(res("Notify", "quick"), res("Exec", "nap", command="/bin/sleep 0.3"))
+def test_summarize_shows_where_the_time_went(host, mock_server):
+    mock_server.serve(res("Notify", "quick"), res("Exec", "nap", command="/bin/sleep 0.3"))
     output = host.run("--test", "--summarize").expect(2).output
     assert "Resources:\n" in output and "Config retrieval:" in output
     steps = {name: float(time) for time, name in re.findall(r"^ +([\d.]+) s +\d+%  (.+)$", output, re.M)}

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from support.agent import res
+from support.mock_server import ONCE
 from support.plugins import TrialHost
-from support.stand_in import ONCE
 
 EXAMPLE = Path(__file__).parents[1] / "providers/example/flag.py"
 GREETING = """read -r _; echo '{"result": {"protocol": 1}}'; read -r _; echo '{"result": {"properties": ["ensure"]}}'"""
@@ -40,9 +40,9 @@ def test_the_example_converges_and_honours_noop(host):
     assert list(folder.iterdir()) == []
 
 
-def test_pluginsync_delivers_a_provider(host, stand_in):
-    stand_in.files["production"] = {"plugins/ragent/providers/flag.py": EXAMPLE.read_bytes()}
-    stand_in.serve(res("Flag", "ready", folder=host.files, word="yes"))
+def test_pluginsync_delivers_a_provider(host, mock_server):
+    mock_server.files["production"] = {"plugins/ragent/providers/flag.py": EXAMPLE.read_bytes()}
+    mock_server.serve(res("Flag", "ready", folder=host.files, word="yes"))
     host.run(*ONCE, "--ruby=none").expect(2)
     assert (host.files / "ready").read_text() == "yes"
 

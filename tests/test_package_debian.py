@@ -118,7 +118,7 @@ def test_a_converged_run_asks_once_at_most(throwaway):
 def test_latest_sees_a_source_added_in_the_same_run(throwaway):
     throwaway.install("alpha", "beta")
     throwaway.sh("cp /etc/apt/sources.list /root/")
-    build_deb(throwaway, "beta", "3.0-1", folder="/srv/new")
+    build_deb(throwaway, "beta", "3.0-1", directory="/srv/new")
     publish_debs(throwaway, "/srv/new")
     throwaway.sh("mv /etc/apt/sources.list /root/new.list; mv /root/sources.list /etc/apt/; apt-get update")
     update = res("Exec", "cp /root/new.list /etc/apt/sources.list && apt-get update", path="/usr/bin")
@@ -233,7 +233,7 @@ def test_a_responsefile_from_another_editor(throwaway):
 
 def test_latest_upgrades_the_provider_of_a_virtual_name(throwaway):
     throwaway.install("postman")
-    build_deb(throwaway, "postman", "2", "Provides: mailer\n", folder="/srv/new")
+    build_deb(throwaway, "postman", "2", "Provides: mailer\n", directory="/srv/new")
     publish_debs(throwaway, "/srv/new")
     throwaway.ragent.apply(package("mailer", "latest")).expect(2)
     assert version(throwaway, "postman") == "installed 2"

@@ -31,7 +31,7 @@ def stock(host):
             build_rpm(host, name, version, "Epoch: 3\n" if name == "gamma" else "")
     build_rpm(host, "needs-alpha", "1", "Requires: alpha\n")
     build_rpm(host, "postman", "1", "Provides: mailer\n")
-    build_rpm(host, "alpha", "3.0", folder="/srv/testing")
+    build_rpm(host, "alpha", "3.0", directory="/srv/testing")
     for version in ("1", "2"):
         build_rpm(host, "snake3.12", version)
         build_rpm(host, "tuned", version, architecture="x86_64_v2")
@@ -196,7 +196,7 @@ def test_any_architecture_and_a_name_with_a_dot(throwaway):
 
 def test_absent_removes_every_architecture(throwaway):
     for architecture in ("x86_64", "i686"):
-        build_rpm(throwaway, "libz", "1", folder=f"/srv/{architecture}", architecture=architecture)
+        build_rpm(throwaway, "libz", "1", directory=f"/srv/{architecture}", architecture=architecture)
     throwaway.sh("rpm -i /srv/x86_64/libz-1.rpm /srv/i686/libz-1.rpm")
     throwaway.ragent.apply(package("libz", "absent")).expect(2)
     assert throwaway.sh(RPM_LIST) == ""

@@ -21,7 +21,7 @@ def remover(request):
 
 @pytest.fixture
 def tree(host):
-    """A folder with strays in it, to which `alias` leads as well."""
+    """A directory with strays in it, to which `alias` leads as well."""
     plant(host.files, "tree/stray", "tree/strays/deep")
     (host.files / "alias").symlink_to("tree")
     return host.files / "tree"
@@ -79,7 +79,7 @@ def test_the_file_of_a_resource_that_is_not_applied_stays(host, tree, remover, p
     assert names(tree) == {"a", "a/kept"}
 
 
-def test_the_folders_and_links_on_the_way_to_a_managed_file_stay(host, tree, remover):
+def test_the_directories_and_links_on_the_way_to_a_managed_file_stay(host, tree, remover):
     plant(host.files, "tree/empty/", "outside/")
     (tree / "hop").symlink_to("../outside")
     (host.files / "start").symlink_to("tree/hop")
@@ -131,10 +131,10 @@ def test_a_forced_removal_with_a_mount_inside_removes_nothing(host, tree, mount,
     assert names(host.files) == before
 
 
-def test_tidy_spares_what_the_same_run_renews_and_the_folders_above_it(host):
+def test_tidy_spares_what_the_same_run_renews_and_the_directories_above_it(host):
     plant(host.files, "a/b/renewed", "a/old", "c/d/old", days=9)
-    for folder in ("a/b", "a", "c/d", "c"):
-        os.utime(host.files / folder, (0, 0))
+    for directory in ("a/b", "a", "c/d", "c"):
+        os.utime(host.files / directory, (0, 0))
     host.apply(
         res("Exec", "/bin/touch a/b/renewed c/d/new", cwd=host.files, before=f"Tidy[{host.files}]"),
         res("Tidy", host.files, recurse=True, rmdirs=True, age="1w", type="mtime"),
@@ -142,7 +142,7 @@ def test_tidy_spares_what_the_same_run_renews_and_the_folders_above_it(host):
     assert names(host.files) == {"a", "a/b", "a/b/renewed", "c", "c/d", "c/d/new"}
 
 
-def test_a_folder_that_becomes_a_link_after_tidy_listed_it_is_not_followed(host):
+def test_a_directory_that_becomes_a_link_after_tidy_listed_it_is_not_followed(host):
     plant(host.files, "tree/sub/precious", "outside/precious")
     swap = res("Exec", "/bin/rm -r tree/sub && ln -s ../outside tree/sub", cwd=host.files)
     host.apply(swap, res("Tidy", host.files / "tree", recurse=True))
@@ -156,7 +156,7 @@ def test_nothing_is_removed_after_a_failed_dependency_or_past_max_files(host, tr
     assert names(tree) == before
 
 
-def test_a_noop_tidy_reports_its_folders_too(host, tree):
+def test_a_noop_tidy_reports_its_directories_too(host, tree):
     host.apply(res("Notify", "a real change"), REMOVERS["tidy"](tree, noop=True)).expect(2)
     assert f"File[{tree}/strays]" in host.events()
     assert len(names(tree)) == 3

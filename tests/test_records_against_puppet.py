@@ -15,10 +15,10 @@ def pair(tmp_path):
         yield ours, theirs
 
 
-def compare(pair, folder, modules, resources, read, flags=()):
+def compare(pair, directory, modules, resources, read, flags=()):
     """Compares a noop run and a real one, then runs each agent on the host of the other."""
     ours, theirs = pair
-    puppet = Oracle(folder / "puppet", [f"puppetlabs-{name}" for name in modules])
+    puppet = Oracle(directory / "puppet", [f"puppetlabs-{name}" for name in modules])
     before = read(ours)
     for mode in (["--noop"], []):
         theirs.apply(*resources, agent=puppet, flags=[*flags, *mode])

@@ -8,16 +8,18 @@ import pytest
 
 from support.agent import res
 from support.history import amend, ask, kept
-from support.stand_in import ONCE, failure
+from support.mock_server import ONCE, failure
 
 FORGING = "a\x1b]0;title\x07\x1b[2J\u202e\rb\nError: forged"
 
 
 @pytest.fixture
-def failing(host, stand_in):
+def failing(host, mock_server):
     """The last run failed on a command, which succeeds once the file that this gives exists."""
     gate = host.files / "gate"
-    stand_in.serve(res("Exec", "migrate", command=f"/usr/bin/test -e {gate}", tag="db"), res("Notify", "n", tag="web"))
+    mock_server.serve(
+        res("Exec", "migrate", command=f"/usr/bin/test -e {gate}", tag="db"), res("Notify", "n", tag="web")
+    )
     host.run("--test").expect(6)
     return gate
 
@@ -40,7 +42,7 @@ def test_tags_in_puppet_conf_say_what_counts(host, failing):
     host.run("status").expect(0)
 
 
-def test_a_run_for_some_tags_does_not_show_that_the_agent_runs(host, stand_in):
+def test_a_run_for_some_tags_does_not_show_that_the_agent_runs(host, mock_server):
     host.run("--test").expect(0)
     amend(kept(host)[0], last_whole_run=int(time.time()) - 86400)
     host.run("--test", "--tags=web").expect(0)
@@ -107,11 +109,11 @@ def test_why_knows_the_files_below_a_plugins_path(host, tmp_path):
     assert f"Checkout[{host.files}]" in host.run("why", host.files / "src/main.c").expect(0).output
 
 
-def test_warnings_before_the_catalog_are_on_record(host, stand_in):
+def test_warnings_before_the_catalog_are_on_record(host, mock_server):
     os.utime(host.state / "ssldir/crl.pem", (0, 0))
-    stand_in.lasting["certificate_revocation_list"] = failure(500)
+    mock_server.lasting["certificate_revocation_list"] = failure(500)
     host.run("--test", "--crl_refresh_interval=1h").expect(0)
-    assert any("Failed to refresh CRL" in log["message"] for log in stand_in.reports()[0]["logs"])
+    assert any("Failed to refresh CRL" in log["message"] for log in mock_server.reports()[0]["logs"])
     assert "Failed to refresh CRL" in host.run("history", "show").output
 
 
@@ -134,7 +136,7 @@ def test_a_file_name_neither_steers_a_terminal_nor_forges_a_line(host):
         assert not any(line.startswith("Error") for line in text.split("\n"))
 
 
-def test_a_stored_file_of_an_unknown_format_is_named_and_left(host, stand_in):
+def test_a_stored_file_of_an_unknown_format_is_named_and_left(host, mock_server):
     for _ in range(2):
         host.run(*ONCE).expect(0)
     errors = host.state / "vardir/state/ragent_lasting_errors.json"

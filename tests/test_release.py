@@ -15,7 +15,7 @@ __test__ = os.environ.get("RAGENT_TEST_LONG") == "1"
 
 
 def follow(example, offline="true"):
-    """Both builds share one target folder. The tests have no network, and tests/run has fetched the crates."""
+    """Both builds share one target directory. The tests have no network, and tests/run has fetched the crates."""
     target = Path(os.environ.get("CARGO_TARGET_DIR", shipped.PROJECT / "target")).resolve()
     environment = os.environ | {"CARGO_TARGET_DIR": str(target), "CARGO_NET_OFFLINE": offline, "CARGO_NET_RETRY": "0"}
     return subprocess.check_output(["sh", "-ec", example], cwd=shipped.PROJECT, env=environment, text=True)

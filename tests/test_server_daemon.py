@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.agent import RAGENT, res
-from support.stand_in import Answer, eventually, running
+from support.mock_server import Answer, eventually, running
 
 
 class Systemd:
@@ -43,9 +43,9 @@ def hold(host):
     return res("Exec", f"/bin/sh -c 'touch {host.files}/held; until [ -e {host.files}/go ]; do sleep 0.1; done'")
 
 
-def test_signals_and_systemd(host, stand_in, systemd):
+def test_signals_and_systemd(host, mock_server, systemd):
     log, seen = host.state / "agent.log", host.files / "environment"
-    stand_in.serve(res("Exec", f"/bin/sh -c 'env > {seen}'"))
+    mock_server.serve(res("Exec", f"/bin/sh -c 'env > {seen}'"))
     environment = systemd.environment | {"WATCHDOG_USEC": "200000"}
     with running(host, "--no-daemonize", "--logdest", log, env=environment) as daemon:
         systemd.wait_for("STATUS=The last run made changes; next run at")
@@ -58,10 +58,10 @@ def test_signals_and_systemd(host, stand_in, systemd):
         daemon.send_signal(signal.SIGUSR2)
         eventually(log.exists)
         daemon.send_signal(signal.SIGUSR1)
-        eventually(lambda: log.read_text().count("Applied catalog") == 1 and len(stand_in.reports()) == 2)
+        eventually(lambda: log.read_text().count("Applied catalog") == 1 and len(mock_server.reports()) == 2)
 
         daemon.send_signal(signal.SIGHUP)
-        eventually(lambda: len(stand_in.reports()) == 3)
+        eventually(lambda: len(mock_server.reports()) == 3)
         assert "READY=1" in systemd.said[systemd.said.index("RELOADING=1") :]
         assert (host.state / "rundir/agent.pid").read_text() == str(daemon.pid)
 
@@ -71,12 +71,12 @@ def test_signals_and_systemd(host, stand_in, systemd):
     assert not (host.state / "rundir/agent.pid").exists()
 
 
-def test_an_idle_daemon_sleeps_until_its_settings_change(host, stand_in, systemd):
+def test_an_idle_daemon_sleeps_until_its_settings_change(host, mock_server, systemd):
     settings = host.state / "confdir/puppet.conf"
     sound = settings.read_text()
     with running(host, "--no-daemonize", "--splay", "--splaylimit", "1000y", env=systemd.environment) as daemon:
         systemd.wait_for("STATUS=No run yet")
-        assert len(list(Path(f"/proc/{daemon.pid}/task").iterdir())) == 1 and stand_in.log == []
+        assert len(list(Path(f"/proc/{daemon.pid}/task").iterdir())) == 1 and mock_server.log == []
         daemon.send_signal(signal.SIGUSR1)
         systemd.wait_for("STATUS=The last run changed nothing")
 
@@ -84,14 +84,14 @@ def test_an_idle_daemon_sleeps_until_its_settings_change(host, stand_in, systemd
         daemon.send_signal(signal.SIGHUP)
         daemon.send_signal(signal.SIGUSR1)
         systemd.wait_for("STATUS=The last run failed")
-        assert len(stand_in.reports()) == 1
+        assert len(mock_server.reports()) == 1
 
         settings.write_text(sound + "runinterval = 1\nnoop = true\n")
-        eventually(lambda: len(stand_in.reports()) >= 3)
-        assert stand_in.reports()[-1]["noop"]
+        eventually(lambda: len(mock_server.reports()) >= 3)
+        assert mock_server.reports()[-1]["noop"]
 
 
-def test_each_run_is_the_binary_installed_at_the_time(host, stand_in, systemd):
+def test_each_run_is_the_binary_installed_at_the_time(host, mock_server, systemd):
     host.program = shutil.copy(RAGENT, host.state / "ragent")
     with running(host, "--no-daemonize", env=systemd.environment) as daemon:
         systemd.wait_for("STATUS=The last run changed nothing")
@@ -100,36 +100,36 @@ def test_each_run_is_the_binary_installed_at_the_time(host, stand_in, systemd):
         upgrade.chmod(0o755)
         upgrade.rename(host.program)
         daemon.send_signal(signal.SIGUSR1)
-        eventually(lambda: len(stand_in.reports()) == 2)
-    assert [report["puppet_version"] for report in stand_in.reports()] == ["7.23.0", "8.1.0"]
+        eventually(lambda: len(mock_server.reports()) == 2)
+    assert [report["puppet_version"] for report in mock_server.reports()] == ["7.23.0", "8.1.0"]
 
 
-def test_a_run_that_is_killed_is_recorded_and_costs_only_itself(host, stand_in):
-    stand_in.serve(hold(host))
+def test_a_run_that_is_killed_is_recorded_and_costs_only_itself(host, mock_server):
+    mock_server.serve(hold(host))
     with running(host, "--no-daemonize", "--runinterval", "1"):
         eventually((host.files / "held").exists)
         os.kill(int((host.state / "vardir/state/agent_catalog_run.lock").read_text()), signal.SIGKILL)
         (host.files / "go").touch()
-        eventually(lambda: len(stand_in.reports()) >= 2)
-    killed, following, *_ = stand_in.reports()
+        eventually(lambda: len(mock_server.reports()) >= 2)
+    killed, following, *_ = mock_server.reports()
     assert (killed["status"], following["status"]) == ("failed", "changed")
     assert killed["logs"][0]["message"] == "The run was ended by signal 9"
 
 
-def test_a_frozen_run_is_killed_and_recorded(host, stand_in):
-    stand_in.lasting["catalog"] = Answer(silent=True)
+def test_a_frozen_run_is_killed_and_recorded(host, mock_server):
+    mock_server.lasting["catalog"] = Answer(silent=True)
     with running(host, "--no-daemonize", "--runtimeout", "3"):
-        eventually(lambda: stand_in.asked("catalog"))
+        eventually(lambda: mock_server.asked("catalog"))
         frozen = int((host.state / "vardir/state/agent_catalog_run.lock").read_text())
         os.kill(frozen, signal.SIGSTOP)
-        [report] = eventually(stand_in.reports)
+        [report] = eventually(mock_server.reports)
         assert report["status"] == "failed"
         assert any("did not complete within 3 seconds" in log["message"] for log in report["logs"])
         eventually(lambda: not Path(f"/proc/{frozen}").exists())
 
 
-def test_a_run_outlives_the_daemon_that_it_restarts(host, stand_in, systemd):
-    stand_in.serve(hold(host), res("File", host.files / "later", content=""))
+def test_a_run_outlives_the_daemon_that_it_restarts(host, mock_server, systemd):
+    mock_server.serve(hold(host), res("File", host.files / "later", content=""))
     with running(host, "--no-daemonize", env=systemd.environment) as daemon:
         eventually((host.files / "held").exists)
         daemon.send_signal(signal.SIGHUP)
@@ -137,25 +137,25 @@ def test_a_run_outlives_the_daemon_that_it_restarts(host, stand_in, systemd):
         daemon.terminate()
         assert daemon.wait() == 0
         (host.files / "go").touch()
-        assert eventually(stand_in.reports)[0]["status"] == "changed"
+        assert eventually(mock_server.reports)[0]["status"] == "changed"
     assert (host.files / "later").exists()
 
 
-def test_going_into_the_background(host, stand_in):
+def test_going_into_the_background(host, mock_server):
     pid_file = host.state / "rundir/agent.pid"
     host.run("--pidfile", "rundir/agent.pid", "--logdest", host.state / "log", cwd=host.state).expect(0)
     pid = int(pid_file.read_text())
     try:
         assert os.getsid(pid) == pid
-        eventually(stand_in.reports)
+        eventually(mock_server.reports)
         assert "another agent is running" in host.run().expect(1).output
     finally:
         os.kill(pid, signal.SIGTERM)
     eventually(lambda: not pid_file.exists())
 
 
-def test_the_wait_for_a_certificate_has_its_limit(host, stand_in):
+def test_the_wait_for_a_certificate_has_its_limit(host, mock_server):
     (host.state / "ssldir/certs/node.test.pem").unlink()
     run = host.run("--no-daemonize", "--waitforcert", "1", "--maxwaitforcert", "1").expect(1)
     assert "maxwaitforcert timeout has been exceeded" in run.output
-    assert stand_in.asked("certificate_request") and not stand_in.asked("catalog")
+    assert mock_server.asked("certificate_request") and not mock_server.asked("catalog")

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.agent import Host, load_yaml, snapshot
-from support.stand_in import ONCE, eventually, running
+from support.mock_server import ONCE, eventually, running
 
 
 class Node(Host):

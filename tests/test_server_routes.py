@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.agent import res
-from support.stand_in import StandIn, eventually, failure
+from support.mock_server import MockServer, eventually, failure
 
 PASSWORD = "pass-word"
 
@@ -48,20 +48,20 @@ def without_proxies(**variables):
     return {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")} | variables
 
 
-def test_a_proxy_from_the_settings(host, stand_in, proxy):
+def test_a_proxy_from_the_settings(host, mock_server, proxy):
     def run(password, *flags):
         through = ("--http_proxy_host", "127.0.0.1", "--http_proxy_port", proxy, "--http_proxy_user", "me")
         return host.run("--test", "--debug", *through, "--http_proxy_password", password, *flags, env=without_proxies())
 
     refused = run("wrong-word", "--no_proxy", "none").expect(1).output
     assert f"the proxy 127.0.0.1:{proxy}" in refused.splitlines()[-2] and "wrong-word" not in refused
-    assert stand_in.connections == 0
+    assert mock_server.connections == 0
     assert PASSWORD not in run(PASSWORD, "--no_proxy", "none").expect(0).output
-    assert not any("Proxy-Authorization" in request.headers for request in stand_in.log)
+    assert not any("Proxy-Authorization" in request.headers for request in mock_server.log)
     run("wrong-word").expect(0)
 
 
-def test_a_proxy_from_the_environment_beats_the_settings(host, stand_in, proxy):
+def test_a_proxy_from_the_environment_beats_the_settings(host, mock_server, proxy):
     def run(**variables):
         dead = ("--http_proxy_host", "127.0.0.1", "--http_proxy_port", free_port(), "--no_proxy", "none")
         return host.run("--test", *dead, env=without_proxies(**variables))
@@ -69,7 +69,7 @@ def test_a_proxy_from_the_environment_beats_the_settings(host, stand_in, proxy):
     assert "the proxy 127.0.0.1:" in run().expect(1).output
     run(HTTP_PROXY=f"http://me:{PASSWORD}@127.0.0.1:{proxy}").expect(0)
     assert "wrong-word" not in run(http_proxy=f"http://me:wrong-word@127.0.0.1:{proxy}").expect(1).output
-    run(no_proxy=f"other.test, *host:{stand_in.server_port}").expect(0)
+    run(no_proxy=f"other.test, *host:{mock_server.server_port}").expect(0)
 
 
 @contextlib.contextmanager
@@ -88,16 +88,16 @@ def announcing(host, *records):
 
 
 @pytest.fixture
-def others(stand_in, tmp_path):
+def others(mock_server, tmp_path):
     with contextlib.ExitStack() as stack:
-        yield [stack.enter_context(StandIn(tmp_path / f"other{n}", stand_in.authority)) for n in range(3)]
+        yield [stack.enter_context(MockServer(tmp_path / f"other{n}", mock_server.authority)) for n in range(3)]
 
 
 def endpoints(server):
     return {request.endpoint for request in server.log} - {"simple"}
 
 
-def test_srv_records_are_tried_by_priority_and_then_the_settings(host, stand_in, others):
+def test_srv_records_are_tried_by_priority_and_then_the_settings(host, mock_server, others):
     sick, healthy, spare = others
     sick.lasting["simple"] = failure(503)
     ports = free_port(), sick.server_port, healthy.server_port, spare.server_port
@@ -106,19 +106,19 @@ def test_srv_records_are_tried_by_priority_and_then_the_settings(host, stand_in,
     with announcing(host, *padding, *(("", port, rank) for rank, port in enumerate(ports))) as run:
         assert run().expect(0).output.count("is unavailable") == 2
         assert {"catalog", "file_metadatas", "report"} <= endpoints(healthy)
-        assert not endpoints(sick) and spare.connections == stand_in.connections == 0
+        assert not endpoints(sick) and spare.connections == mock_server.connections == 0
         assert "going by the settings" in run("--srv_domain", "elsewhere.test").expect(0).output
-        assert stand_in.asked("catalog")
+        assert mock_server.asked("catalog")
 
 
-def test_each_service_may_have_records_of_its_own(host, stand_in, others):
+def test_each_service_may_have_records_of_its_own(host, mock_server, others):
     files, reports, authority = others
     files.files["production"] = {"modules/m/a": b"a"}
-    stand_in.serve(res("File", host.files / "a", source="puppet:///modules/m/a"))
+    mock_server.serve(res("File", host.files / "a", source="puppet:///modules/m/a"))
     reports.lasting["simple"] = failure(403)
     (host.state / "ssldir/crl.pem").unlink()
-    servers = {"": stand_in, "-fileserver": files, "-report": reports, "-ca": authority}
+    servers = {"": mock_server, "-fileserver": files, "-report": reports, "-ca": authority}
     with announcing(host, *((service, server.server_port, 0) for service, server in servers.items())) as run:
         run("--serverport", free_port()).expect(2)
-    assert endpoints(stand_in) <= {"node", "catalog"} and "file_content" in endpoints(files)
+    assert endpoints(mock_server) <= {"node", "catalog"} and "file_content" in endpoints(files)
     assert (endpoints(reports), endpoints(authority)) == ({"report"}, {"certificate_revocation_list"})

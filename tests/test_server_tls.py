@@ -11,7 +11,7 @@ import pytest
 
 from support.agent import res
 from support.authority import Authority, certify
-from support.stand_in import Answer, StandIn, failure
+from support.mock_server import Answer, MockServer, failure
 
 
 def set_crls(host, text):
@@ -46,32 +46,32 @@ FLAWED_FILES = {
 
 
 @pytest.mark.parametrize("cause", [*FLAWED_SERVERS, *FLAWED_FILES])
-def test_without_sound_trust_the_server_is_told_nothing(host, stand_in, cause):
+def test_without_sound_trust_the_server_is_told_nothing(host, mock_server, cause):
     if cause in FLAWED_SERVERS:
-        stand_in.identify_as(FLAWED_SERVERS[cause](stand_in.authority))
+        mock_server.identify_as(FLAWED_SERVERS[cause](mock_server.authority))
     elif FLAWED_FILES[cause]:
-        name, content = FLAWED_FILES[cause](stand_in.authority, stand_in.holder)
+        name, content = FLAWED_FILES[cause](mock_server.authority, mock_server.holder)
         (host.state / "ssldir" / name).write_bytes(content)
     else:
-        stand_in.admit(host, days=(-9, -2))
+        mock_server.admit(host, days=(-9, -2))
     output = host.run("--test").expect(1).output
     assert cause in output and "Trying again" not in output
-    assert stand_in.log == []
+    assert mock_server.log == []
 
 
-def test_certificate_revocation_chooses_what_is_looked_up(host, stand_in):
-    ca = stand_in.authority
+def test_certificate_revocation_chooses_what_is_looked_up(host, mock_server):
+    ca = mock_server.authority
     set_crls(host, ca.signer.crl() + ca.root.crl(ca.signer))
     host.run("--test", "--certificate_revocation", "leaf").expect(0)
-    set_crls(host, ca.signer.crl(stand_in.holder))
+    set_crls(host, ca.signer.crl(mock_server.holder))
     host.run("--test", "--certificate_revocation", "leaf").expect(1)
     host.run("--test", "--certificate_revocation", "false").expect(0)
 
 
-def test_an_old_authority_s_habits_are_accepted(host, stand_in, tmp_path):
+def test_an_old_authority_s_habits_are_accepted(host, mock_server, tmp_path):
     """A server certificate with only a common name, a version 1 CRL, and files saved on Windows."""
-    ca = stand_in.authority
-    stand_in.identify_as(ca.issue("localhost", alternative=False))
+    ca = mock_server.authority
+    mock_server.identify_as(ca.issue("localhost", alternative=False))
     (tmp_path / "root.pem").write_bytes(ca.root.pem + ca.root.key_pem)
     (tmp_path / "index").touch()
     (tmp_path / "config").write_text("[ca]\ndefault_ca = old\n[old]\ndatabase = index\ndefault_md = sha256\n")
@@ -84,17 +84,17 @@ def test_an_old_authority_s_habits_are_accepted(host, stand_in, tmp_path):
     host.run("--test").expect(0)
 
 
-def test_an_expired_crl_serves_only_to_fetch_a_new_one(host, stand_in):
-    ca = stand_in.authority
+def test_an_expired_crl_serves_only_to_fetch_a_new_one(host, mock_server):
+    ca = mock_server.authority
     set_crls(host, ca.signer.crl(days=(-9, -2)) + ca.root.crl())
-    stand_in.passing["certificate_revocation_list"] = [failure(404)]
+    mock_server.transient["certificate_revocation_list"] = [failure(404)]
     assert "the CRL of 'CN=Signer' has expired" in host.run("--test").expect(1).output
-    assert [request.endpoint for request in stand_in.log] == ["certificate_revocation_list"]
+    assert [request.endpoint for request in mock_server.log] == ["certificate_revocation_list"]
     host.run("--test").expect(0)
 
 
-def test_the_bundle_and_crls_are_refreshed_daily_unless_the_new_ones_are_useless(host, stand_in):
-    ca, paths = stand_in.authority, [host.state / "ssldir/certs/ca.pem", host.state / "ssldir/crl.pem"]
+def test_the_bundle_and_crls_are_refreshed_daily_unless_the_new_ones_are_useless(host, mock_server):
+    ca, paths = mock_server.authority, [host.state / "ssldir/certs/ca.pem", host.state / "ssldir/crl.pem"]
     before, successor = [ca.bundle, ca.crls], certify("Successor", is_authority=True)
 
     def a_day_later():
@@ -104,32 +104,33 @@ def test_the_bundle_and_crls_are_refreshed_daily_unless_the_new_ones_are_useless
         return [path.read_bytes() for path in paths]
 
     host.run("--test").expect(0)
-    assert not stand_in.asked("certificate")
+    assert not mock_server.asked("certificate")
     for ca.bundle, ca.crls in [(b"<html>", b"<html>"), (successor.pem, successor.crl())]:
         assert a_day_later() == before
     assert (
-        stand_in.asked("certificate_revocation_list")[0].headers["If-Modified-Since"] == "Sun, 06 Nov 1994 08:49:37 GMT"
+        mock_server.asked("certificate_revocation_list")[0].headers["If-Modified-Since"]
+        == "Sun, 06 Nov 1994 08:49:37 GMT"
     )
 
     ca.bundle, ca.crls = before[0] + successor.pem, before[1] + successor.crl()
     assert a_day_later() == [ca.bundle, ca.crls]
-    stand_in.identify_as(certify("localhost", successor))
+    mock_server.identify_as(certify("localhost", successor))
     host.run("--test").expect(0)
 
 
-def test_a_certificate_near_expiry_is_renewed_for_the_same_key_only(host, stand_in):
-    old, path = stand_in.admit(host, days=(-1, 9)), host.state / "ssldir/certs/node.test.pem"
-    stranger, new = stand_in.authority.issue("node.test"), stand_in.authority.issue("node.test", key=old.key)
-    stand_in.passing["certificate_renewal"] = [failure(404), Answer(stranger.pem), Answer(new.pem)]
+def test_a_certificate_near_expiry_is_renewed_for_the_same_key_only(host, mock_server):
+    old, path = mock_server.admit(host, days=(-1, 9)), host.state / "ssldir/certs/node.test.pem"
+    stranger, new = mock_server.authority.issue("node.test"), mock_server.authority.issue("node.test", key=old.key)
+    mock_server.transient["certificate_renewal"] = [failure(404), Answer(stranger.pem), Answer(new.pem)]
     for expected in (old, old, new, new):
         host.run("--test").expect(0)
         assert path.read_bytes() == expected.pem
-    assert [request.method for request in stand_in.asked("certificate_renewal")] == ["POST"] * 3
+    assert [request.method for request in mock_server.asked("certificate_renewal")] == ["POST"] * 3
 
 
-def test_the_cas_reason_for_refusing_a_request_is_shown(host, stand_in):
+def test_the_cas_reason_for_refusing_a_request_is_shown(host, mock_server):
     (host.state / "ssldir/certs/node.test.pem").unlink()
-    stand_in.lasting["certificate_request"] = Answer(b"CSR contains subject alternative names", 400)
+    mock_server.lasting["certificate_request"] = Answer(b"CSR contains subject alternative names", 400)
     assert "CSR contains subject alternative names" in host.run("--test").expect(1).output
 
 
@@ -141,22 +142,22 @@ def test_the_cas_reason_for_refusing_a_request_is_shown(host, stand_in):
         ("custom_attributes:\n  challengePassword: [s3cret\n", "line 2"),
     ],
 )
-def test_bad_csr_attributes_stop_enrolment(host, stand_in, text, cause):
+def test_bad_csr_attributes_stop_enrolment(host, mock_server, text, cause):
     (host.state / "ssldir/certs/node.test.pem").unlink()
     (host.state / "confdir/csr_attributes.yaml").write_text(text)
     output = host.run("--test").expect(1).output
     assert cause in output and "s3cret" not in output
-    assert stand_in.log == []
+    assert mock_server.log == []
 
 
-def test_https_sources_need_a_trusted_authority(host, stand_in, tmp_path):
-    with StandIn(tmp_path / "web") as web:
+def test_https_sources_need_a_trusted_authority(host, mock_server, tmp_path):
+    with MockServer(tmp_path / "web") as web:
         web.lasting["file"] = Answer(b"web", headers={"Last-Modified": "Sun, 06 Nov 1994 08:49:37 GMT"})
         (tmp_path / "trusted.pem").write_bytes(web.authority.bundle)
         (host.state / "ssldir/certs/node.test.pem").unlink()
         file = res("File", host.files / "a", source=f"https://{web.address}/a/b/file")
         assert "certificate verify failed" in host.apply(file).expect(4).output
-        web.passing["file"] = [failure(403)]
+        web.transient["file"] = [failure(403)]
         host.apply(file, flags=("--ssl_trust_store", tmp_path / "trusted.pem")).expect(2)
         host.apply(file, env=os.environ | {"SSL_CERT_FILE": str(tmp_path / "trusted.pem")}).expect(0)
     assert (host.files / "a").read_text() == "web"
@@ -185,9 +186,9 @@ class Tunnel(socketserver.StreamRequestHandler):
             sink.shutdown(socket.SHUT_RDWR)
 
 
-def test_proxies_are_read_as_puppet_reads_them(host, stand_in):
+def test_proxies_are_read_as_puppet_reads_them(host, mock_server):
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as proxy:
-        proxy.heads, proxy.target, port = [], stand_in.server_address, proxy.server_address[1]
+        proxy.heads, proxy.target, port = [], mock_server.server_address, proxy.server_address[1]
         threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
 
         def heads(*flags, **variables):
@@ -198,6 +199,6 @@ def test_proxies_are_read_as_puppet_reads_them(host, stand_in):
         named = ("--http_proxy_host", "127.0.0.1", "--http_proxy_port", port)
         assert not heads(*named)
         assert not heads("--no_proxy", "none", https_proxy=f"http://127.0.0.1:{port}")
-        assert f"CONNECT {stand_in.address}" in heads(no_proxy="", http_proxy=f"http://127.0.0.1:{port}")
+        assert f"CONNECT {mock_server.address}" in heads(no_proxy="", http_proxy=f"http://127.0.0.1:{port}")
         assert "Basic dTpw" in heads(*named, "--no_proxy=none", "--http_proxy_user=u", "--http_proxy_password=p")
         proxy.shutdown()

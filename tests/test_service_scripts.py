@@ -27,9 +27,9 @@ def service(title, **parameters):
     return res("Service", title, **parameters)
 
 
-def add(host, *names, folder="/etc/init.d"):
+def add(host, *names, directory="/etc/init.d"):
     for name in names:
-        host.write(f"{folder}/{name}", SCRIPT.format(name=name), "755")
+        host.write(f"{directory}/{name}", SCRIPT.format(name=name), "755")
         host.sh(f"cp /bin/sleep /usr/local/bin/{name}d; touch /root/calls")
 
 
@@ -82,8 +82,8 @@ def test_disabling_an_init_script(throwaway):
         assert len(throwaway.sh("find /etc/rc?.d -name 'S??one'").split()) == links
 
 
-def test_a_script_in_another_folder(throwaway):
-    add(throwaway, "one.sh", folder="/opt/scripts")
+def test_a_script_in_another_directory(throwaway):
+    add(throwaway, "one.sh", directory="/opt/scripts")
     resource = service("one", ensure="running", provider="init", path="/nowhere:/opt/scripts")
     throwaway.ragent.apply(resource).expect(2)
     throwaway.ragent.apply(resource).expect(0)

@@ -54,12 +54,12 @@ def test_other_lines_stay_byte_for_byte(host, start, ending, last):
         assert (host.files / kind).read_bytes() == ending.join([start, other, b""])
 
 
-def test_a_purged_folder_keeps_the_files_that_are_edited(host):
+def test_a_purged_directory_keeps_the_files_that_are_edited(host):
     for kind in TYPES:
         (host.files / kind).touch()
     (host.files / "stray").touch()
-    folder = res("File", host.files, ensure="directory", recurse=True, purge=True)
-    host.apply(*(resource(kind, host.files / kind) for kind in TYPES), folder).expect(2)
+    directory = res("File", host.files, ensure="directory", recurse=True, purge=True)
+    host.apply(*(resource(kind, host.files / kind) for kind in TYPES), directory).expect(2)
     assert {path.name for path in host.files.iterdir()} == set(TYPES)
 
 

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from support.agent import Oracle, res
 from support.history import age_runs, amend, ask, kept, until_released
-from support.stand_in import ONCE, eventually, failure, running
+from support.mock_server import ONCE, eventually, failure, running
 
 BROKEN = res("Exec", "broken", command="/bin/false")
 # The wait of node.test within 1000 hours, which no version may change.
@@ -23,26 +23,26 @@ def verdict(host, code, *flags):
     return host.run("status", *flags).expect(code).output.splitlines()[0]
 
 
-def test_exit_codes_follow_the_last_real_run(host, stand_in):
+def test_exit_codes_follow_the_last_real_run(host, mock_server):
     assert verdict(host, 3) == "UNKNOWN: no run is on record"
     host.run("--noop").expect(0)
     assert verdict(host, 3) == "UNKNOWN: no real run is on record"
     assert verdict(host, 0, "--noop").startswith("OK: nothing to change")
-    stand_in.serve(BROKEN)
+    mock_server.serve(BROKEN)
     host.run("--test").expect(4)
     host.run("--noop").expect(0)
     assert verdict(host, 2) == "CRITICAL: 1 resource failed"
     status = ask(host, "status", code=2)
     assert (status["last_run"]["result"], status["last_noop_run"]["result"]) == ("failed", "pending")
     assert "returned 1" in status["last_run"]["failures"][0]["message"]
-    assert status["last_run"]["id"] == stand_in.reports()[1]["transaction_uuid"]
-    stand_in.serve()
+    assert status["last_run"]["id"] == mock_server.reports()[1]["transaction_uuid"]
+    mock_server.serve()
     host.run("--test").expect(0)
     assert ask(host, "status")["state"] == "ok"
     assert "did you mean --json?" in host.run("status", "--jsno").expect(3).output
 
 
-def test_a_run_that_is_overdue(host, stand_in):
+def test_a_run_that_is_overdue(host, mock_server):
     host.run("--test", "--runinterval", "1h").expect(0)
     age_runs(host, 3 * 3600)
     assert verdict(host, 1) == "WARNING: no run for 3 hours"
@@ -54,25 +54,25 @@ def test_a_run_that_is_overdue(host, stand_in):
     assert verdict(host, 1) == "WARNING: disabled: a / b; no run for 5 hours"
 
 
-def test_a_cached_catalog_is_dated_from_the_first_fallback(host, stand_in):
+def test_a_cached_catalog_is_dated_from_the_first_fallback(host, mock_server):
     host.run(*ONCE).expect(0)
-    stand_in.lasting["catalog"] = failure(500)
+    mock_server.lasting["catalog"] = failure(500)
     host.run(*ONCE).expect(0)
     age_runs(host, 600)
     first = ask(host, "status", code=1)["last_run"]["time"]
     host.run("--test").expect(1)
     host.run(*ONCE).expect(0)
     assert ask(host, "status", code=1)["last_run"]["cached_since"] == first
-    stand_in.lasting.clear()
+    mock_server.lasting.clear()
     host.run(*ONCE).expect(0)
     assert ask(host, "status")["last_run"]["cached_since"] is None
 
 
-def test_errors_around_the_run_are_told_but_a_notify_is_none(host, stand_in):
-    stand_in.serve(res("Notify", "only words", loglevel="err"))
+def test_errors_around_the_run_are_told_but_a_notify_is_none(host, mock_server):
+    mock_server.serve(res("Notify", "only words", loglevel="err"))
     host.run("--test").expect(2)
     assert ask(host, "status")["last_run"]["errors"] == []
-    stand_in.lasting["report"] = failure(403, "Forbidden")
+    mock_server.lasting["report"] = failure(403, "Forbidden")
     host.run("--test").expect(2)
     assert "Could not send report: Error 403" in host.run("status").expect(1).output
     (host.state / "ssldir/certs/node.test.pem").unlink()
@@ -81,15 +81,15 @@ def test_errors_around_the_run_are_told_but_a_notify_is_none(host, stand_in):
 
 
 @pytest.mark.parametrize(("days", "code", "words"), [(3.5, 1, "expires in 3 days"), (-3.5, 2, "expired 3 days ago")])
-def test_certificate_expiry(host, stand_in, days, code, words):
+def test_certificate_expiry(host, mock_server, days, code, words):
     host.run("--test").expect(0)
-    end = stand_in.admit(host, days=(-9, days)).certificate.not_valid_after.replace(tzinfo=datetime.UTC)
+    end = mock_server.admit(host, days=(-9, days)).certificate.not_valid_after.replace(tzinfo=datetime.UTC)
     assert words in verdict(host, code)
     assert ask(host, "status", code=code)["certificate_expires"] == int(end.timestamp())
 
 
-def test_the_resource_in_hand_and_the_next_run(host, stand_in):
-    stand_in.serve(res("Notify", "first"), res("Exec", "slow", command=until_released(host)))
+def test_the_resource_in_hand_and_the_next_run(host, mock_server):
+    mock_server.serve(res("Notify", "first"), res("Exec", "slow", command=until_released(host)))
     flags = ("--no-daemonize", "--splay", "--splaylimit", "1000h", "--runinterval", "2000h")
     with running(host, *flags) as daemon:
         next_run = eventually(lambda: (ask(host, "status", code=3)["daemon"] or {}).get("next_run"))
@@ -104,8 +104,8 @@ def test_the_resource_in_hand_and_the_next_run(host, stand_in):
     eventually(lambda: ask(host, "status")["daemon"] is None)
 
 
-def test_a_run_that_died_is_not_shown_as_running(host, stand_in):
-    stand_in.serve(res("Exec", "slow", command=until_released(host)))
+def test_a_run_that_died_is_not_shown_as_running(host, mock_server):
+    mock_server.serve(res("Exec", "slow", command=until_released(host)))
     with running(host, "--test") as run:
         eventually(lambda: "on Exec[slow]" in host.run("status").output)
         run.kill()
@@ -114,12 +114,12 @@ def test_a_run_that_died_is_not_shown_as_running(host, stand_in):
     assert ask(host, "status", code=3)["running"] is None
 
 
-def test_the_daemon_tells_where_a_run_died(host, stand_in):
-    stand_in.serve(res("Exec", "slow", command=until_released(host)))
+def test_the_daemon_tells_where_a_run_died(host, mock_server):
+    mock_server.serve(res("Exec", "slow", command=until_released(host)))
     with running(host, "--no-daemonize"):
         eventually(lambda: "on Exec[slow]" in host.run("status").output)
         os.kill(ask(host, "status", code=3)["running"]["pid"], signal.SIGKILL)
-        eventually(stand_in.reports)
+        eventually(mock_server.reports)
         (host.files / "go").touch()
     errors = ask(host, "status", code=2)["last_run"]["errors"]
     assert errors == ["The run was ended by signal 9", "The run was last seen on Exec[slow]"]
@@ -130,14 +130,14 @@ def test_a_run_that_timed_out_names_its_resource(host):
     assert "The run was on Exec[slow]" in host.run("status").expect(2).output
 
 
-def test_prometheus_reads_the_file(host, stand_in):
+def test_prometheus_reads_the_file(host, mock_server):
     path = host.files / "ragent.prom"
 
     def samples():
         families = text_string_to_metric_families(path.read_text())
         return {(it.name, *it.labels.values()): it.value for family in families for it in family.samples}
 
-    stand_in.serve(BROKEN, res("Notify", "after", require="Exec[broken]"))
+    mock_server.serve(BROKEN, res("Notify", "after", require="Exec[broken]"))
     host.run("--test", "--prometheus_file", path, umask=0o077).expect(4)
     host.run("--noop", "--prometheus_file", path, umask=0o077).expect(0)
     wanted = {
@@ -156,7 +156,7 @@ def test_prometheus_reads_the_file(host, stand_in):
     assert "Could not update prometheus_file" in host.run("--enable", "--prometheus_file", path / "a").expect(0).output
 
 
-def test_a_disable_expires(host, stand_in):
+def test_a_disable_expires(host, mock_server):
     lock = host.state / "vardir/state/agent_disabled.lock"
     host.run("--disable", "--for", "2h", "new disks", env=os.environ | {"SUDO_USER": "ops"}).expect(0)
     assert "already disabled until" in host.run("--disable", "other", "--for", "9h").expect(0).output
@@ -174,14 +174,14 @@ def test_a_disable_expires(host, stand_in):
 @pytest.mark.parametrize(
     "content", ["", "by hand", json.dumps({"format": 2, "until": 1}), '{"format": 1, "until": "x"}']
 )
-def test_a_lock_that_is_not_understood_never_expires(host, stand_in, content):
+def test_a_lock_that_is_not_understood_never_expires(host, mock_server, content):
     host.run("--disable").expect(0)
     (host.state / "vardir/state/agent_disabled.lock").write_text(content)
     assert "administratively disabled" in host.run("--test").expect(1).output
     assert ask(host, "status", code=1)["disabled"]["until"] is None
 
 
-def test_puppet_obeys_a_disable_that_expires(host, stand_in):
+def test_puppet_obeys_a_disable_that_expires(host, mock_server):
     host.run("--disable", "new disks", "--for", "2h").expect(0)
     command = Oracle(host.state.parent).command("agent", "--test")
     assert "(Reason: 'new disks')" in subprocess.run(command, capture_output=True, text=True).stdout

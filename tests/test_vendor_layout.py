@@ -7,7 +7,7 @@ import pytest
 from support import throwaway as hosts
 from support.agent import res
 from support.authority import Authority
-from support.stand_in import StandIn
+from support.mock_server import MockServer
 
 LAYOUT = Path(__file__).parent / "throwaway/vendor-layout"
 PUPPET = "/opt/puppetlabs/bin/puppet"
@@ -45,7 +45,7 @@ def test_the_callers_ruby_is_kept_out_and_the_vendors_commands_are_found(throwaw
 
 
 def test_an_authority_that_only_the_vendors_store_has_is_trusted(throwaway, tmp_path):
-    with StandIn(tmp_path / "web", Authority()) as web:
+    with MockServer(tmp_path / "web", Authority()) as web:
         web.files["production"] = {"page": b"trusted"}
         source = f"https://{web.address}/puppet/v3/file_content/page?environment=production"
         throwaway.ragent.apply(res("File", "/srv/page", source=source)).expect(4)

@@ -15,8 +15,8 @@ def box(tmp_path):
 
 
 def dnf(box, arguments):
-    folders = " ".join(f"--setopt={name}={SCRATCH}/dnf" for name in ("cachedir", "logdir", "persistdir"))
-    return box.sh(f"dnf --releasever=9 --noplugins {folders} {arguments} 2>&1")
+    directories = " ".join(f"--setopt={name}={SCRATCH}/dnf" for name in ("cachedir", "logdir", "persistdir"))
+    return box.sh(f"dnf --releasever=9 --noplugins {directories} {arguments} 2>&1")
 
 
 def messages(box):

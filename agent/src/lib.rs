@@ -7,7 +7,6 @@ mod limits;
 mod logging;
 #[doc(hidden)]
 pub mod parsers;
-mod resident;
 mod run;
 mod signals;
 mod wording;
@@ -20,6 +19,6 @@ pub fn main() -> std::process::ExitCode {
         nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 256 << 10)
     };
     let code = commands::main();
-    ragent_api::leftovers::finish();
+    ragent_base::atomic::leftovers::finish();
     code.into()
 }

@@ -1,6 +1,6 @@
 //! Hands the settings that bound outside input to the code that reads it.
 
-use ragent_api::limits;
+use ragent_base::limits;
 use ragent_config::Settings;
 
 pub fn configure(settings: &Settings) {

@@ -27,7 +27,9 @@ pub fn run_record(bytes: &[u8]) {
 
 /// The notes of a run and of the daemon, and the lock that disables both.
 pub fn notes(settings: &Settings) {
-    let (running, daemon, disabled) = (Running::find(settings), Daemon::find(settings), Disabled::find(settings));
+    let running = Running::find(settings);
+    let daemon = Daemon::find(settings);
+    let disabled = Disabled::find(settings);
     let times = [running.and_then(|it| it.since), daemon.and_then(|it| it.next_run), disabled.and_then(|it| it.until)];
     black_box(times.map(|time| time.map(date)));
 }

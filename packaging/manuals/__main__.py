@@ -1,4 +1,4 @@
-"""Writes man pages and shell completions from a binary's own help: `python3 packaging/manuals BINARY SHARE-FOLDER`."""
+"""Writes man pages and shell completions from a binary's own help: `python3 packaging/manuals BINARY SHARE-DIRECTORY`."""
 
 import sys
 from pathlib import Path

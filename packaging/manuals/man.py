@@ -9,7 +9,7 @@ SETTINGS_PAGE = "ragent-settings"
 SETTINGS_INTRODUCTION = (
     "ragent reads the host's puppet.conf. Every setting is also a flag, as in `--server NAME` or `--no-report`. "
     "A flag beats the command's section of the file, which beats `[main]`. "
-    "`ragent config reference` also lists the default folders, and the settings of Puppet that are refused or unused."
+    "`ragent config reference` also lists the default directories, and the settings of Puppet that are refused or unused."
 )
 SERVICES = [
     ("ragent.service", "The daemon."),
@@ -23,7 +23,7 @@ def roff(text: str) -> str:
     """One line of text, with Markdown's code in bold and its links as plain words."""
     text = re.sub(r"\[([^\]]*)\]\([^)]*\)", r"\1", text).replace("\\", r"\e").replace("-", r"\-")
     text = re.sub(r"[^ -~]", lambda it: f"\\[u{ord(it[0]):04X}]", text)
-    # A long list of folders may be broken after a colon.
+    # A long list of directories may be broken after a colon.
     text = re.sub(r":(?=[/$])", r":\\:", text)
     return r"\&" + re.sub(r"`([^`]*)`", r"\\fB\1\\fR", text)
 

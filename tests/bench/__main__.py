@@ -32,9 +32,9 @@ with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         return stack.enter_context(serving(home))
 
     for name in options.parts or ALONE | SERVED:
-        (folder := Path(scratch, name)).mkdir()
+        (directory := Path(scratch, name)).mkdir()
         if name in ALONE:
-            ALONE[name](folder, options.repeat, targets)
+            ALONE[name](directory, options.repeat, targets)
         else:
-            SERVED[name](server(), folder, options.repeat, targets)
+            SERVED[name](server(), directory, options.repeat, targets)
 raise SystemExit(targets.conclude())

@@ -14,11 +14,11 @@ from support.facts import differences
 CLASS_SIZE, DEPTH = 50, 10
 
 
-def flat(folder: Path, count: int) -> list[dict[str, Any]]:
-    return [res("File", folder / str(number), content=text(number).decode()) for number in range(count)]
+def flat(directory: Path, count: int) -> list[dict[str, Any]]:
+    return [res("File", directory / str(number), content=text(number).decode()) for number in range(count)]
 
 
-def deep(folder: Path, count: int) -> list[dict[str, Any]]:
+def deep(directory: Path, count: int) -> list[dict[str, Any]]:
     """Towers of nested classes. Each tower requires the last, and every fifth file its neighbour."""
     resources = []
     for index in range(count // CLASS_SIZE):
@@ -26,17 +26,17 @@ def deep(folder: Path, count: int) -> list[dict[str, Any]]:
         earlier = f"Class[C{index - DEPTH}]" if index and not index % DEPTH else None
         resources.append(res("Class", f"C{index}", within=outer, require=earlier))
     for number in range(count):
-        neighbour = f"File[{folder / str(number - 1)}]" if number % 5 == 1 else None
+        neighbour = f"File[{directory / str(number - 1)}]" if number % 5 == 1 else None
         place = {"within": f"Class[C{number // CLASS_SIZE}]", "require": neighbour}
-        resources.append(res("File", folder / str(number), content=text(number).decode(), **place))
+        resources.append(res("File", directory / str(number), content=text(number).decode(), **place))
     return resources
 
 
-def scale(folder: Path, repeat: int, targets: Targets) -> None:
+def scale(directory: Path, repeat: int, targets: Targets) -> None:
     for shape in (flat, deep):
         costs = []
         for count in (10_000, 100_000):
-            agent = Host(folder / f"{shape.__name__}-{count}")
+            agent = Host(directory / f"{shape.__name__}-{count}")
             command = apply_command(agent, shape(agent.files, count))
             # Or this run would wait for what earlier parts have left to be written.
             os.sync()
@@ -51,8 +51,16 @@ def scale(folder: Path, repeat: int, targets: Targets) -> None:
             targets.at_most(f"{shape.__name__}, {phase}, growth to 100,000, the worst of the three", worst, 12)
 
 
-def facts(folder: Path, repeat: int, targets: Targets) -> None:
-    ours = [RAGENT, "facts", "show", "--show-legacy", "--render-as=json", f"--vardir={folder}", f"--confdir={folder}"]
+def facts(directory: Path, repeat: int, targets: Targets) -> None:
+    ours = [
+        RAGENT,
+        "facts",
+        "show",
+        "--show-legacy",
+        "--render-as=json",
+        f"--vardir={directory}",
+        f"--confdir={directory}",
+    ]
     commands = {"Facter": ["facter", "--json", "--show-legacy"], "ragent": ours}
     # Facter fails where it may not read the environment of process 1, so both get one of their own.
     commands = {who: ["unshare", "--pid", "--fork", "--mount-proc", *command] for who, command in commands.items()}

@@ -37,7 +37,7 @@ def install_packages(_: Path, repeat: int, targets: Targets) -> None:
     targets.at_least("20 packages, wall time of Puppet / ragent", cost["Puppet"].wall / cost["ragent"].wall, 3)
 
 
-def count_processes(folder: Path, _: int, targets: Targets) -> None:
+def count_processes(directory: Path, _: int, targets: Targets) -> None:
     """In a guest with real systemd. The packages are entries in dpkg's database, which is all that a check reads."""
     packages, services = [f"item{n}" for n in range(300)], [f"duty{n}" for n in range(50)]
     entry = (
@@ -56,7 +56,7 @@ def count_processes(folder: Path, _: int, targets: Targets) -> None:
 
     resources = [res("Package", name, ensure="installed") for name in packages]
     resources += [res("Service", name, ensure="running", enable=True) for name in services]
-    with throwaway.layer(furnish) as layer, guest.boot(folder, layer) as host:
+    with throwaway.layer(furnish) as layer, guest.boot(directory, layer) as host:
         host.sh(f"systemctl enable --now {' '.join(services)}")
         host.write("/root/catalog.json", json.dumps(catalog(*resources)))
         command = shlex.join(host.ragent.command("apply", "--catalog=/root/catalog.json", "--detailed-exitcodes"))

@@ -12,8 +12,8 @@ from bench.workloads import read_tree, text
 from support import roles, throwaway
 from support.agent import Host
 from support.facts import differences
+from support.mock_server import eventually, running
 from support.puppet_server import PACKAGED_MODULES, PuppetServer
-from support.stand_in import eventually, running
 
 IDLE_SECONDS = 30
 
@@ -24,9 +24,9 @@ def opened_connections() -> int:
     return int(values[names.index("ActiveOpens")])
 
 
-def sources(server: PuppetServer, folder: Path, repeat: int, targets: Targets) -> None:
+def sources(server: PuppetServer, directory: Path, repeat: int, targets: Targets) -> None:
     """500 files in 25 modules."""
-    agent = Host(folder, certname="sources.test")
+    agent = Host(directory, certname="sources.test")
     wanted = {f"m{number % 25}-{number}": text(number) for number in range(500)}
     files = {f"modules/{name.replace('-', '/files/')}": content for name, content in wanted.items()}
     declare = "file {{ '{}/{}': source => 'puppet:///modules/{}' }}\n".format
@@ -59,10 +59,10 @@ def sources(server: PuppetServer, folder: Path, repeat: int, targets: Targets) -
     targets.at_most("500 sources, connections of ragent", max(connections[-2:]), 8)
 
 
-def idle_daemon(server: PuppetServer, folder: Path, _: int, targets: Targets) -> None:
+def idle_daemon(server: PuppetServer, directory: Path, _: int, targets: Targets) -> None:
     server.environment("idle", "notify { 'ran': }")
-    agent = Host(folder, certname="idle.test")
-    with running(agent, "--no-daemonize", "--environment=idle", f"--logdest={folder}/log", *server.flags) as daemon:
+    agent = Host(directory, certname="idle.test")
+    with running(agent, "--no-daemonize", "--environment=idle", f"--logdest={directory}/log", *server.flags) as daemon:
         tasks = Path(f"/proc/{daemon.pid}/task")
 
         def total(field: str) -> list[int]:

@@ -17,14 +17,14 @@ body perms usual {{ mode => "644"; rxdirs => "false"; }}
 body copy_from same_content(path) {{ source => "$(path)"; compare => "digest"; copy_backup => "false"; }}
 body depth_search all {{ depth => "inf"; }}
 body file_select old {{ leaf_name => {{ ".*[.]old" }}; file_result => "leaf_name"; }}
-body delete keep_folders {{ rmdirs => "false"; }}
+body delete keep_directories {{ rmdirs => "false"; }}
 bundle agent work {{ {} }}
 """
 
 
 @dataclass
 class Job:
-    """It turns the folder `out` from `start` into `end`, and may read the folder `in`."""
+    """It turns the directory `out` from `start` into `end`, and may read the directory `in`."""
 
     end: Tree
     resources: list[dict[str, Any]]
@@ -38,8 +38,8 @@ def text(number: int) -> bytes:
     return b"".join(b"option_%d = choice %d\n" % (line, number) for line in range(10))
 
 
-def read_all(folders: str) -> str:
-    return f"find {folders} -type f -size +0 -exec cat {{}} + >/dev/null"
+def read_all(directories: str) -> str:
+    return f"find {directories} -type f -size +0 -exec cat {{}} + >/dev/null"
 
 
 def files(root: Path, count: int) -> Job:
@@ -62,7 +62,7 @@ def tree(root: Path, count: int) -> Job:
 def tidy(root: Path, count: int) -> Job:
     start = {f"d{number // 100}/f{number}.{('new', 'old')[number % 2]}": text(number) for number in range(count)}
     end = {name: content for name, content in start.items() if name.endswith(".new")}
-    promise = f'files: "{root}/out" file_select => old, delete => keep_folders, depth_search => all;'
+    promise = f'files: "{root}/out" file_select => old, delete => keep_directories, depth_search => all;'
     floor = "find out -type f -size +0 -name '*.old' -delete"
     return Job(end, [res("Tidy", root / "out", matches="*.old", recurse=True)], promise, floor, floor, start)
 
@@ -75,18 +75,18 @@ def commands(root: Path, count: int) -> Job:
     return Job({str(number): b"" for number in range(count)}, resources, f"commands: {promises}", floor, floor)
 
 
-def write_tree(folder: Path, contents: Tree) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def write_tree(directory: Path, contents: Tree) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
     for name, content in contents.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_bytes(content)
 
 
-def read_tree(folder: Path) -> tuple[Tree, set[tuple[int, int]]]:
+def read_tree(directory: Path) -> tuple[Tree, set[tuple[int, int]]]:
     """The contents, and what would show that a file was written again."""
-    paths = [path for path in folder.rglob("*") if path.is_file()]
+    paths = [path for path in directory.rglob("*") if path.is_file()]
     marks = {(path.stat().st_ino, path.stat().st_mtime_ns) for path in paths}
-    return {str(path.relative_to(folder)): path.read_bytes() for path in paths}, marks
+    return {str(path.relative_to(directory)): path.read_bytes() for path in paths}, marks
 
 
 def apply_command(agent: Host, resources: list[dict[str, Any]]) -> list[str]:
@@ -120,11 +120,11 @@ def trial(contender: str, root: Path, make: Callable[[Path, int], Job], count: i
     return costs
 
 
-def compare(folder: Path, repeat: int, targets: Targets) -> None:
+def compare(directory: Path, repeat: int, targets: Targets) -> None:
     sizes = {files: (100, 1000, 10_000), tree: (1000, 10_000), tidy: (1000, 10_000), commands: (200,)}
     for make, count in ((make, count) for make, counts in sizes.items() for count in counts):
         trials = {"ragent": repeat, "CFEngine": repeat, "floor": repeat} | ({"Puppet": 1} if count <= 1000 else {})
-        results = {who: [trial(who, folder / "job", make, count) for _ in range(n)] for who, n in trials.items()}
+        results = {who: [trial(who, directory / "job", make, count) for _ in range(n)] for who, n in trials.items()}
         for position, phase in enumerate(("first", "no change")):
             work = f"{make.__name__} {count}, {phase}"
             cost = {who: median(both[position] for both in all_trials) for who, all_trials in results.items()}

@@ -5,8 +5,8 @@ import socket
 import threading
 
 from support.agent import res
+from support.mock_server import ONCE, MockServer, failure
 from support.plugins import TRIAL, deferred, sensitive, synced
-from support.stand_in import ONCE, StandIn, failure
 from test_secrets import CANARY, TALKATIVE, every_type, secret
 
 # As in Puppet, these hold the catalog, and what shared files held before.
@@ -56,13 +56,15 @@ def test_a_canary_in_every_type_and_through_the_bridge(throwaway, tmp_path):
     agent, said = throwaway.ragent, []
     flags = [*ONCE, *TALKATIVE, "--json", "--logdest=console", "--logdest=journald"]
     flags += [f"--logdest={agent.state}/log.jsonl", f"--prometheus_file={agent.state}/metrics"]
-    with StandIn(tmp_path / "stand-in") as server, journal(throwaway) as entries:
+    with MockServer(tmp_path / "stand-in") as server, journal(throwaway) as entries:
         server.admit(agent)
         server.files["production"] = {name: it for name, it in synced(TRIAL / "lib").items() if "/puppet/" in name}
         server.lasting["report"] = failure(503)
         for number, (value, more) in enumerate([(CANARY, []), (CANARY + "b", ["--noop"]), (CANARY + "b", [])]):
             server.serve(*every_type(value), *through_the_bridge(value), version=number)
-            said.append(agent.run(*flags, *more, prefix=["env", "TRIAL_FOLDER=/srv", "TRIAL_TRACE=/srv/trace"]).output)
+            said.append(
+                agent.run(*flags, *more, prefix=["env", "TRIAL_DIRECTORY=/srv", "TRIAL_TRACE=/srv/trace"]).output
+            )
             assert len(agent.events()) >= 28, said[-1]
         looked = [agent.run(*command, *form).output for command in LOOKING_BACK for form in ([], ["--json"])]
     assert CANARY in throwaway.sh("cat /srv/quiet.record") and "I know [redacted]" in said[0]

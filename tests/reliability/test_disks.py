@@ -8,8 +8,8 @@ import pytest
 
 from support.agent import res
 from support.files import names
+from support.mock_server import ONCE, eventually, failure, running
 from support.scale import figure, scaled
-from support.stand_in import ONCE, eventually, failure, running
 
 NO_SPACE = "No space left on device"
 
@@ -87,18 +87,18 @@ def test_runs_take_turns_even_where_no_lock_file_can_be_written(upgrade, tmp_pat
         assert first.wait() == 2
 
 
-def test_a_log_on_a_full_disk_costs_no_run(host, stand_in):
-    stand_in.serve(res("File", host.files / "a", content="a"))
+def test_a_log_on_a_full_disk_costs_no_run(host, mock_server):
+    mock_server.serve(res("File", host.files / "a", content="a"))
     with open("/dev/full", "w") as nowhere:
         assert subprocess.run(host.command(*ONCE), stdout=nowhere, stderr=nowhere).returncode == 2
-    assert stand_in.reports()[0]["status"] == "changed"
+    assert mock_server.reports()[0]["status"] == "changed"
 
 
 @pytest.mark.parametrize("damage", [lambda whole: whole[: len(whole) // 2] + b'\n"[', lambda whole: bytes(len(whole))])
-def test_damaged_state_is_set_aside_with_a_warning(host, stand_in, damage):
+def test_damaged_state_is_set_aside_with_a_warning(host, mock_server, damage):
     held_back = res("Exec", "/bin/true", refreshonly=True, subscribe="Notify[a]", require="Exec[/bin/false]")
-    stand_in.serve(res("Notify", "a"), res("Exec", "/bin/false"), held_back)
-    stand_in.lasting["report"] = failure(503)
+    mock_server.serve(res("Notify", "a"), res("Exec", "/bin/false"), held_back)
+    mock_server.lasting["report"] = failure(503)
     host.run(*ONCE).expect(6)
     paths = [
         "client_data/catalog/node.test.json",
@@ -112,9 +112,9 @@ def test_damaged_state_is_set_aside_with_a_warning(host, stand_in, damage):
     paths = [host.state / "vardir" / path for path in paths]
     for path in paths:
         path.write_bytes(damage(path.read_bytes()))
-    stand_in.lasting = {"catalog": failure(500)}
+    mock_server.lasting = {"catalog": failure(500)}
     output = host.run(*ONCE).expect(1).output
-    stand_in.lasting.clear()
+    mock_server.lasting.clear()
     output += host.run(*ONCE).expect(6).output
     assert [path for path in paths if output.count(f"Warning: {path} is corrupt") != 1] == [], output
     assert sum(name.endswith(".bad") for name in names(host.state)) == len(paths)

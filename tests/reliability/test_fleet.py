@@ -6,8 +6,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from support.agent import Host
+from support.mock_server import ONCE, failure, running
 from support.scale import figure, scaled
-from support.stand_in import ONCE, failure, running
 
 INTERVAL, RUNTIMEOUT, REPORTS_PER_RUN = 1800, 3600, 10
 NAMES = [f"web{number}.example.test" for number in range(3000)]
@@ -46,22 +46,22 @@ def peak(load, start):
     return max(sum(load[second + at] for at in range(10)) for second in range(start, start + INTERVAL - 10)) / 10
 
 
-def test_3000_schedules_across_an_outage(host, stand_in):
+def test_3000_schedules_across_an_outage(host, mock_server):
     """The model's inputs are taken from, or checked against, the real agent."""
     for name in NAMES[:: scaled(1000, 30)]:
         with running(Host(host.files, certname=name), *ONCE, "--splay", stdout=subprocess.PIPE, text=True) as agent:
             assert f"Sleeping for {splay(name)} seconds" in agent.stdout.readline()
 
     def requests(*flags):
-        stand_in.log.clear()
+        mock_server.log.clear()
         host.run(*ONCE, *flags)
-        return len(stand_in.log)
+        return len(mock_server.log)
 
     requests()
     per_run = requests()
-    stand_in.lasting = dict.fromkeys(["node", "file_metadatas", "catalog", "report"], failure(503))
+    mock_server.lasting = dict.fromkeys(["node", "file_metadatas", "catalog", "report"], failure(503))
     assert max(requests(), requests()) <= 2 * per_run
-    stand_in.lasting.clear()
+    mock_server.lasting.clear()
     assert requests() == per_run + 2
 
     for retry_after in (None, 60):

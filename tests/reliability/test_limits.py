@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from support.agent import catalog, res
+from support.mock_server import ONCE, Answer, failure
 from support.scale import figure, scaled
-from support.stand_in import ONCE, Answer, failure
 
 GIB = 1 << 30
 # The long form tries the defaults. An agent that read on would meet the cap on its memory or its processor time.
@@ -33,10 +33,10 @@ def bomb():
 @pytest.mark.parametrize(
     ("endpoint", "setting"), [("catalog", "max_catalog_size"), ("file_metadatas", "max_response_size")]
 )
-def test_a_reply_that_unpacks_to_too_much(host, stand_in, bomb, endpoint, setting):
-    stand_in.lasting[endpoint] = bomb
+def test_a_reply_that_unpacks_to_too_much(host, mock_server, bomb, endpoint, setting):
+    mock_server.lasting[endpoint] = bomb
     assert f"bytes ({setting})" in host.run(*ONCE, *LOWERED, prefix=CAPPED).expect(1).output
-    assert len(stand_in.asked(endpoint)) == 1 and stand_in.reports()[0]["status"] == "failed"
+    assert len(mock_server.asked(endpoint)) == 1 and mock_server.reports()[0]["status"] == "failed"
 
 
 def test_a_catalog_file_that_is_too_large_or_endless(host):
@@ -75,8 +75,8 @@ def test_command_output(host):
 
 
 def test_external_facts(host):
-    folder = host.state / "vardir/facts.d"
-    folder.mkdir(parents=True)
+    directory = host.state / "vardir/facts.d"
+    directory.mkdir(parents=True)
     aliases = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(20))
     files = {
         "flood": (f"#!/bin/sh\nhead -c {GIB // 4} /dev/zero", "bytes (max_fact_output)"),
@@ -87,10 +87,10 @@ def test_external_facts(host):
         "aliases.yaml": ("a0: &a0 x\n" + aliases, "too large once its aliases are expanded"),
     }
     for name, (content, _) in files.items():
-        (folder / name).write_text(content)
-        (folder / name).chmod(0o755)
-    os.truncate(folder / "large.txt", 4 * GIB)
-    (folder / "sound.txt").write_text("role=web")
+        (directory / name).write_text(content)
+        (directory / name).chmod(0o755)
+    os.truncate(directory / "large.txt", 4 * GIB)
+    (directory / "sound.txt").write_text("role=web")
     lines = host.run("facts", "show", "role", prefix=CAPPED).expect(0).output.splitlines()
     assert '  "role": "web"' in lines
     assert not [
@@ -99,8 +99,8 @@ def test_external_facts(host):
 
 
 def test_nesting_in_facter_conf(host, mount):
-    for folder in ("/etc/facter", "/etc/puppetlabs/facter"):
-        mount("-t", "tmpfs", "facter", folder)
+    for directory in ("/etc/facter", "/etc/puppetlabs/facter"):
+        mount("-t", "tmpfs", "facter", directory)
     for text in ("a : " + nested(100_000), "a." * 200 + "a : 1", "a." * 100_000 + "a : 1"):
         Path("/etc/facter/facter.conf").write_text(text)
         output = host.run("facts", "show", "kernel", prefix=CAPPED).expect(0).output
@@ -122,17 +122,17 @@ def test_a_chain_of_resources(host):
     figure(f"a refresh along a chain of {count} resources: {peak:.0f} MiB")
 
 
-def test_a_tree_1000_folders_deep(host):
+def test_a_tree_1000_directories_deep(host):
     """Its paths are longer than PATH_MAX."""
     source, copy, tidied = host.files / "source", host.files / "copy", host.files / "tidied"
     source.mkdir()
-    folder = os.open(source, os.O_RDONLY)
+    directory = os.open(source, os.O_RDONLY)
     for _ in range(1000):
-        os.mkdir("deep", dir_fd=folder)
-        above, folder = folder, os.open("deep", os.O_RDONLY, dir_fd=folder)
+        os.mkdir("deep", dir_fd=directory)
+        above, directory = directory, os.open("deep", os.O_RDONLY, dir_fd=directory)
         os.close(above)
-    os.close(os.open("leaf", os.O_CREAT, dir_fd=folder))
-    os.close(folder)
+    os.close(os.open("leaf", os.O_CREAT, dir_fd=directory))
+    os.close(directory)
 
     def found(*tests):
         return len(subprocess.check_output(["find", *tests, "-printf", "."]))
@@ -172,14 +172,14 @@ def test_a_large_source_streams(host, origin):
     figure(f"a {origin} source of {size >> 20} MiB: {peak:.0f} MiB")
 
 
-def test_a_plugin_and_a_backup_to_the_server_are_streamed(host, stand_in):
+def test_a_plugin_and_a_backup_to_the_server_are_streamed(host, mock_server):
     def peak(size):
         (path := host.files / "large").write_bytes(bytes(size))
-        stand_in.files["production"] = {"plugins/large.bin": bytes(size)}
-        stand_in.passing["file_bucket_file"] = [failure(404), failure(503), Answer()]
-        stand_in.serve(res("Filebucket", "main", path=False), res("File", path, content="small", backup="main"))
+        mock_server.files["production"] = {"plugins/large.bin": bytes(size)}
+        mock_server.transient["file_bucket_file"] = [failure(404), failure(503), Answer()]
+        mock_server.serve(res("Filebucket", "main", path=False), res("File", path, content="small", backup="main"))
         host.run("--test", prefix=["/usr/bin/time", "--format=%M", "--output", host.files / "peak"]).expect(2)
-        assert stand_in.asked("file_bucket_file")[-1].body == bytes(size)
+        assert mock_server.asked("file_bucket_file")[-1].body == bytes(size)
         return int((host.files / "peak").read_text().split()[-1]) << 10
 
     assert peak(12 << 20) - peak(1) < 6 << 20

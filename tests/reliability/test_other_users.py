@@ -1,4 +1,4 @@
-"""What another user does in a folder of their own, or a server puts in a listing, leads nowhere outside the tree."""
+"""What another user does in a directory of their own, or a server puts in a listing, leads nowhere outside the tree."""
 
 import contextlib
 import ctypes
@@ -12,17 +12,17 @@ import pytest
 
 from support.agent import res, snapshot
 from support.files import NOBODY, names
+from support.mock_server import ONCE, Answer, listed
 from support.scale import figure, scaled
-from support.stand_in import ONCE, Answer, listed
 
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
-def fill(folder):
-    (folder / "inner").mkdir(parents=True)
+def fill(directory):
+    (directory / "inner").mkdir(parents=True)
     for number in range(10):
-        for parent in (folder, folder / "inner"):
-            (parent / str(number)).write_text(folder.name)
+        for parent in (directory, directory / "inner"):
+            (parent / str(number)).write_text(directory.name)
 
 
 @contextlib.contextmanager
@@ -56,8 +56,8 @@ WORK = {
 @pytest.mark.parametrize("work", WORK)
 def test_symlinks_that_are_swapped_in_meanwhile(open_host, work):
     tree, source, outside, spare = (open_host.files / name for name in ("tree", "source", "outside", "spare"))
-    for folder in (outside, source / "a", source / "b"):
-        fill(folder)
+    for directory in (outside, source / "a", source / "b"):
+        fill(directory)
     before, disturbed, rounds = snapshot(outside), 0, scaled(4, 100)
     for _ in range(rounds):
         fill(tree / "a")
@@ -67,8 +67,8 @@ def test_symlinks_that_are_swapped_in_meanwhile(open_host, work):
         for number, (name, target) in enumerate([("a", ""), ("b/inner", "inner"), ("b/0", "0"), ("b/9", "9")]):
             (spare / str(number)).symlink_to(outside / target)
             pairs.append((tree / name, spare / str(number)))
-        for folder in (tree, tree / "a", tree / "b", tree / "b/inner", spare):
-            os.chown(folder, NOBODY, NOBODY)
+        for directory in (tree, tree / "a", tree / "b", tree / "b/inner", spare):
+            os.chown(directory, NOBODY, NOBODY)
         with swapping(pairs):
             # Being traced, the run yields the processor at each call, even on a host with one core.
             run = open_host.apply(WORK[work](tree, source), prefix=["strace", "-o", "/dev/null"])
@@ -81,14 +81,18 @@ def test_symlinks_that_are_swapped_in_meanwhile(open_host, work):
 
 @pytest.mark.parametrize("receiver", ["file", "plugins"])
 @pytest.mark.parametrize("path", ["../escaped", "a/../../escaped", "{outside}/escaped", "link/escaped"])
-def test_a_listing_cannot_lead_out_of_its_destination(host, stand_in, receiver, path):
+def test_a_listing_cannot_lead_out_of_its_destination(host, mock_server, receiver, path):
     outside = host.files / "outside"
     outside.mkdir()
     link = {"relative_path": "link", "type": "link", "destination": str(outside)}
     listing = Answer([listed("."), link, listed(path.format(outside=outside), b"a")])
-    stand_in.passing["file_metadatas"] = [lambda right: right] * (2 if receiver == "file" else 0)
-    stand_in.lasting = {"file_metadatas": listing, "file_metadata": Answer(listed(".")), "file_content": Answer(b"a")}
-    stand_in.serve(res("File", host.files / "tree", source="puppet:///modules/m/tree", recurse=True))
+    mock_server.transient["file_metadatas"] = [lambda right: right] * (2 if receiver == "file" else 0)
+    mock_server.lasting = {
+        "file_metadatas": listing,
+        "file_metadata": Answer(listed(".")),
+        "file_content": Answer(b"a"),
+    }
+    mock_server.serve(res("File", host.files / "tree", source="puppet:///modules/m/tree", recurse=True))
     assert host.run(*ONCE).code in (1, 6)
     assert not [name for name in names(host.files.parent) if "escaped" in name]
 

@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 from support.agent import catalog, res
+from support.mock_server import ONCE
 from support.scale import scaled
-from support.stand_in import ONCE
 
 SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
@@ -34,31 +34,31 @@ def save(request):
     return write
 
 
-def test_settings_and_facts(host, stand_in, save, mount):
+def test_settings_and_facts(host, mock_server, save, mount):
     settings = f"[agent]\n~server~=~localhost\n# Größe\npostrun_command = /bin/touch {host.files}/café\n"
-    save(host.state / "confdir/puppet.conf", f"{settings}serverport = {stand_in.server_port}\n")
+    save(host.state / "confdir/puppet.conf", f"{settings}serverport = {mock_server.server_port}\n")
     blocked = 'facts~:~{\n# Größe\n~blocklist : ["EC2", "az_metadata", "gce", "cloud", "kernelversion"]\n}\n'
-    for folder in map(Path, ["/etc/facter", "/etc/puppetlabs/facter"]):
-        mount("-t", "tmpfs", "facter", folder)
-        save(folder / "facter.conf", blocked)
+    for directory in map(Path, ["/etc/facter", "/etc/puppetlabs/facter"]):
+        mount("-t", "tmpfs", "facter", directory)
+        save(directory / "facter.conf", blocked)
     save(Path("/etc/facter/facts.d/a.txt"), "a=Köln\n")
     save(Path("/etc/facter/facts.d/b.yaml"), "b:~Köln\n")
     save(Path("/etc/facter/facts.d/c.json"), '{\n~"c":~"Köln"\n}\n')
     assert "Warning" not in host.run(*ONCE).expect(0).output
-    facts = stand_in.facts()
+    facts = mock_server.facts()
     assert [facts.get(name) for name in ("a", "b", "c", "kernelversion")] == ["Köln"] * 3 + [None]
     assert (host.files / "café").exists()
 
 
-def request_certificate(host, stand_in):
+def request_certificate(host, mock_server):
     (host.state / "ssldir/certs/node.test.pem").unlink()
     return host.run("ssl", "bootstrap", "--waitforcert=0").output
 
 
-def test_csr_attributes(host, stand_in, save):
+def test_csr_attributes(host, mock_server, save):
     save(host.state / "confdir/csr_attributes.yaml", "extension_requests:\n  pp_role:~café\n")
-    request_certificate(host, stand_in)
-    pem = stand_in.asked("certificate_request")[0].body
+    request_certificate(host, mock_server)
+    pem = mock_server.asked("certificate_request")[0].body
     assert b"\x0c\x05caf\xc3\xa9" in subprocess.check_output(["openssl", "req", "-outform", "der"], input=pem)
 
 
@@ -103,12 +103,12 @@ def test_a_puppet_conf_that_is_not_understood_stops_the_run(host, content, cause
     assert not (host.state / "ssldir").exists()
 
 
-def test_what_is_ambiguous_is_named(host, stand_in):
+def test_what_is_ambiguous_is_named(host, mock_server):
     (host.state / "confdir/csr_attributes.yaml").write_text("extension_requests:\n\tpp_role: web\n")
-    assert re.search(r"csr_attributes.yaml: .*tab.*line 2", request_certificate(host, stand_in))
+    assert re.search(r"csr_attributes.yaml: .*tab.*line 2", request_certificate(host, mock_server))
     (host.state / "confdir/csr_attributes.yaml").write_bytes(b"extension_requests:\n  pp_role: caf\xe9\n")
     assert "line 2: it is not valid UTF-8" in host.run("ssl", "bootstrap", "--waitforcert=0").output
-    assert not stand_in.asked("certificate_request")
+    assert not mock_server.asked("certificate_request")
     (host.state / "vardir/facts.d").mkdir(parents=True)
     (host.state / "vardir/facts.d/a.txt").write_text("role=web \n")
     output = host.run("facts", "show", "role").output

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from support.agent import res
 from support.files import names
+from support.mock_server import ONCE, cut, eventually, failure, running
 from support.scale import figure, scaled
-from support.stand_in import ONCE, cut, eventually, failure, running
 
 FAKETIME = "/usr/lib/x86_64-linux-gnu/faketime/libfaketimeMT.so.1"
 COMMANDS = {"hang": "sleep 600 & sleep 600", "kill": "kill -KILL $PPID", "term": "kill -TERM $PPID"}
@@ -70,13 +70,13 @@ def processes_with(text):
     return found
 
 
-def test_a_daemon_stays_flat_and_misses_no_run(host, stand_in):
+def test_a_daemon_stays_flat_and_misses_no_run(host, mock_server):
     count, chance = scaled(30, 2000), random.Random(1)
     mixed = (FAULTS * scaled(1, 25) + [None] * count)[: count - 4]
     chance.shuffle(mixed)
     # HUP makes the daemon start afresh, which would hide a leak, so it comes only at the start.
-    chaos = Chaos(host, stand_in, [None, "HUP", None, "HUP", *mixed])
-    stand_in.serve(
+    chaos = Chaos(host, mock_server, [None, "HUP", None, "HUP", *mixed])
+    mock_server.serve(
         res("File", host.files / "managed", content="right", notify="Exec[/bin/true]"),
         res("Exec", "fault", command=f". {chaos.script}", provider="shell", timeout=1),
         res("Exec", "/bin/true", refreshonly=True),
@@ -91,7 +91,7 @@ def test_a_daemon_stays_flat_and_misses_no_run(host, stand_in):
         assert chaos.daemon.wait() == 0
         eventually(lambda: not processes_with(str(chaos.clock)))
     runs = list(chaos.runs)
-    stand_in.lasting.pop("catalog")
+    mock_server.lasting.pop("catalog")
     chaos.fault = None
     chaos.script.write_text("true")
     host.run(*ONCE).expect(2)

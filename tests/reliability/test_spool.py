@@ -5,24 +5,24 @@ import json
 import pytest
 
 from support.agent import res
-from support.stand_in import ONCE, Answer, failure
+from support.mock_server import ONCE, Answer, failure
 
 
 class Server:
     """Runs are told apart by their catalogs' versions. `fault` gives the answer to a version, if not the right one."""
 
-    def __init__(self, host, stand_in):
-        self.host, self.stand_in, self.taken, self.fault = host, stand_in, [], lambda _: None
+    def __init__(self, host, mock_server):
+        self.host, self.mock_server, self.taken, self.fault = host, mock_server, [], lambda _: None
         self.spool = host.state / "vardir/ragent/reports"
-        stand_in.lasting["report"] = self.answer
+        mock_server.lasting["report"] = self.answer
 
     def answer(self, right):
-        version = json.loads(self.stand_in.log[-1].body)["configuration_version"]
+        version = json.loads(self.mock_server.log[-1].body)["configuration_version"]
         return self.fault(version) or self.taken.append(version) or right
 
     def run(self, *versions, flags=()):
         for version in versions:
-            self.stand_in.serve(res("Notify", "a"), version=version)
+            self.mock_server.serve(res("Notify", "a"), version=version)
             output = self.host.run(*ONCE, *flags).expect(2).output
         return output
 
@@ -31,8 +31,8 @@ class Server:
 
 
 @pytest.fixture
-def server(host, stand_in):
-    return Server(host, stand_in)
+def server(host, mock_server):
+    return Server(host, mock_server)
 
 
 def test_reports_arrive_in_order_and_at_most_ten_a_run(server):

@@ -1,4 +1,4 @@
-"""Drives ragent, or Puppet as the oracle, on a scratch folder."""
+"""Drives ragent, or Puppet as the oracle, on a scratch directory."""
 
 import base64
 import json
@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 RAGENT = os.environ.get("RAGENT", str(Path(__file__).parents[2] / "target/debug/ragent"))
-FOLDERS = ("confdir", "vardir", "ssldir", "rundir", "logdir", "publicdir")
+DIRECTORIES = ("confdir", "vardir", "ssldir", "rundir", "logdir", "publicdir")
 DEBIAN_MODULES = Path("/usr/share/puppet/modules.available")
 TEST_CACHE = Path(os.environ.get("RAGENT_TEST_CACHE", "/var/cache/ragent-tests"))
 HOSTS = TEST_CACHE / "hosts"
@@ -88,7 +88,7 @@ class Run:
 
 
 class Host:
-    """`files` is for what a test manages; `state` holds the agent's own folders."""
+    """`files` is for what a test manages; `state` holds the agent's own directories."""
 
     def __init__(self, root, program=RAGENT, certname="node.test"):
         self.files, self.state, self.program, self.certname = root / "files", root / "state", program, certname
@@ -96,8 +96,8 @@ class Host:
         self.state.mkdir(exist_ok=True)
 
     def command(self, *arguments):
-        folders = [f"--{name}={self.state / name}" for name in FOLDERS]
-        return [self.program, *map(str, arguments), *folders, f"--certname={self.certname}", "--color=false"]
+        directories = [f"--{name}={self.state / name}" for name in DIRECTORIES]
+        return [self.program, *map(str, arguments), *directories, f"--certname={self.certname}", "--color=false"]
 
     def run(self, *arguments, prefix=(), timeout=180, **options):
         """`prefix` is a command that wraps the agent, such as unshare."""
@@ -151,8 +151,8 @@ class Oracle(Host):
 def snapshot(root):
     """Every path under `root` with its kind, mode, owner, group and content or link target."""
     found = {}
-    for folder, folders, files in os.walk(root):
-        for path in (Path(folder, name) for name in folders + files):
+    for directory, directories, files in os.walk(root):
+        for path in (Path(directory, name) for name in directories + files):
             info = path.lstat()
             body = os.readlink(path) if path.is_symlink() else path.read_bytes() if path.is_file() else None
             found[str(path.relative_to(root))] = (stat.filemode(info.st_mode), info.st_uid, info.st_gid, body)

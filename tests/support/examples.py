@@ -25,7 +25,7 @@ def steady(text):
 
 
 class Example:
-    """A fenced block that follows `<!-- example: NAME -->`. The host's scratch folder appears there as /srv."""
+    """A fenced block that follows `<!-- example: NAME -->`. The host's scratch directory appears there as /srv."""
 
     def __init__(self, host, page, name):
         self.host, self.page, self.name, self.text = host, DOCS / page, name, ""

@@ -14,7 +14,7 @@ NOBODY = 65534
 
 def names(root):
     """The paths below `root`, without following symlinks."""
-    found = (Path(top, name) for top, folders, files in os.walk(root) for name in folders + files)
+    found = (Path(top, name) for top, directories, files in os.walk(root) for name in directories + files)
     return {str(path.relative_to(root)) for path in found}
 
 
@@ -38,7 +38,7 @@ def mount():
 
 @pytest.fixture
 def open_host():
-    """Like `host`, but in a folder that other users can enter."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        yield Host(Path(folder))
+    """Like `host`, but in a directory that other users can enter."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o755)
+        yield Host(Path(directory))

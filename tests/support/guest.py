@@ -100,10 +100,10 @@ class RemotePuppet(Remote, Oracle):
 
 
 class Guest(throwaway.Shell):
-    def __init__(self, line, folder):
-        self.line, self.console = line, folder / "console"
-        self.ragent = RemoteRagent(folder / "ragent", program=BUILT_RAGENT)
-        self.puppet = RemotePuppet(folder / "puppet")
+    def __init__(self, line, directory):
+        self.line, self.console = line, directory / "console"
+        self.ragent = RemoteRagent(directory / "ragent", program=BUILT_RAGENT)
+        self.puppet = RemotePuppet(directory / "puppet")
         self.ragent.guest = self.puppet.guest = self
 
     def reply(self):
@@ -120,7 +120,7 @@ class Guest(throwaway.Shell):
 
 
 @contextmanager
-def boot(folder, *layers, finish=None, kernel_options=""):
+def boot(directory, *layers, finish=None, kernel_options=""):
     """`finish(root)` has the last word on the files of the disk."""
     if not KERNEL.exists():
         pytest.skip("tests/prepare/guest-kernel has not fetched the kernel")
@@ -138,26 +138,26 @@ def boot(folder, *layers, finish=None, kernel_options=""):
         if finish:
             finish(root)
         subprocess.run(
-            ["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", root, folder / "disk", "2G"], check=True
+            ["mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", root, directory / "disk", "2G"], check=True
         )
     ours, theirs = socket.socketpair()
     # The kernel has NVMe and ext4 built in, so it needs no initial RAM disk.
     command = [*QEMU, "-accel", accelerator(), "-kernel", KERNEL]
     command += ["-append", f"root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet panic=-1 {FAST} {kernel_options}"]
-    command += ["-drive", f"id=disk,if=none,format=raw,cache=unsafe,file={folder}/disk"]
-    command += ["-device", "nvme,drive=disk,serial=root", "-serial", f"file:{folder}/console"]
+    command += ["-drive", f"id=disk,if=none,format=raw,cache=unsafe,file={directory}/disk"]
+    command += ["-device", "nvme,drive=disk,serial=root", "-serial", f"file:{directory}/console"]
     command += ["-netdev", "user,id=net,ipv6=off", "-device", "virtio-net-pci,netdev=net,romfile="]
     command += ["-chardev", f"socket,id=control,fd={theirs.fileno()}", "-serial", "chardev:control"]
     with ours, subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()]) as qemu:
         try:
             theirs.close()
             ours.settimeout(1800)
-            guest = Guest(ours.makefile("rwb"), folder)
+            guest = Guest(ours.makefile("rwb"), directory)
             assert guest.reply() == b"ready\n"
             yield guest
         finally:
             qemu.kill()
-            (folder / "disk").unlink()
+            (directory / "disk").unlink()
 
 
 @pytest.fixture(scope="session")

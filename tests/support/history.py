@@ -15,8 +15,8 @@ def ask(host, *arguments, code=0):
     return answer
 
 
-def kept(host, folder="runs"):
-    return sorted((host.state / "vardir/state/ragent" / folder).iterdir())
+def kept(host, directory="runs"):
+    return sorted((host.state / "vardir/state/ragent" / directory).iterdir())
 
 
 def amend(path, **fields):

@@ -5,7 +5,7 @@ import subprocess
 import yaml
 
 
-def build_deb(host, name, version, fields="", postinst=None, templates=None, architecture="all", folder="/srv/shop"):
+def build_deb(host, name, version, fields="", postinst=None, templates=None, architecture="all", directory="/srv/shop"):
     """The package's one file is the configuration file /etc/NAME.conf, which holds the version."""
     control = f"Package: {name}\nVersion: {version}\nArchitecture: {architecture}\nMaintainer: nobody\n{fields}"
     host.write("/tmp/deb/DEBIAN/control", f"{control}Description: for tests\n")
@@ -15,22 +15,22 @@ def build_deb(host, name, version, fields="", postinst=None, templates=None, arc
         host.write("/tmp/deb/DEBIAN/postinst", f"#!/bin/sh -e\n{postinst}\n", "755")
     if templates:
         host.write("/tmp/deb/DEBIAN/templates", templates)
-    host.sh(f"mkdir -p {folder}; dpkg-deb -Znone --build /tmp/deb {folder}; rm -r /tmp/deb")
+    host.sh(f"mkdir -p {directory}; dpkg-deb -Znone --build /tmp/deb {directory}; rm -r /tmp/deb")
 
 
-def publish_debs(host, folder="/srv/shop"):
-    index = subprocess.check_output(["apt-ftparchive", "packages", "."], cwd=host.root / folder.lstrip("/"))
-    host.write(f"{folder}/Packages", index)
-    host.sh(f"echo 'deb [trusted=yes] file:{folder} ./' >>/etc/apt/sources.list; apt-get update")
+def publish_debs(host, directory="/srv/shop"):
+    index = subprocess.check_output(["apt-ftparchive", "packages", "."], cwd=host.root / directory.lstrip("/"))
+    host.write(f"{directory}/Packages", index)
+    host.sh(f"echo 'deb [trusted=yes] file:{directory} ./' >>/etc/apt/sources.list; apt-get update")
 
 
-def build_rpm(host, name, version, fields="", folder="/srv/shop", architecture="noarch"):
+def build_rpm(host, name, version, fields="", directory="/srv/shop", architecture="noarch"):
     """The package's one file is /opt/NAME-VERSION."""
     spec = f"Name: {name}\nVersion: {version}\nRelease: 1\nSummary: for tests\nLicense: none\n"
     spec += f"{fields}%description\n%install\ninstall -D /dev/null %{{buildroot}}/opt/{name}-{version}\n"
     host.write("/tmp/rpm/spec", f"{spec}%files\n/opt/{name}-{version}\n")
     work = host.root / "tmp/rpm"
-    places = {"_topdir": work, "_dbpath": work / "db", "_tmppath": work, "_rpmdir": host.root / folder.lstrip("/")}
+    places = {"_topdir": work, "_dbpath": work / "db", "_tmppath": work, "_rpmdir": host.root / directory.lstrip("/")}
     places |= {"__os_install_post": "%{nil}", "_build_name_fmt": "%%{NAME}-%%{VERSION}.rpm"}
     defines = [f"--define={key} {value}" for key, value in places.items()]
     subprocess.run(

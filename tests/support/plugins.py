@@ -1,4 +1,4 @@
-"""The module `trial` in tests/modules, whose plugins keep everything in a scratch folder."""
+"""The module `trial` in tests/modules, whose plugins keep everything in a scratch directory."""
 
 import os
 from pathlib import Path
@@ -18,7 +18,7 @@ def sensitive(value):
 
 
 def synced(*libraries):
-    """Modules' `lib` folders, as the files of a stand-in's plugin mount."""
+    """Modules' `lib` directories, as the files of a stand-in's plugin mount."""
     files = ((library, path) for library in libraries for path in library.rglob("*") if path.is_file())
     return {f"plugins/{path.relative_to(library)}": path.read_bytes() for library, path in files}
 
@@ -28,7 +28,7 @@ class WithTrial:
 
     def use(self, files):
         self.files, self.trace = files, self.state / "trace"
-        self.environment = os.environ | {"TRIAL_FOLDER": str(files), "TRIAL_TRACE": str(self.trace)}
+        self.environment = os.environ | {"TRIAL_DIRECTORY": str(files), "TRIAL_TRACE": str(self.trace)}
         self.modules = self.state / "modules"
         self.modules.mkdir(exist_ok=True)
         (self.modules / "trial").symlink_to(TRIAL)

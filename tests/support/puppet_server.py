@@ -1,4 +1,4 @@
-"""Debian's Puppet Server, started once per session on a loopback port and wholly in folders of its own.
+"""Debian's Puppet Server, started once per session on a loopback port and wholly in directories of its own.
 
 Tests ask for the `puppet_server` fixture. Its CA signs every name that ends in `.test`; others wait for `sign`.
 """
@@ -67,10 +67,10 @@ LOGBACK = """\
 """
 
 
-def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
+def write_files(directory: Path, files: Mapping[str, str | bytes]) -> None:
     """A file that starts with `#!` is made executable."""
     for name, content in files.items():
-        path, data = folder / name, content.encode() if isinstance(content, str) else content
+        path, data = directory / name, content.encode() if isinstance(content, str) else content
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
         path.chmod(0o755 if data.startswith(b"#!") else 0o644)
@@ -97,14 +97,14 @@ class PuppetServer:
         `files` are relative to it, such as `modules/base/files/motd`. `modules` names Debian's packaged modules.
         With `static`, its catalogs carry their files' metadata.
         """
-        folder = self.root / "code" / "environments" / name
-        shutil.rmtree(folder, ignore_errors=True)
+        directory = self.root / "code" / "environments" / name
+        shutil.rmtree(directory, ignore_errors=True)
         settings = f"modulepath = modules\nstatic_catalogs = {str(static).lower()}\n"
-        write_files(folder, {"manifests/site.pp": manifest, "environment.conf": settings, **(files or {})})
-        (folder / "modules").mkdir(exist_ok=True)
+        write_files(directory, {"manifests/site.pp": manifest, "environment.conf": settings, **(files or {})})
+        (directory / "modules").mkdir(exist_ok=True)
         for module in modules:
-            (folder / "modules" / module).symlink_to((PACKAGED_MODULES / module).resolve(strict=True))
-        return folder
+            (directory / "modules" / module).symlink_to((PACKAGED_MODULES / module).resolve(strict=True))
+        return directory
 
     def reports(self, certname: str) -> list[dict[str, Any]]:
         """The stored reports, oldest first. The server keeps only the last of each minute."""
@@ -174,7 +174,7 @@ class PuppetServer:
 
 @contextmanager
 def serving(root: Path) -> Iterator[PuppetServer]:
-    """A running server in the empty folder `root`."""
+    """A running server in the empty directory `root`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         server = PuppetServer(root, probe.getsockname()[1])

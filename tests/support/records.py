@@ -1,4 +1,4 @@
-"""A mount namespace with its own /etc, crontabs, users and scratch folder, for the types that edit shared files."""
+"""A mount namespace with its own /etc, crontabs, users and scratch directory, for the types that edit shared files."""
 
 import subprocess
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support.agent import Host
 
-# Only root can write to the folders that lead here, and every sandbox has it at the same path.
+# Only root can write to the directories that lead here, and every sandbox has it at the same path.
 SCRATCH = "/var/local"
 HOME = f"{SCRATCH}/home"
 
@@ -53,17 +53,17 @@ class Sandbox:
         self.sh(f"crontab -u {user} -", input=text)
 
     def mounts(self):
-        """The options of each mount below the scratch folder."""
+        """The options of each mount below the scratch directory."""
         rows = [line.split() for line in self.sh("cat /proc/self/mounts").splitlines()]
         return {row[1]: row[3].split(",") for row in rows if row[1].startswith(f"{SCRATCH}/")}
 
 
 @contextmanager
-def sandbox(folder):
+def sandbox(directory):
     command = ["unshare", "--mount", "sh", "-ec", SET_UP]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout.readline() == b"ready\n"
-        yield Sandbox(holder.pid, Host(folder))
+        yield Sandbox(holder.pid, Host(directory))
 
 
 def failed(agent):

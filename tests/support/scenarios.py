@@ -1,4 +1,4 @@
-"""Catalogs for the differential test. Each function prepares a folder and returns resources that work in it."""
+"""Catalogs for the differential test. Each function prepares a directory and returns resources that work in it."""
 
 import base64
 import hashlib
@@ -16,7 +16,7 @@ def scenario(build):
 
 
 def plant(root, *names, text="old\n", mode=None, days=0):
-    """Makes files, or folders for names that end in a slash."""
+    """Makes files, or directories for names that end in a slash."""
     for name in names:
         path = root / name
         (path if name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
@@ -36,7 +36,7 @@ def sh(title, command, cwd, **parameters):
 def creation(d):
     blob = {"__ptype": "Binary", "__pvalue": base64.b64encode(bytes(range(256))).decode()}
     return [
-        res("File", d / "sub/inner", content="later in the catalog than its folder needs\n"),
+        res("File", d / "sub/inner", content="later in the catalog than its directory needs\n"),
         res("File", f"{d}/sub/", ensure="directory", mode="640", owner="daemon", group=2),
         res("File", f"{d} by another title", path=d / "titled", ensure="present", owner="1", mode="u=rwx,g=rx,o="),
         res("File", d / "empty", ensure="file"),
@@ -53,7 +53,7 @@ def creation(d):
 @scenario
 def correction(d):
     plant(d, "content", "all", "kept", "symbolic", "secret", "list", "lite", mode=0o664)
-    plant(d, "folder/", mode=0o700)
+    plant(d, "directory/", mode=0o700)
     os.chown(d / "content", 1, 1)
     (d / "link").symlink_to("content")
     (d / "followed").symlink_to("lite")
@@ -64,7 +64,7 @@ def correction(d):
         res("File", d / "symbolic", mode="g-w,a+X,u+x"),
         res("File", d / "secret", content="hush-hush\n", sensitive=["content"]),
         res("File", d / "list", owner=["daemon", "root"], mode=["0600", "0664"]),
-        res("File", d / "folder", ensure="directory", mode="0644"),
+        res("File", d / "directory", ensure="directory", mode="0644"),
         res("File", d / "link", target="all", mode="0600"),
         res("File", d / "followed", links="follow", mode="0640"),
     ]
@@ -72,12 +72,12 @@ def correction(d):
 
 @scenario
 def change_of_kind(d):
-    plant(d, "to-folder", "to-link", "doomed", "tree/a/b", "to-file/a", "dir-to-link/a", "present/")
-    for name in ("link-to-file", "link-to-folder", "dead"):
+    plant(d, "to-directory", "to-link", "doomed", "tree/a/b", "to-file/a", "dir-to-link/a", "present/")
+    for name in ("link-to-file", "link-to-directory", "dead"):
         (d / name).symlink_to("present" if name != "dead" else "nowhere")
     os.mkfifo(d / "fifo")
     return [
-        res("File", d / "to-folder", ensure="directory"),
+        res("File", d / "to-directory", ensure="directory"),
         res("File", d / "to-link", ensure="link", target="present"),
         res("File", d / "doomed", ensure="absent"),
         res("File", d / "dead", ensure="absent"),
@@ -86,7 +86,7 @@ def change_of_kind(d):
         res("File", d / "to-file", content="x", force=True),
         res("File", d / "dir-to-link", target="present", force=True),
         res("File", d / "link-to-file", ensure="file"),
-        res("File", d / "link-to-folder", ensure="directory"),
+        res("File", d / "link-to-directory", ensure="directory"),
         res("File", d / "present", ensure="present", content="ignored"),
     ]
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from support.agent import RAGENT
 
 PROJECT = Path(__file__).parents[2]
-FOLDER = tempfile.TemporaryDirectory()
+DIRECTORY = tempfile.TemporaryDirectory()
 
 
 @functools.cache
 def package(kind, release=1):
     """The `deb` or `rpm` of the binary under test, built once for the session."""
-    command = [PROJECT / "packaging/build", "--binary", RAGENT, "--output", FOLDER.name, "--release", str(release)]
+    command = [PROJECT / "packaging/build", "--binary", RAGENT, "--output", DIRECTORY.name, "--release", str(release)]
     environment = os.environ | {"DPKG_DEB_COMPRESSOR_TYPE": "none"}
     return Path(subprocess.check_output([*command, kind], env=environment, text=True).strip())
 

@@ -43,7 +43,7 @@ class Shell:
 
 
 class Inside:
-    """Makes a `Host` or an `Oracle` run on a throwaway host. Its folders have the same paths there."""
+    """Makes a `Host` or an `Oracle` run on a throwaway host. Its directories have the same paths there."""
 
     entrance = ()
 
@@ -116,27 +116,27 @@ def mounted(*arguments):
 
 @contextmanager
 def scratch():
-    """A folder in memory."""
-    with tempfile.TemporaryDirectory() as folder, mounted("-t", "tmpfs", "-o", "mode=755", "throwaway", folder):
-        yield Path(folder)
+    """A directory in memory."""
+    with tempfile.TemporaryDirectory() as directory, mounted("-t", "tmpfs", "-o", "mode=755", "throwaway", directory):
+        yield Path(directory)
 
 
 @contextmanager
-def overlay(folder, layers, release=DEFAULT_RELEASE):
+def overlay(directory, layers, release=DEFAULT_RELEASE):
     if not (HOSTS / release / "recipe").exists():
         pytest.skip(f"tests/prepare/throwaway-host has not built the throwaway host of {release}")
     for name in ("root", "upper", "work"):
-        (folder / name).mkdir()
+        (directory / name).mkdir()
     lower = ":".join(map(str, [*reversed(layers), HOSTS / release / "root"]))
-    options = f"lowerdir={lower},upperdir={folder}/upper,workdir={folder}/work"
-    with mounted("-t", "overlay", "-o", options, "throwaway", folder / "root"):
-        yield folder / "root"
+    options = f"lowerdir={lower},upperdir={directory}/upper,workdir={directory}/work"
+    with mounted("-t", "overlay", "-o", options, "throwaway", directory / "root"):
+        yield directory / "root"
 
 
 @contextmanager
-def running(folder, layers, reaching=None, release=DEFAULT_RELEASE):
-    with overlay(folder, layers, release) as root, ExitStack() as stack:
-        shared, binary = folder / "shared", root / INSTALLED_RAGENT.lstrip("/")
+def running(directory, layers, reaching=None, release=DEFAULT_RELEASE):
+    with overlay(directory, layers, release) as root, ExitStack() as stack:
+        shared, binary = directory / "shared", root / INSTALLED_RAGENT.lstrip("/")
         shared_inside = root / shared.relative_to("/")
         shared.mkdir()
         shared_inside.mkdir(parents=True)
@@ -149,7 +149,7 @@ def running(folder, layers, reaching=None, release=DEFAULT_RELEASE):
         stack.callback(keeper.kill)
         assert keeper.stdout.readline() == b"ready\n", "the throwaway host did not start"
         child = subprocess.check_output(["pgrep", "--parent", str(keeper.pid)])
-        yield Throwaway(root, folder / "upper", shared, int(child), release)
+        yield Throwaway(root, directory / "upper", shared, int(child), release)
 
 
 @contextmanager
@@ -158,17 +158,17 @@ def start(*layers, reaching=None, release=DEFAULT_RELEASE):
 
     Given a port in `reaching`, it has a loopback of its own, and only that port leads to the tests' one.
     """
-    with scratch() as folder, running(folder, layers, reaching, release) as host:
+    with scratch() as directory, running(directory, layers, reaching, release) as host:
         yield host
 
 
 @contextmanager
 def layer(set_up, *layers, release=DEFAULT_RELEASE):
     """The files that `set_up(host)` leaves behind, for many hosts to start from."""
-    with scratch() as folder:
-        with running(folder, layers, release=release) as host:
+    with scratch() as directory:
+        with running(directory, layers, release=release) as host:
             set_up(host)
-        yield folder / "upper"
+        yield directory / "upper"
 
 
 class Twins:

@@ -13,7 +13,7 @@ import pytest
 
 from support.agent import Host, load_yaml, res, snapshot
 from support.files import NOBODY, names
-from support.stand_in import ONCE, StandIn, failure
+from support.mock_server import ONCE, MockServer, failure
 
 PRIVATE = "for-root-only"
 CRONTAB = Path("/var/spool/cron/crontabs/root")
@@ -39,8 +39,8 @@ def every_writer(files, number):
         res("File", files / "served", source=f"puppet:///modules/m/{number}", backup="puppet", owner=NOBODY),
         res("File", files / "checked", content=text, validate_cmd="/bin/test -s %", notify="Exec[build]"),
         res("File", files / "link", ensure="link", target=str(number)),
-        res("File", files / f"folder{number}", ensure="directory"),
-        res("File", files / f"folder{number}/new", content=text),
+        res("File", files / f"directory{number}", ensure="directory"),
+        res("File", files / f"directory{number}/new", content=text),
         res("File", files / "gone", ensure="absent" if is_new else "file"),
         res("File", files / "tree", source=f"{files}/../source{number}", recurse=True, purge=True),
         res("Tidy", files / "stale", age="0") if is_new else res("File", files / "stale", content="a"),
@@ -194,10 +194,10 @@ def upgrade(tmp_path, mount):
     """The managed files and the state each have a file system of their own."""
     root = tmp_path / "host"
     host = Host(root)
-    for folder in (host.files, host.state):
-        mount("-t", "tmpfs", "-o", "size=4m,mode=755", "disk", folder)
+    for directory in (host.files, host.state):
+        mount("-t", "tmpfs", "-o", "size=4m,mode=755", "disk", directory)
     mount("-t", "tmpfs", "-o", "mode=755", "cron", CRONTAB.parents[1])
     CRONTAB.parent.mkdir()
-    with StandIn(tmp_path / "stand-in") as server:
+    with MockServer(tmp_path / "stand-in") as server:
         server.admit(host)
         yield Upgrade(root, host, server)

@@ -96,7 +96,8 @@ impl CommandLine {
             let next = || rest.next_if(|next| !next.starts_with("--")).cloned();
             value.map(str::to_owned).or_else(next).with_context(|| format!("--{flag} needs a value"))
         };
-        let (dashed, name) = (flag.replace('_', "-"), flag.replace('-', "_"));
+        let dashed = flag.replace('_', "-");
+        let name = flag.replace('-', "_");
         if let Some(&CommandOption(option, _, takes)) =
             options.iter().find(|option| option.0.replace('_', "-") == dashed)
         {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Result, bail, ensure};
+use ragent_base::text::decode_lines;
 
 use crate::file::{Section, split_attributes, unquote};
 
@@ -41,14 +42,15 @@ impl Document {
         let has_odd_blank = |line: &str| {
             !line.trim_start().starts_with('#') && line.split('=').next().is_some_and(|name| name.contains(is_odd))
         };
-        if let Some(index) = crate::decode_text(&bytes).lines().position(has_odd_blank) {
+        if let Some(index) = decode_lines(&bytes).lines().position(has_odd_blank) {
             bail!("line {} holds a no-break space or the like; replace it by a plain one", index + 1);
         }
         Ok(Document(bytes))
     }
 
     fn lines(&self) -> Vec<Line<'_>> {
-        let (mut lines, mut section) = (Vec::new(), Some(Section::Main));
+        let mut lines = Vec::new();
+        let mut section = Some(Section::Main);
         let mut at = if self.0.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
         while at < self.0.len() {
             let rest = &self.0[at..];
@@ -56,7 +58,8 @@ impl Document {
                 Some(end) => end + if rest[end..].starts_with(b"\r\n") { 2 } else { 1 },
                 None => rest.len(),
             };
-            let (text, indent) = (rest[..length].trim_ascii(), length - rest[..length].trim_ascii_start().len());
+            let text = rest[..length].trim_ascii();
+            let indent = length - rest[..length].trim_ascii_start().len();
             if let Some(header) = text.strip_prefix(b"[") {
                 section = header.strip_suffix(b"]").and_then(|name| str::from_utf8(name).ok()?.parse().ok());
             }
@@ -106,14 +109,17 @@ impl Document {
     pub fn delete(&mut self, section: Section, name: &str) -> bool {
         let is_own = |line: &Line| line.section == Some(section) && line.name() == Some(name.as_bytes());
         let doomed: Vec<_> = self.lines().into_iter().filter(is_own).map(|line| line.whole).collect();
-        doomed.iter().rev().for_each(|range| drop(self.0.drain(range.clone())));
+        for range in doomed.iter().rev() {
+            drop(self.0.drain(range.clone()));
+        }
         !doomed.is_empty()
     }
 }
 
 fn replacement(line: &Line, mut value: String, has_attributes: bool) -> (Range<usize>, Vec<u8>) {
     let after_equals = line.text.splitn(2, |byte| *byte == b'=').nth(1).unwrap_or_default();
-    let (old, end) = (after_equals.trim_ascii_start(), line.start + line.text.len());
+    let old = after_equals.trim_ascii_start();
+    let end = line.start + line.text.len();
     let old_text = String::from_utf8_lossy(old);
     let braces = old_text.find('{').zip(old_text.find('}')).and_then(|(open, close)| old_text.get(open..=close));
     if let Some(braces) = braces.filter(|it| !has_attributes && split_attributes(it).is_ok_and(|it| it.0.is_empty())) {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, bail, ensure};
+use ragent_base::text::{decode_lines, ensure_decoded};
 
 /// The section that a command reads before `[main]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,8 +52,9 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Entry>> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound && !path.is_symlink() => return Ok(Vec::new()),
         other => other.with_context(|| format!("Could not read {}", path.display()))?,
     };
-    let (mut section, mut entries) = (Section::Main, Vec::new());
-    for (text, line) in crate::decode_text(&bytes).lines().zip(1..) {
+    let mut section = Section::Main;
+    let mut entries = Vec::new();
+    for (text, line) in decode_lines(&bytes).lines().zip(1..) {
         let entry = parse_line(text.trim(), line, &mut section)
             .with_context(|| format!("Could not parse {}, line {line}", path.display()))?;
         entries.extend(entry);
@@ -65,7 +67,7 @@ fn parse_line(text: &str, line: usize, section: &mut Section) -> Result<Option<E
     if text.is_empty() || text.starts_with('#') {
         return Ok(None);
     }
-    crate::ensure_decoded(text)?;
+    ensure_decoded(text)?;
     ensure!(!text.starts_with(';'), "a comment must start with '#', not ';'");
     if let Some(header) = text.strip_prefix('[') {
         *section = header.strip_suffix(']').context("a section header must stand alone, as [name]")?.parse()?;

@@ -28,5 +28,5 @@ pub(crate) fn home() -> Result<PathBuf> {
     let from_environment = std::env::var_os("HOME").map(PathBuf::from).filter(|home| home.is_absolute());
     from_environment
         .or_else(|| Some(User::from_uid(Uid::effective()).ok()??.dir))
-        .context("this user has no home folder")
+        .context("this user has no home directory")
 }

@@ -16,7 +16,6 @@ mod resolve;
 mod schedule;
 mod suggest;
 mod table;
-mod text;
 mod unhonoured;
 
 pub use command_line::{CommandLine, CommandOption, Takes, Unserved};
@@ -32,5 +31,4 @@ pub use resolve::{Config, Origin};
 pub use schedule::{Schedule, splay};
 pub use suggest::{closest, suggestion};
 pub use table::Settings;
-pub use text::{decode_text, ensure_decoded};
 pub use unhonoured::{Neglect, Unhonoured, accepted_values, unhonoured};

@@ -270,7 +270,8 @@ impl Sources {
             bail!("${name} ({}) refers to itself", self.origin(name));
         }
         let value = self.unexpanded(name)?;
-        let (mut result, mut rest) = (String::new(), value.as_str());
+        let mut result = String::new();
+        let mut rest = value.as_str();
         while let Some((before, after)) = rest.split_once('$') {
             result.push_str(before);
             let (reference, after) = split_reference(after);

@@ -71,7 +71,9 @@ mod tests {
         assert_eq!(splay("node.test", at(1800)), at(211));
         assert_eq!(splay("node.test", at(0)), at(0));
         let mut by_minute = [0; 30];
-        (0..3000).for_each(|n| by_minute[splay(&format!("web{n}.test"), at(1799)).as_secs() as usize / 60] += 1);
+        for n in 0..3000 {
+            by_minute[splay(&format!("web{n}.test"), at(1799)).as_secs() as usize / 60] += 1;
+        }
         assert!(by_minute.iter().all(|hosts| (70..130).contains(hosts)), "{by_minute:?}");
     }
 

@@ -5,7 +5,8 @@ pub fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     let plain = |name: &str| name.to_lowercase().replace('-', "_");
     let typed = plain(typed);
     let most_slips = (typed.chars().count() / 3).clamp(1, 3);
-    let (mut best, mut completions) = (None, Vec::new());
+    let mut best = None;
+    let mut completions = Vec::new();
     for candidate in candidates {
         let known = plain(candidate);
         if typed.len() > 2 && known.starts_with(&typed) {

@@ -111,11 +111,11 @@ settings! {
     fact_concurrency: u32 = "1", "How many fact files in Ruby may wait for their commands at once. ragent only.";
     ruby_types: Vec<String> = "", "Types that Ruby manages although they are built in. ragent only.";
     native_types: Vec<String> = "", "Types that stay built in whatever version of their module the host has. ragent only.";
-    providerpath: String = "$confdir/providers", "Folders of outside providers, joined by colons. ragent only.";
+    providerpath: String = "$confdir/providers", "Directories of outside providers, joined by colons. ragent only.";
     plugin_timeout: Duration = "15m",
         "How long Ruby or an outside provider may take over one fact, function or step; 0 for ever. ragent only.";
     preprocess_deferred: bool = "<release>", "Call Deferred functions before the run, rather than at their resource's turn.";
-    factpath: String = "$vardir/lib/facter:$vardir/facts", "Folders of facts written in Ruby, joined by colons.";
+    factpath: String = "$vardir/lib/facter:$vardir/facts", "Directories of facts written in Ruby, joined by colons.";
     resubmit_facts: bool = "false", "Send fresh facts again after the run.";
     pluginsource: String = "puppet:///plugins", "Where plugins come from.";
     plugindest: Place = "$libdir", "Where they go. Anything else there is removed.";
@@ -139,7 +139,7 @@ settings! {
     postrun_command: Option<String> = "", "A shell command run after every run. If it fails, the exit code is 1.";
     path: String = "none", "The PATH of the run. `/usr/sbin` and `/sbin` are always added.";
     modulepath: Option<String> = "",
-        "For commands without a server: folders of modules, joined by colons.";
+        "For commands without a server: directories of modules, joined by colons.";
     environmentpath: String = "$codedir/environments", "Unless `modulepath` is set, the environment's modules do.";
     basemodulepath: String = "<layout>", "After them, these.";
     vendormoduledir: String = "<layout>", "The modules that come with the agent.";
@@ -206,14 +206,14 @@ settings! {
     hostcert_renewal_interval: Duration = "30d", "Ask for renewal this long before expiry. 0 means never.";
 
     ["Files"]
-    layout: String = "auto", "Whose default folders apply: `aio`, `debian`, `fedora` or `auto`. A flag only. ragent only.";
+    layout: String = "auto", "Whose default directories apply: `aio`, `debian`, `fedora` or `auto`. A flag only. ragent only.";
     confdir: Place = "<layout>", "Configuration.";
     config_file_name: String = "puppet.conf", "The name of the settings file.";
     config: Place = "$confdir/$config_file_name", "The settings file.";
     codedir: Place = "<layout>", "Local modules.";
     vardir: Place = "<layout> {owner = service, group = service}", "Caches and state.";
     publicdir: Place = "<layout> {mode = 755}", "What other users may read.";
-    rundir: Place = "<layout> {mode = 755, owner = service, group = service}", "The pid file's folder.";
+    rundir: Place = "<layout> {mode = 755, owner = service, group = service}", "The pid file's directory.";
     libdir: Place = "$vardir/lib", "Plugins.";
     statedir: Place = "$vardir/state {mode = 1755}", "State.";
     statefile: Place = "$statedir/state.yaml {mode = 660}", "When each resource was last checked.";
@@ -232,7 +232,7 @@ settings! {
     publickeydir: Place = "$ssldir/public_keys {mode = 755, owner = service, group = service}", "Public keys.";
     requestdir: Place = "$ssldir/certificate_requests {mode = 755, owner = service, group = service}", "Requests.";
     privatekeydir: Place = "$ssldir/private_keys {mode = 750, owner = service, group = service}", "Private keys.";
-    privatedir: Place = "$ssldir/private {mode = 750, owner = service, group = service}", "The folder of `passfile`.";
+    privatedir: Place = "$ssldir/private {mode = 750, owner = service, group = service}", "The directory of `passfile`.";
     passfile: Place = "$privatedir/password", "The password of an encrypted key.";
     hostprivkey: Place = "$privatekeydir/$certname.pem {mode = 640, owner = service, group = service}",
         "This host's key.";
@@ -245,5 +245,5 @@ settings! {
     hostcrl: Place = "$ssldir/crl.pem {mode = 644, owner = service, group = service}", "The CRLs.";
     user: String = "puppet", "The owner `service`, if the user exists and ragent runs as root.";
     group: String = "puppet", "The group `service`, likewise.";
-    manage_internal_file_permissions: bool = "true", "Correct the modes and owners of the folders above.";
+    manage_internal_file_permissions: bool = "true", "Correct the modes and owners of the directories above.";
 }

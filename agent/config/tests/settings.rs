@@ -17,10 +17,10 @@ fn parse(flags: &str) -> Result<CommandLine> {
 }
 
 fn load(file: impl AsRef<[u8]>, flags: &str) -> Result<Config> {
-    let folder = tempfile::tempdir()?;
-    std::fs::write(folder.path().join("puppet.conf"), file)?;
+    let directory = tempfile::tempdir()?;
+    std::fs::write(directory.path().join("puppet.conf"), file)?;
     let mut line = parse(flags)?;
-    line.imply("confdir", folder.path().to_str().unwrap());
+    line.imply("confdir", directory.path().to_str().unwrap());
     Config::load(&line, Section::Agent, || "node.test".to_owned())
 }
 
@@ -130,7 +130,8 @@ fn bad_flags_are_refused() {
 
 #[test]
 fn every_default_is_valid_and_every_name_unique() {
-    let (config, names) = (load("", "").unwrap(), Config::names());
+    let config = load("", "").unwrap();
+    let names = Config::names();
     assert!(names.windows(2).all(|pair| pair[0] != pair[1]));
     for name in names {
         config.show(name).unwrap();

@@ -1,25 +1,27 @@
 //! Catalogs, their graph, the transaction and its report.
 //!
-//! [`Catalog::parse`] decodes, [`Transaction::prepare`] validates, and [`Transaction::apply`] generates
-//! resources, builds the graph, walks it and fills a [`Report`].
+//! [`Catalog::parse`] decodes and [`Transaction::prepare`] validates. [`Transaction::apply`] builds the graph, walks
+//! it, and persists what the next run needs. What is particular to a resource type is in its provider and schema.
 
 mod catalog;
 mod graph;
 mod guard;
-mod memory;
 mod model;
+mod options;
+pub mod outline;
 #[doc(hidden)]
 pub mod parsers;
+mod persisted;
 mod registry;
 mod report;
 mod transaction;
-mod types;
 mod walk;
 
 pub use catalog::Catalog;
 pub use graph::Focus;
-pub use graph::outline::{self, Outline};
+pub use options::Options;
+pub use outline::Outline;
 pub use ragent_api::METAPARAMETERS;
 pub use registry::Registry;
 pub use report::{Counts, Event, EventStatus, Progress, Report, Status};
-pub use transaction::{Options, Transaction};
+pub use transaction::Transaction;

@@ -3,39 +3,40 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
-use ragent_api::{AnyProvider, Delegate, Resource, Route};
-
-use crate::catalog::capitalize;
-use crate::types::{Purge, Schedules};
+use anyhow::{Result, anyhow, bail};
+use ragent_api::{AnyProvider, Delegate, Resource, Route, Schema, capitalize};
 
 pub struct Registry {
-    providers: BTreeMap<&'static str, Rc<AnyProvider>>,
+    providers: BTreeMap<&'static str, AnyProvider>,
     delegate: Option<Rc<dyn Delegate>>,
     /// Whether Deferred functions are all called before the run, or each when its resource's turn comes.
     pub preprocess_deferred: bool,
 }
 
 impl Registry {
-    /// Adds the engine's own types, `schedule` and `resources`, to `providers`.
     pub fn new(providers: impl IntoIterator<Item = AnyProvider>) -> Self {
         Self::with_delegate(providers, None)
     }
 
     /// `delegate` gets what no provider here can take.
     pub fn with_delegate(providers: impl IntoIterator<Item = AnyProvider>, delegate: Option<Rc<dyn Delegate>>) -> Self {
-        let entry = |provider: AnyProvider| (provider.schema().kind, Rc::new(provider));
-        let mut providers: BTreeMap<_, _> = providers.into_iter().map(entry).collect();
-        providers.extend([
-            entry(AnyProvider::new(Purge::over(providers.clone(), delegate.clone()))),
-            entry(AnyProvider::new(Schedules)),
-        ]);
+        let providers = providers.into_iter().map(|provider| (provider.schema().kind, provider)).collect();
         Self { providers, delegate, preprocess_deferred: true }
     }
 
     /// The provider of a type, whose name may be in any case.
     pub fn get(&self, kind: &str) -> Option<&AnyProvider> {
-        self.providers.get(kind).or_else(|| self.providers.get(&*capitalize(kind))).map(Rc::as_ref)
+        self.providers.get(kind).or_else(|| self.providers.get(&*capitalize(kind)))
+    }
+
+    /// That of the built-in type, even for a resource that the delegate manages.
+    pub(crate) fn schema(&self, kind: &str) -> &'static Schema {
+        self.providers.get(kind).map_or(&Schema::DEFAULT, |provider| provider.schema())
+    }
+
+    /// The type that the `schedule` metaparameter names.
+    pub(crate) fn schedule_kind(&self) -> Option<&'static str> {
+        self.iter().find(|provider| provider.timetable.is_some()).map(|provider| provider.schema().kind)
     }
 
     pub fn objection(&self, resource: &Resource) -> Option<String> {
@@ -49,17 +50,19 @@ impl Registry {
     /// The delegate's provider for a type. `reason` says why no built-in one will do, and starts any error.
     pub fn delegated(&self, kind: &str, reason: &str, generated: bool) -> Result<(Route, &'static AnyProvider)> {
         let Some(delegate) = &self.delegate else { bail!("{reason}") };
-        delegate
-            .provider(&capitalize(kind), reason, generated)
-            .map_err(|error| anyhow::anyhow!("{reason}, and {error:#}"))
+        delegate.provider(&capitalize(kind), reason, generated).map_err(|error| anyhow!("{reason}, and {error:#}"))
     }
 
     /// Calls the Deferred functions in those parameters that are `wanted`.
     pub(crate) fn evaluate(&self, resource: &mut Resource, wanted: impl Fn(&str) -> bool) -> Result<()> {
         let deferred = resource.params.deferred().filter(|(name, _)| wanted(name));
-        for (name, function) in deferred.map(|(name, function)| (name, function.to_owned())).collect::<Vec<_>>() {
-            let evaluated = self.delegate.as_ref().map(|delegate| delegate.evaluate(resource, name));
-            if let Err(error) = evaluated.unwrap_or_else(|| Err(anyhow::anyhow!("there is no Ruby to run it"))) {
+        let calls: Vec<_> = deferred.map(|(name, function)| (name, function.to_owned())).collect();
+        for (name, function) in calls {
+            let evaluated = match &self.delegate {
+                Some(delegate) => delegate.evaluate(resource, name),
+                None => Err(anyhow!("there is no Ruby to run it")),
+            };
+            if let Err(error) = evaluated {
                 bail!("Parameter {name} calls the Deferred function '{function}', which failed: {error:#}");
             }
         }
@@ -68,6 +71,6 @@ impl Registry {
 
     /// In the order of their types' names.
     pub fn iter(&self) -> impl Iterator<Item = &AnyProvider> {
-        self.providers.values().map(Rc::as_ref)
+        self.providers.values()
     }
 }

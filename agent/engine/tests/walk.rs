@@ -36,8 +36,8 @@ fn a_panic_fails_only_its_resource_and_holds_back_its_dependents() {
 
 #[test]
 fn a_panic_in_a_method_that_only_advises_costs_no_change() {
-    let folder = tempfile::tempdir().unwrap();
-    let options = Options { transaction_store: Some(folder.path().join("store")), ..Options::default() };
+    let directory = tempfile::tempdir().unwrap();
+    let options = Options { transaction_store: Some(directory.path().join("store")), ..Options::default() };
     for method in ["batch_key", "apply_batch", "desired"] {
         let resources = vec![step("a", [("panics", method), ("batch", "1")]), step("b", [("batch", "1")])];
         let outcome = run(Catalog::of(resources), &options);
@@ -63,7 +63,7 @@ fn only_unordered_neighbours_with_one_key_are_batched() {
     let outcome = apply(resources.clone());
     assert_eq!(outcome.journal.batches, [["a", "b"], ["c", "d"], ["g", "h"]]);
     assert_eq!(outcome.journal.applied.concat(), "abcdefgh");
-    let singly = run(Catalog::of(resources), &Options { batch_changes: false, ..Options::default() });
+    let singly = run(Catalog::of(resources), &Options { never_batch: true, ..Options::default() });
     assert_eq!((singly.journal.batches.len(), singly.journal.applied), (0, outcome.journal.applied));
 }
 
@@ -176,7 +176,8 @@ fn catalog(steps: &[Drawn], chained: &[bool]) -> Catalog {
         }})
     });
     let edge = |at| json!({"source": format!("Class[C{}]", class_of(at)), "target": format!("Step[{at}]")});
-    let (resources, edges) = (Vec::from_iter(classes.chain(entries)), Vec::from_iter((0..STEPS).map(edge)));
+    let resources = Vec::from_iter(classes.chain(entries));
+    let edges = Vec::from_iter((0..STEPS).map(edge));
     Catalog::parse(json!({"resources": resources, "edges": edges}).to_string().as_bytes()).unwrap()
 }
 
@@ -227,7 +228,7 @@ proptest! {
     #[test]
     fn a_second_run_changes_nothing(mut steps in vec(drawn_step(), STEPS), chained in vec(any::<bool>(), CLASSES)) {
         // Without a file of debts a refresh that fails is forgotten, so the second run would get past it.
-        steps.iter_mut().filter(|step| step.fails == "refresh").for_each(|step| step.fails = "apply");
+for step in steps.iter_mut().filter(|step| step.fails == "refresh") { step.fails = "apply"; }
         let first = run(catalog(&steps, &chained), &Options::default());
         let second = run_after(first.journal, catalog(&steps, &chained), &Options::default());
         prop_assert_eq!(second.journal.applied, Vec::<String>::new());
@@ -238,11 +239,11 @@ proptest! {
         mut steps in vec(drawn_step(), STEPS),
         chained in vec(prop::bool::weighted(0.3), CLASSES),
     ) {
-        let folder = tempfile::tempdir_in("/dev/shm").unwrap();
-        let options = Options { owed_refreshes: Some(folder.path().join("owed")), ..Options::default() };
+        let directory = tempfile::tempdir_in("/dev/shm").unwrap();
+        let options = Options { pending_refreshes: Some(directory.path().join("owed")), ..Options::default() };
         let first = run(catalog(&steps, &chained), &options);
         let mut applied = first.journal.applied.clone();
-        steps.iter_mut().for_each(|step| step.fails = "");
+for step in steps.iter_mut() { step.fails = ""; }
         applied.extend(run_after(first.journal, catalog(&steps, &chained), &options).journal.applied);
         let last = |title: String| applied.iter().rposition(|it| *it == title);
         for (at, step) in steps.iter().enumerate().filter(|(_, step)| !step.noop) {
@@ -252,12 +253,12 @@ proptest! {
             prop_assert!(refreshed > changed || (refreshed, changed) == (None, None), "{at} in {applied:?}");
             prop_assert_eq!(refreshed.is_some(), changed.is_some());
         }
-        prop_assert!(!folder.path().join("owed").exists());
+        prop_assert!(!directory.path().join("owed").exists());
     }
 
     #[test]
     fn noop_never_applies(steps in vec(drawn_step(), STEPS), chained in vec(any::<bool>(), CLASSES)) {
-        let outcome = run(catalog(&steps, &chained), &Options { noop: true, ..Options::default() });
+        let outcome = run(catalog(&steps, &chained), &Options { mode: ragent_api::Mode::StrictNoop, ..Options::default() });
         prop_assert!(outcome.journal.applied.is_empty() && outcome.journal.batches.is_empty());
         prop_assert!(outcome.titles(Status::changed).is_empty());
     }

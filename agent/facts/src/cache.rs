@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ragent_api::atomic::{self, UnknownFormat};
+use ragent_base::atomic::{self, UnknownFormat};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -55,7 +55,7 @@ impl Cache {
         Resolved { output, cached: false }
     }
 
-    /// facter.conf knows an external file by its name alone, which two folders may share.
+    /// facter.conf knows an external file by its name alone, which two directories may share.
     pub fn external(&self, path: &Path, resolve: impl FnOnce() -> Output) -> Resolved {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let ttl = self.ttls.iter().filter(|(rule, _)| *rule == name).map(|(_, ttl)| *ttl).min();

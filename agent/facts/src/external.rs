@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use ragent_api::limits;
-use ragent_api::process::{self, Command};
+use ragent_base::limits;
+use ragent_base::process::{self, Command};
 use ragent_release::FactChange;
 use serde_json::Value;
 
@@ -43,7 +43,7 @@ pub(crate) fn default_dirs(host: &Host) -> Vec<PathBuf> {
     host.env("HOME").into_iter().flat_map(in_home).collect()
 }
 
-/// A folder's facts, strongest first, which is the reverse of their names' order.
+/// A directory's facts, strongest first, which is the reverse of their names' order.
 pub(crate) fn files_in(dir: &Path) -> Result<Vec<(PathBuf, Kind)>> {
     let entries = match fs::read_dir(dir) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(Vec::new()),
@@ -200,7 +200,8 @@ fn json(text: &str) -> Result<Value> {
 /// Ruby's JSON allows `//` and `/* */`. They are blanked, so that errors keep their positions.
 fn without_comments(text: &str) -> Vec<u8> {
     let mut bytes = text.as_bytes().to_vec();
-    let (mut index, mut in_string) = (0, false);
+    let mut index = 0;
+    let mut in_string = false;
     while index < bytes.len() {
         match &bytes[index..] {
             [b'\\', ..] => index += 1,
@@ -208,7 +209,9 @@ fn without_comments(text: &str) -> Vec<u8> {
             [b'/', second @ (b'/' | b'*'), ..] if !in_string => {
                 let closer = if *second == b'/' { "\n" } else { "*/" };
                 let end = text[index + 2..].find(closer).map_or(text.len(), |offset| index + 2 + offset + closer.len());
-                bytes[index..end].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
+                for byte in bytes[index..end].iter_mut().filter(|byte| **byte != b'\n') {
+                    *byte = b' ';
+                }
             }
             _ => {}
         }

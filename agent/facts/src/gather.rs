@@ -83,7 +83,8 @@ impl<'a> Run<'a> {
         let wanted: Vec<_> =
             resolvers::ALL.iter().filter(|each| is_asked_for(each) && !self.blocklist.blocks_all_of(each)).collect();
         let jobs = wanted.iter().map(|&resolver| {
-            let (host, cache) = (Arc::clone(&self.host), Arc::clone(&self.cache));
+            let host = Arc::clone(&self.host);
+            let cache = Arc::clone(&self.cache);
             move || timed(|| cache.core(resolver, || resolver.run(&host)))
         });
         for (resolver, result) in wanted.iter().zip(watch::all(jobs, self.host.timeout)) {
@@ -108,7 +109,9 @@ impl<'a> Run<'a> {
             if self.blocklist.blocks_file(&name) || (kind == Kind::Executable && !runs_executables) {
                 continue;
             }
-            let (host, cache, file) = (Arc::clone(&self.host), Arc::clone(&self.cache), path.clone());
+            let host = Arc::clone(&self.host);
+            let cache = Arc::clone(&self.cache);
+            let file = path.clone();
             let timeout = self.options.external_timeout;
             let job = move || timed(|| cache.external(&file, || external::resolve(&host, &file, kind, timeout)));
             // An executable is killed at its own timeout; this one is for a file on a dead mount.

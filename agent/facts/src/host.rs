@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ragent_api::process::{self, Command};
+use ragent_base::process::{self, Command};
 use ragent_release::{FactChange, Version};
 
 use crate::Options;
@@ -95,7 +95,7 @@ impl Host {
         Some(self.read(path)?.trim().to_owned()).filter(|text| !text.is_empty())
     }
 
-    /// The sorted names in a folder.
+    /// The sorted names in a directory.
     pub fn list(&self, path: &str) -> Vec<String> {
         let entries = fs::read_dir(self.path(path)).into_iter().flatten().flatten();
         let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();

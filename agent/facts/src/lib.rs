@@ -43,7 +43,7 @@ const FACTERS_COMMAND_TIMEOUT: Duration = Duration::from_secs(300);
 pub struct Options {
     /// The release of Facter or OpenFact whose facts to give.
     pub facter: Version,
-    /// Folders of external facts, such as `pluginfactdest`, searched after Facter's own.
+    /// Directories of external facts, such as `pluginfactdest`, searched after Facter's own.
     pub external_dirs: Vec<PathBuf>,
     /// Where facts with a time to live in facter.conf are kept. `None` turns the cache off.
     pub cache_dir: Option<PathBuf>,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use crate::tree::{self, Tree};
-use crate::yaml;
+use ragent_base::yaml::to_yaml;
 
 /// The values of `--render-as`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub fn render(value: &Value, format: Format) -> String {
         (Format::Console, Value::String(text)) => text.clone(),
         (Format::Console, _) => format!("{value:#}"),
         (Format::Json, _) => value.to_string(),
-        (Format::Yaml, _) => yaml::write(value),
+        (Format::Yaml, _) => to_yaml(&value.into()),
     };
     if !text.ends_with('\n') {
         text.push('\n');

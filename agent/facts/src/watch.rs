@@ -47,7 +47,8 @@ where
         let left = timeout.saturating_sub(started.elapsed());
         let jobs_wait = !lock(&queue).is_empty();
         if stalled && jobs_wait {
-            let (queue, sender) = (Arc::clone(&queue), sender.clone());
+            let queue = Arc::clone(&queue);
+            let sender = sender.clone();
             // A thread that can't be had now is asked for again after the next pause.
             let _ = thread::Builder::new().name("facts".into()).spawn(move || work(&queue, &sender));
         }

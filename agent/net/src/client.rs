@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use ragent_api::log;
+use ragent_base::log;
 use ragent_config::Config;
 use ragent_release::Behaviour;
 use reqwest::{Method, Url};
@@ -106,7 +106,8 @@ impl Client {
 
     fn first_healthy(&self, access: Access) -> Result<Url, Failure> {
         let one_round = || {
-            let (mut reasons, mut may_pass) = (Vec::new(), false);
+            let mut reasons = Vec::new();
+            let mut may_pass = false;
             for (index, address) in self.config.server_list.iter().enumerate() {
                 let base = origin("https", &address.host, address.port.unwrap_or(self.config.serverport))?;
                 let failure = match self.check_health(&base, access) {
@@ -117,7 +118,7 @@ impl Client {
                 may_pass |= !matches!(failure, Failure::Lasting(_));
                 let reason = format!("Puppet server {} is unavailable: {failure}", authority(&base));
                 if index + 1 < self.config.server_list.len() {
-                    log::warning(format_args!("{reason}. Trying with next server from server_list."));
+                    log::warning!("{reason}. Trying with next server from server_list.");
                 }
                 reasons.push(reason);
             }
@@ -156,7 +157,7 @@ impl Client {
 
     fn first_announced(&self, service: Service, access: Access) -> Option<Url> {
         let Some(domain) = self.config.domain() else {
-            log::warning("SRV records can't be looked up: this host has no domain, and srv_domain is not set");
+            log::warning!("SRV records can't be looked up: this host has no domain, and srv_domain is not set");
             return None;
         };
         let suffix = match service {
@@ -167,7 +168,7 @@ impl Client {
         };
         let name = format!("_x-puppet{suffix}._tcp.{domain}");
         let records = srv::look_up(&name);
-        log::debug(format_args!("Found {} SRV records for: {name}", records.len()));
+        log::debug!("Found {} SRV records for: {name}", records.len());
         if records.is_empty() && service != Service::Puppet {
             return self.announced(Service::Puppet, access);
         }
@@ -177,11 +178,11 @@ impl Client {
                 Ok(()) | Err(Failure::Status { code: ..500, .. }) => return Some(base),
                 Err(Failure::Stopped) => return None,
                 Err(failure) => {
-                    log::warning(format_args!("Puppet server {} is unavailable: {failure}", authority(&base)))
+                    log::warning!("Puppet server {} is unavailable: {failure}", authority(&base))
                 }
             }
         }
-        log::warning(format_args!("No server was found through the SRV records of {name}; going by the settings"));
+        log::warning!("No server was found through the SRV records of {name}; going by the settings");
         None
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use bytes::Bytes;
-use ragent_api::limits;
+use ragent_base::limits;
 use reqwest::{Method, Url};
 use serde::Deserialize;
 
@@ -72,7 +72,8 @@ impl Client {
     ) -> Result<T, Failure> {
         let config = &self.config;
         // The server decodes the facts once more than the rest of the form.
-        let (facts, checksums) = (encode(facts), config.supported_checksum_types.join("."));
+        let facts = encode(facts);
+        let checksums = config.supported_checksum_types.join(".");
         let mut form = self.identifying(asking);
         form.extend([
             ("facts_format", JSON),

@@ -41,7 +41,8 @@ fn in_order(records: Vec<Record>) -> Vec<Record> {
 
 pub(crate) fn parse(reply: &[u8]) -> Option<Vec<Record>> {
     let number = |at: usize| Some(u16::from_be_bytes([*reply.get(at)?, *reply.get(at + 1)?]));
-    let (mut at, mut records) = (12, Vec::new());
+    let mut at = 12;
+    let mut records = Vec::new();
     for _ in 0..number(4)? {
         at = name_at(reply, at)?.1 + 4;
     }
@@ -49,7 +50,9 @@ pub(crate) fn parse(reply: &[u8]) -> Option<Vec<Record>> {
         let fields = name_at(reply, at)?.1;
         let data = fields + 10;
         if (number(fields)?, number(fields + 2)?) == (SRV, INTERNET) {
-            let (priority, weight, port) = (number(data)?, number(data + 2)?, number(data + 4)?);
+            let priority = number(data)?;
+            let weight = number(data + 2)?;
+            let port = number(data + 4)?;
             records.push(Record { priority, weight, port, host: name_at(reply, data + 6)?.0 });
         }
         at = data + usize::from(number(fields + 8)?);
@@ -62,7 +65,8 @@ pub(crate) fn parse(reply: &[u8]) -> Option<Vec<Record>> {
 
 /// The name, and where what follows it begins. The bound ends a loop of pointers.
 fn name_at(reply: &[u8], mut at: usize) -> Option<(String, usize)> {
-    let (mut labels, mut end) = (Vec::new(), None);
+    let mut labels = Vec::new();
+    let mut end = None;
     for _ in 0..LONGEST_NAME {
         match usize::from(*reply.get(at)?) {
             0 => return Some((labels.join("."), end.unwrap_or(at + 1))),
@@ -108,7 +112,9 @@ mod tests {
             in_order([(2, 1000, 0), (1, 30, 1), (1, 10, 2)].map(record).into())[0].port
         };
         let mut wins = [0; 3];
-        (0..1000).for_each(|_| wins[usize::from(first())] += 1);
+        for _ in 0..1000 {
+            wins[usize::from(first())] += 1;
+        }
         assert!(wins[0] == 0 && (700..800).contains(&wins[1]), "{wins:?}");
     }
 }

@@ -1,12 +1,12 @@
 //! `ragent agent`, which is also what `ragent` alone means.
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::checksum::Algorithm;
-use ragent_api::log;
+use ragent_base::checksum::Algorithm;
+use ragent_base::log;
 use ragent_config::{CommandLine, CommandOption, Section, Takes, parse_duration};
 
 use crate::daemon::{self, Launcher};
-use crate::logging::{self, Usually};
+use crate::logging::{self, DefaultLogTarget};
 use crate::run::{self, disable};
 
 const HELP: &str = "\
@@ -97,7 +97,7 @@ impl Role {
 pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = parse(arguments)? else { return Ok(0) };
     let is_errand = ["disable", "enable", "fingerprint"].iter().any(|option| line.has(option));
-    let config = super::configure(&line, Section::Agent, Usually::Console)?;
+    let config = super::configure(&line, Section::Agent, DefaultLogTarget::Console)?;
     if !config.configprint.is_empty() {
         return super::config::print_settings(&config, &config.configprint, ragent_facts::Format::Console);
     }
@@ -135,10 +135,10 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         None | Some(Role::Resume) if !config.onetime => Some(daemon::take_pid_file(&config)?),
         _ => None,
     };
-    logging::configure(&config, &line, Usually::SystemLog)?;
-    config
-        .strangers()
-        .for_each(|(name, origin)| log::info(format_args!("Ignoring '{name}' ({origin}): it is not a setting")));
+    logging::configure(&config, &line, DefaultLogTarget::SystemLog)?;
+    for (name, origin) in config.strangers() {
+        log::info!("Ignoring '{name}' ({origin}): it is not a setting");
+    }
     let job_id = line.value("job-id").map(str::to_owned);
     match (role, pid_file) {
         (Some(Role::Run), _) => Ok(run::agent(&config, job_id, true).for_daemon()),
@@ -168,8 +168,12 @@ fn parse(arguments: &[String]) -> Result<Option<CommandLine>> {
         return parse(&[&["--test".to_owned()], arguments].concat());
     }
     if line.has("test") {
-        ["onetime", "show_diff"].iter().for_each(|name| line.imply(name, "true"));
-        ["daemonize", "splay", "usecacheonfailure"].iter().for_each(|name| line.imply(name, "false"));
+        for name in ["onetime", "show_diff"].iter() {
+            line.imply(name, "true");
+        }
+        for name in ["daemonize", "splay", "usecacheonfailure"].iter() {
+            line.imply(name, "false");
+        }
     }
     if let Some(name) = line.value("fqdn").map(str::to_owned) {
         line.imply("certname", &name);

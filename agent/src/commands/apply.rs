@@ -1,12 +1,12 @@
 //! `ragent apply`
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::limits::CATALOG;
+use ragent_base::limits::CATALOG;
 use ragent_config::{CommandLine, CommandOption, Section, Takes};
 use ragent_engine::Catalog;
 use ragent_facts::Format;
 
-use crate::logging::Usually;
+use crate::logging::DefaultLogTarget;
 
 const HELP: &str = "\
 Usage: ragent apply [MANIFEST] [OPTIONS]
@@ -26,7 +26,7 @@ Options:
   -t, --test             Show diffs, log more and give detailed exit codes
   --tags A,B             Apply only resources with one of these tags
   --skip_tags A,B        Skip resources with one of these tags
-  --modulepath FOLDERS   Where the modules are
+  --modulepath DIRECTORIES   Where the modules are
   --hiera_config FILE    The global hiera.yaml
 ";
 
@@ -51,8 +51,8 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         crate::run::print_as_json();
     }
     // The compiler's warnings belong in the report too.
-    ragent_api::log::start_capture();
-    let config = super::configure(&line, Section::User, Usually::Console)?;
+    ragent_base::log::start_capture();
+    let config = super::configure(&line, Section::User, DefaultLogTarget::Console)?;
     if !config.configprint.is_empty() {
         return super::config::print_settings(&config, &config.configprint, Format::Console);
     }

@@ -1,10 +1,10 @@
 //! `ragent catalog`
 
 use anyhow::Result;
-use ragent_api::log;
+use ragent_base::log;
 use ragent_config::Section;
 
-use crate::logging::Usually;
+use crate::logging::DefaultLogTarget;
 
 const HELP: &str = "\
 Usage: ragent catalog ACTION [OPTIONS]
@@ -34,8 +34,8 @@ pub fn run(arguments: &[String]) -> Result<u8> {
     for (name, value) in INSISTED {
         line.insist(name, value);
     }
-    let config = super::configure(&line, Section::Agent, Usually::Console)?;
+    let config = super::configure(&line, Section::Agent, DefaultLogTarget::Console)?;
     let (node, path) = crate::run::requests::download_catalog(&config)?;
-    log::notice(format_args!("Saved catalog for {node} to {}", path.display()));
+    log::notice!("Saved catalog for {node} to {}", path.display());
     Ok(0)
 }

@@ -4,7 +4,7 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::{atomic, log};
+use ragent_base::{atomic, log};
 use ragent_config::{CommandLine, CommandOption, Config, Document, Section, Takes, Unserved, plain_value, suggestion};
 use ragent_facts::Format;
 use serde_json::Value;
@@ -49,7 +49,7 @@ pub fn run(arguments: &[String]) -> Result<u8> {
         }
         Some(("delete", [name])) => edit(&line, |document| {
             if !document.delete(section, name) {
-                log::warning(format_args!("The section has no setting {name}"));
+                log::warning!("The section has no setting {name}");
             }
             Ok(())
         }),
@@ -64,14 +64,14 @@ fn set(line: &CommandLine, section: Section, name: &str, value: &str) -> Result<
     } else {
         // It may be one of a newer Puppet's, which shares the file.
         let hint = suggestion(name, "", Config::names(), "");
-        log::warning(format_args!("ragent has no setting named {name}, and will pass over it{hint}"));
+        log::warning!("ragent has no setting named {name}, and will pass over it{hint}");
     }
     edit(line, |document| document.set(section, name, value))?;
     let in_effect = |section| super::load_config(line, section).map(|config| config.origin(name));
     match in_effect(Section::Agent) {
-        Err(error) if section != Section::Server => log::warning(format_args!("The agent can't start: {error:#}")),
+        Err(error) if section != Section::Server => log::warning!("The agent can't start: {error:#}"),
         Ok(origin) if section == Section::Main && in_effect(section).is_ok_and(|own| own != origin) => {
-            log::warning(format_args!("The agent goes by another value of {name}, {origin}"));
+            log::warning!("The agent goes by another value of {name}, {origin}");
         }
         _ => {}
     }
@@ -87,8 +87,8 @@ fn edit(line: &CommandLine, change: impl FnOnce(&mut Document) -> Result<()>) ->
         let mut document = Document::new(before.clone())?;
         change(&mut document)?;
         if document.0 != before {
-            let folder = path.parent().context("it has no folder")?;
-            DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+            let directory = path.parent().context("it has no directory")?;
+            DirBuilder::new().recursive(true).mode(0o755).create(directory)?;
             atomic::write(&path, &document.0, path.metadata().map_or(0o644, |found| found.mode() & 0o7777))?;
         }
         anyhow::Ok(0)

@@ -1,11 +1,12 @@
 //! `ragent describe`, and the type reference. Both are printed from the providers' schemas.
 
 use anyhow::{Result, ensure};
-use ragent_api::{Role, Schema, log};
+use ragent_api::{Role, Schema};
+use ragent_base::log;
 use ragent_config::{CommandLine, CommandOption, Section, Takes};
 use ragent_engine::METAPARAMETERS;
 
-use crate::logging::Usually;
+use crate::logging::DefaultLogTarget;
 use crate::run::bridge::{Plugins, Providers};
 
 const HELP: &str = "\
@@ -57,12 +58,12 @@ pub fn run(arguments: &[String]) -> Result<u8> {
 }
 
 fn with_plugins(line: &CommandLine) -> Result<Vec<&'static Schema>> {
-    let providers = Providers::new(&super::configure(line, Section::User, Usually::Console)?, Plugins::Local);
+    let providers = Providers::new(&super::configure(line, Section::User, DefaultLogTarget::Console)?, Plugins::Local);
     let schema = |kind: &String| providers.of_type(kind).map(|provider| provider.schema());
     if !line.has("list") {
         return line.words.iter().map(schema).collect();
     }
-    let loadable = |kind| schema(kind).inspect_err(|error| log::warning(format_args!("{error:#}"))).ok();
+    let loadable = |kind| schema(kind).inspect_err(|error| log::warning!("{error:#}")).ok();
     Ok(providers.type_names().iter().filter_map(loadable).collect())
 }
 

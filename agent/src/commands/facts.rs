@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use ragent_api::log;
+use ragent_base::log;
 use ragent_config::{CommandLine, CommandOption, Config, Section, Takes};
 use ragent_facts::{Format, Options};
 use ragent_release::Behaviour;
 
-use crate::logging::Usually;
+use crate::logging::DefaultLogTarget;
 use crate::run::bridge::{Plugins, Providers};
 use crate::run::{facts, requests};
 
@@ -27,7 +27,7 @@ Options:
   --value-only            Print the value of a single query without its name
   --render-as FORMAT      console, json or yaml
   --timing                Print what each fact cost
-  --external-dir FOLDER   Read external facts from here too
+  --external-dir DIRECTORY   Read external facts from here too
   --config-file FILE      Read this in place of facter.conf
   --no-block              Ignore facter.conf's blocklist
   --no-cache              Ignore facter.conf's ttls
@@ -47,7 +47,7 @@ const OPTIONS: &[CommandOption] = &[
 pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
     let format = super::format(&line)?;
-    let configure = || super::configure(&line, Section::Agent, Usually::Console);
+    let configure = || super::configure(&line, Section::Agent, DefaultLogTarget::Console);
     match line.words.split_first().map(|(action, rest)| (action.as_str(), rest)) {
         Some(("show", queries)) => show(&configure()?, &line, queries, format),
         // Puppet takes a node's name here, and gives this host's facts whatever it is.
@@ -70,7 +70,7 @@ fn find(config: &Arc<Config>, format: Format) -> Result<u8> {
 
 fn show(config: &Arc<Config>, line: &CommandLine, queries: &[String], format: Format) -> Result<u8> {
     if line.has("value-only") && queries.len() != 1 {
-        log::warning("Incorrect use of --value-only argument; it can only be used when querying for a single fact!");
+        log::warning!("Incorrect use of --value-only argument; it can only be used when querying for a single fact!");
     }
 
     let with_legacy = line.has("show-legacy") || !queries.is_empty();
@@ -89,7 +89,7 @@ fn show(config: &Arc<Config>, line: &CommandLine, queries: &[String], format: Fo
     let mut found = facts::gather(config, &Options { queries: core_queries, ..options.clone() });
     let providers = Providers::new(config, Plugins::Synced { environment: &config.environment, server: None });
     if let Err(error) = facts::add_custom(config, &mut found, &options, &providers.bridge) {
-        log::warning(format_args!("Some facts are missing. {error:#}"));
+        log::warning!("Some facts are missing. {error:#}");
     }
     if config.followed.release.has(Behaviour::ShowsAgentFacts) {
         found.values.extend(facts::of_agent(config));

@@ -10,13 +10,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use ragent_api::checksum::{Algorithm, Checksum};
-use ragent_api::remote::{BucketServer, Download, Remote};
-use ragent_api::{atomic, bucket, log};
+use ragent_base::checksum::{Algorithm, Checksum};
+use ragent_base::remote::{BucketServer, Download, Remote};
+use ragent_base::{atomic, bucket, log};
 use ragent_config::{CommandLine, CommandOption, Config, Section, Takes};
 use ragent_net::{Client, Files};
 
-use crate::logging::Usually;
+use crate::logging::DefaultLogTarget;
 use crate::wording::printable;
 
 const HELP: &str = "\
@@ -32,7 +32,7 @@ Actions:
 
 Options:
   -l, --local           Use only this host's bucket, clientbucketdir
-  -b, --bucket FOLDER   Use only the bucket in this folder
+  -b, --bucket DIRECTORY   Use only the bucket in this directory
   -r, --remote          Use only the server's bucket
   -f, --fromdate DATE   With list: leave out older backups. Write 2026-12-24 or '2026-12-24 18:00:00'
   -t, --todate DATE     With list: leave out newer backups
@@ -50,23 +50,24 @@ const OPTIONS: &[CommandOption] = &[
 
 struct Buckets {
     config: Arc<Config>,
-    folder: PathBuf,
+    directory: PathBuf,
     use_local: bool,
     use_remote: bool,
 }
 
 pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
-    let (is_local, is_remote) = (line.has("local") || line.has("bucket"), line.has("remote"));
+    let is_local = line.has("local") || line.has("bucket");
+    let is_remote = line.has("remote");
     ensure!(!(is_local && is_remote), "--remote contradicts --local and --bucket");
     // The output may be a file's content, which no message must get into.
     crate::logging::keep_off_stdout();
-    let config = super::configure(&line, Section::Agent, Usually::Console)?;
-    let folder = line.value("bucket").map_or_else(|| config.clientbucketdir.path.clone(), PathBuf::from);
-    let buckets = Buckets { config, folder, use_local: !is_remote, use_remote: !is_local };
+    let config = super::configure(&line, Section::Agent, DefaultLogTarget::Console)?;
+    let directory = line.value("bucket").map_or_else(|| config.clientbucketdir.path.clone(), PathBuf::from);
+    let buckets = Buckets { config, directory, use_local: !is_remote, use_remote: !is_local };
     match line.words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["list"] if is_remote => bail!("A server's bucket can't be listed"),
-        ["list"] => list(&buckets.folder, &line),
+        ["list"] => list(&buckets.directory, &line),
         ["get", checksum] => super::print_bytes(&buckets.get(&parse_checksum(checksum)?)?),
         ["restore", file, checksum] => {
             let restored = buckets.restore(Path::new(file), &parse_checksum(checksum)?, line.has("noop"));
@@ -86,7 +87,7 @@ fn parse_checksum(text: &str) -> Result<Checksum> {
     Ok(Checksum { algorithm: algorithm.with_context(|| format!("'{text}' is not a whole checksum"))?, value })
 }
 
-fn list(folder: &Path, line: &CommandLine) -> Result<u8> {
+fn list(directory: &Path, line: &CommandLine) -> Result<u8> {
     let bound = |name| {
         let parse = |text: &str| text.parse::<jiff::civil::DateTime>()?.to_zoned(TimeZone::system());
         let time = line.value(name).map(parse).transpose().with_context(|| format!("--{name} is not a date"))?;
@@ -94,7 +95,7 @@ fn list(folder: &Path, line: &CommandLine) -> Result<u8> {
     };
     let wanted = bound("fromdate")?.unwrap_or(i64::MIN)..=bound("todate")?.unwrap_or(i64::MAX);
     let mut text = String::new();
-    for backup in bucket::list(folder)? {
+    for backup in bucket::list(directory)? {
         let time = Timestamp::try_from(backup.time)?;
         if wanted.contains(&time.as_second()) {
             let time = time.to_zoned(TimeZone::system()).strftime("%F %T");
@@ -106,18 +107,19 @@ fn list(folder: &Path, line: &CommandLine) -> Result<u8> {
 
 impl Buckets {
     fn get(&self, checksum: &Checksum) -> Result<Vec<u8>> {
-        let path = bucket::contents_path(&self.folder, checksum)?;
+        let path = bucket::contents_path(&self.directory, checksum)?;
         let content = match self.use_local.then(|| ragent_store::read(&path)).transpose()?.flatten() {
             Some(content) => content,
             None if self.use_remote => {
                 let files = Files::new(Rc::new(Client::new(Arc::clone(&self.config))), &self.config.environment);
-                let (wanted, mut content) = (Download::Bucket(BucketServer::default(), checksum.clone()), Vec::new());
+                let wanted = Download::Bucket(BucketServer::default(), checksum.clone());
+                let mut content = Vec::new();
                 let tried = if self.use_local { ", and this host's bucket has none" } else { "" };
                 let downloaded = files.download(&wanted, &mut content);
                 downloaded.with_context(|| format!("Could not get {checksum} from the server{tried}"))?;
                 content
             }
-            None => bail!("The bucket {} has no {checksum}", self.folder.display()),
+            None => bail!("The bucket {} has no {checksum}", self.directory.display()),
         };
         let found = checksum.algorithm.of(&content);
         ensure!(found == *checksum, "The backup of {checksum} is damaged: its checksum is {found}");
@@ -126,7 +128,8 @@ impl Buckets {
 
     /// The file keeps its owner and mode. A new one is private, since nothing says who could read the original.
     fn restore(&self, file: &Path, checksum: &Checksum, noop: bool) -> Result<()> {
-        let (content, path) = (self.get(checksum)?, std::path::absolute(file)?);
+        let content = self.get(checksum)?;
+        let path = std::path::absolute(file)?;
         let present = match path.symlink_metadata() {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
             found => Some(found?),
@@ -135,16 +138,16 @@ impl Buckets {
         let mut old = present.as_ref().map(|_| File::open(&path)).transpose()?;
         let old_checksum = old.as_ref().map(|old| checksum.algorithm.of_stream(old)).transpose()?;
         if old_checksum.as_ref() == Some(checksum) {
-            log::info(format_args!("{} has that content already", path.display()));
+            log::info!("{} has that content already", path.display());
             return Ok(());
         } else if noop {
-            log::notice(format_args!("Would restore {} to {checksum} (noop)", path.display()));
+            log::notice!("Would restore {} to {checksum} (noop)", path.display());
             return Ok(());
         }
         if let Some((old, old_checksum)) = old.as_mut().zip(old_checksum) {
             old.rewind()?;
-            bucket::store(&self.folder, &old_checksum, &path, old)?;
-            log::notice(format_args!("Filebucketed {} with sum {}", path.display(), old_checksum.value));
+            bucket::store(&self.directory, &old_checksum, &path, old)?;
+            log::notice!("Filebucketed {} with sum {}", path.display(), old_checksum.value);
         }
         atomic::write(&path, &content, present.map_or(0o600, |found| found.permissions().mode() & 0o7777))
     }

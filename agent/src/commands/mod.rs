@@ -21,10 +21,10 @@ use std::io::{ErrorKind, Write};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail};
-use ragent_api::log;
+use ragent_base::log;
 use ragent_config::{CommandLine, CommandOption, Config, Section, Unserved, suggestion};
 
-use crate::logging::{self, Usually};
+use crate::logging::{self, DefaultLogTarget};
 
 pub use agent::Role;
 
@@ -75,7 +75,7 @@ pub fn main() -> u8 {
     logging::start();
     dispatch().unwrap_or_else(|error| {
         log::set_level(log::Level::Err);
-        log::err(format_args!("{error:#}"));
+        log::error!("{error:#}");
         1
     })
 }
@@ -186,9 +186,9 @@ pub fn load_config(line: &CommandLine, section: Section) -> Result<Arc<Config>> 
 }
 
 /// Reads the settings, and sets up logging and the environment by them. Call it before any thread is started.
-pub fn configure(line: &CommandLine, section: Section, usually: Usually) -> Result<Arc<Config>> {
+pub fn configure(line: &CommandLine, section: Section, default_target: DefaultLogTarget) -> Result<Arc<Config>> {
     let config = load_config(line, section)?;
-    logging::configure(&config, line, usually)?;
+    logging::configure(&config, line, default_target)?;
     crate::limits::configure(&config);
     environment::set_up(&config);
     Ok(config)

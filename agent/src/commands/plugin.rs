@@ -3,7 +3,7 @@
 use anyhow::Result;
 use ragent_config::Section;
 
-use crate::logging::Usually;
+use crate::logging::DefaultLogTarget;
 
 const HELP: &str = "\
 Usage: ragent plugin ACTION [OPTIONS]
@@ -22,7 +22,7 @@ pub fn run(arguments: &[String]) -> Result<u8> {
     if line.words != ["download"] {
         return Err(super::misused("plugin", &line.words, HELP));
     }
-    let config = super::configure(&line, Section::Agent, Usually::Console)?;
+    let config = super::configure(&line, Section::Agent, DefaultLogTarget::Console)?;
     super::print(&match crate::run::download_plugins(&config)? {
         paths if paths.is_empty() => "No plugins downloaded.\n".to_owned(),
         paths => format!("Downloaded these plugins: {}\n", paths.join(", ")),

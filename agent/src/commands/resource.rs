@@ -6,7 +6,7 @@ use ragent_config::{CommandLine, CommandOption, Section, Takes, Unserved};
 use ragent_engine::{Catalog, METAPARAMETERS, Report, Status, Transaction};
 use serde_json::{Value as Json, json};
 
-use crate::logging::Usually;
+use crate::logging::DefaultLogTarget;
 use crate::run::apply;
 use crate::run::bridge::{Plugins, Providers};
 
@@ -40,7 +40,7 @@ const OPTIONS: &[CommandOption] = &[
 pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
     ensure!(!line.has("edit"), Unserved("ragent has no --edit; give ATTRIBUTE=VALUE instead".to_owned()));
-    let config = super::configure(&line, Section::User, Usually::Console)?;
+    let config = super::configure(&line, Section::User, DefaultLogTarget::Console)?;
     let providers = Providers::new(&config, Plugins::Local);
     let registry = &providers.registry;
     if line.has("types") {
@@ -54,7 +54,8 @@ pub fn run(arguments: &[String]) -> Result<u8> {
     {
         provider = registry.delegated(kind, &reason, false)?.1;
     }
-    let (schema, extra) = (provider.schema(), asked_for(arguments));
+    let schema = provider.schema();
+    let extra = asked_for(arguments);
     if let Some(unknown) = extra.iter().find(|name| !is_known(schema, name)) {
         bail!("Type {kind} has no parameter named '{unknown}'");
     }
@@ -67,7 +68,8 @@ pub fn run(arguments: &[String]) -> Result<u8> {
             vec![inspect(provider, Resource::new(schema.kind, title, Params::default()), host().reader())?]
         }
         Some((title, settings)) => {
-            let (resource, mut report) = (Resource::new(schema.kind, title, parse(settings)?), Report::default());
+            let resource = Resource::new(schema.kind, title, parse(settings)?);
+            let mut report = Report::default();
             let transaction = Transaction::prepare(Catalog::of(vec![resource.clone()]), registry)?;
             transaction.apply(host(), &apply::options(&config), &mut report)?;
             failed = !report.transaction_completed || report.statuses.iter().any(Status::failed);
@@ -114,23 +116,27 @@ fn parse(settings: &[String]) -> Result<Params> {
 
 fn list(provider: &AnyProvider, host: &Reader) -> Result<Vec<Resource>> {
     ensure!(provider.schema().kind != "File", "Files cannot be listed; name one, as in `ragent resource file /etc`");
-    let mut found = provider.instances(&CatalogIndex::default(), host)?;
+    let mut found = provider.inventory()?.instances(&CatalogIndex::default(), host)?;
     found.sort_by(|one, other| one.title.cmp(&other.title));
     Ok(found)
 }
 
 fn inspect(provider: &AnyProvider, resource: Resource, host: &Reader) -> Result<Resource> {
-    let params = provider.inspect(&resource, host).with_context(|| format!("Could not examine {resource}"))?;
+    let params =
+        provider.inventory()?.inspect(&resource, host).with_context(|| format!("Could not examine {resource}"))?;
     Ok(Resource { params, ..resource })
 }
 
 /// The parameters that were given, and what the host now has for `ensure`, `target` and the properties that were.
 fn inspect_given(provider: &AnyProvider, given: &Resource, host: &Reader) -> Result<Resource> {
-    let (current, mut params) = (provider.inspect(given, host)?, Params::default());
+    let current = provider.inventory()?.inspect(given, host)?;
+    let mut params = Params::default();
     let parameters = given.params.iter().filter(|(name, _)| !is_property(provider.schema(), name));
     let properties =
         current.iter().filter(|(name, _)| matches!(*name, "ensure" | "provider" | "target") || given.params.has(name));
-    parameters.chain(properties).for_each(|(name, value)| params.set(name, value.clone()));
+    for (name, value) in parameters.chain(properties) {
+        params.set(name, value.clone());
+    }
     Ok(Resource { params, ..given.clone() })
 }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use ragent_api::log::{self, Level};
+use ragent_base::log::{self, Level};
 use ragent_config::{CommandOption, Section, Takes};
 use ragent_net::{Client, ssl};
 
-use crate::logging::Usually;
+use crate::logging::DefaultLogTarget;
 use crate::run::certificate;
 
 const HELP: &str = "\
@@ -33,7 +33,7 @@ const OPTIONS: &[CommandOption] = &[CommandOption("localca", None, Takes::Nothin
 
 pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
-    let config = super::configure(&line, Section::Agent, Usually::Console)?;
+    let config = super::configure(&line, Section::Agent, DefaultLogTarget::Console)?;
     let new_client = || Client::new(Arc::clone(&config));
     match line.words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["bootstrap"] => {
@@ -42,7 +42,7 @@ pub fn run(arguments: &[String]) -> Result<u8> {
             }
             ragent_store::take_puppet_like_name()?;
             certificate::obtain(&config, config.waitforcert, new_client)?;
-            log::notice("Completed SSL initialization");
+            log::notice!("Completed SSL initialization");
         }
         ["submit_request"] => ssl::submit_request(&new_client())?,
         ["download_cert"] => ssl::download_cert(&new_client())?,

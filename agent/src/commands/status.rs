@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::Uid;
-use ragent_api::log;
+use ragent_base::log;
 use ragent_config::{CommandLine, CommandOption, Config, Section, Settings, Takes, parse_duration};
 
 use crate::history::health::{Health, State, Thresholds};
@@ -45,7 +45,7 @@ const MOST_LISTED: usize = 5;
 /// To a monitor, the usual exit code of an error would read as a mere warning.
 pub fn run(arguments: &[String]) -> Result<u8> {
     answer(arguments).or_else(|error| {
-        log::err(format_args!("{error:#}"));
+        log::error!("{error:#}");
         Ok(State::Unknown as u8)
     })
 }

@@ -11,7 +11,7 @@ use ragent_store::{PidLock, Store};
 const READY: &str = "ready";
 
 pub fn take_pid_file(settings: &Settings) -> Result<PidLock> {
-    Store(settings).folder(&settings.rundir)?;
+    Store(settings).directory(&settings.rundir)?;
     PidLock::acquire(&settings.pidfile)?
         .with_context(|| format!("Could not create PID file: {}: another agent is running", settings.pidfile.display()))
 }

@@ -14,7 +14,7 @@ pub struct Launcher {
     program: PathBuf,
     arguments: Vec<String>,
     /// Where the daemon was started, which relative paths in its arguments count from.
-    folder: Option<PathBuf>,
+    directory: Option<PathBuf>,
 }
 
 impl Launcher {
@@ -25,13 +25,13 @@ impl Launcher {
         let typed = typed.filter(|path| !path.ends_with("puppet"));
         let program =
             typed.map_or_else(std::env::current_exe, std::path::absolute).context("Could not find this program")?;
-        Ok(Launcher { program, arguments, folder: std::env::current_dir().ok() })
+        Ok(Launcher { program, arguments, directory: std::env::current_dir().ok() })
     }
 
-    /// Goes back to the starting folder, for as long as the settings are read.
-    pub fn within_folder<T>(&self, work: impl FnOnce() -> T) -> T {
-        // Without the folder, only relative paths are affected, and they fail by name.
-        let _ = self.folder.as_ref().map(std::env::set_current_dir);
+    /// Goes back to the starting directory, for as long as the settings are read.
+    pub fn within_directory<T>(&self, work: impl FnOnce() -> T) -> T {
+        // Without the directory, only relative paths are affected, and they fail by name.
+        let _ = self.directory.as_ref().map(std::env::set_current_dir);
         let result = work();
         let _ = std::env::set_current_dir("/");
         result
@@ -40,8 +40,8 @@ impl Launcher {
     fn command(&self, role: &Role) -> Command {
         let mut command = Command::new(&self.program);
         command.arg("agent").arg(role.flag()).args(&self.arguments).stdin(Stdio::null());
-        if let Some(folder) = self.folder.as_ref().filter(|folder| folder.is_dir()) {
-            command.current_dir(folder);
+        if let Some(directory) = self.directory.as_ref().filter(|directory| directory.is_dir()) {
+            command.current_dir(directory);
         }
         command
     }

@@ -15,7 +15,7 @@ use anyhow::{Result, ensure};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use ragent_api::{log, process};
+use ragent_base::{log, process};
 use ragent_config::{CommandLine, Config, Schedule, Section};
 use ragent_store::PidLock;
 
@@ -24,7 +24,7 @@ pub use self::launcher::Launcher;
 use self::systemd::Heartbeat;
 use crate::commands::{Role, load_config};
 use crate::history::live;
-use crate::logging::{self, Usually};
+use crate::logging::{self, DefaultLogTarget};
 use crate::run::{self, Outcome};
 use crate::signals::{ANSWERED, Signals, short_name};
 
@@ -56,13 +56,10 @@ struct Daemon<'a> {
 /// Runs until told to stop.
 pub fn serve(config: Arc<Config>, line: &CommandLine, launcher: &Launcher, _pid_file: PidLock) -> Result<u8> {
     let mut signals = Signals::catch(&[&ANSWERED[..], &[Signal::SIGCHLD]].concat())?;
-    let (edits, mut heartbeat) = (watch_for_edits(&config), Heartbeat::new());
-    log::notice(format_args!(
-        "Starting Puppet client version {} (ragent {})",
-        config.puppet_version,
-        env!("CARGO_PKG_VERSION")
-    ));
-    launcher.within_folder(|| ());
+    let edits = watch_for_edits(&config);
+    let mut heartbeat = Heartbeat::new();
+    log::notice!("Starting Puppet client version {} (ragent {})", config.puppet_version, env!("CARGO_PKG_VERSION"));
+    launcher.within_directory(|| ());
     let mut daemon = Daemon {
         born: Instant::now(),
         schedule: Schedule::new(Duration::ZERO, run::splay(&config)),
@@ -77,18 +74,14 @@ pub fn serve(config: Arc<Config>, line: &CommandLine, launcher: &Launcher, _pid_
     };
     systemd::ready();
     daemon.announce();
-    let mut was_running = true;
     loop {
         daemon.advance()?;
         heartbeat.iter_mut().for_each(Heartbeat::beat_if_due);
         let deadline = daemon.next_event().into_iter().chain(heartbeat.as_ref().map(|it| it.due)).min();
-        if std::mem::replace(&mut was_running, daemon.running.is_some()) && !was_running {
-            crate::resident::release_code();
-        }
         for signal in signals.wait(deadline, edits.as_ref().map(AsFd::as_fd)) {
             if matches!(signal, Signal::SIGINT | Signal::SIGTERM) {
                 // A run in progress goes on: it may be the one that is restarting this service.
-                log::notice(format_args!("Caught {}; exiting", short_name(signal)));
+                log::notice!("Caught {}; exiting", short_name(signal));
                 systemd::stopping();
                 return Ok(0);
             }
@@ -132,7 +125,7 @@ impl Daemon<'_> {
     fn answer(&mut self, signal: Signal) {
         match signal {
             Signal::SIGHUP => {
-                log::notice("Caught HUP; storing restart");
+                log::notice!("Caught HUP; storing restart");
                 systemd::reloading();
                 self.wants_restart = true;
                 // The run may be waiting for this very reload, so systemd is not kept waiting for the run.
@@ -142,12 +135,12 @@ impl Daemon<'_> {
                 }
             }
             Signal::SIGUSR1 => {
-                log::notice("Caught USR1; storing reload");
+                log::notice!("Caught USR1; storing reload");
                 self.schedule.appoint(self.born.elapsed());
             }
             Signal::SIGUSR2 => {
                 logging::reopen();
-                log::notice("Caught USR2; storing reopen_logs");
+                log::notice!("Caught USR2; storing reopen_logs");
                 if let Some(running) = self.running.as_ref().filter(|_| self.last_start.elapsed() > INFANCY) {
                     let _ = kill(Pid::from_raw(running.child.id() as i32), signal);
                 }
@@ -158,14 +151,16 @@ impl Daemon<'_> {
 
     /// Returns whether the settings are sound. If not, the old ones stay.
     fn reread_settings(&mut self) -> bool {
-        let loaded = self.launcher.within_folder(|| load_config(self.line, Section::Agent));
-        match loaded.and_then(|config| logging::configure(&config, self.line, Usually::SystemLog).map(|()| config)) {
+        let loaded = self.launcher.within_directory(|| load_config(self.line, Section::Agent));
+        match loaded
+            .and_then(|config| logging::configure(&config, self.line, DefaultLogTarget::SystemLog).map(|()| config))
+        {
             Ok(config) => {
                 self.config = config;
                 true
             }
             Err(error) => {
-                log::err(format_args!("Runs will fail until the settings are mended: {error:#}"));
+                log::error!("Runs will fail until the settings are mended: {error:#}");
                 false
             }
         }
@@ -187,8 +182,8 @@ impl Daemon<'_> {
         }
         if self.running.is_none() && std::mem::take(&mut self.wants_restart) {
             if self.reread_settings() {
-                log::notice("Restarting");
-                log::err(format_args!("{:#}", self.launcher.restart()));
+                log::notice!("Restarting");
+                log::error!("{:#}", self.launcher.restart());
             }
             systemd::ready();
         }
@@ -212,7 +207,7 @@ impl Daemon<'_> {
                 });
             }
             Err(error) => {
-                log::err(format_args!("{error:#}"));
+                log::error!("{error:#}");
                 self.last_result = "The last run could not start";
                 self.schedule.run_ended(self.born.elapsed());
             }
@@ -244,7 +239,7 @@ impl Daemon<'_> {
                 !self.config.maxwaitforcert.exceeded_by(waited),
                 "Exiting now because the maxwaitforcert timeout has been exceeded."
             );
-            log::info(format_args!("Will try again in {} seconds.", self.config.waitforcert.as_secs()));
+            log::info!("Will try again in {} seconds.", self.config.waitforcert.as_secs());
             self.schedule.appoint(self.born.elapsed() + self.config.waitforcert);
         } else {
             self.uncertified_since = None;

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::{Duration, Instant};
 
-use ragent_api::log;
+use ragent_base::log;
 use sd_notify::NotifyState;
 
 /// A manager that stops reading must not stop the daemon.
@@ -19,14 +19,15 @@ fn send(states: &[NotifyState]) -> io::Result<()> {
         Some(name) => SocketAddr::from_abstract_name(name)?,
         None => SocketAddr::from_pathname(&name)?,
     };
-    let (socket, message) = (UnixDatagram::unbound()?, String::from_iter(states.iter().map(|it| format!("{it}\n"))));
+    let socket = UnixDatagram::unbound()?;
+    let message = String::from_iter(states.iter().map(|it| format!("{it}\n")));
     socket.set_write_timeout(Some(LONGEST_WAIT))?;
     socket.send_to_addr(message.as_bytes(), &address).map(drop)
 }
 
 fn notify(states: &[NotifyState]) {
     if let Err(error) = send(states) {
-        log::debug(format_args!("Could not notify systemd: {error}"));
+        log::debug!("Could not notify systemd: {error}");
     }
 }
 

@@ -68,7 +68,8 @@ pub struct Health {
 
 impl Health {
     pub fn gather(settings: &Settings, thresholds: Thresholds) -> Result<Self> {
-        let (history, mut problems) = (History::open(settings)?, Vec::new());
+        let history = History::open(settings)?;
+        let mut problems = Vec::new();
         let mut expiry = |file: &ragent_config::Place, name: &str| {
             let found = ragent_net::first_expiry(file);
             let time = found.inspect_err(|error| problems.push((State::Critical, format!("{error:#}")))).ok()??;

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use nix::time::{ClockId, clock_gettime};
-use ragent_api::{atomic, log};
+use ragent_base::{atomic, log};
 use ragent_config::Settings;
 use ragent_store::PidLock;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{FORMAT, decode, folder, prepared, write_unsynced};
+use super::{FORMAT, decode, directory, prepared, write_unsynced};
 use crate::wording::now;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -43,16 +43,16 @@ struct Note<T> {
 }
 
 fn path(settings: &Settings, name: &str) -> PathBuf {
-    folder(settings).join(format!("{name}.json"))
+    directory(settings).join(format!("{name}.json"))
 }
 
 /// A note is a courtesy, so a failure is no error.
 fn write(settings: &Settings, name: &str, body: impl Serialize) {
     let attempt = || {
-        prepared(settings, folder(settings))?;
+        prepared(settings, directory(settings))?;
         write_unsynced(&path(settings, name), &serde_json::to_vec(&Note { format: FORMAT, body })?, 0o640)
     };
-    attempt().unwrap_or_else(|error| log::debug(format_args!("{error:#}")));
+    attempt().unwrap_or_else(|error| log::debug!("{error:#}"));
 }
 
 fn read<T: DeserializeOwned>(settings: &Settings, name: &str) -> Option<T> {

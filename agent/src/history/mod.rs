@@ -19,8 +19,8 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use ragent_api::atomic::{self, UnknownFormat, write_unsynced};
-use ragent_api::log;
+use ragent_base::atomic::{self, UnknownFormat, write_unsynced};
+use ragent_base::log;
 use ragent_config::{Place, Settings};
 use ragent_engine::{Outline, Report};
 use ragent_store::Store;
@@ -61,18 +61,18 @@ pub struct History<'a> {
     unknown: RefCell<BTreeSet<u64>>,
 }
 
-fn folder(settings: &Settings) -> PathBuf {
+fn directory(settings: &Settings) -> PathBuf {
     settings.statedir.join("ragent")
 }
 
 fn prepared(settings: &Settings, path: PathBuf) -> Result<PathBuf> {
     let place = Place { path, mode: Some(0o750), owner: None, group: None };
-    Store(settings).folder(&place).map(|()| place.path)
+    Store(settings).directory(&place).map(|()| place.path)
 }
 
 /// Where the engine is to keep the outlines of catalogs. A failure costs the history, and not the run.
-pub fn folder_for_outlines(settings: &Settings) -> Option<PathBuf> {
-    prepared(settings, folder(settings).join("catalogs")).inspect_err(|error| log::warning(format!("{error:#}"))).ok()
+pub fn directory_for_outlines(settings: &Settings) -> Option<PathBuf> {
+    prepared(settings, directory(settings).join("catalogs")).inspect_err(|error| log::warning!("{error:#}")).ok()
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
@@ -87,7 +87,7 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 
 impl<'a> History<'a> {
     pub fn open(settings: &'a Settings) -> Result<Self> {
-        let runs = folder(settings).join("runs");
+        let runs = directory(settings).join("runs");
         let slot = |name: &str| {
             let (number, ending) = name.split_once('.')?;
             Some(Slot { number: number.parse().ok()?, kind: Kind::ALL.into_iter().find(|it| it.ending() == ending)? })
@@ -104,12 +104,12 @@ impl<'a> History<'a> {
     }
 
     fn path(&self, slot: Slot) -> PathBuf {
-        folder(self.settings).join(format!("runs/{:08}.{}", slot.number, slot.kind.ending()))
+        directory(self.settings).join(format!("runs/{:08}.{}", slot.number, slot.kind.ending()))
     }
 
     fn read(&self, slot: Slot) -> Option<RunRecord> {
         let path = self.path(slot);
-        let bytes = ragent_store::read(&path).inspect_err(|error| log::warning(format!("{error:#}"))).ok()??;
+        let bytes = ragent_store::read(&path).inspect_err(|error| log::warning!("{error:#}")).ok()??;
         let pass_over = |cause: &anyhow::Error| {
             if !cause.is::<UnknownFormat>() || self.unknown.borrow_mut().insert(slot.number) {
                 atomic::set_aside_as(&path, &self.path(Slot { kind: Kind::Damaged, ..slot }), cause);
@@ -158,7 +158,7 @@ impl<'a> History<'a> {
 
     fn outline_path(&self, run: &RunRecord) -> Option<PathBuf> {
         let fingerprint = run.catalog.as_ref().filter(|it| it.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
-        Some(Outline::path(&folder(self.settings).join("catalogs"), fingerprint))
+        Some(Outline::path(&directory(self.settings).join("catalogs"), fingerprint))
     }
 
     fn allowance(&self) -> usize {
@@ -168,7 +168,7 @@ impl<'a> History<'a> {
     /// Gives the run its number, stores it, and removes what there is no more room for.
     pub fn add(settings: &'a Settings, run: &mut RunRecord, report: &Report) -> Result<()> {
         // `apply` takes no run lock, and two runs must not get one number. A frozen one is not waited for.
-        let runs = File::open(prepared(settings, folder(settings).join("runs"))?)?;
+        let runs = File::open(prepared(settings, directory(settings).join("runs"))?)?;
         for _ in (0..200).take_while(|_| matches!(runs.try_lock(), Err(fs::TryLockError::WouldBlock))) {
             std::thread::sleep(Duration::from_millis(5));
         }
@@ -206,7 +206,8 @@ impl<'a> History<'a> {
     fn prune_runs(&self, added: u64) {
         let room = self.settings.history_size.0 / 2;
         let may_overflow = added > room / (3 * self.allowance() as u64);
-        let (mut seen, mut used) = ([0; Kind::ALL.len()], 0);
+        let mut seen = [0; Kind::ALL.len()];
+        let mut used = 0;
         for &slot in &self.slots {
             seen[slot.kind as usize] += 1;
             let is_latest = match slot.kind {
@@ -227,7 +228,7 @@ impl<'a> History<'a> {
         let Some(current) = self.outline_path(run) else { return };
         let _ = File::open(&current).and_then(|file| file.set_modified(SystemTime::now()));
         let other = self.runs(!run.noop).find_map(|other| self.outline_path(&other));
-        let listing = fs::read_dir(folder(self.settings).join("catalogs")).into_iter().flatten().flatten();
+        let listing = fs::read_dir(directory(self.settings).join("catalogs")).into_iter().flatten().flatten();
         let measured = |entry: fs::DirEntry| {
             entry.metadata().ok().and_then(|found| Some((found.modified().ok()?, found.len(), entry.path())))
         };

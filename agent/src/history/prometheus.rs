@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use ragent_api::log;
+use ragent_base::log;
 use ragent_config::Settings;
 
 use super::health::{Health, Thresholds};
@@ -14,7 +14,7 @@ pub fn refresh(settings: &Settings) {
     let health = Health::gather(settings, Thresholds::default());
     let written =
         health.and_then(|health| write_unsynced(file, render(&health).as_bytes(), file.mode.unwrap_or(0o644)));
-    written.unwrap_or_else(|error| log::warning(format_args!("Could not update prometheus_file: {error:#}")));
+    written.unwrap_or_else(|error| log::warning!("Could not update prometheus_file: {error:#}"));
 }
 
 /// Only facts that stay true while the file lies unchanged, so times and not ages.

@@ -1,10 +1,9 @@
 //! What is kept of one run. It is also what `--json` prints. All of it comes from the report, and so is redacted.
 
-use std::cell::LazyCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use ragent_api::Value;
-use ragent_api::log::{AGENT_SOURCE, Entry, Level, Logs};
+use ragent_base::log::{Kind, Level, Logs};
 use ragent_config::Settings;
 use ragent_engine::outline::Background;
 use ragent_engine::{Event, EventStatus, Report, Status};
@@ -187,38 +186,19 @@ impl RunRecord {
         };
         if let Some(cached) = &record.cached {
             // Each source that failed repeats the whole description.
-            record.failures.iter_mut().for_each(|it| it.message = it.message.replace(cached, "from a cached catalog"));
+            for it in record.failures.iter_mut() {
+                it.message = it.message.replace(cached, "from a cached catalog");
+            }
         }
-        record.take_messages(report, &report.unlogged);
-        record.take_messages(report, &report.logs);
+        record.take_messages(&report.unlogged);
+        record.take_messages(&report.logs);
         record
     }
 
     /// Keeps those of the log's messages that are about the run as a whole. Returns whether there were any.
-    pub fn take_messages(&mut self, report: &Report, logs: &Logs) -> bool {
-        // A notify speaks in the agent's voice.
-        let notices = LazyCell::new(|| {
-            let events = report.statuses.iter().filter(|it| it.resource_type() == "Notify").flat_map(|it| &it.events);
-            let text = |event: &Event| match event.redacted {
-                true => "Sensitive [value redacted]".to_owned(),
-                false => event.desired_value.to_text().unwrap_or_else(|| event.desired_value.to_string()),
-            };
-            events.map(text).collect::<HashSet<_>>()
-        });
-        let adds_nothing = |message: &str| {
-            ["Applied catalog in ", "Could not retrieve catalog; skipping run", "This run did not get a new catalog"]
-                .iter()
-                .any(|start| message.starts_with(start))
-                || self.cached.as_deref() == Some(message)
-                || notices.contains(message)
-        };
-        let is_general = |entry: &Entry| match entry.source.as_str() {
-            AGENT_SOURCE => !adds_nothing(&entry.message),
-            // Such as what Facter has to say of a custom fact.
-            _ if entry.resource.is_none() && entry.level >= Level::Warning => true,
-            _ => entry.message.starts_with("Skipping automatic relationship"),
-        };
-        let general: Vec<_> = logs.iter().filter(|entry| entry.level >= Level::Notice).filter(is_general).collect();
+    pub fn take_messages(&mut self, logs: &Logs) -> bool {
+        let general: Vec<_> =
+            logs.iter().filter(|entry| entry.kind == Kind::Run && entry.level >= Level::Notice).collect();
         for entry in &general {
             let list = if entry.level >= Level::Err { &mut self.errors } else { &mut self.notes };
             let message = abridged(&entry.message, LONGEST_MESSAGE);
@@ -296,14 +276,13 @@ fn failures_of(report: &Report, most: usize) -> Vec<Failure> {
         return Vec::new();
     }
     let mut printed: HashMap<String, Vec<String>> = HashMap::new();
-    for entry in report.unlogged.iter().chain(report.logs.iter()).filter(Entry::is_output) {
+    for entry in report.unlogged.iter().chain(report.logs.iter()).filter(|entry| entry.kind == Kind::Output) {
         printed.entry(entry.resource.unwrap_or_default()).or_default().push(entry.message);
     }
     let failure = |(status, held_back): (&Status, usize)| {
         let events = status.events.iter().filter(|event| event.status == EventStatus::Failure);
         let messages: Vec<_> = events.map(|event| event.message.as_str()).collect();
-        let mut output = printed.remove(&*status.reference).unwrap_or_default();
-        output.retain(|line| !status.events.iter().any(|event| event.message == *line));
+        let output = printed.remove(&*status.reference).unwrap_or_default();
         let last_lines = output.iter().skip(output.len().saturating_sub(LINES_OF_OUTPUT));
         Failure {
             resource: status.reference.to_string(),

@@ -3,11 +3,11 @@
 use std::io::{IsTerminal, Write, stderr, stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ragent_api::log::{self, Level};
+use ragent_base::log::{self, Entry, Kind, Level};
 use ragent_config::Color;
 
-use super::{Destination, Record};
-use crate::wording::{on_one_line, printable};
+use super::{Destination, source_of};
+use crate::wording::{on_one_line, printable, printable_message, printable_name};
 
 /// The closing summary counts the rest, and the report and all other destinations have each.
 const MOST_HELD_BACK: usize = 3;
@@ -34,7 +34,8 @@ impl Console {
         let allowed = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let allowed = allowed && std::env::var_os("TERM").is_none_or(|name| name != "dumb");
         let choose = |is_terminal| asked.unwrap_or(if is_terminal && allowed { Color::Ansi } else { Color::Off });
-        let (for_stdout, for_stderr) = (choose(stdout().is_terminal()), choose(stderr().is_terminal()));
+        let for_stdout = choose(stdout().is_terminal());
+        let for_stderr = choose(stderr().is_terminal());
         // Output that takes the way through a pipe could land in the middle of the line.
         let shows_progress = for_stderr == Color::Ansi && allowed && stderr().is_terminal() && stdout().is_terminal();
         Console { for_stdout, for_stderr, shows_progress, is_progress_drawn: false, held_back: 0 }
@@ -95,17 +96,18 @@ fn terminal_width() -> usize {
 }
 
 impl Destination for Console {
-    fn write(&mut self, record: &Record) {
-        if record.message == log::HELD_BACK && record.resource.is_some() && !log::enabled(Level::Debug) {
+    fn write(&mut self, entry: &Entry) {
+        if entry.kind == Kind::HeldBack && !log::enabled(Level::Debug) {
             self.held_back += 1;
             if self.held_back > MOST_HELD_BACK {
                 return;
             }
         }
-        let (level, label) = (record.level(), style(record.level()).0);
-        let source = record.printable_source().map(|source| format!("{source}: ")).unwrap_or_default();
-        let text = format!("{label}: {source}{}", record.printable_message());
-        self.print(level, &text, level >= Level::Warning, record.message.starts_with("\n--- "));
+        let level = entry.level;
+        let label = style(entry.level).0;
+        let source = source_of(entry).map(|source| format!("{}: ", printable_name(source))).unwrap_or_default();
+        let text = format!("{label}: {source}{}", printable_message(&entry.message));
+        self.print(level, &text, level >= Level::Warning, entry.kind == Kind::Diff);
     }
 
     fn tell(&mut self, level: Level, text: &str) {
@@ -121,7 +123,8 @@ impl Destination for Console {
             return;
         }
         // A line that wraps can't be cleared, and a character outside ASCII may be two columns wide.
-        let (mut room, text) = (terminal_width(), printable(&on_one_line(text)).replace('\t', " "));
+        let mut room = terminal_width();
+        let text = printable(&on_one_line(text)).replace('\t', " ");
         let fits = |c: &char| {
             room = room.saturating_sub(if c.is_ascii() { 1 } else { 2 });
             room > 0

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Zoned;
-use ragent_api::log::AGENT_SOURCE;
+use ragent_base::log::{self, Entry};
 use serde_json::json;
 
-use super::{Destination, RUN_ID, Record};
-use crate::wording::printable_name;
+use super::Destination;
+use crate::wording::{printable_message, printable_name};
 
 pub struct LogFile {
     path: PathBuf,
@@ -19,7 +19,7 @@ pub struct LogFile {
 }
 
 fn append_to(path: &Path) -> std::io::Result<File> {
-    path.parent().map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o755).create(folder))?;
+    path.parent().map_or(Ok(()), |directory| DirBuilder::new().recursive(true).mode(0o755).create(directory))?;
     File::options().append(true).create(true).mode(0o640).open(path)
 }
 
@@ -30,14 +30,15 @@ impl LogFile {
 }
 
 impl Destination for LogFile {
-    fn write(&mut self, record: &Record) {
-        let (now, level) = (Zoned::now(), record.level().name());
-        let source = record.source.as_deref().unwrap_or(AGENT_SOURCE);
+    fn write(&mut self, entry: &Entry) {
+        let now = Zoned::now();
+        let level = entry.level.name();
+        let source = &entry.source;
         let as_json = || {
             json!({
-                "level": level, "message": record.message, "source": source, "tags": [level],
+                "level": level, "message": entry.message, "source": source, "tags": [level],
                 "time": now.strftime("%Y-%m-%dT%H:%M:%S.%9f%:z").to_string(),
-                "file": record.manifest, "line": record.line, "resource": record.resource, "run": RUN_ID.get(),
+                "file": entry.file, "line": entry.line, "resource": entry.resource, "run": log::run_id(),
             })
         };
         let text = match self.path.extension().and_then(|ending| ending.to_str()) {
@@ -50,7 +51,11 @@ impl Destination for LogFile {
             },
             _ => {
                 let time = now.strftime("%Y-%m-%d %H:%M:%S %z");
-                format!("{time} {} ({level}): {}\n", printable_name(source), record.printable_message().trim_end())
+                format!(
+                    "{time} {} ({level}): {}\n",
+                    printable_name(source),
+                    printable_message(&entry.message).trim_end()
+                )
             }
         };
         let _ = self.file.write_all(text.as_bytes());

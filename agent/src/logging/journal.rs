@@ -3,11 +3,12 @@
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::JoinHandle;
 
+use ragent_base::log::{self, Entry};
 use tracing::Dispatch;
 use tracing_journald::{Priority, PriorityMappings};
 use tracing_subscriber::layer::SubscriberExt;
 
-use super::{Destination, IDENTIFIER, LONGEST_STALL, RUN_ID, Record, syslog};
+use super::{Destination, IDENTIFIER, LONGEST_STALL, source_of, source_prefix, syslog};
 use crate::wording::printable;
 
 /// Where tracing-journald sends.
@@ -56,33 +57,36 @@ fn layer(priority: Priority, facility: usize) -> Option<Dispatch> {
     Some(Dispatch::new(tracing_subscriber::registry().with(layer)))
 }
 
-fn emit(record: &Record) {
-    let source = record.printable_source().map(|source| format!("({source}) ")).unwrap_or_default();
+/// The crate takes events only, and must see a message after its secrets were cut out. So it gets one of its own.
+fn emit(entry: &Entry) {
+    let source = source_prefix(entry);
     tracing::info!(
-        message = source + &printable(&record.message),
-        run = RUN_ID.get(),
-        resource = record.resource,
-        source = record.source,
-        manifest = record.manifest,
-        manifest_line = record.line,
+        message = source + &printable(&entry.message),
+        run = log::run_id(),
+        resource = entry.resource,
+        source = source_of(entry),
+        manifest = entry.file,
+        manifest_line = entry.line,
     );
 }
 
 impl Destination for Journal {
     /// The layer blocks for as long as journald does, which would keep even `runtimeout` from ending a run. So
     /// another thread sends, and once it has stalled, messages are dropped until it is through.
-    fn write(&mut self, record: &Record) {
+    fn write(&mut self, entry: &Entry) {
         if self.stalled.as_ref().is_some_and(|sender| !sender.is_finished()) {
             return;
         }
-        let (layers, facility, record) = (Arc::clone(&self.layers), self.facility, record.clone());
+        let layers = Arc::clone(&self.layers);
+        let facility = self.facility;
+        let entry = entry.clone();
         let (done, awaited) = mpsc::channel();
         let sender = std::thread::Builder::new().spawn(move || {
-            let severity = syslog::severity(record.level());
+            let severity = syslog::severity(entry.level);
             let slot = &mut layers.lock().unwrap_or_else(PoisonError::into_inner)[severity];
             *slot = slot.take().or_else(|| layer(PRIORITIES[severity], facility));
             if let Some(layer) = slot {
-                tracing::dispatcher::with_default(layer, || emit(&record));
+                tracing::dispatcher::with_default(layer, || emit(&entry));
             }
             let _ = done.send(());
         });

@@ -1,4 +1,4 @@
-//! A tracing layer that hands each message to the log destinations.
+//! The log destinations.
 
 mod console;
 mod file;
@@ -6,21 +6,19 @@ mod journal;
 mod syslog;
 
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
-use ragent_api::log::{self, AGENT_SOURCE, Level};
+use anyhow::{Context, Result, bail};
+use ragent_base::log::{self, AGENT_SOURCE, Entry, Level};
 use ragent_config::{CommandLine, Config};
-use tracing::field::{Field, Visit};
-use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use self::console::Console;
 pub use self::console::keep_off_stdout;
 use self::file::LogFile;
 use self::journal::Journal;
 use self::syslog::Syslog;
-use crate::wording::{printable_message, printable_name};
+use crate::wording::printable_name;
 
 /// Puppet's, so that a site's filters keep working.
 const IDENTIFIER: &str = "puppet-agent";
@@ -29,7 +27,7 @@ const LONGEST_STALL: Duration = Duration::from_secs(1);
 
 /// A destination that fails has nobody to tell, and must not end a run.
 trait Destination: Send {
-    fn write(&mut self, record: &Record);
+    fn write(&mut self, entry: &Entry);
 
     fn reopen(&mut self) {}
 
@@ -43,89 +41,41 @@ trait Destination: Send {
     fn show_progress(&mut self, _: &str) {}
 }
 
-#[derive(Clone, Default)]
-struct Record {
-    level: Option<Level>,
-    message: String,
-    /// `None` for the agent's own messages.
-    source: Option<String>,
-    resource: Option<String>,
-    manifest: Option<String>,
-    line: Option<u64>,
+/// `None` for the agent's own messages.
+fn source_of(entry: &Entry) -> Option<&str> {
+    Some(entry.source.as_str()).filter(|source| *source != AGENT_SOURCE)
 }
 
-impl Record {
-    fn level(&self) -> Level {
-        self.level.unwrap_or(Level::Notice)
-    }
-
-    /// For every destination but JSON, which has escapes of its own.
-    fn printable_message(&self) -> String {
-        printable_message(&self.message)
-    }
-
-    fn printable_source(&self) -> Option<String> {
-        self.source.as_deref().map(printable_name)
-    }
-}
-
-impl Visit for Record {
-    fn record_str(&mut self, field: &Field, value: &str) {
-        match field.name() {
-            "message" => self.message = value.to_owned(),
-            "puppet_level" => self.level = Level::from_name(value),
-            "source" if value != AGENT_SOURCE => self.source = Some(value.to_owned()),
-            "resource" => self.resource = Some(value.to_owned()),
-            "manifest" => self.manifest = Some(value.to_owned()),
-            _ => {}
-        }
-    }
-
-    fn record_u64(&mut self, _: &Field, line: u64) {
-        self.line = Some(line);
-    }
-
-    fn record_debug(&mut self, field: &Field, value: &dyn std::fmt::Debug) {
-        self.record_str(field, &format!("{value:?}"));
-    }
+/// What precedes a message in syslog and the journal.
+fn source_prefix(entry: &Entry) -> String {
+    source_of(entry).map(|source| format!("({}) ", printable_name(source))).unwrap_or_default()
 }
 
 static DESTINATIONS: Mutex<Vec<Box<dyn Destination>>> = Mutex::new(Vec::new());
-static RUN_ID: OnceLock<String> = OnceLock::new();
 
 fn destinations() -> MutexGuard<'static, Vec<Box<dyn Destination>>> {
     DESTINATIONS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-struct Fanout;
-
-impl<S: tracing::Subscriber> Layer<S> for Fanout {
-    fn enabled(&self, metadata: &tracing::Metadata<'_>, _: Context<'_, S>) -> bool {
-        metadata.target() == "ragent"
-    }
-
-    fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
-        let mut record = Record::default();
-        event.record(&mut record);
-        destinations().iter_mut().for_each(|destination| destination.write(&record));
-    }
-}
-
 /// Logs to the console until [`configure`] is called.
 pub fn start() {
     destinations().push(Box::new(Console::new(None)));
-    tracing::subscriber::set_global_default(tracing_subscriber::registry().with(Fanout)).expect("logging starts once");
+    log::start(|entry| {
+        for destination in destinations().iter_mut() {
+            destination.write(entry);
+        }
+    });
 }
 
 /// Where a command logs when `logdest` is not set.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Usually {
+pub enum DefaultLogTarget {
     Console,
     /// The journal or syslog, and the console too with `--verbose` or `--debug`.
     SystemLog,
 }
 
-pub fn configure(config: &Config, line: &CommandLine, usually: Usually) -> Result<()> {
+pub fn configure(config: &Config, line: &CommandLine, default_target: DefaultLogTarget) -> Result<()> {
     let is_verbose = line.has("verbose") || line.has("test");
     let level = Level::from_name(config.log_level.name()).unwrap_or(Level::Notice);
     log::set_level(level.min(match (line.has("debug"), is_verbose) {
@@ -137,7 +87,9 @@ pub fn configure(config: &Config, line: &CommandLine, usually: Usually) -> Resul
     let mut names: Vec<&str> = config.logdest.iter().map(String::as_str).collect();
     if names.is_empty() {
         let offered = [("journald", journal::SOCKET), ("syslog", syslog::SOCKET)].into_iter();
-        let system = offered.filter(|_| usually == Usually::SystemLog).find(|(_, socket)| Path::new(socket).exists());
+        let system = offered
+            .filter(|_| default_target == DefaultLogTarget::SystemLog)
+            .find(|(_, socket)| Path::new(socket).exists());
         names.extend(system.map(|(name, _)| name));
         if system.is_none() || (is_verbose || line.has("debug")) && !journal::is_the_console() {
             names.push("console");
@@ -164,12 +116,16 @@ fn open(config: &Config, name: &str) -> Result<Box<dyn Destination>> {
 
 /// Opens log files anew, after they were rotated.
 pub fn reopen() {
-    destinations().iter_mut().for_each(|destination| destination.reopen());
+    for destination in destinations().iter_mut() {
+        destination.reopen();
+    }
 }
 
 /// Prints a line on the console, if that is a destination, in the level's colour but without its label.
 pub fn tell(level: Level, text: &str) {
-    destinations().iter_mut().for_each(|destination| destination.tell(level, text));
+    for destination in destinations().iter_mut() {
+        destination.tell(level, text);
+    }
 }
 
 pub fn shows_progress() -> bool {
@@ -178,10 +134,7 @@ pub fn shows_progress() -> bool {
 
 /// Replaces the progress line of a terminal. The empty text removes it.
 pub fn show_progress(text: &str) {
-    destinations().iter_mut().for_each(|destination| destination.show_progress(text));
-}
-
-/// Marks the journal's and JSON files' entries from now on as this run's.
-pub fn set_run_id(id: &str) {
-    RUN_ID.get_or_init(|| id.to_owned());
+    for destination in destinations().iter_mut() {
+        destination.show_progress(text);
+    }
 }

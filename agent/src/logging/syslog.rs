@@ -4,9 +4,10 @@ use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ragent_api::log::Level;
+use ragent_base::log::{Entry, Level};
 
-use super::{Destination, IDENTIFIER, LONGEST_STALL, Record};
+use super::{Destination, IDENTIFIER, LONGEST_STALL, source_prefix};
+use crate::wording::printable_message;
 
 pub const SOCKET: &str = "/dev/log";
 
@@ -62,12 +63,13 @@ fn parts(mut text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Destination for Syslog {
-    fn write(&mut self, record: &Record) {
-        let (time, pid) = (jiff::Zoned::now().strftime("%b %e %H:%M:%S"), std::process::id());
-        let priority = self.facility * 8 + severity(record.level());
-        let source = record.printable_source().map(|source| format!("({source}) ")).unwrap_or_default();
+    fn write(&mut self, entry: &Entry) {
+        let time = jiff::Zoned::now().strftime("%b %e %H:%M:%S");
+        let pid = std::process::id();
+        let priority = self.facility * 8 + severity(entry.level);
+        let source = source_prefix(entry);
         // Here a line that starts with a bracket would seem to be about a resource.
-        for line in record.printable_message().replace("\n(", "\n  (").lines().flat_map(parts) {
+        for line in printable_message(&entry.message).replace("\n(", "\n  (").lines().flat_map(parts) {
             self.send(format!("<{priority}>{time} {IDENTIFIER}[{pid}]: {source}{line}").as_bytes());
         }
     }

@@ -20,19 +20,24 @@ pub(super) struct Beacon(Option<(Sender<()>, JoinHandle<()>)>);
 impl Beacon {
     /// Without the thread, the run is only harder to follow.
     pub fn start(config: &Arc<Config>, command: &'static str) -> Self {
-        let ((alive, ended), config) = (mpsc::channel(), Arc::clone(config));
+        let (alive, ended) = mpsc::channel();
+        let config = Arc::clone(config);
         let shine = move || {
             let period = if logging::shows_progress() { FOR_TERMINAL } else { FOR_STATUS };
-            let (pid, time, noop) = (std::process::id(), Some(now()), Some(config.noop));
+            let pid = std::process::id();
+            let time = Some(now());
+            let noop = Some(config.noop);
             let mut note =
                 Running { pid, time, noop, since: time, stage: Some("preparing".into()), ..Running::default() };
-            let (mut published, mut published_at) = (None, Instant::now());
+            let mut published = None;
+            let mut published_at = Instant::now();
             while ended.recv_timeout(period) == Err(RecvTimeoutError::Timeout) {
                 note = advanced(note, Progress::now());
                 logging::show_progress(&line(&note));
                 if published.as_ref() != Some(&note) && published_at.elapsed() >= FOR_STATUS {
                     note.publish(&config, command);
-                    (published, published_at) = (Some(note.clone()), Instant::now());
+                    published = Some(note.clone());
+                    published_at = Instant::now();
                 }
             }
             logging::show_progress("");

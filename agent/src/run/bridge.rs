@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Result;
-use ragent_api::AnyProvider;
+use ragent_api::{AnyProvider, Delegate, Mode};
 use ragent_bridge::Bridge;
 use ragent_config::{Config, Origin, Section};
 use ragent_engine::Registry;
@@ -51,6 +51,20 @@ pub fn built_in() -> Vec<AnyProvider> {
     [ragent_core::providers(), ragent_records::providers(), ragent_system::providers()].into_iter().flatten().collect()
 }
 
+pub fn registry(mut providers: Vec<AnyProvider>, delegate: Option<Rc<dyn Delegate>>) -> Registry {
+    providers.push(ragent_core::purging_provider(&providers, delegate.clone()));
+    Registry::with_delegate(providers, delegate)
+}
+
+/// The one place where noop is decided.
+pub fn mode(config: &Config) -> Mode {
+    match (config.noop, config.origin("noop")) {
+        (false, _) => Mode::Enforce,
+        (true, Origin::CommandLine) => Mode::StrictNoop,
+        (true, _) => Mode::Noop,
+    }
+}
+
 impl Providers {
     /// No process is started until something needs one.
     pub fn new(config: &Arc<Config>, plugins: Plugins) -> Self {
@@ -58,31 +72,31 @@ impl Providers {
             Plugins::Local => (modules::path(config), modules::directories(config, "lib")),
             Plugins::Synced { .. } => Default::default(),
         };
-        let plugin_folders = [&module_libraries[..], std::slice::from_ref(&config.libdir.path)].concat();
+        let plugin_directories = [&module_libraries[..], std::slice::from_ref(&config.libdir.path)].concat();
         let lower_case = |names: &[String]| names.iter().map(|name| name.to_lowercase()).collect();
-        let is_strict_noop = config.noop && config.origin("noop") == Origin::CommandLine;
         let settings = ragent_bridge::Settings {
             ruby: config.ruby.clone(),
             puppet_settings: puppet_settings(config, plugins),
             run_mode: if config.section() == Section::Agent { "agent" } else { "user" },
-            fact_folders: facts::ruby_folders(config),
-            provider_folders: std::env::split_paths(&config.providerpath)
-                .chain(plugin_folders.iter().map(|folder| folder.join("ragent/providers")))
+            fact_directories: facts::ruby_directories(config),
+            provider_directories: std::env::split_paths(&config.providerpath)
+                .chain(plugin_directories.iter().map(|directory| directory.join("ragent/providers")))
                 .collect(),
-            plugin_folders,
-            module_path: module_path.into_iter().filter(|folder| folder.is_dir()).collect(),
+            plugin_directories,
+            module_path: module_path.into_iter().filter(|directory| directory.is_dir()).collect(),
             ruby_types: lower_case(&config.ruby_types),
             native_types: lower_case(&config.native_types),
             fact_concurrency: config.fact_concurrency.min(64),
-            cache_folder: config.statedir.is_dir().then(|| config.statedir.join("ragent/ruby")),
+            cache_directory: config.statedir.is_dir().then(|| config.statedir.join("ragent/ruby")),
             caches_code: config.ruby_code_cache,
-            strict_noop: is_strict_noop,
+            strict_noop: mode(config) == Mode::StrictNoop,
             preprocess_deferred: config.preprocess_deferred,
             timeout: Some(config.plugin_timeout).filter(|timeout| !timeout.is_zero()),
         };
-        let (native, shared) = (built_in(), Arc::clone(config));
+        let native = built_in();
+        let shared = Arc::clone(config);
         let bridge = Rc::new(Bridge::new(settings, &native, move || facts::for_ruby(&facts::native(&shared))));
-        let mut registry = Registry::with_delegate(native, Some(Rc::clone(&bridge) as _));
+        let mut registry = registry(native, Some(Rc::clone(&bridge) as _));
         registry.preprocess_deferred = config.preprocess_deferred;
         Self { registry, bridge }
     }

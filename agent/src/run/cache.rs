@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
-use ragent_api::{atomic, limits, log};
+use ragent_base::{atomic, limits, log};
 use ragent_config::{CatalogCache, Place, Settings, is_environment_name};
 use ragent_engine::Catalog;
 use ragent_store::Store;
@@ -49,7 +49,8 @@ impl fmt::Display for Cached {
             .server
             .as_ref()
             .map_or_else(|| "cached by Puppet".to_owned(), |server| format!("fetched from {server}"));
-        let (version, time) = (self.catalog.version_text(), self.time.strftime("%Y-%m-%d %H:%M:%S UTC"));
+        let version = self.catalog.version_text();
+        let time = self.time.strftime("%Y-%m-%d %H:%M:%S UTC");
         write!(
             out,
             "cached catalog from environment '{}' (version '{version}', {}, {from} at {time})",
@@ -96,9 +97,9 @@ impl<'a> Cache<'a> {
         if self.is_off() {
             return Ok(());
         }
-        log::info(format_args!("Caching catalog for {}", self.node));
+        log::info!("Caching catalog for {}", self.node);
         let store = Store(self.settings);
-        store.folder(&self.settings.client_datadir)?;
+        store.directory(&self.settings.client_datadir)?;
         store.write(&place(self.puppets_path(), 0o660), document)?;
         let time = Timestamp::now().as_second();
         let header =
@@ -113,7 +114,7 @@ impl<'a> Cache<'a> {
     /// For an environment that the server has moved this node out of.
     pub fn forget(&self, environment: &str) {
         if let Err(error) = ragent_store::remove(&self.own_path(environment)) {
-            log::warning(format_args!("{error:#}"));
+            log::warning!("{error:#}");
         }
     }
 
@@ -139,8 +140,7 @@ impl<'a> Cache<'a> {
         if self.is_off() || matches!(path.try_exists(), Ok(false)) {
             return None;
         }
-        let ignore =
-            |error: &_| log::warning(format_args!("Ignoring the cached catalog {}: {error:#}", path.display()));
+        let ignore = |error: &_| log::warning!("Ignoring the cached catalog {}: {error:#}", path.display());
         let bytes = limits::CATALOG.read_file(path).inspect_err(ignore).ok()?;
         // A sound file that this version, or these limits, can't take may serve again later.
         let is_json = || serde_json::Deserializer::from_slice(&bytes).into_iter::<IgnoredAny>().all(|it| it.is_ok());
@@ -164,7 +164,8 @@ pub(crate) fn read_own(_: &Path, bytes: &[u8]) -> Result<Cached> {
     let (header, document) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').context("it is cut short")?);
     let header: serde_json::Value = serde_json::from_slice(header)?;
     ensure!(header["format"] == FORMAT, "its format is {}, and only {FORMAT} is known", header["format"]);
-    let (header, catalog) = (Header::deserialize(header)?, Catalog::parse(document)?);
+    let header = Header::deserialize(header)?;
+    let catalog = Catalog::parse(document)?;
     let environment = catalog.environment.clone().filter(|name| !name.is_empty()).unwrap_or(header.environment);
     Ok(Cached { catalog, environment, server: Some(header.server), time: Timestamp::from_second(header.time)? })
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use ragent_api::log;
+use ragent_base::log;
 use ragent_config::Settings;
 use ragent_net::ssl::{self, Enrolment};
 use ragent_net::{Client, pause};
@@ -17,13 +17,13 @@ pub(super) fn patiently<T>(settings: &Settings, mut attempt: impl FnMut() -> Res
             return Ok(outcome);
         }
         if settings.maxwaitforlock.exceeded_by(start.elapsed()) {
-            log::notice("Exiting now because the maxwaitforlock timeout has been exceeded.");
+            log::notice!("Exiting now because the maxwaitforlock timeout has been exceeded.");
             return Ok(None);
         }
-        log::info(
-            "Another puppet instance is already running; --waitforlock flag used, waiting for running instance to finish.",
+        log::info!(
+            "Another puppet instance is already running; --waitforlock flag used, waiting for running instance to finish."
         );
-        log::info(format_args!("Will try again in {} seconds.", settings.waitforlock.as_secs()));
+        log::info!("Will try again in {} seconds.", settings.waitforlock.as_secs());
         ensure!(pause(settings.waitforlock), "Stopped while waiting for a lock");
     }
 }
@@ -57,12 +57,12 @@ pub fn obtain(settings: &Settings, interval: Duration, new_client: impl Fn() -> 
         let client = new_client();
         match ask_once(settings, &client) {
             Ok(()) => return Ok(client),
-            Err(error) => log::err(format_args!("{error:#}")),
+            Err(error) => log::error!("{error:#}"),
         }
         ensure!(!interval.is_zero(), "Exiting now because the waitforcert setting is set to 0.");
         let is_late = settings.maxwaitforcert.exceeded_by(start.elapsed());
         ensure!(!is_late, "Exiting now because the maxwaitforcert timeout has been exceeded.");
-        log::info(format_args!("Will try again in {} seconds.", interval.as_secs()));
+        log::info!("Will try again in {} seconds.", interval.as_secs());
         ensure!(pause(interval), "Stopped while waiting for a certificate");
     }
 }

@@ -1,6 +1,6 @@
 //! The last lines of a run on the console: root causes first, and few enough to be seen at a glance.
 
-use ragent_api::log::{self, Level};
+use ragent_base::log::{self, Level};
 
 use crate::history::{RunRecord, RunResult};
 use crate::logging;
@@ -22,7 +22,9 @@ pub(super) fn tell(run: &RunRecord) {
     let (label, failures) =
         if run.result == RunResult::Aborted { ("Cause", 0) } else { ("Problem", run.counts.failed) };
     let last_errors = &errors[errors.len().saturating_sub(MOST_CAUSES.saturating_sub(failures))..];
-    last_errors.iter().for_each(|error| say(Level::Err, format!("{label}: {error}")));
+    for error in last_errors.iter() {
+        say(Level::Err, format!("{label}: {error}"));
+    }
 
     let first_failures = run.root_causes().iter().take(MOST_CAUSES - last_errors.len());
     let told = last_errors.len() + first_failures.len();

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use nix::unistd::{Uid, User};
-use ragent_api::log;
+use ragent_base::log;
+use ragent_base::text::decode_lines;
 use ragent_config::Settings;
 use ragent_store::Store;
 use serde::Serialize;
@@ -34,14 +35,14 @@ impl Disabled {
     fn read(settings: &Settings) -> Option<Self> {
         let file = &settings.agent_disabled_lockfile;
         let text = match ragent_store::read(file) {
-            Ok(bytes) => ragent_config::decode_text(&bytes?),
+            Ok(bytes) => decode_lines(&bytes?),
             Err(error) => format!("{error:#}"),
         };
         let fields: Value = serde_json::from_str(&text).unwrap_or_default();
         let own = if fields["format"] == FORMAT { &fields } else { &Value::Null };
         if fields["format"].is_number() && own.is_null() {
             let path = settings.agent_disabled_lockfile.display();
-            log::warning(format_args!("Only the message of {path} counts: its format is {}", fields["format"]));
+            log::warning!("Only the message of {path} counts: its format is {}", fields["format"]);
         }
         let written = || jiff::Timestamp::try_from(file.metadata().ok()?.modified().ok()?).ok();
         Some(Disabled {
@@ -64,22 +65,25 @@ impl Disabled {
 /// As in Puppet, an agent that is already disabled keeps its first message. It keeps its time too.
 pub fn disable(settings: &Settings, message: &str, time: Option<Duration>) -> Result<()> {
     if let Some(earlier) = Disabled::find(settings) {
-        let (ending, reason) = (earlier.ending(), earlier.message);
-        log::notice(format_args!("Puppet is already disabled{ending} (Reason: '{reason}')"));
+        let ending = earlier.ending();
+        let reason = earlier.message;
+        log::notice!("Puppet is already disabled{ending} (Reason: '{reason}')");
         if time.is_some() || earlier.until.is_some() {
-            log::warning("That stays as it is. To change how long it lasts, use --enable first");
+            log::warning!("That stays as it is. To change how long it lasts, use --enable first");
         }
         return Ok(());
     }
-    log::notice("Disabling Puppet.");
+    log::notice!("Disabling Puppet.");
     let store = Store(settings);
-    store.folder(&settings.vardir)?;
-    store.folder(&settings.statedir)?;
+    store.directory(&settings.vardir)?;
+    store.directory(&settings.statedir)?;
     let until = time.map(|time| now().saturating_add_unsigned(time.as_secs()));
     let fields =
         json!({ "disabled_message": message, "format": FORMAT, "by": person(), "since": now(), "until": until });
     store.write(&settings.agent_disabled_lockfile, fields.to_string().as_bytes())?;
-    until.into_iter().for_each(|until| log::notice(format_args!("Runs resume after {}", date(until))));
+    if let Some(until) = until {
+        log::notice!("Runs resume after {}", date(until));
+    }
     prometheus::refresh(settings);
     Ok(())
 }
@@ -97,7 +101,7 @@ fn person() -> String {
 }
 
 pub fn enable(settings: &Settings) -> Result<()> {
-    log::notice("Enabling Puppet.");
+    log::notice!("Enabling Puppet.");
     ragent_store::remove(&settings.agent_disabled_lockfile)?;
     prometheus::refresh(settings);
     Ok(())
@@ -106,18 +110,19 @@ pub fn enable(settings: &Settings) -> Result<()> {
 /// Says so if it is, and removes a lock whose time is up.
 pub(super) fn is_disabled(settings: &Settings) -> bool {
     let Some(disabled) = Disabled::read(settings) else { return false };
-    let (ending, reason) = (disabled.ending(), &disabled.message);
+    let ending = disabled.ending();
+    let reason = &disabled.message;
     if disabled.has_expired() {
-        log::notice(format_args!("Enabling Puppet, which was disabled{ending} (Reason: '{reason}')"));
+        log::notice!("Enabling Puppet, which was disabled{ending} (Reason: '{reason}')");
         if let Err(error) = ragent_store::remove(&settings.agent_disabled_lockfile) {
-            log::warning(format_args!("{error:#}"));
+            log::warning!("{error:#}");
         }
         return false;
     }
     let or_wait = disabled.until.map(|_| format!(", or wait{ending}")).unwrap_or_default();
-    log::notice(format_args!(
+    log::notice!(
         "Skipping run of Puppet configuration client; administratively disabled (Reason: '{reason}');\n\
          Use 'ragent --enable' to re-enable{or_wait}."
-    ));
+    );
     true
 }

@@ -1,7 +1,8 @@
 //! Which environment a run asks for, and why.
 
-use ragent_api::log;
-use ragent_config::{Config, Origin, decode_text, is_environment_name};
+use ragent_base::log;
+use ragent_base::text::decode_lines;
+use ragent_config::{Config, Origin, is_environment_name};
 use serde::Deserialize;
 
 pub(super) struct Choice {
@@ -47,11 +48,9 @@ impl Choice {
 }
 
 fn last_run(config: &Config) -> Option<Application> {
-    let text = decode_text(&std::fs::read(&config.lastrunfile).ok()?);
+    let text = decode_lines(&std::fs::read(&config.lastrunfile).ok()?);
     let summary = serde_saphyr::from_str::<Summary>(&text);
-    let last = summary
-        .inspect_err(|error| log::debug(format_args!("Could not find the last environment: {error}")))
-        .ok()?
-        .application;
+    let last =
+        summary.inspect_err(|error| log::debug!("Could not find the last environment: {error}")).ok()?.application;
     (last.run_mode == "agent" && is_environment_name(&last.converged_environment)).then_some(last)
 }

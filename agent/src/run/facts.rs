@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
-use ragent_api::log;
+use ragent_base::log;
 use ragent_bridge::{Bridge, CoreFacts, CustomFacts};
 use ragent_config::{Config, RubyFacts};
 use ragent_facts::custom::{self, Division, Kept};
@@ -35,13 +35,15 @@ pub fn options(config: &Config) -> Options {
 /// Facter's facts and `puppetversion`. What could not be found out is logged.
 pub fn gather(config: &Config, options: &Options) -> Facts {
     let mut facts = ragent_facts::gather(options);
-    facts.problems.iter().for_each(log::warning);
+    for warning in facts.problems.iter() {
+        log::warning!("{warning}");
+    }
     facts.values.entry("puppetversion").or_insert_with(|| json!(config.puppet_version));
     facts
 }
 
 /// The directories in which Puppet's agent looks for facts written in Ruby, in Facter's order.
-pub fn ruby_folders(config: &Config) -> Vec<PathBuf> {
+pub fn ruby_directories(config: &Config) -> Vec<PathBuf> {
     let listed = |list: &str| Vec::from_iter(list.split(':').filter(|it| !it.is_empty()).map(PathBuf::from));
     let in_variable = |name: &str| listed(&std::env::var(name).unwrap_or_default());
     let ruby = ragent_bridge::interpreter(&config.ruby).ok();
@@ -53,25 +55,27 @@ pub fn ruby_folders(config: &Config) -> Vec<PathBuf> {
     load_path.extend(BTreeSet::from_iter(vendored.map(|module| module.path().join("lib"))));
     load_path.push(config.libdir.path.clone());
 
-    let mut folders = Vec::from_iter(load_path.iter().map(|directory| directory.join("facter")));
-    folders.extend(in_variable("FACTERLIB"));
-    folders.extend(ragent_facts::custom_dirs());
-    folders.extend(modules::fact_directories(config, "lib/facter"));
-    folders.extend(listed(&config.factpath));
-    folders.push(config.plugindest.join("facter"));
-    folders
+    let mut directories = Vec::from_iter(load_path.iter().map(|directory| directory.join("facter")));
+    directories.extend(in_variable("FACTERLIB"));
+    directories.extend(ragent_facts::custom_dirs());
+    directories.extend(modules::fact_directories(config, "lib/facter"));
+    directories.extend(listed(&config.factpath));
+    directories.push(config.plugindest.join("facter"));
+    directories
 }
 
 /// The files in them, in the order in which Facter loads them.
 pub fn ruby_files(config: &Config) -> Vec<PathBuf> {
-    let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
-    for folder in ruby_folders(config).into_iter().filter(|folder| folders.insert(folder.clone())) {
-        let names = std::fs::read_dir(&folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let mut files = Vec::new();
+    let mut directories = BTreeSet::new();
+    for directory in ruby_directories(config).into_iter().filter(|directory| directories.insert(directory.clone())) {
+        let names = std::fs::read_dir(&directory).into_iter().flatten().flatten().map(|entry| entry.file_name());
         let is_fact = |name: &OsString| {
-            let is_part_of_facter = FACTERS_OWN.iter().any(|own| name == own) && folder.with_extension("rb").exists();
+            let is_part_of_facter =
+                FACTERS_OWN.iter().any(|own| name == own) && directory.with_extension("rb").exists();
             name.as_bytes().ends_with(b".rb") && !name.as_bytes().starts_with(b".") && !is_part_of_facter
         };
-        files.extend(BTreeSet::from_iter(names.filter(is_fact)).iter().map(|name| folder.join(name)));
+        files.extend(BTreeSet::from_iter(names.filter(is_fact)).iter().map(|name| directory.join(name)));
     }
     files
 }
@@ -82,11 +86,11 @@ pub(super) fn expects_ruby(config: &Config) -> bool {
 }
 
 fn list_for_message(files: &[(PathBuf, String)]) -> String {
-    let by_folder = files.chunk_by(|one, next| one.0.parent() == next.0.parent()).filter_map(|files| {
+    let by_directory = files.chunk_by(|one, next| one.0.parent() == next.0.parent()).filter_map(|files| {
         let names: Vec<_> = files.iter().filter_map(|(file, _)| Some(file.file_name()?.to_string_lossy())).collect();
         Some(format!("{} in {}", names.join(", "), files[0].0.parent()?.display()))
     });
-    by_folder.collect::<Vec<_>>().join("; ")
+    by_directory.collect::<Vec<_>>().join("; ")
 }
 
 /// Facts for a catalog. It is an error if one is missing that Puppet would have had, since that could change it.
@@ -104,10 +108,10 @@ pub(super) fn for_server(config: &Config, bridge: &Bridge) -> Result<Facts> {
             "Not sending facts, because the catalog may depend on the missing ones. {error:#}. \
              To go on without them, set ruby_facts = warn"
         ),
-        (Err(error), RubyFacts::Warn) => log::warning(format_args!(
+        (Err(error), RubyFacts::Warn) => log::warning!(
             "Sending facts without those written in Ruby (ruby_facts = warn), so the catalog may differ from \
              Puppet's. {error:#}"
-        )),
+        ),
         (Ok(_), _) => {}
     }
     Ok(facts)
@@ -135,7 +139,9 @@ pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, bridge:
         let found = answer
             .map_err(|error| anyhow!("These facts are written in Ruby: {}. {error:#}", list_for_message(&rest)))?;
         for stand_in in stand_ins.iter().filter(|stand_in| found.redone.contains(&stand_in.file)) {
-            stand_in.provides.iter().for_each(|name| drop(facts.values.shift_remove(*name)));
+            for name in stand_in.provides.iter() {
+                drop(facts.values.shift_remove(*name));
+            }
         }
         let first_in_ruby = files.iter().position(|file| rest.iter().any(|(other, _)| other == file));
         let after_it = &files[first_in_ruby.unwrap_or(files.len())..];

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use ragent_api::log::{self, Entry, Level};
-use ragent_api::stop;
+use ragent_base::log::{self, Kind, Level};
+use ragent_base::stop;
 use ragent_config::{Origin, is_environment_name};
 use ragent_engine::Catalog;
 use ragent_net::{CatalogRequest, Client, Files};
@@ -40,10 +40,10 @@ pub(super) fn catalog(run: &mut Run, client: &Rc<Client>) -> Result<Option<Fetch
     match fetch.compiled()? {
         Ok(fetched) => Ok(Some(fetched)),
         Err(NoCatalog(error)) => {
-            log::err(&error);
+            log::error!("{error}");
             let Choice { name, reason, .. } = &fetch.choice;
             if !fetch.lost_facts {
-                log::notice(format_args!("Asked for environment '{name}' ({reason}); the server gave no catalog"));
+                log::notice!("Asked for environment '{name}' ({reason}); the server gave no catalog");
             }
             Ok(fall_back(fetch.run, &error))
         }
@@ -82,7 +82,7 @@ impl Fetch<'_> {
         self.run.report.server_used = (!config.server_list.is_empty()).then(|| server.clone());
         let first = format!("'{}' ({})", self.choice.name, self.choice.reason);
         let is_usual = self.ask_classifier();
-        log::info(format_args!("Using environment '{}'", self.choice.name));
+        log::info!("Using environment '{}'", self.choice.name);
 
         for fetches in 1..=MOST_FETCHES {
             // Made anew for each environment, since Ruby can't unload the plugins of the last.
@@ -92,14 +92,20 @@ impl Fetch<'_> {
                 Ok(compiled) => compiled,
                 Err(fault) => return Ok(Err(fault)),
             };
-            let (asked, given) = (&self.choice.name, catalog.environment.as_deref().unwrap_or_default());
+            let asked = &self.choice.name;
+            let given = catalog.environment.as_deref().unwrap_or_default();
             if given.is_empty() || given == asked {
                 let level = if is_usual && fetches == 1 && self.client.retry_count() == 0 {
                     Level::Info
                 } else {
                     Level::Notice
                 };
-                log::emit(Entry::new(level, format!("Asked for environment {first}; the server used '{asked}'")));
+                log::event(
+                    level,
+                    Kind::Run,
+                    None,
+                    &format!("Asked for environment {first}; the server used '{asked}'"),
+                );
                 return Ok(Ok((catalog, Source::Server { document, server, providers })));
             }
             ensure!(
@@ -107,10 +113,10 @@ impl Fetch<'_> {
                 "Not using catalog because its environment '{given}' does not match agent specified environment \
                  '{asked}' and strict_environment_mode is set"
             );
-            log::notice(format_args!(
+            log::notice!(
                 "Local environment: '{asked}' doesn't match server specified environment '{given}', \
                  restarting agent run with environment '{given}'"
-            ));
+            );
             self.move_to(given, format!("the server chose it in place of '{asked}'"));
         }
         bail!("Catalog environment didn't stabilize after {MOST_FETCHES} fetches, aborting run")
@@ -138,24 +144,25 @@ impl Fetch<'_> {
         self.run.report.add_time("node_retrieval", started.elapsed());
         match answer {
             Ok(given) if given != self.choice.name && is_environment_name(&given) => {
-                log::notice(format_args!(
+                log::notice!(
                     "Local environment: '{}' doesn't match server specified node environment '{given}', switching agent to '{given}'.",
                     self.choice.name
-                ));
+                );
                 self.move_to(&given, "the server's node definition names it".to_owned());
                 return false;
             }
             Ok(_) => {}
             Err(failure) => {
-                log::warning("Unable to fetch my node definition, but the agent run will continue:");
-                log::warning(failure);
+                log::warning!("Unable to fetch my node definition, but the agent run will continue:");
+                log::warning!("{failure}");
             }
         }
         true
     }
 
     fn sync_and_compile(&mut self, providers: &Providers) -> Result<Result<(Catalog, Vec<u8>), NoCatalog>> {
-        let (config, name) = (Arc::clone(&self.run.config), self.choice.name.clone());
+        let config = Arc::clone(&self.run.config);
+        let name = self.choice.name.clone();
         let started = Instant::now();
         providers.bridge.warm_up(facts::expects_ruby(&config));
         let synced = plugins::sync(&config, &Files::new(Rc::clone(self.client), &name));
@@ -166,9 +173,9 @@ impl Fetch<'_> {
                 bail!("Environment '{name}' not found on server, aborting run.")
             }
             Ok(None) => {
-                log::notice(format_args!("Environment '{name}' not found on server, skipping initial pluginsync."))
+                log::notice!("Environment '{name}' not found on server, skipping initial pluginsync.")
             }
-            Err(error) if config.ignore_plugin_errors => log::err(format_args!("{error:#}")),
+            Err(error) if config.ignore_plugin_errors => log::error!("{error:#}"),
             Err(error) => return Ok(Err(NoCatalog(format!("{error:#}")))),
         }
 
@@ -199,53 +206,53 @@ impl Fetch<'_> {
 }
 
 fn fall_back(run: &mut Run, error: &str) -> Option<Fetched> {
-    let (config, wanted) = (&run.config, &run.report.environment);
+    let config = &run.config;
+    let wanted = &run.report.environment;
     if !config.usecacheonfailure || stop::requested() {
-        log::warning("Not using cache on failed catalog");
+        log::warning!("Not using cache on failed catalog");
         return None;
     }
     let cache = Cache::new(config, &run.report.host);
     let Some(cached) = cache.of(wanted) else {
         match cache.latest() {
-            Some(Cached { environment, .. }) => log::err(format_args!(
+            Some(Cached { environment, .. }) => log::error!(
                 "Not using cached catalog because its environment '{environment}' does not match '{wanted}'"
-            )),
-            None => log::warning(format_args!("There is no cached catalog for environment '{wanted}'")),
+            ),
+            None => log::warning!("There is no cached catalog for environment '{wanted}'"),
         }
         return None;
     };
     if config.cached_catalog_max_age.exceeded_by(cached.age().unwrap_or(Duration::MAX)) {
-        log::err(format_args!("Not using {cached}: it is not within cached_catalog_max_age"));
+        log::error!("Not using {cached}: it is not within cached_catalog_max_age");
         return None;
     }
     let description = format!("Using {cached}, because of this error: {error}");
-    log::warning(&description);
+    log::event(Level::Warning, Kind::Detail, None, &description);
     run.report.cached_catalog_status = Some("on_failure");
     Some((cached.catalog, Source::Cache { description, on_failure: true }))
 }
 
 /// For `use_cached_catalog`. Only when no environment is configured does the latest catalog choose one.
 fn requested_from_cache(run: &mut Run) -> Option<Fetched> {
-    let (config, node) = (Arc::clone(&run.config), run.report.host.clone());
+    let config = Arc::clone(&run.config);
+    let node = run.report.host.clone();
     let cache = Cache::new(&config, &node);
     let may_switch = config.origin("environment") == Origin::Default && !config.strict_environment_mode;
     let latest = may_switch.then(|| cache.latest()).flatten().map(|latest| latest.environment);
     let Some(cached) = cache.of(latest.as_ref().unwrap_or(&run.report.environment)) else {
-        log::notice(format_args!(
-            "There is no cached catalog for environment '{}', so the server is asked",
-            run.report.environment
-        ));
+        log::notice!("There is no cached catalog for environment '{}', so the server is asked", run.report.environment);
         return None;
     };
     if cached.environment != run.report.environment {
-        log::notice(format_args!(
+        log::notice!(
             "Local environment: '{}' doesn't match the environment of the cached catalog '{1}', switching agent to '{1}'.",
-            run.report.environment, cached.environment
-        ));
+            run.report.environment,
+            cached.environment
+        );
         run.set_environment(&cached.environment);
     }
     let description = format!("Using {cached}, because use_cached_catalog is set");
-    log::notice(&description);
+    log::event(Level::Notice, Kind::Detail, None, &description);
     run.report.cached_catalog_status = Some("explicitly_requested");
     Some((cached.catalog, Source::Cache { description, on_failure: false }))
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use ragent_api::atomic::{self, UnknownFormat};
-use ragent_api::log;
+use ragent_base::atomic::{self, UnknownFormat};
+use ragent_base::log;
 use ragent_config::{Place, Settings};
 use ragent_store::Store;
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,6 @@ pub(super) fn load(settings: &Settings) -> BTreeSet<String> {
 pub(super) fn save(settings: &Settings, errors: BTreeSet<String>) {
     let stored = Stored { format: FORMAT, errors };
     if let Err(error) = Store(settings).write_with(&place(settings), |out| Ok(serde_json::to_writer(out, &stored)?)) {
-        log::warning(format_args!("{error:#}"));
+        log::warning!("{error:#}");
     }
 }

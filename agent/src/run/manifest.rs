@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ragent_api::log;
+use ragent_base::log;
 use ragent_bridge::{Compiled, Compiler};
 use ragent_config::{CommandLine, Config, Section};
 use ragent_engine::Catalog;
@@ -37,7 +37,7 @@ pub fn compile_and_apply(config: &Arc<Config>, line: &CommandLine, code: &[Strin
 
     let outcome = apply::standalone(&settled, catalog)?;
     if let Some(Err(error)) = compiler.map(|compiler| compiler.process_report(&config.lastrunreport)) {
-        log::err(format_args!("Could not send report: {error:#}"));
+        log::error!("Could not send report: {error:#}");
     }
     Ok(outcome)
 }

@@ -26,7 +26,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
-use ragent_api::log;
+use ragent_base::log;
 use ragent_config::{Config, Origin, Settings};
 use ragent_engine::Transaction;
 use ragent_net::{Client, Files, pause};
@@ -85,7 +85,7 @@ pub fn splay(settings: &Settings) -> Duration {
         return Duration::ZERO;
     }
     let seconds = ragent_config::splay(&settings.certname, settings.splaylimit).as_secs();
-    log::info(format_args!("Sleeping for {seconds} seconds (splay is enabled)"));
+    log::info!("Sleeping for {seconds} seconds (splay is enabled)");
     Duration::from_secs(seconds)
 }
 
@@ -100,7 +100,7 @@ pub fn longest_life(settings: &Settings) -> Option<Duration> {
 pub fn agent(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool) -> Outcome {
     log::start_capture();
     let outcome = admit_and_run(config, job_id, has_daemon).unwrap_or_else(|error| {
-        log::err(format_args!("Could not run Puppet configuration client: {error:#}"));
+        log::error!("Could not run Puppet configuration client: {error:#}");
         Outcome::Failed
     });
     // A run that began has taken its messages along.
@@ -121,7 +121,7 @@ fn admit_and_run(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool)
     if !has_daemon {
         pause(splay(config));
     }
-    record::prepare_folders(config)?;
+    record::prepare_directories(config)?;
 
     let new_client = || Client::new(Arc::clone(config));
     let enrolled = if has_daemon {
@@ -134,7 +134,7 @@ fn admit_and_run(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool)
     let client = match enrolled {
         Ok(client) => client,
         Err(error) => {
-            log::err(format_args!("{error:#}"));
+            log::error!("{error:#}");
             return Ok(if config.hostcert.exists() { Outcome::Failed } else { Outcome::Uncertified });
         }
     };
@@ -142,7 +142,7 @@ fn admit_and_run(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool)
     let lock_file = &config.agent_catalog_run_lockfile;
     let Some(_lock) = certificate::patiently(config, || PidLock::acquire(lock_file))? else {
         let path = lock_file.display();
-        log::notice(format_args!("Run of Puppet configuration client already in progress; skipping  ({path} exists)"));
+        log::notice!("Run of Puppet configuration client already in progress; skipping  ({path} exists)");
         return Ok(Outcome::Skipped);
     };
     if disable::is_disabled(config) {
@@ -162,10 +162,10 @@ fn admit_and_run(config: &Arc<Config>, job_id: Option<String>, has_daemon: bool)
 fn converge_and_report(mut run: Run, client: &Rc<Client>) -> Outcome {
     let outcome = converge(&mut run, client);
     let outcome = apply::conclude(&run, outcome);
-    if run.config.resubmit_facts && !ragent_api::stop::requested() {
+    if run.config.resubmit_facts && !ragent_base::stop::requested() {
         let started = Instant::now();
         if let Err(error) = resubmit_facts(&run, client) {
-            log::err(format_args!("Failed to submit facts: {error:#}"));
+            log::error!("Failed to submit facts: {error:#}");
         }
         run.report.add_time("resubmit_facts", started.elapsed());
     }
@@ -177,7 +177,7 @@ fn converge(run: &mut Run, client: &Rc<Client>) -> Result<Outcome> {
     let config = Arc::clone(&run.config);
     run.set_host(facts::node_name(&config)?);
     let Some((catalog, source)) = fetch::catalog(run, client)? else {
-        log::err("Could not retrieve catalog; skipping run");
+        log::event(log::Level::Err, log::Kind::Detail, None, "Could not retrieve catalog; skipping run");
         return Ok(Outcome::Failed);
     };
     // The Ruby that gave the facts goes on to serve the catalog.
@@ -192,7 +192,8 @@ fn converge(run: &mut Run, client: &Rc<Client>) -> Result<Outcome> {
         Files { code_id: catalog.code_id.clone(), ..Files::new(Rc::clone(client), &run.report.environment) };
     if let Source::Cache { description, on_failure } = &source {
         files.caveat = Some(description.clone());
-        (run.cached, run.fell_back) = (Some(description.clone()), *on_failure);
+        run.cached = Some(description.clone());
+        run.fell_back = *on_failure;
     }
     let mut transaction = Transaction::prepare(catalog, &providers.registry)?;
     run.report.add_time("convert_catalog", started.elapsed());
@@ -204,7 +205,7 @@ fn converge(run: &mut Run, client: &Rc<Client>) -> Result<Outcome> {
         let version = transaction.catalog().version_text();
         transaction.when_sound(move || {
             let saved = cache::Cache::new(&config, &node).save(&environment, &server, version, &document);
-            saved.unwrap_or_else(|error| log::err(format_args!("Could not cache the catalog: {error:#}")));
+            saved.unwrap_or_else(|error| log::error!("Could not cache the catalog: {error:#}"));
         });
     }
     let outcome = apply::apply(run, transaction, files);
@@ -214,18 +215,20 @@ fn converge(run: &mut Run, client: &Rc<Client>) -> Result<Outcome> {
 
 fn resubmit_facts(run: &Run, client: &Client) -> Result<()> {
     let providers = Providers::new(&run.config, Plugins::Synced { environment: &run.report.environment, server: None });
-    let (node, facts) = (&run.report.host, facts::for_server(&run.config, &providers.bridge)?);
-    log::info(format_args!("Uploading facts for {node} to {}", client.choose_server()?));
+    let node = &run.report.host;
+    let facts = facts::for_server(&run.config, &providers.bridge)?;
+    log::info!("Uploading facts for {node} to {}", client.choose_server()?);
     Ok(client.put_facts(node, &run.report.environment, facts::document(&run.config, node, &facts))?)
 }
 
 /// Syncs the plugins of the environment that a run would ask for, and gives the paths that changed.
 pub fn download_plugins(config: &Arc<Config>) -> Result<Vec<String>> {
     ragent_store::take_puppet_like_name()?;
-    record::prepare_folders(config)?;
+    record::prepare_directories(config)?;
     let lock = certificate::patiently(config, || PidLock::acquire(&config.agent_catalog_run_lockfile))?;
     let _lock = lock.context("A run is in progress, and is using the plugins")?;
-    let (client, environment) = (Rc::new(Client::new(Arc::clone(config))), environment::Choice::offline(config).name);
+    let client = Rc::new(Client::new(Arc::clone(config)));
+    let environment = environment::Choice::offline(config).name;
     certificate::ask_once(config, &client)?;
     client.choose_server()?;
     let changed = plugins::sync(config, &Files::new(client, &environment))?;
@@ -236,7 +239,7 @@ pub fn download_plugins(config: &Arc<Config>) -> Result<Vec<String>> {
 /// Records as failed a run that died before it could do so itself.
 pub fn mourn(config: &Arc<Config>, job_id: Option<String>, reason: &str) -> Result<()> {
     ragent_store::take_puppet_like_name()?;
-    Store(config).folder(&config.statedir)?;
+    Store(config).directory(&config.statedir)?;
     let lock = PidLock::acquire(&config.agent_catalog_run_lockfile)?;
     let _lock = lock.with_context(|| format!("{reason}, and another run has begun"))?;
     let last_seen = Running::last_words(config);
@@ -244,8 +247,10 @@ pub fn mourn(config: &Arc<Config>, job_id: Option<String>, reason: &str) -> Resu
     run.set_host(facts::node_name(config)?);
     run.set_environment(&environment::Choice::offline(config).name);
     run.outcome_is_unknown = true;
-    log::err(reason);
-    last_seen.into_iter().for_each(|resource| log::err(format_args!("The run was last seen on {resource}")));
+    log::error!("{reason}");
+    if let Some(resource) = last_seen {
+        log::error!("The run was last seen on {resource}");
+    }
     run.finish(Some(&Client::new(Arc::clone(config))));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Pluginsync: makes two local folders mirror the modules' `lib` and `facts.d`.
+//! Pluginsync: makes two local directories mirror the modules' `lib` and `facts.d`.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -7,11 +7,12 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use ragent_api::checksum::Verifying;
-use ragent_api::log::{self, Entry, Level};
-use ragent_api::pattern::{GlobRules, glob_matches};
-use ragent_api::remote::{Download, Metadata, Query, Recursion, Remote};
-use ragent_api::{FileKind, atomic};
+use ragent_api::FileKind;
+use ragent_base::atomic;
+use ragent_base::checksum::Verifying;
+use ragent_base::log::{self, Kind, Level};
+use ragent_base::pattern::{GlobRules, glob_matches};
+use ragent_base::remote::{Download, Metadata, Query, Recursion, Remote};
 use ragent_config::{Place, Settings};
 use ragent_store::Store;
 
@@ -20,7 +21,7 @@ pub(super) fn sync(settings: &Settings, remote: &dyn Remote) -> Result<Option<Ve
     let changed = RefCell::default();
     let ignore: Vec<_> = settings.pluginsignore.split_whitespace().map(str::to_owned).collect();
     let mirror = |name: &str, source, destination, keeps_modes| {
-        log::info(format_args!("Retrieving {name}"));
+        log::info!("Retrieving {name}");
         let mirror = Mirror { settings, remote, source, destination, keeps_modes, ignore: &ignore, changed: &changed };
         mirror.update().with_context(|| format!("Failed to retrieve {name}"))
     };
@@ -46,7 +47,7 @@ struct Mirror<'a> {
     changed: &'a RefCell<Vec<PathBuf>>,
 }
 
-/// Files by relative path, with `None` for a folder. A folder sorts before its contents.
+/// Files by relative path, with `None` for a directory. A directory sorts before its contents.
 type Wanted<'a> = BTreeMap<&'a Path, Option<&'a Metadata>>;
 
 impl Mirror<'_> {
@@ -57,7 +58,7 @@ impl Mirror<'_> {
         let Some(listing) = self.remote.search(self.source, &query, &recursion)? else { return Ok(false) };
         let wanted = self.wanted(&listing)?;
 
-        Store(self.settings).folder(self.destination)?;
+        Store(self.settings).directory(self.destination)?;
         // After the purge no symlink is left on a wanted path, so nothing can be written outside the destination.
         self.purge(Path::new(""), &wanted)?;
         for (relative, file) in wanted.iter().filter_map(|(relative, file)| Some((relative, (*file)?))) {
@@ -94,21 +95,21 @@ impl Mirror<'_> {
             let file = match entry.kind {
                 FileKind::File => Some(entry),
                 FileKind::Directory => None,
-                _ => bail!("{} is neither a file nor a folder", entry.relative_path),
+                _ => bail!("{} is neither a file nor a directory", entry.relative_path),
             };
             wanted.entry(relative).or_insert(file);
-            for folder in relative.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty()) {
-                wanted.entry(folder).or_insert(None);
+            for directory in relative.ancestors().skip(1).filter(|directory| !directory.as_os_str().is_empty()) {
+                wanted.entry(directory).or_insert(None);
             }
         }
         Ok(wanted)
     }
 
-    fn purge(&self, folder: &Path, wanted: &Wanted) -> Result<()> {
-        let whole = self.destination.join(folder);
+    fn purge(&self, directory: &Path, wanted: &Wanted) -> Result<()> {
+        let whole = self.destination.join(directory);
         for entry in fs::read_dir(&whole).with_context(|| format!("Could not list {}", whole.display()))? {
             let entry = entry?;
-            let (relative, kind): (PathBuf, _) = (folder.join(entry.file_name()), entry.file_type()?);
+            let (relative, kind): (PathBuf, _) = (directory.join(entry.file_name()), entry.file_type()?);
             match wanted.get(relative.as_path()) {
                 Some(None) if kind.is_dir() => self.purge(&relative, wanted)?,
                 Some(Some(_)) if kind.is_file() => {}
@@ -129,7 +130,8 @@ impl Mirror<'_> {
     }
 
     fn update_file(&self, path: &Path, wanted: &Metadata) -> Result<()> {
-        let (algorithm, new) = (wanted.checksum.algorithm, &wanted.checksum);
+        let algorithm = wanted.checksum.algorithm;
+        let new = &wanted.checksum;
         ensure!(algorithm.is_digest(), "the server gave no checksum of its content");
         let mode = wanted.mode.filter(|_| self.keeps_modes).map_or(0o644, |mode| mode & 0o777);
         let present = File::open(path).ok();
@@ -154,6 +156,6 @@ impl Mirror<'_> {
     fn tell(&self, path: &Path, property: &str, message: &str) {
         self.changed.borrow_mut().push(path.to_owned());
         let source = format!("/File[{}]/{property}", path.display());
-        log::emit(Entry { source, ..Entry::new(Level::Notice, message) });
+        log::event(Level::Notice, Kind::Detail, Some(&source), message);
     }
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use ragent_api::log::{self, Entry, Level};
+use ragent_base::log::{self, Entry, Level};
 use ragent_config::{Config, Priority, Settings};
 use ragent_engine::{Focus, Progress, Report};
 use ragent_net::Client;
@@ -38,7 +38,8 @@ pub(super) struct Heading {
 
 impl Heading {
     pub fn new(settings: &Settings, mode: Mode, job_id: Option<String>) -> Self {
-        let (host, environment) = (settings.node_name_value.clone(), settings.environment.clone());
+        let host = settings.node_name_value.clone();
+        let environment = settings.environment.clone();
         Heading {
             mode,
             host,
@@ -68,16 +69,17 @@ impl Heading {
     }
 }
 
-pub(super) fn prepare_folders(settings: &Settings) -> Result<()> {
+pub(super) fn prepare_directories(settings: &Settings) -> Result<()> {
     [&settings.vardir, &settings.statedir, &settings.publicdir]
         .into_iter()
-        .try_for_each(|folder| Store(settings).folder(folder))?;
-    ragent_api::leftovers::take_over(&settings.statedir);
+        .try_for_each(|directory| Store(settings).directory(directory))?;
+    ragent_base::atomic::leftovers::take_over(&settings.statedir);
     Ok(())
 }
 
 /// A run in progress.
 pub(super) struct Run {
+    _span: tracing::span::EnteredSpan,
     pub config: Arc<Config>,
     pub report: Report,
     pub mode: Mode,
@@ -95,21 +97,21 @@ pub(super) struct Run {
 impl Run {
     /// From here on, messages go into the report too, and `runtimeout` counts.
     pub fn begin(config: &Arc<Config>, heading: Heading) -> Result<Self> {
-        crate::logging::set_run_id(&heading.id);
+        let span = log::run_span(&heading.id).entered();
         log::start_capture();
         if let Some(Priority(nice)) = config.priority {
             // SAFETY: the call takes only integers.
             if unsafe { nix::libc::setpriority(nix::libc::PRIO_PROCESS, 0, nice) } != 0 {
-                log::warning(format_args!(
-                    "Failed to set process priority to '{nice}': {}",
-                    std::io::Error::last_os_error()
-                ));
+                log::warning!("Failed to set process priority to '{nice}': {}", std::io::Error::last_os_error());
             }
         }
-        let (report, mode, started) = (heading.report(config), heading.mode, heading.started);
+        let report = heading.report(config);
+        let mode = heading.mode;
+        let started = heading.started;
         let watch = Watch::start(config, heading)?;
         let beacon = Beacon::start(config, if mode == Mode::Agent { "agent" } else { "apply" });
         Ok(Run {
+            _span: span,
             config: Arc::clone(config),
             report,
             mode,
@@ -174,16 +176,19 @@ pub(super) fn close(
     report.unlogged = log::take_unlogged();
     // The last word, both in the report and on the console, is that the catalog was a cached one.
     let fallback = cached.as_ref().filter(|_| fell_back);
-    let last_word = fallback.map(|it| Entry::new(Level::Warning, format!("This run did not get a new catalog. {it}")));
-    last_word.iter().filter(|_| log::enabled(Level::Warning)).for_each(|entry| report.logs.push(entry.clone()));
+    let last_word = fallback
+        .map(|it| Entry::new(Level::Warning, log::Kind::Detail, format!("This run did not get a new catalog. {it}")));
+    for entry in last_word.iter().filter(|_| log::enabled(Level::Warning)) {
+        report.logs.push(entry.clone());
+    }
 
     log::start_capture();
     let mut record = RunRecord::of(&report, settings, cached, false);
     record.outcome_is_unknown = outcome_is_unknown;
     keep(settings, &mut record, &report);
     write_and_send(settings, &report, client);
-    if record.take_messages(&report, &log::finish_capture()) && record.number > 0 {
-        History::amend(settings, &record).unwrap_or_else(|error| log::warning(format_args!("{error:#}")));
+    if record.take_messages(&log::finish_capture()) && record.number > 0 {
+        History::amend(settings, &record).unwrap_or_else(|error| log::warning!("{error:#}"));
     }
     drop(beacon);
 
@@ -195,18 +200,18 @@ pub(super) fn close(
         }
     }
     closing::tell(&record);
-    last_word.into_iter().for_each(log::emit);
+    last_word.into_iter().for_each(log::deliver);
     print_if_asked(settings, &report, record);
 }
 
 fn check(what: &str, outcome: Result<()>) {
-    outcome.unwrap_or_else(|error| log::err(format_args!("{what}: {error:#}")));
+    outcome.unwrap_or_else(|error| log::error!("{what}: {error:#}"));
 }
 
 fn keep(settings: &Settings, record: &mut RunRecord, report: &Report) {
     if let Err(error) = History::add(settings, record, report) {
         record.number = 0;
-        log::warning(format_args!("Could not add the run to the history: {error:#}"));
+        log::warning!("Could not add the run to the history: {error:#}");
     }
     prometheus::refresh(settings);
 }
@@ -251,7 +256,9 @@ fn print_if_asked(settings: &Settings, report: &Report, record: RunRecord) {
     if AS_JSON.load(Ordering::Relaxed) {
         let RunRecord { failures, mut changes, skipped, .. } = RunRecord::of(report, settings, None, true);
         // It only serves to compare stored runs.
-        changes.iter_mut().for_each(|change| change.background.declaration = None);
+        for change in changes.iter_mut() {
+            change.background.declaration = None;
+        }
         let whole = RunRecord { failures, changes, skipped, is_abridged: false, ..record };
         check("Could not print the run", crate::commands::print_json(&whole).map(drop));
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
-use ragent_api::log;
+use ragent_base::log;
 use ragent_config::Config;
 use ragent_engine::Transaction;
 use ragent_net::{Client, Files};
@@ -31,14 +31,14 @@ pub fn upload_facts(config: &Arc<Config>) -> Result<()> {
     let client = Client::new(Arc::clone(config));
     let (document, node) = facts_document(config)?;
     let server = client.choose_server()?;
-    log::notice(format_args!("Uploading facts for '{node}' to '{server}'"));
+    log::notice!("Uploading facts for '{node}' to '{server}'");
     Ok(client.put_facts(&node, &Choice::offline(config).name, document)?)
 }
 
 /// Gets a catalog as a run would, and caches it without applying it. Gives the node's name and the file.
 pub fn download_catalog(config: &Arc<Config>) -> Result<(String, PathBuf)> {
     ragent_store::take_puppet_like_name()?;
-    record::prepare_folders(config)?;
+    record::prepare_directories(config)?;
     let lock = certificate::patiently(config, || PidLock::acquire(&config.agent_catalog_run_lockfile))?;
     let _lock = lock.context("A run is in progress, and is using the plugins")?;
     let client = Rc::new(Client::new(Arc::clone(config)));

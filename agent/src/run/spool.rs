@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::unistd::{AccessFlags, access};
-use ragent_api::atomic::UnknownFormat;
-use ragent_api::{log, stop};
+use ragent_base::atomic::UnknownFormat;
+use ragent_base::{log, stop};
 use ragent_config::{Place, Settings};
 use ragent_engine::Report;
 use ragent_net::{Client, Failure};
@@ -36,20 +36,21 @@ struct Waiting {
 
 struct Spool<'a> {
     settings: &'a Settings,
-    folder: Place,
+    directory: Place,
     /// Oldest first.
     waiting: Vec<Waiting>,
 }
 
 pub(super) fn deliver(settings: &Settings, client: &Client, report: &Report) -> Result<()> {
-    let (mut spool, body) = (Spool::open(settings), report.to_json());
+    let mut spool = Spool::open(settings);
+    let body = report.to_json();
     if !spool.waiting.is_empty() {
         if spool.add(report, &body, 0).is_ok() {
             return spool.drain(client);
         }
         // On a full disk this makes room. From a read-only one, the same reports would go out with every run.
-        if access(&spool.folder.path, AccessFlags::W_OK).is_ok() {
-            spool.drain(client).unwrap_or_else(|error| log::debug(format_args!("{error:#}")));
+        if access(&spool.directory.path, AccessFlags::W_OK).is_ok() {
+            spool.drain(client).unwrap_or_else(|error| log::debug!("{error:#}"));
             spool = Spool::open(settings);
         }
     }
@@ -68,7 +69,7 @@ fn is_refusal(failure: &Failure) -> bool {
 
 impl<'a> Spool<'a> {
     fn open(settings: &'a Settings) -> Self {
-        let folder =
+        let directory =
             Place { path: settings.vardir.join("ragent/reports"), mode: Some(0o700), owner: None, group: None };
         let found = |entry: fs::DirEntry| {
             let name = entry.file_name();
@@ -79,25 +80,26 @@ impl<'a> Spool<'a> {
                 size: entry.metadata().ok()?.len(),
             })
         };
-        let mut waiting: Vec<_> = fs::read_dir(&folder).into_iter().flatten().flatten().filter_map(found).collect();
+        let mut waiting: Vec<_> = fs::read_dir(&directory).into_iter().flatten().flatten().filter_map(found).collect();
         waiting.sort_by_key(|waiting| waiting.turn);
-        Spool { settings, folder, waiting }
+        Spool { settings, directory, waiting }
     }
 
     fn path(&self, Waiting { turn, refusals, .. }: &Waiting) -> PathBuf {
-        self.folder.join(format!("{turn:010}.{refusals}.report"))
+        self.directory.join(format!("{turn:010}.{refusals}.report"))
     }
 
     /// The oldest reports give way.
     fn add(&mut self, report: &Report, body: &[u8], refusals: u32) -> Result<()> {
         let header = Header { format: FORMAT, node: report.host.clone(), environment: report.environment.clone() };
         let header = serde_json::to_string(&header)? + "\n";
-        let (size, room) = ((header.len() + body.len()) as u64, self.settings.report_spool_size.0);
+        let size = (header.len() + body.len()) as u64;
+        let room = self.settings.report_spool_size.0;
         ensure!(size <= room, "it is larger than report_spool_size");
         let new = Waiting { turn: self.waiting.last().map_or(1, |last| last.turn.saturating_add(1)), refusals, size };
-        let (store, place) =
-            (Store(self.settings), Place { path: self.path(&new), mode: Some(0o600), ..self.folder.clone() });
-        store.folder(&self.folder)?;
+        let store = Store(self.settings);
+        let place = Place { path: self.path(&new), mode: Some(0o600), ..self.directory.clone() };
+        store.directory(&self.directory)?;
         store.write_with(&place, |out| out.write_all(header.as_bytes()).and_then(|()| out.write_all(body)))?;
         self.waiting.push(new);
         let mut used: u64 = self.waiting.iter().map(|waiting| waiting.size).sum();
@@ -111,19 +113,18 @@ impl<'a> Spool<'a> {
 
     fn discard(&self, waiting: &Waiting, reason: &str) {
         let path = self.path(waiting);
-        log::warning(format_args!("Dropping the unsent report {}: {reason}", path.display()));
-        ragent_store::remove(&path).map_or_else(|error| log::warning(format_args!("{error:#}")), drop);
+        log::warning!("Dropping the unsent report {}: {reason}", path.display());
+        ragent_store::remove(&path).map_or_else(|error| log::warning!("{error:#}"), drop);
     }
 
     /// Sends reports in order. It is an error if the server could not be reached, or refused the newest.
     fn drain(&self, client: &Client) -> Result<()> {
         let Some((newest, older)) = self.waiting.split_last() else { return Ok(()) };
-        let (mut sent, mut suspects) = (0, Vec::new());
+        let mut sent = 0;
+        let mut suspects = Vec::new();
         for waiting in older {
             if sent == MOST_PER_RUN - 1 || stop::requested() {
-                log::notice(format_args!(
-                    "Sent {sent} reports of earlier runs; the rest, and this run's, wait their turn"
-                ));
+                log::notice!("Sent {sent} reports of earlier runs; the rest, and this run's, wait their turn");
                 return Ok(());
             }
             match self.send(waiting, client) {
@@ -139,7 +140,7 @@ impl<'a> Spool<'a> {
             }
         }
         if sent > 0 {
-            log::notice(format_args!("Sent {sent} report{} of earlier runs", if sent == 1 { "" } else { "s" }));
+            log::notice!("Sent {sent} report{} of earlier runs", if sent == 1 { "" } else { "s" });
         }
         let outcome = self.send(newest, client);
         match &outcome {
@@ -156,25 +157,26 @@ impl<'a> Spool<'a> {
         match fs::read(&path).map_err(Into::into).and_then(decode) {
             Ok((header, body)) => {
                 client.put_report(&header.node, &header.environment, body.into())?;
-                ragent_store::remove(&path).map_or_else(|error| log::warning(format_args!("{error:#}")), drop);
+                ragent_store::remove(&path).map_or_else(|error| log::warning!("{error:#}"), drop);
             }
             Err(error) if error.is::<UnknownFormat>() => {
                 let kept = path.with_extension("unknown");
-                log::warning(format_args!("Not sending {}, now {}: {error}", path.display(), kept.display()));
+                log::warning!("Not sending {}, now {}: {error}", path.display(), kept.display());
                 let _ = fs::rename(&path, kept);
             }
             // They share one name, so that damaged reports can't pile up.
-            Err(error) => ragent_api::atomic::set_aside_as(&path, &self.folder.join("report.bad"), &error),
+            Err(error) => ragent_base::atomic::set_aside_as(&path, &self.directory.join("report.bad"), &error),
         }
         Ok(())
     }
 
     fn count_refusal(&self, waiting: &Waiting, failure: &Failure) {
-        let (path, refusals) = (self.path(waiting), waiting.refusals.saturating_add(1));
+        let path = self.path(waiting);
+        let refusals = waiting.refusals.saturating_add(1);
         if refusals >= MOST_REFUSALS {
             return self.discard(waiting, &format!("the server refused it {refusals} times: {failure}"));
         }
-        log::warning(format_args!("The server did not take the report {}: {failure}", path.display()));
+        log::warning!("The server did not take the report {}: {failure}", path.display());
         // If this fails, the report is only tried once more.
         let _ = fs::rename(&path, self.path(&Waiting { refusals, ..*waiting }));
     }

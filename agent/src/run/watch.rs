@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
-use ragent_api::{log, process, stop};
+use ragent_base::{log, process, stop};
 use ragent_config::{Config, Settings};
 use ragent_engine::Progress;
 use ragent_net::Client;
@@ -35,8 +35,10 @@ impl Watch {
         // Puppet's `apply` has no time limit, so it gets one only by name.
         let is_limited = !config.runtimeout.is_zero() && (heading.mode == Mode::Agent || config.is_set("runtimeout"));
         let deadline = is_limited.then(|| heading.started + config.runtimeout);
-        let (watch, signals) = (Watch(Arc::new(Mutex::new(Some(heading)))), Signals::catch(&ANSWERED)?);
-        let (shared, config) = (watch.clone(), Arc::clone(config));
+        let watch = Watch(Arc::new(Mutex::new(Some(heading))));
+        let signals = Signals::catch(&ANSWERED)?;
+        let shared = watch.clone();
+        let config = Arc::clone(config);
         let thread = std::thread::Builder::new().spawn(move || shared.keep(config, signals, deadline));
         thread.map(|_| watch).context("Could not start the thread that watches the run")
     }
@@ -75,14 +77,14 @@ impl Watch {
         // A signal that comes late is the daemon's, ending a run that was frozen past its limit.
         match wait_for_stop(&mut signals, deadline).filter(|_| deadline.is_none_or(|end| Instant::now() < end)) {
             Some(signal) => {
-                log::notice(format_args!("Caught {}; exiting after the current resource", short_name(signal)));
+                log::notice!("Caught {}; exiting after the current resource", short_name(signal));
                 stop::request();
                 wait_for_stop(&mut signals, Some(Instant::now() + TO_FINISH));
             }
             None => {
-                log::err(timeout_message(&config));
+                log::error!("{}", timeout_message(&config));
                 if let Some(progress) = Progress::now().filter(|progress| !progress.is_over) {
-                    log::err(format_args!("The run was on {}", progress.resource));
+                    log::error!("The run was on {}", progress.resource);
                 }
                 stop::request();
             }
@@ -93,7 +95,8 @@ impl Watch {
         // The run is stuck in a system call, or in sending its report.
         let heading = self.kill_commands().take();
         if let Some(heading) = heading {
-            let ((done, awaited), config) = (mpsc::channel::<()>(), Arc::clone(&config));
+            let (done, awaited) = mpsc::channel::<()>();
+            let config = Arc::clone(&config);
             let record = move || {
                 let client = (heading.mode == Mode::Agent).then(|| Client::new(Arc::clone(&config)));
                 record::close(&config, heading.report(&config), heading.started, client.as_ref(), Ending::abandoned());
@@ -103,9 +106,9 @@ impl Watch {
                 let _ = awaited.recv_timeout(LAST_WORDS);
             }
         }
-        [&config.agent_catalog_run_lockfile, &config.pidfile]
-            .iter()
-            .for_each(|lock| PidLock::release(lock, std::process::id()));
+        for lock in [&config.agent_catalog_run_lockfile, &config.pidfile].iter() {
+            PidLock::release(lock, std::process::id());
+        }
         signal_hook::low_level::exit(1);
     }
 }

@@ -1,4 +1,4 @@
-//! Makes the folders and writes the files that settings name, with their modes and owners.
+//! Makes the directories and writes the files that settings name, with their modes and owners.
 
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, ErrorKind, Write};
@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use nix::unistd::{Uid, User};
-use ragent_api::atomic;
+use ragent_base::atomic;
 use ragent_config::{Place, Settings};
 
 /// The file's content, or `None` if it does not exist.
@@ -30,8 +30,8 @@ pub fn remove(path: &Path) -> Result<bool> {
 pub struct Store<'a>(pub &'a Settings);
 
 impl Store<'_> {
-    /// Makes the folder if need be, and corrects its mode and owners.
-    pub fn folder(self, place: &Place) -> Result<()> {
+    /// Makes the directory if need be, and corrects its mode and owners.
+    pub fn directory(self, place: &Place) -> Result<()> {
         let attempt = || -> Result<()> {
             let is_new = !place.is_dir();
             if is_new {
@@ -40,7 +40,7 @@ impl Store<'_> {
             }
             if is_new || self.0.manage_internal_file_permissions { self.correct(place) } else { Ok(()) }
         };
-        attempt().with_context(|| format!("Could not prepare the folder {}", place.display()))
+        attempt().with_context(|| format!("Could not prepare the directory {}", place.display()))
     }
 
     /// Corrects the mode and owners of a file, if it exists.
@@ -57,14 +57,15 @@ impl Store<'_> {
     }
 
     pub fn write_with(self, place: &Place, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        make_parents(place).with_context(|| format!("Could not make the folder of {}", place.display()))?;
+        make_parents(place).with_context(|| format!("Could not make the directory of {}", place.display()))?;
         atomic::write_with(place, place.mode.unwrap_or(0o644), produce)?;
         self.correct(place).with_context(|| format!("Could not set the owners of {}", place.display()))
     }
 
     /// Leaves alone a symlink, which the `service` user may have planted, and a file system that is read-only.
     fn correct(self, place: &Place) -> Result<()> {
-        let (found, me) = (place.symlink_metadata()?, Uid::effective());
+        let found = place.symlink_metadata()?;
+        let me = Uid::effective();
         if found.is_symlink() || !(me.is_root() || found.uid() == me.as_raw()) {
             return Ok(());
         }
@@ -76,7 +77,7 @@ impl Store<'_> {
             let owner =
                 find_id(&place.owner, &self.0.user, |name| Ok(User::from_name(name)?.map(|it| it.uid.as_raw())))?;
             let group = find_id(&place.group, &self.0.group, |name| {
-                Ok(ragent_api::groups::named(name)?.map(|it| it.gid.as_raw()))
+                Ok(ragent_base::groups::named(name)?.map(|it| it.gid.as_raw()))
             })?;
             if owner.is_some_and(|uid| uid != found.uid()) || group.is_some_and(|gid| gid != found.gid()) {
                 match lchown(place, owner, group) {

@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::unistd::{Pid, Uid};
-use ragent_api::log;
-use ragent_api::process::Status;
+use ragent_base::log;
+use ragent_base::process::Status;
 
 use crate::files::{make_parents, read, remove};
 
@@ -23,8 +23,8 @@ pub fn take_puppet_like_name() -> Result<()> {
 #[derive(Debug)]
 pub struct PidLock {
     path: PathBuf,
-    /// Where the disk takes no lock file, a lock on its folder stands in.
-    _folder: Option<File>,
+    /// Where the disk takes no lock file, a lock on its directory stands in.
+    _directory: Option<File>,
 }
 
 impl PidLock {
@@ -35,13 +35,13 @@ impl PidLock {
 
     fn try_acquire(path: &Path) -> Result<Option<Self>> {
         make_parents(path)?;
-        let folder = path.parent().and_then(|folder| File::open(folder).ok());
+        let directory = path.parent().and_then(|directory| File::open(directory).ok());
         // Two agents that both found the lock stale must not remove each other's new one.
-        let has_turn = folder.as_ref().is_some_and(take_turn);
-        if !has_turn && folder.as_ref().is_some_and(is_held_by_agent) {
+        let has_turn = directory.as_ref().is_some_and(take_turn);
+        if !has_turn && directory.as_ref().is_some_and(is_held_by_agent) {
             return Ok(None);
         }
-        let held = |folder| Ok(Some(PidLock { path: path.to_owned(), _folder: folder }));
+        let held = |directory| Ok(Some(PidLock { path: path.to_owned(), _directory: directory }));
         match holder(path)? {
             Some(pid) if pid == std::process::id() => return held(None),
             Some(pid) if is_live_agent(pid) => return Ok(None),
@@ -52,11 +52,8 @@ impl PidLock {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
             // The run must still report, and may be what frees the disk.
             Err(error) if has_turn && is_disk_fault(&error) => {
-                log::warning(format_args!(
-                    "Could not write {}, so its folder is locked instead: {error}",
-                    path.display()
-                ));
-                held(folder)
+                log::warning!("Could not write {}, so its directory is locked instead: {error}", path.display());
+                held(directory)
             }
             Err(error) => Err(error.into()),
         }
@@ -95,9 +92,9 @@ fn is_disk_fault(error: &io::Error) -> bool {
     matches!(error.raw_os_error().map(Errno::from_raw), Some(Errno::ENOSPC | Errno::EDQUOT | Errno::EROFS | Errno::EIO))
 }
 
-/// Whether another agent of this user holds the lock on `folder`.
-fn is_held_by_agent(folder: &File) -> bool {
-    let (Ok(found), Ok(locks)) = (folder.metadata(), fs::read_to_string("/proc/locks")) else { return false };
+/// Whether another agent of this user holds the lock on `directory`.
+fn is_held_by_agent(directory: &File) -> bool {
+    let (Ok(found), Ok(locks)) = (directory.metadata(), fs::read_to_string("/proc/locks")) else { return false };
     let is_ours = |pid| fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == Uid::effective().as_raw());
     holders_in(&locks, found.ino()).any(|pid| is_ours(pid) && pid != std::process::id() && is_live_agent(pid))
 }
@@ -110,10 +107,10 @@ pub(crate) fn holders_in(table: &str, inode: u64) -> impl Iterator<Item = u32> {
     })
 }
 
-/// Any user can lock a readable folder, so the wait is short and then the agent goes on without its turn.
-fn take_turn(folder: &File) -> bool {
+/// Any user can lock a readable directory, so the wait is short and then the agent goes on without its turn.
+fn take_turn(directory: &File) -> bool {
     (0..100).any(|_| {
-        let busy = matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock));
+        let busy = matches!(directory.try_lock(), Err(fs::TryLockError::WouldBlock));
         if busy {
             std::thread::sleep(std::time::Duration::from_millis(10));
         }
@@ -145,10 +142,10 @@ mod tests {
 
     #[test]
     fn only_a_live_agent_keeps_its_lock() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("lock");
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("lock");
         for (name, keeps) in [("puppet", true), ("ragent-puppet", true), ("nap", false)] {
-            let program = folder.path().join(name);
+            let program = directory.path().join(name);
             std::os::unix::fs::symlink("/bin/sleep", &program).unwrap();
             let mut child = Command::new(program).arg("60").spawn().unwrap();
             while fs::read_to_string(format!("/proc/{}/comm", child.id())).unwrap().trim() != name {}
@@ -163,8 +160,8 @@ mod tests {
 
     #[test]
     fn a_lock_without_a_process_id_is_stale() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("lock");
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("lock");
         for content in ["", "-1", "0", "x"] {
             fs::write(&path, content).unwrap();
             let _lock = PidLock::acquire(&path).unwrap().unwrap();

@@ -16,9 +16,11 @@ type Groups = HashMap<String, Vec<usize>>;
 pub struct CatalogIndex {
     resources: Vec<Resource>,
     kinds: HashMap<&'static str, Kind>,
-    /// Sorted bytewise, so that everything under a folder is one range. With the number of claims to each.
+    /// Sorted bytewise, so that everything under a directory is one range. With the number of claims to each.
     claimed: BTreeMap<Box<[u8]>, u32>,
     claim_count: usize,
+    /// The first resource whose provider could not say what it manages.
+    unknown_claims: Option<usize>,
     /// The resources whose Deferred functions are called in their turn, as they are afterwards.
     late: HashMap<usize, OnceCell<Resource>>,
     // These are built on first use.
@@ -79,6 +81,18 @@ impl CatalogIndex {
         self.claim_count += 1;
     }
 
+    pub fn note_unknown_claims(&mut self, position: usize) {
+        self.unknown_claims.get_or_insert(position);
+    }
+
+    /// An error if some managed paths are not known, so that nothing may be removed as unmanaged.
+    pub fn ensure_claims_are_known(&self) -> anyhow::Result<()> {
+        match self.unknown_claims {
+            Some(position) => anyhow::bail!("Removing nothing, since it is not known what {} manages", self[position]),
+            None => Ok(()),
+        }
+    }
+
     pub fn resources(&self) -> &[Resource] {
         &self.resources
     }
@@ -109,18 +123,22 @@ impl CatalogIndex {
         groups.get(text).cloned().unwrap_or_default()
     }
 
-    /// The File resource for `path` or else for its nearest ancestor.
-    pub fn nearest_file(&self, path: &Path) -> Option<usize> {
-        path.ancestors().find_map(|ancestor| self.find("File", ancestor.to_str()?))
+    pub fn file(&self, path: &str) -> Option<usize> {
+        self.find("File", path)
     }
 
-    /// File resources for paths below `folder`.
-    pub fn files_beneath(&self, folder: &str) -> Vec<usize> {
+    /// The File resource for `path` or else for its nearest ancestor.
+    pub fn nearest_file(&self, path: &Path) -> Option<usize> {
+        path.ancestors().find_map(|ancestor| self.file(ancestor.to_str()?))
+    }
+
+    /// File resources for paths below `directory`.
+    pub fn files_beneath(&self, directory: &str) -> Vec<usize> {
         let mut built = self.file_identities.borrow_mut();
         let files = built.get_or_insert_with(|| {
             self.of_kind("File").map(|(position, file)| (file.name("path"), position)).collect()
         });
-        let prefix = format!("{}/", folder.trim_end_matches('/'));
+        let prefix = format!("{}/", directory.trim_end_matches('/'));
         let below = files.range((prefix.clone(), 0)..).take_while(|(path, _)| path.starts_with(&prefix));
         below.filter(|(path, _)| path.len() > prefix.len()).map(|(_, position)| *position).collect()
     }
@@ -140,9 +158,9 @@ impl CatalogIndex {
         self.claimed.contains_key(path.as_os_str().as_bytes())
     }
 
-    /// Whether any resource manages a path below `folder`.
-    pub fn has_claims_beneath(&self, folder: &Path) -> bool {
-        let mut prefix = folder.as_os_str().as_bytes().to_vec();
+    /// Whether any resource manages a path below `directory`.
+    pub fn has_claims_beneath(&self, directory: &Path) -> bool {
+        let mut prefix = directory.as_os_str().as_bytes().to_vec();
         if !prefix.ends_with(b"/") {
             prefix.push(b'/');
         }

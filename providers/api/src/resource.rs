@@ -48,3 +48,13 @@ pub fn intern(word: &str) -> &'static str {
         })
     })
 }
+
+/// `apache::vhost` becomes `Apache::Vhost`.
+pub fn capitalize(name: &str) -> String {
+    let mut capitalized = String::with_capacity(name.len());
+    for c in name.trim_start_matches("::").chars() {
+        let starts_segment = capitalized.is_empty() || capitalized.ends_with("::");
+        capitalized.push(if starts_segment { c.to_ascii_uppercase() } else { c.to_ascii_lowercase() });
+    }
+    capitalized
+}

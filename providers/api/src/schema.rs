@@ -1,5 +1,8 @@
 //! What a type accepts. The engine refuses any other parameter, and the type reference is printed from this.
 
+use crate::{Params, Resource, Value};
+
+/// Write it with `..Schema::DEFAULT`, and only the fields that differ.
 #[derive(Debug)]
 pub struct Schema {
     /// The type as references spell it: `File`, `Ssh_authorized_key`.
@@ -9,8 +12,25 @@ pub struct Schema {
     pub providers: &'static [&'static str],
     /// Without metaparameters and `provider`. The first namevar also answers to `name`.
     pub attributes: &'static [Attribute],
-    /// Whether notifications reach [`crate::Provider::refresh`].
+    /// Whether it takes notifications. Without [`crate::Refresh`] it only passes them on.
     pub refreshes: bool,
+    /// Two resources with one identity are an error.
+    pub is_exclusive: bool,
+    /// It changes in every run, so no change of it is corrective.
+    pub is_never_in_sync: bool,
+    /// Its turn neither sees nor affects any file. See also [`crate::Footprint`].
+    pub ignores_files: bool,
+    /// What it generates removes things, so it generates last, when all that is managed is known.
+    pub removes_unmanaged: bool,
+    /// Whether a parameter is needed before the run starts, so that a Deferred value for it can't wait.
+    /// Metaparameters, `name`, `path` and `provider` always are.
+    pub is_read_early: fn(&Params, &str) -> bool,
+    /// A Deferred value for its namevar can wait for its turn.
+    pub defers_namevar: bool,
+    /// What it generates gets its Deferred values uncalled.
+    pub passes_on_deferred: bool,
+    /// For `ragent why`: the files that it changes, beside those that it claims. Relative names are passed over.
+    pub affected_paths: fn(&Resource) -> Vec<String>,
 }
 
 #[derive(Debug)]
@@ -44,7 +64,32 @@ impl Attribute {
     }
 }
 
+fn path_and_target(resource: &Resource) -> Vec<String> {
+    let target = resource.params.text("target").unwrap_or_default();
+    [resource.name("path")].into_iter().chain(target).collect()
+}
+
 impl Schema {
+    pub const DEFAULT: Self = Self {
+        kind: "",
+        doc: "",
+        providers: &[],
+        attributes: &[],
+        refreshes: false,
+        is_exclusive: false,
+        is_never_in_sync: false,
+        ignores_files: false,
+        removes_unmanaged: false,
+        is_read_early: |_, _| false,
+        defers_namevar: false,
+        passes_on_deferred: false,
+        affected_paths: path_and_target,
+    };
+
+    pub fn given_properties(&self, resource: &Resource) -> Vec<(&'static str, Value)> {
+        self.named(Role::Property).filter_map(|name| Some((name, resource.params.get(name)?.clone()))).collect()
+    }
+
     pub fn namevar(&self) -> &'static str {
         self.named(Role::Namevar).next().unwrap_or("name")
     }

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::fmt::{self, Display, Formatter};
 use std::sync::Arc;
 
+use ragent_base::yaml::Doc;
+
 /// A parameter's value. `Sensitive` wrappers are gone by now: [`crate::Params`] marks the whole parameter instead.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
@@ -160,6 +162,23 @@ impl<T: Into<Value>> From<Vec<T>> for Value {
 impl<T: Into<Value>> From<Option<T>> for Value {
     fn from(value: Option<T>) -> Self {
         value.map_or_else(Self::absent, Into::into)
+    }
+}
+
+impl<'a> From<&'a Value> for Doc<'a> {
+    fn from(value: &'a Value) -> Self {
+        match value {
+            Value::Undef => Self::Null,
+            Value::Bool(flag) => Self::Bool(*flag),
+            Value::Int(number) => (*number).into(),
+            Value::Float(number) => Self::Float(*number),
+            Value::Text(text) => (**text).into(),
+            Value::List(items) => Self::list(items),
+            Value::Map(pairs) if pairs.iter().all(|(key, _)| key.as_str().is_some()) => {
+                Self::Map(pairs.iter().filter_map(|(key, value)| Some((key.as_str()?, value.into()))).collect())
+            }
+            other => other.to_string().into(),
+        }
     }
 }
 

@@ -9,7 +9,9 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Value as Json, json};
 
-use crate::{Params, Resource, Value, intern, limits};
+use crate::{Params, Resource, Value, intern};
+use ragent_base::limits;
+use ragent_base::text::{decode_lossless, encode_lossless, raw_byte};
 
 /// A string that catalogs repeat.
 pub struct Word(pub &'static str);
@@ -76,7 +78,8 @@ impl Params {
             Value::Map(pairs) => pairs.iter().find(|(key, _)| key.as_str() == Some(wanted)).map(|pair| pair.1.clone()),
             _ => None,
         };
-        let (mut sensitive, mut is_rich) = (field(&value, "__ptype") == Some("Sensitive".into()), false);
+        let mut sensitive = field(&value, "__ptype") == Some("Sensitive".into());
+        let mut is_rich = false;
         if sensitive {
             value = field(&value, "__pvalue").unwrap_or_default();
         }
@@ -251,43 +254,16 @@ fn enrich(value: Value, sensitive: &mut bool) -> Result<Value> {
     })
 }
 
-/// Bytes that are not UTF-8 pass through the JSON parser as these private-use characters.
-const RAW_BYTES: u32 = 0x10_FE00;
-
+/// Lets bytes that are not UTF-8 pass through the JSON parser. An owned result needs [`restore_raw_bytes`].
 pub fn admit_raw_bytes(bytes: &[u8]) -> Cow<'_, str> {
-    if let Ok(text) = std::str::from_utf8(bytes) {
-        return text.into();
-    }
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        // A character that would be mistaken for a stand-in travels as its bytes too.
-        for c in chunk.valid().chars() {
-            match raw_byte(c) {
-                Some(_) => text.extend(c.to_string().bytes().filter_map(stand_in)),
-                None => text.push(c),
-            }
-        }
-        text.extend(chunk.invalid().iter().copied().filter_map(stand_in));
-    }
-    text.into()
-}
-
-fn stand_in(byte: u8) -> Option<char> {
-    char::from_u32(RAW_BYTES + u32::from(byte))
-}
-
-fn raw_byte(c: char) -> Option<u8> {
-    u8::try_from(u32::from(c).checked_sub(RAW_BYTES)?).ok()
+    str::from_utf8(bytes).map_or_else(|_| decode_lossless(bytes).into(), Cow::Borrowed)
 }
 
 pub fn restore_raw_bytes(resource: &mut Resource) -> Result<()> {
     fn restore(value: &Value) -> Value {
         match value {
             Value::Text(text) if text.chars().any(|c| raw_byte(c).is_some()) => {
-                let bytes = text
-                    .chars()
-                    .flat_map(|c| raw_byte(c).map_or_else(|| c.to_string().into_bytes(), |byte| vec![byte]));
-                Value::Bytes(bytes.collect())
+                Value::Bytes(encode_lossless(text).into())
             }
             Value::List(items) => Value::List(items.iter().map(restore).collect()),
             Value::Map(pairs) => Value::Map(pairs.iter().map(|(key, value)| (restore(key), restore(value))).collect()),
@@ -298,6 +274,8 @@ pub fn restore_raw_bytes(resource: &mut Resource) -> Result<()> {
         resource.title.chars().map(|c| raw_byte(c).map_or(c, |_| char::REPLACEMENT_CHARACTER)).collect();
     ensure!(readable == resource.title, "the title of {}[{readable}] is not UTF-8", resource.kind);
     let restored: Vec<_> = resource.params.iter().map(|(name, value)| (name, restore(value))).collect();
-    restored.into_iter().for_each(|(name, value)| resource.params.set(name, value));
+    for (name, value) in restored {
+        resource.params.set(name, value);
+    }
     Ok(())
 }

@@ -6,10 +6,10 @@ module Ragent
   class CodeCache
     FORMAT = 1
 
-    def initialize(folder)
+    def initialize(directory)
       require 'rbconfig'
       require 'zlib'
-      @path = File.join(folder, 'bytecode')
+      @path = File.join(directory, 'bytecode')
       @heading = "ragent bytecode #{FORMAT}, #{RUBY_DESCRIPTION}, #{stamp(RbConfig.ruby)&.join(' ')}\n".b
       @entries = read || {}
       @changed = false

@@ -6,8 +6,8 @@ module Ragent
     # The file that is being loaded, and the files that have to run although the agent stood in for them.
     attr_reader :current, :redone
 
-    def initialize(folders, stand_ins, &loader)
-      @all = folders.uniq.flat_map { |dir| Dir.glob('*.rb', base: dir).sort.map { |name| File.join(dir, name) } }
+    def initialize(directories, stand_ins, &loader)
+      @all = directories.uniq.flat_map { |dir| Dir.glob('*.rb', base: dir).sort.map { |name| File.join(dir, name) } }
       # Facter's own library lies among them.
       @all -= $LOADED_FEATURES.grep(%r{/facter/(config|version)\.rb\z})
       @stand_ins = stand_ins

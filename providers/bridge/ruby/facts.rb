@@ -14,7 +14,7 @@ module Ragent
       @core = hello['facts']
       @external = hello['external_facts']
       @kept = hello['kept_facts']
-      @files = FactFiles.new(hello['fact_folders'], hello['stand_ins']) { |file| load_file(file) }
+      @files = FactFiles.new(hello['fact_directories'], hello['stand_ins']) { |file| load_file(file) }
       @turns = Turns.new(hello['fact_concurrency'])
       @custom = {}
       # By fact: the file that first defined it, and the seconds that it took.

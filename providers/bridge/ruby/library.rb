@@ -50,12 +50,12 @@ module Ragent
 
     # The block's result, or nil if its code may have missed Puppet or something that Puppet loads. Code often
     # rescues such an error, so it is watched for where it is raised.
-    def self.without_puppet(plugin_folders)
+    def self.without_puppet(plugin_directories)
       missed = false
       watch = TracePoint.new(:raise) { |event| missed ||= missing?(event.raised_exception) }
       watch.enable
       result = yield
-      helpers = $LOADED_FEATURES.select { |file| file.start_with?(*plugin_folders) }
+      helpers = $LOADED_FEATURES.select { |file| file.start_with?(*plugin_directories) }
       result unless missed || puppet_loaded? || named_in?(helpers)
     ensure
       watch.disable

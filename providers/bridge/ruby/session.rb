@@ -74,8 +74,8 @@ module Ragent
       end
       Facter.on_message { |level, message| log_for_facter(level, message) }
       # The directory beside facter.rb is Facter's own library.
-      folders = [@hello['libdir'], *@hello['fact_folders'].reject { |folder| File.exist?("#{folder}.rb") }]
-      @wire.provisionally { Library.without_puppet(folders) { @facts.resolve(request['queries']) } }
+      directories = [@hello['libdir'], *@hello['fact_directories'].reject { |directory| File.exist?("#{directory}.rb") }]
+      @wire.provisionally { Library.without_puppet(directories) { @facts.resolve(request['queries']) } }
     end
 
     def log_for_facter(level, message)

@@ -9,7 +9,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use ragent_api::process::kill_tree;
+use ragent_base::process::kill_tree;
 use serde_json::Value as Json;
 
 /// How often to check that a silent child is still there. Its own children may hold the line open.
@@ -38,7 +38,8 @@ impl std::error::Error for Hung {}
 
 impl Channel {
     pub fn open(mut command: Command) -> Result<Self> {
-        let ((ours, theirs), (errors, errors_end)) = (UnixStream::pair()?, io::pipe()?);
+        let (ours, theirs) = UnixStream::pair()?;
+        let (errors, errors_end) = io::pipe()?;
         command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).stderr(errors_end);
         for name in ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"] {
             command.env_remove(name);
@@ -51,7 +52,8 @@ impl Channel {
 
         let (sender, chatter) = sync_channel(256);
         std::thread::Builder::new().spawn(move || {
-            let (mut errors, mut line) = (BufReader::new(errors), Vec::new());
+            let mut errors = BufReader::new(errors);
+            let mut line = Vec::new();
             while errors.by_ref().take(4096).read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
                 let _ = sender.try_send(String::from_utf8_lossy(&line).trim_end().to_owned());
                 line.clear();
@@ -135,7 +137,9 @@ impl Channel {
 
     pub fn kill(mut self) {
         if self.is_running() {
-            self.child.iter().for_each(|child| kill_tree(child.id()));
+            for child in self.child.iter() {
+                kill_tree(child.id());
+            }
             self.wait(Duration::from_secs(2));
         }
     }

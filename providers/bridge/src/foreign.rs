@@ -8,8 +8,9 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 use ragent_api::wire::{self, plain_value};
 use ragent_api::{
-    Attribute, CatalogIndex, Change, Child, Params, Plan, Provider, Reader, Relation, Relationship, Resource, Route,
-    Schema, Writer, intern,
+    Attribute, Capabilities, CatalogIndex, Change, Child, Children, Claims, Generate, Inventory, Params, Plan,
+    Provider, Reader, References, Refresh, Relation, Relations, Relationship, Resource, Route, Schema, Suitability,
+    Writer, intern,
 };
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -124,9 +125,9 @@ impl Foreign {
         let schema = Schema {
             kind: intern(kind),
             doc: intern(&doc),
-            providers: &[],
             attributes: attributes.collect::<Vec<_>>().leak(),
             refreshes,
+            ..Schema::DEFAULT
         };
         Ok(Self { schema: Box::leak(Box::new(schema)), peer, route, operations, is_shared })
     }
@@ -143,7 +144,9 @@ impl Foreign {
     fn resource(&self, listed: Listed) -> Result<Resource> {
         let mut params = Params::default();
         listed.parameters.iter().try_for_each(|(name, value)| params.set_json(intern(name), value))?;
-        listed.sensitive_parameters.iter().for_each(|name| params.mark_sensitive(intern(name)));
+        for name in listed.sensitive_parameters.iter() {
+            params.mark_sensitive(intern(name));
+        }
         Ok(Resource::new(listed.kind.as_deref().map_or(self.schema.kind, type_name), listed.title, params))
     }
 
@@ -204,6 +207,10 @@ impl Provider for Foreign {
         self.schema
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().references().relations().generate().suitability().children().refresh().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Spec> {
         // Ruby checks its own, and takes some that it does not list.
         let is_known =
@@ -212,77 +219,6 @@ impl Provider for Foreign {
             bail!("Type {} has no parameter named '{name}' in {}", resource.kind.to_lowercase(), self.peer.name());
         }
         Ok(self.spec(resource))
-    }
-
-    fn resolve(&self, spec: &mut Spec, catalog: &CatalogIndex) -> Result<()> {
-        if self.offers("catalog") {
-            self.peer.inform(catalog)?;
-        }
-        if self.offers("validate") {
-            self.peer.call_and_keep(json!({"op": "validate", "resource": *spec.resource}), None)?;
-        }
-        Ok(())
-    }
-
-    fn generate(&self, _: &Resource, spec: &Spec, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
-        if !self.offers("generate") {
-            return Ok(Vec::new());
-        }
-        let answer = self.peer.call_and_keep(json!({"op": "generate", "resource": *spec.resource}), Some(host))?;
-        understood::<Vec<Listed>>(answer, "generate", &self.peer)?
-            .into_iter()
-            .map(|listed| self.resource(listed))
-            .collect()
-    }
-
-    fn collects(&self, resource: &Resource, catalog: &CatalogIndex) -> Vec<usize> {
-        let ask = || {
-            self.peer.inform(catalog)?;
-            let answer = self.peer.call(json!({"op": "collects", "resource": *self.spec(resource).resource}), None)?;
-            understood::<Vec<Listed>>(answer, "collects", &self.peer)
-        };
-        // A resource that the plugin can't read fails in its turn, with the cause.
-        let parts = self.offers("collects").then(ask).and_then(Result::ok).unwrap_or_default();
-        parts.iter().filter_map(|part| catalog.find(type_name(part.kind.as_deref()?), &part.title)).collect()
-    }
-
-    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
-        // A resource that the plugin can't read fails in its turn, with the cause.
-        let asked = self.offers("claims").then(|| self.ask("claims", &self.spec(resource), host));
-        asked.and_then(Result::ok).unwrap_or_default()
-    }
-
-    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, host: &Reader) -> Vec<Relation> {
-        let ask = || {
-            if self.offers("catalog") {
-                self.peer.inform(catalog)?;
-            }
-            let relation = |Related { relationship, kind, title }| {
-                let relationship = match relationship.as_str() {
-                    "require" => Relationship::Require,
-                    "subscribe" => Relationship::Subscribe,
-                    "before" => Relationship::Before,
-                    "notify" => Relationship::Notify,
-                    other => return Some(Err(anyhow::anyhow!("'{other}' is no relationship"))),
-                };
-                let other = catalog.find(&kind, &title).or_else(|| catalog.find(type_name(&kind), &title))?;
-                Some(Ok(Relation { relationship, other }))
-            };
-            self.ask::<Vec<Related>>("relations", spec, host)?.into_iter().filter_map(relation).collect::<Result<_>>()
-        };
-        let relations = if self.offers("relations") { ask() } else { Ok(Vec::new()) };
-        relations.unwrap_or_else(|error| {
-            spec.trouble.replace(Some(format!("Could not work out its automatic relationships: {error:#}")));
-            Vec::new()
-        })
-    }
-
-    fn usable(&self, spec: &Spec, host: &Reader) -> Result<Option<&'static str>> {
-        if !self.offers("usable") || spec.trouble.borrow().is_some() {
-            return Ok(None);
-        }
-        host.yield_to_others();
-        Ok(self.ask::<Option<String>>("usable", spec, host)?.as_deref().map(intern))
     }
 
     fn prefetch(&self, _: &[&Spec], _: &Reader) -> Result<()> {
@@ -308,43 +244,133 @@ impl Provider for Foreign {
         ))
     }
 
-    fn refresh(&self, spec: &Spec, _: &(), _: &[Change], _: &Reader) -> Result<Option<Step>> {
-        Ok(Some(Step { operation: "refresh", resource: Rc::clone(&spec.resource), step: Json::Null }))
-    }
-
     fn apply(&self, Step { operation, resource, step }: &Step, host: &mut Writer) -> Result<()> {
         host.yield_to_others();
         self.peer.take_done();
         let result = self.peer.call(json!({"op": operation, "resource": **resource, "step": step}), Some(host));
         for (property, message) in self.peer.take_done() {
             host.done(property);
-            message.into_iter().for_each(|message| host.reword(property, message));
+            if let Some(message) = message {
+                host.reword(property, message);
+            }
         }
         let mut last = Ok(());
         for (property, cause) in result?["failed"].as_object().into_iter().flatten() {
-            let error = anyhow::anyhow!(self.peer.scrub(cause.as_str().unwrap_or_default()));
+            let error = anyhow::anyhow!(self.peer.redact(cause.as_str().unwrap_or_default()));
             host.failed(intern(property), &error);
             last = Err(error);
         }
         last
     }
+}
 
+impl Claims for Foreign {
+    fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
+        // A resource that the plugin can't read fails in its turn, with the cause.
+        let asked = self.offers("claims").then(|| self.ask("claims", &self.spec(resource), host));
+        Ok(asked.and_then(Result::ok).unwrap_or_default())
+    }
+}
+
+impl References for Foreign {
+    fn resolve(&self, spec: &mut Spec, catalog: &CatalogIndex) -> Result<()> {
+        if self.offers("catalog") {
+            self.peer.inform(catalog)?;
+        }
+        if self.offers("validate") {
+            self.peer.call_and_keep(json!({"op": "validate", "resource": *spec.resource}), None)?;
+        }
+        Ok(())
+    }
+
+    fn collects(&self, resource: &Resource, catalog: &CatalogIndex) -> Result<Vec<usize>> {
+        let ask = || {
+            self.peer.inform(catalog)?;
+            let answer = self.peer.call(json!({"op": "collects", "resource": *self.spec(resource).resource}), None)?;
+            understood::<Vec<Listed>>(answer, "collects", &self.peer)
+        };
+        // A resource that the plugin can't read fails in its turn, with the cause.
+        let parts = self.offers("collects").then(ask).and_then(Result::ok).unwrap_or_default();
+        Ok(parts.iter().filter_map(|part| catalog.find(type_name(part.kind.as_deref()?), &part.title)).collect())
+    }
+}
+
+impl Relations for Foreign {
+    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, host: &Reader) -> Vec<Relation> {
+        let ask = || {
+            if self.offers("catalog") {
+                self.peer.inform(catalog)?;
+            }
+            let relation = |Related { relationship, kind, title }| {
+                let relationship = match relationship.as_str() {
+                    "require" => Relationship::Require,
+                    "subscribe" => Relationship::Subscribe,
+                    "before" => Relationship::Before,
+                    "notify" => Relationship::Notify,
+                    other => return Some(Err(anyhow::anyhow!("'{other}' is no relationship"))),
+                };
+                let other = catalog.find(&kind, &title).or_else(|| catalog.find(type_name(&kind), &title))?;
+                Some(Ok(Relation { relationship, other }))
+            };
+            self.ask::<Vec<Related>>("relations", spec, host)?.into_iter().filter_map(relation).collect::<Result<_>>()
+        };
+        let relations = if self.offers("relations") { ask() } else { Ok(Vec::new()) };
+        relations.unwrap_or_else(|error| {
+            spec.trouble.replace(Some(format!("Could not work out its automatic relationships: {error:#}")));
+            Vec::new()
+        })
+    }
+}
+
+impl Generate for Foreign {
+    fn generate(&self, _: &Resource, spec: &Spec, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+        if !self.offers("generate") {
+            return Ok(Vec::new());
+        }
+        let answer = self.peer.call_and_keep(json!({"op": "generate", "resource": *spec.resource}), Some(host))?;
+        understood::<Vec<Listed>>(answer, "generate", &self.peer)?
+            .into_iter()
+            .map(|listed| self.resource(listed))
+            .collect()
+    }
+}
+
+impl Suitability for Foreign {
+    fn usable(&self, spec: &Spec, host: &Reader) -> Result<Option<&'static str>> {
+        if !self.offers("usable") || spec.trouble.borrow().is_some() {
+            return Ok(None);
+        }
+        host.yield_to_others();
+        Ok(self.ask::<Option<String>>("usable", spec, host)?.as_deref().map(intern))
+    }
+}
+
+impl Children for Foreign {
     fn children(&self, spec: &Spec, _: &CatalogIndex, host: &Reader) -> Result<Vec<Child<Spec>>> {
         let listed: Vec<Listed> = if spec.has_children.get() { self.ask("children", spec, host)? } else { Vec::new() };
         let child = |listed: Listed| {
-            let (after, resource) = (listed.after, self.resource(listed)?);
+            let after = listed.after;
+            let resource = self.resource(listed)?;
             Ok(Child { spec: self.spec(&resource), title: resource.title, after })
         };
         listed.into_iter().map(child).collect()
     }
 
+    fn child_kind(&self, child: &Spec) -> Option<&'static str> {
+        Some(child.kind)
+    }
+}
+
+impl Refresh for Foreign {
+    fn refresh(&self, spec: &Spec, _: &(), _: &[Change], _: &Reader) -> Result<Option<Step>> {
+        Ok(Some(Step { operation: "refresh", resource: Rc::clone(&spec.resource), step: Json::Null }))
+    }
+}
+
+impl Inventory for Foreign {
     /// Only the plugin knows which of its properties are secrets whatever the catalog says.
     fn desired(&self, _: &Resource, spec: &Spec, _: &Reader) -> Vec<(&'static str, ragent_api::Value)> {
         spec.desired.borrow().iter().map(|(name, value)| (intern(name), plain_value(value))).collect()
-    }
-
-    fn child_kind(&self, child: &Spec) -> Option<&'static str> {
-        Some(child.kind)
     }
 
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {

@@ -22,7 +22,9 @@ use anyhow::{Context, Result, anyhow};
 pub use compiler::{Compiled, Compiler};
 use foreign::Foreign;
 use peer::Peer;
-use ragent_api::{AnyProvider, Delegate, Family, Resource, Route, log};
+use ragent_api::{AnyProvider, Delegate, Resource, Route};
+use ragent_base::family::Family;
+use ragent_base::log;
 pub use ruby::interpreter;
 use serde::Deserialize;
 use serde_json::{Map, Value as Json, json};
@@ -39,20 +41,20 @@ pub struct Settings {
     /// The section of puppet.conf that Puppet's library goes by.
     pub run_mode: &'static str,
     /// `libdir`, and for a run without a server each module's `lib`.
-    pub plugin_folders: Vec<PathBuf>,
+    pub plugin_directories: Vec<PathBuf>,
     /// For a run without a server.
     pub module_path: Vec<PathBuf>,
-    /// The folders of custom facts.
-    pub fact_folders: Vec<PathBuf>,
-    /// The folders of outside providers.
-    pub provider_folders: Vec<PathBuf>,
+    /// The directories of custom facts.
+    pub fact_directories: Vec<PathBuf>,
+    /// The directories of outside providers.
+    pub provider_directories: Vec<PathBuf>,
     /// In lower case.
     pub ruby_types: Vec<String>,
     pub native_types: Vec<String>,
     /// How many fact files may wait for their commands at once.
     pub fact_concurrency: u32,
     /// For what only saves time.
-    pub cache_folder: Option<PathBuf>,
+    pub cache_directory: Option<PathBuf>,
     pub caches_code: bool,
     /// Nothing at all will be applied in this run.
     pub strict_noop: bool,
@@ -133,7 +135,7 @@ impl Bridge {
     }
 
     fn puppet_marker(&self) -> Option<PathBuf> {
-        Some(self.settings.cache_folder.as_ref()?.join("needs-puppet"))
+        Some(self.settings.cache_directory.as_ref()?.join("needs-puppet"))
     }
 
     fn start_puppet(&self, reason: &str) -> Result<()> {
@@ -143,7 +145,7 @@ impl Bridge {
 
     /// Whether a module brings a provider for this built-in type that may be the default.
     pub fn has_rival_default(&self, kind: &str) -> bool {
-        stand_ins::rival_default(kind, &[], &self.settings.plugin_folders).is_some()
+        stand_ins::rival_default(kind, &[], &self.settings.plugin_directories).is_some()
     }
 
     /// Tells Ruby, should it start, the facts that this run has gathered.
@@ -158,7 +160,7 @@ impl Bridge {
         let ask = |puppet: bool| self.ruby.call(json!({"op": "facts", "queries": queries, "puppet": puppet}), None);
         let mut answer = ask(false)?;
         if answer.is_null() {
-            log::debug("A fact may need more than Facter, so all are run again with Puppet loaded");
+            log::debug!("A fact may need more than Facter, so all are run again with Puppet loaded");
             self.ruby.close();
             answer = ask(true)?;
         }
@@ -178,9 +180,9 @@ impl Bridge {
     /// The types that the plugins' files name.
     pub fn type_names(&self) -> Vec<String> {
         let files = |directory: PathBuf| std::fs::read_dir(directory).into_iter().flatten().flatten();
-        let in_ruby = self.settings.plugin_folders.iter().flat_map(|folder| files(folder.join("puppet/type")));
+        let in_ruby = self.settings.plugin_directories.iter().flat_map(|plugins| files(plugins.join("puppet/type")));
         let in_ruby = in_ruby.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".rb")?.to_owned()));
-        let programs = self.settings.provider_folders.iter().cloned().flat_map(files);
+        let programs = self.settings.provider_directories.iter().cloned().flat_map(files);
         let outside = programs.filter_map(|file| file.file_name().into_string().ok());
         in_ruby.chain(outside.filter(|kind| self.outside_program(kind).is_some())).collect()
     }
@@ -198,14 +200,14 @@ impl Bridge {
         }
         // A marker that is wrong only costs time.
         let _ = match (self.needs_puppet.get(), self.puppet_marker().filter(|_| self.leaves_marker.take())) {
-            (true, Some(marker)) if !marker.exists() => ragent_api::atomic::write(&marker, b"", 0o600),
+            (true, Some(marker)) if !marker.exists() => ragent_base::atomic::write(&marker, b"", 0o600),
             (false, Some(marker)) => std::fs::remove_file(marker).map_err(Into::into),
             _ => Ok(()),
         };
     }
 
     fn outside_program(&self, kind: &str) -> Option<PathBuf> {
-        outside::find(&self.settings.provider_folders, &kind.to_lowercase())
+        outside::find(&self.settings.provider_directories, &kind.to_lowercase())
     }
 
     fn describe(&self, kind: &str, peer: Rc<Peer>, reason: &str, route: Route) -> Result<&'static AnyProvider> {
@@ -233,7 +235,8 @@ impl Bridge {
     }
 
     fn type_objection(&self, kind: &'static str, names_provider: bool) -> Option<String> {
-        let (name, Settings { ruby_types, native_types, plugin_folders, .. }) = (kind.to_lowercase(), &self.settings);
+        let name = kind.to_lowercase();
+        let Settings { ruby_types, native_types, plugin_directories, .. } = &self.settings;
         // The two halves of concat only work together.
         let is_listed = |list: &[String]| {
             list.iter().any(|listed| *listed == name || listed.starts_with("concat") && name.starts_with("concat_"))
@@ -241,8 +244,8 @@ impl Bridge {
         let judge = || match self.native.get(kind) {
             _ if is_listed(ruby_types) => Some(format!("Type {name} is listed in ruby_types")),
             _ if is_listed(native_types) => None,
-            providers => stand_ins::unknown_version(&name, plugin_folders)
-                .or_else(|| stand_ins::rival_default(&name, providers.filter(|_| !names_provider)?, plugin_folders))
+            providers => stand_ins::unknown_version(&name, plugin_directories)
+                .or_else(|| stand_ins::rival_default(&name, providers.filter(|_| !names_provider)?, plugin_directories))
                 .or_else(|| self.foreign_default(&name).filter(|_| !names_provider)),
         };
         self.objections.borrow_mut().entry((kind, names_provider)).or_insert_with(judge).clone()
@@ -276,7 +279,7 @@ impl Delegate for Bridge {
             if route == Route::Outside {
                 self.outside.borrow_mut().push(Rc::clone(&peer));
             }
-            log::debug(format_args!("{reason}, so {} takes it", peer.name()));
+            log::debug!("{reason}, so {} takes it", peer.name());
             self.describe(kind, peer, reason, route).map_err(|error| format!("{error:#}"))
         };
         let provider = self.providers.borrow_mut().entry((kind.to_owned(), route)).or_insert_with(describe).clone();

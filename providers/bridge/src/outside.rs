@@ -14,8 +14,8 @@ use crate::Settings;
 use crate::channel::Channel;
 use crate::peer::Peer;
 
-/// `TYPE` or `TYPE.ENDING` in the first folder that has one. An editor's or a package's leftovers don't count.
-pub fn find(folders: &[PathBuf], kind: &str) -> Option<PathBuf> {
+/// `TYPE` or `TYPE.ENDING` in the first directory that has one. An editor's or a package's leftovers don't count.
+pub fn find(directories: &[PathBuf], kind: &str) -> Option<PathBuf> {
     let is_program = |path: &PathBuf| {
         let ending = path.extension().unwrap_or_default().to_string_lossy();
         let is_plain = ending.len() <= 4 && ending.chars().all(|c| c.is_ascii_alphanumeric());
@@ -24,9 +24,9 @@ pub fn find(folders: &[PathBuf], kind: &str) -> Option<PathBuf> {
             && !["bak", "old", "orig", "md", "txt"].contains(&&*ending)
             && path.is_file()
     };
-    folders
-        .iter()
-        .find_map(|folder| std::fs::read_dir(folder).ok()?.flatten().map(|entry| entry.path()).filter(is_program).min())
+    directories.iter().find_map(|directory| {
+        std::fs::read_dir(directory).ok()?.flatten().map(|entry| entry.path()).filter(is_program).min()
+    })
 }
 
 pub fn peer(program: PathBuf, settings: &Settings) -> Peer {
@@ -37,7 +37,8 @@ pub fn peer(program: PathBuf, settings: &Settings) -> Peer {
 /// Pluginsync delivers no execute bit, so a script is handed to the interpreter that its first line names.
 fn command(program: &Path) -> Result<Command> {
     let file = File::open(program).with_context(|| format!("{} can't be read", program.display()))?;
-    let (metadata, mut start) = (file.metadata()?, Vec::new());
+    let metadata = file.metadata()?;
+    let mut start = Vec::new();
     let is_trusted = metadata.mode() & 0o022 == 0 && [0, Uid::effective().as_raw()].contains(&metadata.uid());
     ensure!(is_trusted, "{} is not run, because another user can change it", program.display());
     file.take(256).read_to_end(&mut start)?;

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use ragent_api::log::{self, Entry, Level, Subject};
 use ragent_api::{CatalogIndex, Params, Reader, Resource, intern, wire};
+use ragent_base::log::{self, Kind, Level};
 use serde_json::{Value as Json, json};
 
 use crate::PROTOCOL;
@@ -28,7 +28,7 @@ pub struct Peer {
     /// Types that have hung once. Waiting as long again for each of their resources would use up the run.
     hung: RefCell<HashSet<String>>,
     /// Every secret that it has been told. A plugin can log any of them while working on any resource.
-    guard: RefCell<Subject>,
+    secrets: RefCell<Vec<String>>,
     /// Properties that it has said are done, with their messages.
     done: RefCell<Vec<(&'static str, Option<String>)>>,
     /// By reference, the parameters that it has set on resources that it doesn't manage.
@@ -52,7 +52,7 @@ impl Peer {
             journal: RefCell::default(),
             informed: Cell::new(0),
             hung: RefCell::default(),
-            guard: RefCell::default(),
+            secrets: RefCell::default(),
             done: RefCell::default(),
             edits: RefCell::default(),
         }
@@ -64,7 +64,7 @@ impl Peer {
 
     /// Starts the process without waiting for it. If that fails, [`Peer::start`] will say why.
     pub fn warm_up(&self, reason: &str) {
-        log::debug(format_args!("Starting {}. {reason}", self.name));
+        log::debug!("Starting {}. {reason}", self.name);
         self.channel.replace((self.launch)().ok());
     }
 
@@ -72,7 +72,7 @@ impl Peer {
     pub fn start(&self, reason: &str) -> Result<Json> {
         if self.greeting.borrow().is_none() {
             let verb = if self.channel.borrow().is_some() { "Using" } else { "Starting" };
-            log::debug(format_args!("{verb} {}. {reason}", self.name));
+            log::debug!("{verb} {}. {reason}", self.name);
             let greeting = self.greet().map_err(|error| format!("{error:#}"));
             self.greeting.replace(Some(greeting));
         }
@@ -82,7 +82,8 @@ impl Peer {
     fn greet(&self) -> Result<Json> {
         let channel = self.channel.take().map_or_else(&self.launch, Ok)?;
         let mut hello = (self.hello)();
-        (hello["op"], hello["protocol"]) = (json!("hello"), json!(PROTOCOL));
+        hello["op"] = json!("hello");
+        hello["protocol"] = json!(PROTOCOL);
         self.channel.replace(Some(channel));
         let greeting = self.exchange(&hello, None).and_then(|greeting| {
             ensure!(
@@ -118,8 +119,8 @@ impl Peer {
         }
         self.start("It is needed")?;
         if self.channel.borrow().is_none() {
-            ensure!(!ragent_api::stop::requested(), "{} was ended, and the run is stopping", self.name);
-            log::info(format_args!("Starting {} again", self.name));
+            ensure!(!ragent_base::stop::requested(), "{} was ended, and the run is stopping", self.name);
+            log::info!("Starting {} again", self.name);
             self.greet()?;
             self.journal.borrow().iter().try_for_each(|earlier| self.exchange(earlier, None).map(drop))?;
         }
@@ -127,7 +128,7 @@ impl Peer {
         if answer.as_ref().is_err_and(|error| error.is::<Hung>()) {
             self.hung.borrow_mut().extend(kind.map(str::to_owned));
         }
-        answer.map_err(|error| anyhow!(self.guard.borrow().scrub(&format!("{error:#}"))))
+        answer.map_err(|error| anyhow!(self.redact(&format!("{error:#}"))))
     }
 
     fn exchange(&self, request: &Json, host: Option<&Reader>) -> Result<Json> {
@@ -138,7 +139,9 @@ impl Peer {
             let mut started = Instant::now();
             loop {
                 let mut message = channel.receive(self.timeout.map(|timeout| (started, timeout)))?;
-                channel.chatter().for_each(|line| self.log(&json!({"level": "debug", "message": line}), host));
+                for line in channel.chatter() {
+                    self.log(&json!({"level": "debug", "message": line}), host);
+                }
                 if let Some(result) = message.get_mut("result") {
                     return Ok(Ok(result.take()));
                 } else if let Some(error) = message.get("error") {
@@ -154,7 +157,8 @@ impl Peer {
                     holder.mark_sensitive("secret");
                     self.keep_secret(&holder);
                 } else if let Some(next) = message["working_on"].as_str() {
-                    (task, started) = (format!(", at work on {next},"), Instant::now());
+                    task = format!(", at work on {next},");
+                    started = Instant::now();
                 } else {
                     bail!("wrote a line with neither a result nor an error");
                 }
@@ -174,13 +178,17 @@ impl Peer {
 
     fn log(&self, entry: &Json, host: Option<&Reader>) {
         let level = entry["level"].as_str().and_then(Level::from_name).unwrap_or(Level::Notice);
-        let message = self.guard.borrow().scrub(entry["message"].as_str().unwrap_or_default());
+        let message = self.redact(entry["message"].as_str().unwrap_or_default());
         match (entry["source"].as_str(), host) {
-            (None, Some(host)) => host.subject().log(level, entry["property"].as_str().map(intern), &message),
-            (source, _) => log::emit(Entry {
-                source: source.unwrap_or(log::AGENT_SOURCE).to_owned(),
-                ..Entry::new(level, message)
-            }),
+            (None, Some(host)) => match entry["property"].as_str() {
+                Some("returns") => host.subject().log_as(Kind::Output, level, Some("returns"), &message),
+                property => host.subject().log(level, property.map(intern), &message),
+            },
+            (source, _) => {
+                // Such as what Facter has to say of a custom fact.
+                let is_about_run = level >= Level::Warning || source.is_none_or(|source| source == log::AGENT_SOURCE);
+                log::event(level, if is_about_run { Kind::Run } else { Kind::Detail }, source, &message);
+            }
         }
     }
 
@@ -196,8 +204,8 @@ impl Peer {
     }
 
     /// The text without any secret that the plugin has been told.
-    pub fn scrub(&self, text: &str) -> String {
-        self.guard.borrow().scrub(text)
+    pub fn redact(&self, text: &str) -> String {
+        log::redact(text, &self.secrets.borrow())
     }
 
     pub fn take_done(&self) -> Vec<(&'static str, Option<String>)> {
@@ -205,7 +213,8 @@ impl Peer {
     }
 
     pub fn keep_secret(&self, params: &Params) {
-        let (secrets, new) = (&mut self.guard.borrow_mut().secrets, params.secrets());
+        let secrets = &mut *self.secrets.borrow_mut();
+        let new = params.secrets();
         if !new.is_empty() {
             secrets.extend(new);
             secrets.sort_unstable_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
@@ -217,7 +226,9 @@ impl Peer {
     pub fn inform(&self, catalog: &CatalogIndex) -> Result<()> {
         let new = &catalog.resources()[self.informed.get().min(catalog.resources().len())..];
         if !new.is_empty() {
-            new.iter().for_each(|resource| self.keep_secret(&resource.params));
+            for resource in new.iter() {
+                self.keep_secret(&resource.params);
+            }
             self.call_and_keep(
                 json!({"op": "catalog", "resources": Json::from_iter(new.iter().map(wire::resource_json))}),
                 None,
@@ -233,7 +244,7 @@ impl Peer {
             && self.channel.borrow().is_some()
             && let Err(error) = self.call(json!({"op": "finish"}), None)
         {
-            log::err(format_args!("{error:#}"));
+            log::error!("{error:#}");
         }
         self.close();
     }

@@ -81,8 +81,8 @@ pub fn peer(settings: &Settings, facts: Rc<Facts>) -> Peer {
         let mut command = Command::new(interpreter(&settings.ruby)?);
         command.args(["-e", BOOTSTRAP]);
         let preload = if facts.expects_puppet.get() { "puppet" } else { "facter" };
-        let cache = settings.cache_folder.as_ref().filter(|_| settings.caches_code);
-        let cache = cache.filter(|folder| std::fs::create_dir_all(folder).is_ok());
+        let cache = settings.cache_directory.as_ref().filter(|_| settings.caches_code);
+        let cache = cache.filter(|directory| std::fs::create_dir_all(directory).is_ok());
         let mut channel = Channel::open(command)?;
         channel.send(&json!({"sources": SOURCES, "preload": preload, "cache": cache}), settings.timeout)?;
         Ok(channel)
@@ -91,11 +91,11 @@ pub fn peer(settings: &Settings, facts: Rc<Facts>) -> Peer {
         let mut known = facts.known.borrow_mut();
         let core = known.get_or_insert_with(&facts.gather);
         json!({
-            "libdir": settings.plugin_folders.last(),
+            "libdir": settings.plugin_directories.last(),
             "settings": settings.puppet_settings,
             "run_mode": settings.run_mode,
             "module_path": settings.module_path,
-            "fact_folders": settings.fact_folders,
+            "fact_directories": settings.fact_directories,
             "facts": core.values,
             "external_facts": core.external,
             "stand_ins": core.stand_ins,
@@ -103,7 +103,7 @@ pub fn peer(settings: &Settings, facts: Rc<Facts>) -> Peer {
             "fact_concurrency": settings.fact_concurrency,
             "noop": settings.strict_noop,
             "preprocess_deferred": settings.preprocess_deferred,
-            "debug": ragent_api::log::enabled(ragent_api::log::Level::Debug),
+            "debug": ragent_base::log::enabled(ragent_base::log::Level::Debug),
         })
     })
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ragent_api::checksum::Algorithm;
+use ragent_base::checksum::Algorithm;
 
 /// A module's files under `lib/puppet`, in versions against which the built-in types have been compared.
 struct Original {
@@ -63,12 +63,12 @@ const ORIGINALS: [Original; 4] = [
 ];
 
 /// Why the type's module, if the host has it, is not one that the built-in type is known to match.
-pub fn unknown_version(kind: &str, folders: &[PathBuf]) -> Option<String> {
+pub fn unknown_version(kind: &str, directories: &[PathBuf]) -> Option<String> {
     let original = ORIGINALS.iter().find(|original| original.types.contains(&kind))?;
     let (path, _) = original.files.iter().find_map(|(file, known)| {
-        let (path, content) = folders
+        let (path, content) = directories
             .iter()
-            .map(|folder| folder.join("puppet").join(file))
+            .map(|directory| directory.join("puppet").join(file))
             .find_map(|path| Some((path.clone(), std::fs::read(path).ok()?)))?;
         (!known.contains(&&*Algorithm::Sha256.of(&content).value)).then_some((path, content))
     })?;
@@ -80,9 +80,11 @@ pub fn unknown_version(kind: &str, folders: &[PathBuf]) -> Option<String> {
 }
 
 /// A module's provider may claim to be the default, and only Ruby can tell whether it is.
-pub fn rival_default(kind: &str, built_in: &[&str], folders: &[PathBuf]) -> Option<String> {
-    let files =
-        folders.iter().filter_map(|folder| std::fs::read_dir(folder.join("puppet/provider").join(kind)).ok()).flatten();
+pub fn rival_default(kind: &str, built_in: &[&str], directories: &[PathBuf]) -> Option<String> {
+    let files = directories
+        .iter()
+        .filter_map(|directory| std::fs::read_dir(directory.join("puppet/provider").join(kind)).ok())
+        .flatten();
     let mut others = files
         .flatten()
         .map(|entry| entry.path())

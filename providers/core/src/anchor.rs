@@ -7,9 +7,10 @@ pub struct Anchors;
 static SCHEMA: Schema = Schema {
     kind: "Anchor",
     doc: "Does nothing but hold a place in the order, and pass on refreshes. From stdlib.",
-    providers: &[],
     refreshes: true,
     attributes: &[Attribute::namevar("name", "Any name.")],
+    ignores_files: true,
+    ..Schema::DEFAULT
 };
 
 impl Provider for Anchors {

@@ -2,25 +2,26 @@
 
 use std::path::PathBuf;
 
-use ragent_api::remote::BucketServer;
 use ragent_api::{Attribute, Provider, Resource, Result, Schema, ensure};
+use ragent_base::remote::BucketServer;
 
 pub struct Filebuckets;
 
 static SCHEMA: Schema = Schema {
     kind: "Filebucket",
     doc: "A store that files name in their `backup`. One called `puppet`, in `clientbucketdir`, always exists.",
-    providers: &[],
-    refreshes: false,
     attributes: &[
         Attribute::namevar("name", "What files call it."),
         Attribute::parameter(
             "path",
-            "The folder of a local bucket, or `false` for one on a server. Default: `clientbucketdir`.",
+            "The directory of a local bucket, or `false` for one on a server. Default: `clientbucketdir`.",
         ),
         Attribute::parameter("server", "With `path => false`, the server. Default: that of the run."),
         Attribute::parameter("port", "The server's port."),
     ],
+    ignores_files: true,
+    is_read_early: |_, _| true,
+    ..Schema::DEFAULT
 };
 
 #[derive(Clone, PartialEq)]

@@ -10,9 +10,13 @@ mod notify;
 #[doc(hidden)]
 pub mod parsers;
 mod paths;
+mod resources;
+mod schedule;
 mod tidy;
 
-use ragent_api::AnyProvider;
+use std::rc::Rc;
+
+use ragent_api::{AnyProvider, Delegate, Params, Resource};
 
 pub fn providers() -> Vec<AnyProvider> {
     vec![
@@ -23,6 +27,18 @@ pub fn providers() -> Vec<AnyProvider> {
         AnyProvider::new(file::Files::default()),
         AnyProvider::new(filebucket::Filebuckets),
         AnyProvider::new(notify::Notifies),
+        AnyProvider::new(schedule::Schedules),
         AnyProvider::new(tidy::Tidies),
     ]
+}
+
+/// The provider of `resources`, which purges the types of `others` and those of the delegate.
+pub fn purging_provider(others: &[AnyProvider], delegate: Option<Rc<dyn Delegate>>) -> AnyProvider {
+    AnyProvider::new(resources::Purge::over(others.to_vec(), delegate))
+}
+
+/// What every catalog has without declaring it.
+pub fn implicit_resources(has_default_schedules: bool) -> Vec<Resource> {
+    let schedules = schedule::default_schedules().filter(|_| has_default_schedules);
+    schedules.chain([Resource::new("Filebucket", "puppet", Params::default())]).collect()
 }

@@ -1,20 +1,22 @@
 //! The `notify` type: a message in the log.
 
-use ragent_api::log::{self, Entry, Level};
-use ragent_api::{Attribute, Change, Plan, Provider, Reader, Resource, Result, Schema, Sharing, Value, Writer};
+use ragent_api::{Attribute, Change, Plan, Provider, Reader, Resource, Result, Schema, Value, Writer};
+use ragent_base::log::{self, Kind};
 
 pub struct Notifies;
 
 static SCHEMA: Schema = Schema {
     kind: "Notify",
     doc: "Logs a message. It counts as a change on every run.",
-    providers: &[],
-    refreshes: false,
     attributes: &[
         Attribute::namevar("name", "Any name."),
         Attribute::property("message", "The text. Default: the name."),
         Attribute::parameter("withpath", "Whether the log line starts with the resource's path. Default false."),
     ],
+    ignores_files: true,
+    is_never_in_sync: true,
+    affected_paths: |_| Vec::new(),
+    ..Schema::DEFAULT
 };
 
 #[derive(Clone)]
@@ -47,10 +49,6 @@ impl Provider for Notifies {
         })
     }
 
-    fn sharing(&self, _: &Notice, _: &Reader) -> Sharing {
-        Sharing::Apart
-    }
-
     fn prefetch(&self, _: &[&Notice], _: &Reader) -> Result<()> {
         Ok(())
     }
@@ -64,11 +62,11 @@ impl Provider for Notifies {
             true => "Sensitive [value redacted]".into(),
             false => notice.message.to_text().unwrap_or_else(|| notice.message.to_string()),
         };
-        let level = host.subject().level.unwrap_or(Level::Notice);
+        let level = host.subject().change_level();
         if notice.with_path {
             host.subject().log(level, Some("message"), &text)
         } else {
-            log::emit(Entry::new(level, text))
+            log::event(level, Kind::Detail, None, &text)
         }
         Ok(())
     }

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use ragent_api::log::Level;
 use ragent_api::{
-    Attribute, CatalogIndex, FileKind, Params, Place, Provider, Reader, Resource, Result, Schema, Stat, ensure,
+    Attribute, Capabilities, CatalogIndex, FileKind, Generate, Inventory, Params, Provider, Reader, Resource, Result,
+    SafePath, Schema, Stat, ensure,
 };
+use ragent_base::log::Level;
 
 use crate::file::tree::{self, Descent, Found};
 use crate::file::{Clock, Sweep};
@@ -19,10 +20,8 @@ pub struct Tidies;
 static SCHEMA: Schema = Schema {
     kind: "Tidy",
     doc: "Removes files by name, age or size. It never follows a symlink, and never removes what the catalog manages.",
-    providers: &[],
-    refreshes: false,
     attributes: &[
-        Attribute::namevar("path", "The file or folder."),
+        Attribute::namevar("path", "The file or directory."),
         Attribute::parameter(
             "age",
             "Remove what is at least this old: a number with `s`, `m`, `h`, `d` (default) or `w`.",
@@ -31,13 +30,17 @@ static SCHEMA: Schema = Schema {
         Attribute::parameter("matches", "Globs, of which the base name must match one. Needs `recurse`."),
         Attribute::parameter("max_files", "Fail if the tree holds more entries than this."),
         Attribute::parameter("recurse", "`true`, `inf`, or how many levels to go down. Default false."),
-        Attribute::parameter("rmdirs", "Also remove folders that match and end up empty. Default false."),
+        Attribute::parameter("rmdirs", "Also remove directories that match and end up empty. Default false."),
         Attribute::parameter(
             "size",
             "Remove what is at least this large: a number with `b`, `k` (default), `m`, `g` or `t`. With `age`, either is enough.",
         ),
         Attribute::parameter("type", "The time that `age` goes by: `atime` (default), `mtime` or `ctime`."),
     ],
+    ignores_files: true,
+    removes_unmanaged: true,
+    is_read_early: |_, _| true,
+    ..Schema::DEFAULT
 };
 
 pub struct Tidy {
@@ -48,7 +51,7 @@ pub struct Tidy {
     clock: Clock,
     /// In bytes.
     size: Option<i64>,
-    removes_folders: bool,
+    removes_directories: bool,
 }
 
 /// A number and a unit, which may be spelled out: `2w`, `2weeks`.
@@ -95,6 +98,10 @@ impl Provider for Tidies {
         normalize(&resource.name("path"))
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.generate().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Tidy> {
         let params = &resource.params;
         let limit = match params.text("recurse")?.as_deref() {
@@ -122,12 +129,15 @@ impl Provider for Tidies {
                 &[('b', 1), ('k', 1 << 10), ('m', 1 << 20), ('g', 1 << 30), ('t', 1 << 40)],
                 'k',
             )?,
-            removes_folders: params.flag("rmdirs")?.unwrap_or(false),
+            removes_directories: params.flag("rmdirs")?.unwrap_or(false),
         })
     }
+}
 
+impl Generate for Tidies {
     fn generate(&self, _: &Resource, tidy: &Tidy, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
-        let (root, now) = (Path::new(&tidy.path), Timestamp::now().as_second());
+        let root = Path::new(&tidy.path);
+        let now = Timestamp::now().as_second();
         let (found, matching_files) = match tidy {
             Tidy { age: None, size: None, descent: Descent { max_files: ..=0, .. }, .. } => {
                 tree::walk_by_name(root, &tidy.descent, host)?
@@ -135,35 +145,36 @@ impl Provider for Tidies {
             _ => (tree::walk(root, &tidy.descent, |_| false, host)?, Vec::new()),
         };
         let managed = std::cell::LazyCell::new(|| Managed::new(catalog, None, host));
-        let is_spared = |place: &Place, is_regular_file| {
+        let is_spared = |place: &SafePath, is_regular_file| {
             let is_taken = catalog.find("File", &title_of(place.path())).is_some();
             is_taken || managed.needs(place, is_regular_file)
         };
-        let (mut removals, mut doomed) = (Vec::new(), HashSet::<PathBuf>::new());
+        let mut removals = Vec::new();
+        let mut doomed = HashSet::<PathBuf>::new();
         for place in matching_files.iter().rev().filter(|place| !is_spared(place, true)) {
             removals.push(Sweep::File(None).into_resource(place));
-            doomed.extend(tidy.removes_folders.then(|| place.path().to_owned()));
+            doomed.extend(tidy.removes_directories.then(|| place.path().to_owned()));
         }
-        // Backwards, so that a folder comes after what it holds.
+        // Backwards, so that a directory comes after what it holds.
         for Found { place, stat, .. } in found.iter().rev() {
-            let is_folder = stat.kind == FileKind::Directory;
+            let is_directory = stat.kind == FileKind::Directory;
             let Some(no_newer_than) =
-                tidy.condemns(place.path(), stat, now).filter(|_| !is_folder || tidy.removes_folders)
+                tidy.condemns(place.path(), stat, now).filter(|_| !is_directory || tidy.removes_directories)
             else {
                 continue;
             };
-            let sweep = if is_folder {
+            let sweep = if is_directory {
                 let entries = host.entries(place)?.unwrap_or_default();
                 if !entries.iter().all(|name| doomed.contains(&place.path().join(name))) {
                     continue;
                 }
-                Sweep::Folder { entries, is_noop: false }
+                Sweep::Directory { entries, is_noop: false }
             } else {
                 Sweep::File(no_newer_than.map(|time| (tidy.clock, time)))
             };
             if !is_spared(place, stat.kind == FileKind::File) {
                 removals.push(sweep.into_resource(place));
-                doomed.extend(tidy.removes_folders.then(|| place.path().to_owned()));
+                doomed.extend(tidy.removes_directories.then(|| place.path().to_owned()));
             }
         }
         if !removals.is_empty() {
@@ -171,7 +182,9 @@ impl Provider for Tidies {
         }
         Ok(removals)
     }
+}
 
+impl Inventory for Tidies {
     fn instances(&self, _: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
         Ok(Vec::new())
     }

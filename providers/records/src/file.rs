@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
-use ragent_api::{Params, Place, Reader, Sharing, Writer, names_accounts};
+use ragent_api::{Params, Reader, SafePath, Sharing, Writer, names_accounts};
 
 use crate::shared::{Rewrite, SharedFile, Store};
 use crate::yumrepo::may_configure_yum;
@@ -16,7 +16,7 @@ impl Store for Plain {
     }
 
     fn read(&self, path: &Path, host: &Reader) -> Result<Option<Vec<u8>>> {
-        let bytes = host.read_at(&Place::new(path))?;
+        let bytes = host.read_at(&SafePath::new(path))?;
         let is_wide = matches!(bytes.as_deref(), Some([0xff, 0xfe, ..] | [0xfe, 0xff, ..]));
         ensure!(!is_wide, "{} is in UTF-16, which can't be edited by line; convert it to UTF-8", path.display());
         // It would pass for one line, and an edit of that line would take every record with it.
@@ -27,7 +27,7 @@ impl Store for Plain {
     }
 
     fn write(&self, path: &Path, content: Rewrite, host: &mut Writer) -> Result<()> {
-        host.rewrite(&Place::new(path), content.before, content.after, content.attributes)
+        host.rewrite(&SafePath::new(path), content.before, content.after, content.attributes)
     }
 }
 

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use encoding_rs::{Encoding, UTF_8};
 use fancy_regex::Regex;
-use ragent_api::pattern::ruby_regex;
 use ragent_api::{
-    Attribute, CatalogIndex, Change, Params, Plan, Provider, Reader, Relation, Resource, Schema, Sharing, Value, Writer,
+    Attribute, Capabilities, CatalogIndex, Change, Claims, Footprint, Inventory, Params, Plan, Provider, Reader,
+    Relation, Relations, Resource, Schema, Sharing, Value, Writer,
 };
+use ragent_base::pattern::ruby_regex;
 
 use crate::file::{self, feasible};
 use crate::lines::{Edit, Line, decode, encode};
@@ -21,7 +22,6 @@ const SCHEMA: Schema = Schema {
     kind: "File_line",
     doc: "One line in a file that exists. Requires the managed file automatically.",
     providers: &["ruby"],
-    refreshes: false,
     attributes: &[
         Attribute::namevar("name", "Any name."),
         Attribute::property("ensure", "`present` (the default) or `absent`."),
@@ -36,6 +36,7 @@ const SCHEMA: Schema = Schema {
         Attribute::parameter("append_on_no_match", "`false` adds nothing if `match` finds nothing."),
         Attribute::parameter("encoding", "The file's encoding, such as `iso-8859-1`; UTF-8 by default."),
     ],
+    ..Schema::DEFAULT
 };
 
 pub struct FileLine;
@@ -118,13 +119,15 @@ impl Spec {
     }
 
     fn allow_several(&self, matches: &[usize]) -> Result<()> {
-        let (path, pattern) = (self.path.display(), self.matching.as_ref().map_or("", |it| &it.source));
+        let path = self.path.display();
+        let pattern = self.matching.as_ref().map_or("", |it| &it.source);
         ensure!(matches.len() <= 1 || self.multiple, "More than one line in file '{path}' matches pattern '{pattern}'");
         Ok(())
     }
 
     fn addition(&self, matches: &[usize], file: &SharedFile) -> Result<Vec<Edit>> {
-        let (path, line) = (self.path.display(), self.encoded_line()?);
+        let path = self.path.display();
+        let line = self.encoded_line()?;
         ensure!(file.exists(), "No such file or directory - {path}");
         self.allow_several(matches)?;
         if !matches.is_empty() {
@@ -134,7 +137,8 @@ impl Spec {
         if self.matching.is_some() {
             anchors.truncate(1);
         }
-        let (count, pattern) = (anchors.len(), self.after.as_ref().map_or("", |after| &after.source));
+        let count = anchors.len();
+        let pattern = self.after.as_ref().map_or("", |after| &after.source);
         ensure!(
             count <= 1 || self.multiple,
             "{count} lines match pattern '{pattern}' in file '{path}'. One or no line must match the pattern."
@@ -152,6 +156,10 @@ impl Provider for FileLine {
 
     fn schema(&self) -> &'static Schema {
         &SCHEMA
+    }
+
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().relations().footprint().inventory()
     }
 
     fn parse(&self, resource: &Resource) -> Result<Spec> {
@@ -180,18 +188,6 @@ impl Provider for FileLine {
         let needs_line = spec.ensure == Ensure::Present || !spec.match_for_absence;
         ensure!(spec.line.is_some() || !needs_line, "line is a required attribute");
         Ok(spec)
-    }
-
-    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
-        file::claims(host, |_| file::absolute(&resource.params, "path").map(Vec::from_iter))
-    }
-
-    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        Vec::from_iter(catalog.find("File", &spec.path.to_string_lossy()).map(Relation::require))
-    }
-
-    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
-        file::sharing(&spec.path, host)
     }
 
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<SharedFile> {
@@ -225,7 +221,27 @@ impl Provider for FileLine {
     fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
         feasible(step)?.write(host)
     }
+}
 
+impl Claims for FileLine {
+    fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
+        Ok(file::claims(host, |_| file::absolute(&resource.params, "path").map(Vec::from_iter)))
+    }
+}
+
+impl Relations for FileLine {
+    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        Vec::from_iter(catalog.find("File", &spec.path.to_string_lossy()).map(Relation::require))
+    }
+}
+
+impl Footprint for FileLine {
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        file::sharing(&spec.path, host)
+    }
+}
+
+impl Inventory for FileLine {
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let spec = Spec { ensure: Ensure::Absent, ..self.parse(resource)? };
         let is_there = matches!(self.plan(&spec, &file::open(&spec.path, host)?, host)?, Plan::Change(..));

@@ -17,7 +17,6 @@ impl Format for Hosts {
         kind: "Host",
         doc: "An entry in the hosts file.",
         providers: &["parsed"],
-        refreshes: false,
         attributes: &[
             Attribute::namevar("name", "The host name, which is the first name on its line."),
             Attribute::property("ensure", "`present` or `absent`."),
@@ -26,10 +25,13 @@ impl Format for Hosts {
             Attribute::property("comment", "Text after a `#` at the end of the line."),
             Attribute::property("target", "The file; /etc/hosts by default."),
         ],
+        is_read_early: |_, name| name == "target",
+        ..Schema::DEFAULT
     };
 
     fn properties(resource: &Resource) -> Result<Vec<Property>> {
-        let (params, name) = (&resource.params, Self::name(resource));
+        let params = &resource.params;
+        let name = Self::name(resource);
         ensure!(name.trim_end_matches('.').split('.').all(is_label), "Invalid host name {name:?}");
         let aliases =
             list(params, "host_aliases", "names without whitespace or #", |it| is_one_word(it) && !it.contains('#'))?;
@@ -45,7 +47,8 @@ impl Format for Hosts {
         let record = |(number, text): (usize, &str)| {
             let (entry, comment) = text.split_once('#').unwrap_or((text, ""));
             let mut words = entry.split_ascii_whitespace();
-            let (ip, name) = (words.next().filter(|ip| is_address(ip))?, words.next()?);
+            let ip = words.next().filter(|ip| is_address(ip))?;
+            let name = words.next()?;
             let mut values = Params::default().with("ip", ip).with("comment", comment.trim_ascii());
             let aliases: Vec<_> = words.collect();
             if !aliases.is_empty() {
@@ -57,7 +60,8 @@ impl Format for Hosts {
     }
 
     fn print(name: &str, values: &Params) -> Result<String> {
-        let (ip, comment) = (text_of(values, "ip"), text_of(values, "comment"));
+        let ip = text_of(values, "ip");
+        let comment = text_of(values, "comment");
         ensure!(!ip.is_empty(), "ip is a required attribute for hosts");
         let comment = if comment.is_empty() { comment } else { format!("# {comment}") };
         let fields = [ip, name.to_owned(), texts_of(values, "host_aliases").join(" "), comment];
@@ -68,7 +72,8 @@ impl Format for Hosts {
         if property.name != "host_aliases" {
             return (!property.holds(values)).then(|| property.change(values));
         }
-        let (current, change) = (texts_of(values, property.name).join(" "), property.change(values));
+        let current = texts_of(values, property.name).join(" ");
+        let change = property.change(values);
         if current == property.text() {
             None
         } else if current.is_empty() {

@@ -320,7 +320,8 @@ pub mod tests {
             let number = pick.index(document.lines.len());
             let mark = if bytes.starts_with(BOM) { BOM.len() } else { 0 };
             let lines: Vec<_> = bytes[mark..].split_inclusive(|byte| *byte == b'\n').collect();
-            let (above, below) = ([&bytes[..mark], &lines[..number].concat()].concat(), lines[number + 1..].concat());
+            let above = [&bytes[..mark], &lines[..number].concat()].concat();
+            let below = lines[number + 1..].concat();
             let between = |edit| {
                 let printed = edited(&bytes, &[edit]);
                 printed.strip_prefix(&above[..]).and_then(|rest| rest.strip_suffix(&below[..])).map(<[u8]>::to_vec)

@@ -14,7 +14,6 @@ impl Format for Aliases {
         kind: "Mailalias",
         doc: "An entry in the mail aliases file. Notify an exec to run `newaliases`.",
         providers: &["aliases"],
-        refreshes: false,
         attributes: &[
             Attribute::namevar("name", "The alias."),
             Attribute::property("ensure", "`present` or `absent`."),
@@ -22,10 +21,13 @@ impl Format for Aliases {
             Attribute::property("file", "A file that lists the recipients, in place of `recipient`."),
             Attribute::property("target", "The file; /etc/aliases by default."),
         ],
+        is_read_early: |_, name| name == "target",
+        ..Schema::DEFAULT
     };
 
     fn properties(resource: &Resource) -> Result<Vec<Property>> {
-        let (params, name) = (&resource.params, Self::name(resource));
+        let params = &resource.params;
+        let name = Self::name(resource);
         ensure!(!name.is_empty() && is_one_line(&name), "Invalid alias name {name:?}");
         ensure!(!(params.has("recipient") && params.has("file")), "You cannot specify both a recipient and a file");
         let recipients = list(params, "recipient", ONE_LINE, is_one_line)?.filter(|list| !list.is_empty());

@@ -119,7 +119,9 @@ mod tests {
         let mut records = Records::<G>::empty();
         for some in edits.chunks(3) {
             let seen = document.touched().len();
-            some.iter().for_each(|edit| make(&mut document, edit));
+            for edit in some.iter() {
+                make(&mut document, edit);
+            }
             records.update(&document, &document.touched()[seen..]);
             let whole = G::read(&Vec::from_iter(document.numbered()));
             assert_eq!(records.by_first_line.len(), whole.len());

@@ -86,7 +86,9 @@ impl Trigrams {
         }
         let lines = self.lines.get_or_init(|| {
             let mut lines = HashMap::new();
-            document.numbered().for_each(|(number, text)| enter(&mut lines, number, text));
+            for (number, text) in document.numbered() {
+                enter(&mut lines, number, text);
+            }
             lines
         });
         let mut found = Vec::new();
@@ -103,7 +105,9 @@ impl Trigrams {
 impl Index for Trigrams {
     fn update(&mut self, document: &Document, touched: &[usize]) {
         if let Some(lines) = self.lines.get_mut() {
-            touched.iter().for_each(|number| enter(lines, *number, document.text(*number)));
+            for number in touched.iter() {
+                enter(lines, *number, document.text(*number));
+            }
         }
     }
 }
@@ -111,7 +115,7 @@ impl Index for Trigrams {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use ragent_api::pattern::ruby_regex;
+    use ragent_base::pattern::ruby_regex;
 
     use super::*;
     use crate::file::Plain;

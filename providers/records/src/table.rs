@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use ragent_api::{CatalogIndex, Change, Params, Plan, Provider, Reader, Resource, Schema, Sharing, Value, Writer};
+use ragent_api::{
+    Capabilities, CatalogIndex, Change, Claims, Footprint, Inventory, Params, Plan, Provider, Reader, Resource, Schema,
+    Sharing, Value, Writer,
+};
 
 use crate::file::{self, feasible};
 use crate::lines::Edit;
@@ -75,7 +78,9 @@ impl Wanted {
 
     /// The line for a record, checked by reading it back, so that no value can spill into another field.
     fn line<'a, F: Format>(&self, mut values: Params, set: impl IntoIterator<Item = &'a Property>) -> Result<String> {
-        set.into_iter().for_each(|property| F::set(property, &mut values));
+        for property in set {
+            F::set(property, &mut values);
+        }
         let line = F::print(&self.name, &values)?;
         let read = F::read(&[(0, &line)]);
         let is_faithful = matches!(&read[..], [record] if record.name == self.name && self.is_met::<F>(record));
@@ -202,20 +207,16 @@ impl<F: Format> Provider for TableProvider<F> {
         F::name(resource)
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().footprint().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Spec> {
         let wanted = match resource.params.text(PURGED)? {
             Some(name) => Wanted { name, ensure: Some(Ensure::Absent), properties: Vec::new() },
             None => Wanted::parse::<F>(resource)?,
         };
         Ok(Spec { wanted, target: file::target(&resource.params, F::DEFAULT_TARGET)? })
-    }
-
-    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
-        file::claims(host, |_| Ok(vec![file::target(&resource.params, F::DEFAULT_TARGET)?]))
-    }
-
-    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
-        file::sharing(&spec.target, host)
     }
 
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Table<F>> {
@@ -229,7 +230,21 @@ impl<F: Format> Provider for TableProvider<F> {
     fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
         feasible(step)?.write(host)
     }
+}
 
+impl<F: Format> Claims for TableProvider<F> {
+    fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
+        Ok(file::claims(host, |_| Ok(vec![file::target(&resource.params, F::DEFAULT_TARGET)?])))
+    }
+}
+
+impl<F: Format> Footprint for TableProvider<F> {
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        file::sharing(&spec.target, host)
+    }
+}
+
+impl<F: Format> Inventory for TableProvider<F> {
     /// As in Puppet, only the default file is listed, so no other is ever purged.
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let table = Table::<F>::read(Path::new(F::DEFAULT_TARGET), host)?;

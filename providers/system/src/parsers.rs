@@ -11,13 +11,17 @@ use crate::service::systemd;
 pub fn dpkg_status(content: &[u8]) {
     let mut status = dpkg_status::Status::default();
     if status.merge("status", content).is_ok() {
-        status.names().for_each(|name| drop(black_box((status.find(&name), status.provider_of(&name)))));
+        for name in status.names() {
+            drop(black_box((status.find(&name), status.provider_of(&name))));
+        }
     }
 }
 
 pub fn package_tools(output: &str) {
     let database = rpm_database::Database::parse(output);
-    database.names().for_each(|name| drop(black_box(database.find(name))));
+    for name in database.names() {
+        drop(black_box(database.find(name)));
+    }
     black_box((joint::simulated(output).ok(), joint::Arrival::parse(output)));
     black_box((Module::in_file(output), Module::in_table("a", output)));
     black_box((yum::rows(output), apt::candidates_in(output, &["a", "b:amd64"])));

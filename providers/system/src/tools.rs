@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use ragent_api::{Command, Context, Family, Reader, Result, Value, ensure};
+use ragent_api::{Command, Context, Reader, Result, Value, ensure};
+use ragent_base::family::Family;
 
 /// Package scripts and init scripts count on these, and cron's `PATH` lacks some.
-const SYSTEM_FOLDERS: [&str; 4] = ["/usr/sbin", "/usr/bin", "/sbin", "/bin"];
+const SYSTEM_DIRECTORIES: [&str; 4] = ["/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
 pub fn tool(host: &Reader, program: &str) -> Result<Command> {
     let path = host.which(program).with_context(|| format!("Command {program} is missing"))?;
@@ -15,10 +16,10 @@ pub fn tool(host: &Reader, program: &str) -> Result<Command> {
 
 pub fn with_system_path(command: Command) -> Command {
     let mut path = std::env::var_os("PATH").unwrap_or_default();
-    for folder in SYSTEM_FOLDERS {
-        if !std::env::split_paths(&path).any(|known| known == Path::new(folder)) {
+    for directory in SYSTEM_DIRECTORIES {
+        if !std::env::split_paths(&path).any(|known| known == Path::new(directory)) {
             path.push(if path.is_empty() { "" } else { ":" });
-            path.push(folder);
+            path.push(directory);
         }
     }
     command.env("PATH", path)

@@ -39,7 +39,7 @@ impl Readers {
     /// Returns the resolvers that found something.
     fn read(&self, input: &Input) -> Vec<&'static str> {
         input.saved_as_each(&Vec::from_iter(self.sources.split_whitespace()));
-        let finds = |name: &&str| !parsers::core_facts(input.folder(), name).unwrap().is_empty();
+        let finds = |name: &&str| !parsers::core_facts(input.directory(), name).unwrap().is_empty();
         self.resolvers.split_whitespace().filter(finds).collect()
     }
 }
@@ -50,18 +50,18 @@ pub fn os_release(input: &Input) {
 
 pub fn host_files(input: &Input) {
     // udev knows the second partition, and blkid is asked about the first.
-    write(input.folder().join("sys/block/sda/sda2/dev"), b"8:2");
+    write(input.directory().join("sys/block/sda/sda2/dev"), b"8:2");
     HOST.read(input);
 }
 
 pub fn banners(input: &Input) {
     VERSIONS.read(input);
-    black_box(parsers::custom_facts(input.folder(), input.text().trim()));
+    black_box(parsers::custom_facts(input.directory(), input.text().trim()));
 }
 
 pub fn dhcp_leases(input: &Input) {
     input.saved_as_each(&["var/lib/dhcp/dhclient.leases", "var/lib/dhcpcd/eth1.lease", "run/systemd/netif/leases/2"]);
-    black_box(parsers::dhcp_servers(input.folder()));
+    black_box(parsers::dhcp_servers(input.directory()));
 }
 
 pub fn external(input: &Input) {
@@ -85,8 +85,8 @@ mod tests {
     use crate::{Scratch, seeds};
 
     fn from_seeds<T>(target: &str, find: impl Fn(&Input) -> Vec<T>) -> Vec<T> {
-        let folder = tempfile::tempdir_in("/dev/shm").unwrap();
-        let scratch = &Scratch::new(folder.path());
+        let directory = tempfile::tempdir_in("/dev/shm").unwrap();
+        let scratch = &Scratch::new(directory.path());
         seeds(target).iter().flat_map(|body| find(&Input { body, scratch })).collect()
     }
 
@@ -102,7 +102,7 @@ mod tests {
     fn the_banners_and_leases_among_the_seeds_are_read() {
         let names = from_seeds("banners", |input| {
             banners(input);
-            parsers::custom_facts(input.folder(), input.text().trim()).into_iter().map(|(name, _)| name).collect()
+            parsers::custom_facts(input.directory(), input.text().trim()).into_iter().map(|(name, _)| name).collect()
         });
         let expected = "apache_version haproxy_version redis_server_version ssh_server_version_major systemd_version \
             iptables_persistent_version mysql_server_id pe_major_version";
@@ -110,7 +110,7 @@ mod tests {
 
         let servers = from_seeds("dhcp_leases", |input| {
             dhcp_leases(input);
-            parsers::dhcp_servers(input.folder()).into_iter().flatten().collect()
+            parsers::dhcp_servers(input.directory()).into_iter().flatten().collect()
         });
         assert_eq!(servers, ["192.0.2.1"; 3]);
     }

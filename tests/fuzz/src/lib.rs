@@ -58,21 +58,21 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("documents", stored::documents),
 ];
 
-/// A folder of one target's own, which stays from one input to the next.
+/// A directory of one target's own, which stays from one input to the next.
 pub struct Scratch {
-    folder: PathBuf,
+    directory: PathBuf,
     config: OnceCell<Config>,
 }
 
 impl Scratch {
-    pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), config: OnceCell::new() }
+    pub fn new(directory: impl Into<PathBuf>) -> Self {
+        Self { directory: directory.into(), config: OnceCell::new() }
     }
 
-    /// Settings by which all of the agent's own files are in this folder.
+    /// Settings by which all of the agent's own files are in this directory.
     fn config(&self) -> &Config {
         self.config.get_or_init(|| {
-            let flags = ["confdir", "vardir", "rundir"].map(|name| format!("--{name}={}", self.folder.display()));
+            let flags = ["confdir", "vardir", "rundir"].map(|name| format!("--{name}={}", self.directory.display()));
             Config::load(&CommandLine::parse(&flags, &[]).unwrap(), Section::Agent, || "node.test".into()).unwrap()
         })
     }
@@ -94,19 +94,19 @@ impl Input<'_> {
         (str::from_utf8(parts.next().unwrap()).unwrap_or_default(), parts.next().unwrap_or_default())
     }
 
-    fn folder(&self) -> &Path {
-        &self.scratch.folder
+    fn directory(&self) -> &Path {
+        &self.scratch.directory
     }
 
     fn saved_as(&self, name: &str) -> PathBuf {
-        write(self.folder().join(name), self.body)
+        write(self.directory().join(name), self.body)
     }
 
     /// The names are links to one executable file, so that it is written once.
     fn saved_as_each(&self, names: &[&str]) {
-        let is_first = !self.folder().join(names[0]).exists();
+        let is_first = !self.directory().join(names[0]).exists();
         let file = self.saved_as(names[0]);
-        for link in names[1..].iter().filter(|_| is_first).map(|name| self.folder().join(name)) {
+        for link in names[1..].iter().filter(|_| is_first).map(|name| self.directory().join(name)) {
             fs::set_permissions(&file, Permissions::from_mode(0o700)).unwrap();
             fs::create_dir_all(link.parent().unwrap()).unwrap();
             fs::hard_link(&file, link).unwrap();
@@ -123,9 +123,11 @@ fn write(path: PathBuf, content: &[u8]) -> PathBuf {
 }
 
 thread_local! {
-    static BUILT_IN: Registry = Registry::new(
-        [ragent_core::providers(), ragent_records::providers(), ragent_system::providers()].into_iter().flatten(),
-    );
+    static BUILT_IN: Registry = {
+        let mut providers = [ragent_core::providers(), ragent_records::providers(), ragent_system::providers()].concat();
+        providers.push(ragent_core::purging_provider(&providers, None));
+        Registry::new(providers)
+    };
 }
 
 /// A line `==>` starts a seed, and one that starts with `hex ` stands for those bytes alone.

@@ -2,8 +2,8 @@
 
 use std::hint::black_box;
 
-use ragent_api::pattern::{GlobRules, glob_matches, ruby_regex};
 use ragent_api::{Command, Params, Resource};
+use ragent_base::pattern::{GlobRules, glob_matches, ruby_regex};
 use ragent_core::parsers::{Mode, Source, parse_time};
 
 use crate::{BUILT_IN, Input};
@@ -48,8 +48,8 @@ pub fn read(input: &Input) {
     ragent_net::parsers::puppet_url(text);
     ragent_net::parsers::proxy_exemptions(text);
     let Some(mode) = Mode::parse(text) else { return };
-    for (current, is_folder) in [(0, false), (0o644, false), (0o6750, true)] {
-        assert!(mode.applied_to(current, is_folder) <= 0o7777);
+    for (current, is_directory) in [(0, false), (0o644, false), (0o6750, true)] {
+        assert!(mode.applied_to(current, is_directory) <= 0o7777);
     }
 }
 
@@ -70,7 +70,9 @@ pub fn regex(input: &Input) {
 #[test]
 fn each_parameter_takes_one_of_the_seeds() {
     let mut texts = Vec::from_iter(crate::seeds("parameters").into_iter().map(|seed| String::from_utf8(seed).unwrap()));
-    texts.iter_mut().for_each(|text| _ = text.pop());
+    for text in texts.iter_mut() {
+        let _ = text.pop();
+    }
     for (position, parameter) in PARAMETERS.iter().enumerate() {
         assert!(texts.iter().any(|text| accepted(text)[position]), "{parameter:?}");
     }

@@ -59,7 +59,8 @@ fn edit(input: &Input, kind: &'static str, given: Given) {
     // An indented line may continue the record, and a repo's options don't name it.
     let is_foreign = |text: &&str| !text.contains("own") && !text.contains('\\') && !text.starts_with([' ', '\t']);
     let is_option = |text: &&str| kind == "Yumrepo" && (text.contains("baseurl") || text.contains("enabled"));
-    let (before, after) = (Document::parse(input.body), Document::parse(&written));
+    let before = Document::parse(input.body);
+    let after = Document::parse(&written);
     let mut kept = after.numbered().map(|(_, text)| text);
     for line in before.numbered().map(|(_, text)| text).filter(is_foreign).filter(|it| !is_option(it)) {
         assert!(kept.any(|text| text.trim_end_matches('\r') == line.trim_end_matches('\r')), "{line:?} is gone");
@@ -68,7 +69,8 @@ fn edit(input: &Input, kind: &'static str, given: Given) {
 
 /// The new content, if the file was changed.
 fn converge(input: &Input, kind: &'static str, given: Given, registry: &Registry) -> Option<Vec<u8>> {
-    let (path, bucket_folder) = (input.saved_as("shared"), input.folder().join("bucket"));
+    let path = input.saved_as("shared");
+    let bucket_directory = input.directory().join("bucket");
     let title = if kind == "Mount" { "/own" } else { "own" };
     let place = if kind.starts_with("Ini") || kind == "File_line" { "path" } else { "target" };
     let params = given.iter().fold(Params::default(), |params, (name, value)| params.with(name, *value));
@@ -76,11 +78,11 @@ fn converge(input: &Input, kind: &'static str, given: Given, registry: &Registry
         params.with(place, path.to_str().unwrap()).with("ensure", if kind == "Mount" { "defined" } else { "present" });
     let provider = registry.get(kind).unwrap();
     let spec = provider.parse(&Resource::new(kind, title, params)).unwrap();
-    let host = Host::new(HostSettings { bucket_folder: bucket_folder.clone(), ..HostSettings::default() }, None);
+    let host = Host::new(HostSettings { bucket_directory: bucket_directory.clone(), ..HostSettings::default() }, None);
     let plan = || provider.plan(&spec, &provider.prefetch(&[&spec], host.reader())?, host.reader());
     let Ok(Plan::Change(_, step)) = plan() else { return None };
     let applied = provider.apply(&step, &mut host.writer());
-    let _ = std::fs::remove_dir_all(bucket_folder);
+    let _ = std::fs::remove_dir_all(bucket_directory);
     let written = std::fs::read(&path).unwrap();
     if applied.is_err() {
         assert_eq!(written, input.body);

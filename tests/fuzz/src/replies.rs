@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::path::Path;
 
-use ragent_api::remote::Metadata;
+use ragent_base::remote::Metadata;
 
 use crate::Input;
 

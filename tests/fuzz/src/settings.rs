@@ -5,7 +5,7 @@ use ragent_config::{CommandLine, Config, Document, Section};
 use crate::{Input, write};
 
 fn load(input: &Input, flags: &str, file: &[u8]) -> Option<Config> {
-    let own = format!("--config={}", write(input.folder().join("puppet.conf"), file).display());
+    let own = format!("--config={}", write(input.directory().join("puppet.conf"), file).display());
     let flags = flags.split_whitespace().filter(|flag| !flag.contains("conf")).map(String::from);
     let line = CommandLine::parse(&Vec::from_iter([own].into_iter().chain(flags)), &[]).ok()?;
     Config::load(&line, Section::Agent, || "node.test".into()).ok()

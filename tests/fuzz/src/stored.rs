@@ -13,11 +13,13 @@ use crate::{BUILT_IN, Input, write};
 pub fn state(input: &Input) {
     let files = ["state", "values", "owed"].map(|name| input.saved_as(name));
     let set_aside = files.clone().map(|file| file.with_extension("bad"));
-    let [state_file, transaction_store, owed_refreshes] = files.map(Some);
+    let [state_file, transaction_store, pending_refreshes] = files.map(Some);
     let skip_tags = vec!["skipped".into()];
-    let options = Options { state_file, transaction_store, owed_refreshes, skip_tags, ..Options::default() };
+    let options = Options { state_file, transaction_store, pending_refreshes, skip_tags, ..Options::default() };
     for _ in 0..2 {
-        set_aside.iter().for_each(|file| _ = std::fs::remove_file(file));
+        for file in set_aside.iter() {
+            let _ = std::fs::remove_file(file);
+        }
         let skipped = Resource { tags: vec!["skipped"], ..Resource::new("Notify", "b", Params::default()) };
         let resources = vec![Resource::new("Notify", "a", Params::default().with("schedule", "daily")), skipped];
         let mut report = Report::default();

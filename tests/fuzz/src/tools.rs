@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use ragent_api::process::Status;
+use ragent_base::process::Status;
 use ragent_system::parsers;
 
 use crate::Input;
@@ -22,7 +22,7 @@ pub fn fields(input: &Input) {
     parsers::offered_versions(&text);
     ragent::parsers::unit_properties(&text);
     ragent_bridge::parsers::script_start(&text);
-    ragent_engine::parsers::login_defs(&text);
+    black_box(ragent_core::parsers::highest_system_uid_in(&text));
     ragent_facts::parsers::bond(&text);
     ragent_store::parsers::lock_table(&text);
 }

@@ -11,7 +11,8 @@ static PANICS: AtomicUsize = AtomicUsize::new(0);
 
 fn damaged(seed: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
     let mut bytes = seed.to_vec();
-    let (at, other) = (random.usize(..bytes.len()), random.usize(..bytes.len()));
+    let at = random.usize(..bytes.len());
+    let other = random.usize(..bytes.len());
     match random.u8(..4) {
         0 => bytes[at] = random.u8(..),
         1 => bytes.insert(at, seed[other]),
@@ -40,8 +41,8 @@ fn no_seed_and_no_damage_to_one_shows_a_fault() {
     }));
     let mut random = fastrand::Rng::with_seed(1);
     for (name, target) in TARGETS {
-        let folder = tempfile::tempdir_in("/dev/shm").unwrap();
-        let scratch = &Scratch::new(folder.path());
+        let directory = tempfile::tempdir_in("/dev/shm").unwrap();
+        let scratch = &Scratch::new(directory.path());
         for seed in seeds(name) {
             let variants = (0..VARIANTS_OF_A_SEED).map(|_| damaged(&seed, &mut random));
             for bytes in [seed.clone()].into_iter().chain(variants).chain(with_extreme_numbers(&seed)) {

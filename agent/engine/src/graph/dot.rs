@@ -17,10 +17,10 @@ fn quoted(text: &str) -> String {
 
 impl Graph {
     /// Automatic edges are dashed, those that were dropped dotted, and those of a cycle red.
-    pub fn write_dot_files(&self, model: &Model, cycles: &[Cycle], focus: &Focus, folder: &Path) -> Result<()> {
+    pub fn write_dot_files(&self, model: &Model, cycles: &[Cycle], focus: &Focus, directory: &Path) -> Result<()> {
         let drawn = self.focus_on(model, focus, cycles)?;
         let cyclic: HashSet<_> = cycles.iter().flat_map(|cycle| &cycle.edges).collect();
-        std::fs::create_dir_all(folder).with_context(|| format!("Could not create {}", folder.display()))?;
+        std::fs::create_dir_all(directory).with_context(|| format!("Could not create {}", directory.display()))?;
         for name in ["resources", "relationships", "expanded_relationships"] {
             let expanded = name == "expanded_relationships";
             let node_name = |node| {
@@ -55,7 +55,7 @@ impl Graph {
                 writeln!(text, "    {} -> {} [label={label}{style}];", node_name(from), node_name(to))?;
             }
             text.push_str("}\n");
-            ragent_api::atomic::write(&folder.join(format!("{name}.dot")), text.as_bytes(), 0o640)?;
+            ragent_base::atomic::write(&directory.join(format!("{name}.dot")), text.as_bytes(), 0o640)?;
         }
         Ok(())
     }

@@ -27,13 +27,17 @@ impl Graph {
             Focus::Cycles => {
                 let ends =
                     cycles.iter().flat_map(|cycle| &cycle.edges).filter_map(|edge| self.dag.edge_endpoints(*edge));
-                ends.for_each(|(from, _)| drawn[from.index()] = true);
+                for (from, _) in ends {
+                    drawn[from.index()] = true;
+                }
             }
             Focus::Around { reference, depth } => {
-                let centre = model.resolve(reference).or_else(|| model.resolve(&format!("File[{reference}]")));
+                let centre = model.resolve(reference).or_else(|| model.resolve_path(reference));
                 let centre = centre.with_context(|| format!("Could not draw the graph: there is no {reference}"))?;
                 let near = self.neighbourhood(model, centre, *depth);
-                self.dag.node_indices().for_each(|node| drawn[node.index()] = near[self.dag[node].position]);
+                for node in self.dag.node_indices() {
+                    drawn[node.index()] = near[self.dag[node].position];
+                }
             }
         }
         Ok(drawn)

@@ -6,7 +6,6 @@
 mod cycles;
 mod dot;
 mod focus;
-pub mod outline;
 
 use anyhow::{Context, Result, bail};
 pub use cycles::Cycle;
@@ -14,9 +13,10 @@ pub use focus::Focus;
 use petgraph::graph::{DiGraph, NodeIndex};
 use ragent_api::{Reader, Relationship};
 
-use crate::catalog::{capitalize, split_reference};
+use crate::catalog::split_reference;
 use crate::guard::guarded;
 use crate::model::{Body, Model};
+use ragent_api::capitalize;
 
 pub struct Graph {
     pub dag: DiGraph<Node, Edge>,
@@ -25,7 +25,7 @@ pub struct Graph {
     /// Resources whose automatic edges could not be found, and why. Their place is unknown, so they must fail.
     pub unplaced: Vec<(usize, String)>,
     /// The automatic edges that would have closed a cycle.
-    dropped: Vec<(NodeIndex, NodeIndex, Edge)>,
+    pub dropped: Vec<(NodeIndex, NodeIndex, Edge)>,
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +61,7 @@ const RELATIONSHIPS: [(&str, Relationship); 4] = [
 ];
 
 impl Origin {
-    fn name(self) -> String {
+    pub fn name(self) -> String {
         let word = |wanted| RELATIONSHIPS.iter().find(|(_, known)| *known == wanted).map_or("", |(word, _)| word);
         match self {
             Self::Declared(relationship) => word(relationship).into(),
@@ -107,7 +107,7 @@ pub fn declared_relationships(model: &mut Model, first: usize) -> Result<Vec<Dec
                 match unsupported.or(model.members[owner].generated_by) {
                     Some(_) if waits => {
                         let message = format!("Could not find dependency {reference}");
-                        model.members[owner].unmet = Some(message);
+                        model.members[owner].missing_dependency = Some(message);
                     }
                     Some(_) => {}
                     None => {
@@ -135,7 +135,8 @@ impl Graph {
     /// The graph has no automatic edge that closes a cycle. Any cycles returned are the manifests' own.
     pub fn build(model: &Model, declared: &[Declared], host: &Reader) -> (Self, Vec<Cycle>) {
         let count = model.members.len();
-        let (dag, ends) = (DiGraph::with_capacity(count, 2 * count), Vec::with_capacity(count));
+        let dag = DiGraph::with_capacity(count, 2 * count);
+        let ends = Vec::with_capacity(count);
         let mut graph = Self { dag, ends, unplaced: Vec::new(), dropped: Vec::new() };
         for position in 0..count {
             graph.ends.push(graph.dag.add_node(Node { position, is_end: false }));
@@ -194,6 +195,7 @@ impl Graph {
     fn add_automatic_edges(&mut self, model: &Model, host: &Reader) {
         for (owner, member) in model.members.iter().enumerate() {
             let Body::Managed(provider, spec) = &member.body else { continue };
+            let Some(provider) = &provider.relations else { continue };
             let relations = guarded(|| Ok(provider.relations(spec, &model.index, host))).unwrap_or_else(|error| {
                 self.unplaced.push((owner, error.to_string()));
                 Vec::new()

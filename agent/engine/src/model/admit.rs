@@ -1,40 +1,39 @@
 //! Finds each resource its provider, and validates it.
 
 use anyhow::{Result, bail};
-use ragent_api::log::{Level, Subject};
 use ragent_api::{AnyProvider, AnySpec, Resource, Route, is_metaparameter};
+use ragent_base::log::{Level, redact};
 
-use super::timing::is_read_early;
 use super::{Body, Late, Model};
 use crate::guard::guarded;
 
 /// `Some` is the whole resource, if functions are left to be called at its turn.
 pub type Deferral = Result<Option<Resource>, String>;
 
-fn scrubbed(resource: &Resource, error: &anyhow::Error) -> String {
-    Subject { secrets: resource.params.secrets(), ..Subject::default() }.scrub(&format!("{error:#}"))
-}
-
 impl<'registry> Model<'registry> {
     /// Calls the Deferred functions that must be called before the run, and takes the rest out of `resource`.
     pub(super) fn call_functions(&self, resource: &mut Resource) -> Deferral {
-        let namevar = self
-            .registry
-            .get(resource.kind)
-            .map(|provider| provider.schema().namevar())
-            .filter(|_| resource.kind != "Exec");
-        let is_early = |name: &&str| {
-            self.registry.preprocess_deferred
-                || Some(*name) == namevar
-                || is_read_early(resource.kind, &resource.params, name)
-        };
-        let early = Vec::from_iter(resource.params.deferred().map(|(name, _)| name).filter(is_early));
-        let is_needed_now = |name: &str| early.contains(&name);
-        self.registry.evaluate(resource, is_needed_now).map_err(|error| scrubbed(resource, &error))?;
+        let deferred = resource.params.deferred().map(|(name, _)| name);
+        let early: Vec<_> = deferred.filter(|name| self.is_needed_early(resource, name)).collect();
+        if let Err(error) = self.registry.evaluate(resource, |name| early.contains(&name)) {
+            return Err(redact(&format!("{error:#}"), &resource.params.secrets()));
+        }
         let late: Vec<_> = resource.params.deferred().map(|(name, _)| name).collect();
         let whole = (!late.is_empty()).then(|| resource.clone());
-        late.into_iter().for_each(|name| resource.params.postpone(name));
+        for name in late {
+            resource.params.postpone(name);
+        }
         Ok(whole)
+    }
+
+    /// Puppet can't wait for these parameters either: it fails on them.
+    fn is_needed_early(&self, resource: &Resource, name: &str) -> bool {
+        let schema = self.registry.schema(resource.kind);
+        self.registry.preprocess_deferred
+            || is_metaparameter(name)
+            || matches!(name, "name" | "path" | "provider")
+            || name == schema.namevar() && !schema.defers_namevar
+            || (schema.is_read_early)(&resource.params, name)
     }
 
     pub(super) fn admit(&mut self, position: usize, deferral: Deferral) {
@@ -42,28 +41,31 @@ impl<'registry> Model<'registry> {
         if whole.is_some() {
             self.index.expect_late(position);
         }
-        let reason = self.misfit(position, whole.unwrap_or(&self.index[position]));
-        let (kind, native) = (self.index[position].kind, self.registry.get(self.index[position].kind));
-        let routed = match (&reason, native) {
-            (None, Some(native)) => Ok((Route::Native, native)),
-            (reason, _) => {
-                self.registry.delegated(kind, reason.as_deref().unwrap_or_default(), self.has_ruby_parent(position))
-            }
+        let reason = self.why_not_built_in(position, whole.unwrap_or(&self.index[position]));
+        let kind = self.index[position].kind;
+        let built_in = self.registry.get(kind);
+        let routed = match (&reason, built_in) {
+            (None, Some(built_in)) => Ok((Route::Native, built_in)),
+            _ => self.registry.delegated(kind, reason.as_deref().unwrap_or_default(), self.has_ruby_parent(position)),
         };
-        let named = guarded(|| self.register_name(position, native.or(routed.as_ref().ok().map(|routed| routed.1))));
-        let (member, resource) = (&mut self.members[position], &self.index[position]);
-        (member.route, member.reason) =
-            (routed.as_ref().map_or(Route::Unsupported, |routed| routed.0), reason.map(Into::into));
-        member.body = match (deferral, named.and(routed)) {
-            (Err(message), _) => Body::Broken(message),
-            (_, Err(error)) => Body::Broken(format!("{error:#}")),
-            (Ok(late), Ok((_, provider))) => {
-                member.late =
-                    late.map(|unevaluated| Box::new(Late { provider, unevaluated, evaluated: Default::default() }));
-                validate(resource, provider)
-                    .or_else(|error| validate_with_placeholders(resource, provider).ok_or(error))
-                    .map_or_else(|error| Body::Broken(format!("{error:#}")), |spec| Body::Managed(provider, spec))
-            }
+        let namer = built_in.or(routed.as_ref().ok().map(|(_, provider)| *provider));
+        let named = guarded(|| self.register_name(position, namer));
+
+        let resource = &self.index[position];
+        let member = &mut self.members[position];
+        member.route = routed.as_ref().map_or(Route::Unsupported, |(route, _)| *route);
+        member.reason = reason.map(Into::into);
+        let (unevaluated, provider) = match (deferral, named.and(routed)) {
+            (Err(problem), _) => return member.invalidate(problem),
+            (_, Err(error)) => return member.invalidate(format!("{error:#}")),
+            (Ok(unevaluated), Ok((_, provider))) => (unevaluated, provider),
+        };
+        member.late = unevaluated.map(|unevaluated| Late::new(provider, unevaluated));
+        let spec =
+            validate(resource, provider).or_else(|error| validate_with_placeholders(resource, provider).ok_or(error));
+        member.body = match spec {
+            Ok(spec) => Body::Managed(provider, spec),
+            Err(error) => Body::Invalid(format!("{error:#}")),
         };
     }
 
@@ -72,8 +74,7 @@ impl<'registry> Model<'registry> {
         self.members[position].generated_by.is_some_and(|parent| self.members[parent].route == Route::Ruby)
     }
 
-    /// Why no built-in provider can take the resource.
-    fn misfit(&self, position: usize, resource: &Resource) -> Option<String> {
+    fn why_not_built_in(&self, position: usize, resource: &Resource) -> Option<String> {
         let kind = || resource.kind.to_lowercase();
         let Some(schema) = self.registry.get(resource.kind).map(|provider| provider.schema()) else {
             return Some(format!("Resource type '{}' is not built into ragent", kind()));
@@ -101,7 +102,7 @@ impl<'registry> Model<'registry> {
         let identity = provider.map_or_else(|| resource.name("path"), |provider| provider.identity(resource));
         let rival = self.index.alias(position, &identity).err().map(|rival| &self.index[rival]);
         match rival.zip(provider) {
-            Some((rival, provider)) if rival.kind == "File" && provider.identity(rival) == identity => {
+            Some((rival, provider)) if provider.schema().is_exclusive && provider.identity(rival) == identity => {
                 bail!("{identity} is already managed by {rival}")
             }
             _ => Ok(()),
@@ -112,7 +113,7 @@ impl<'registry> Model<'registry> {
     pub fn invalid_part(&self, position: usize) -> Option<String> {
         self.members[position].collects.iter().find_map(|&part| {
             let problem = self.spec_now(part).err()?;
-            Some(format!("{}: {}", self.index[part], self.subject(part).scrub(problem)))
+            Some(format!("{}: {}", self.index[part], self.subject(part).redact(problem)))
         })
     }
 }
@@ -122,11 +123,11 @@ fn validate_with_placeholders(resource: &Resource, provider: &AnyProvider) -> Op
     resource.params.postponed_names().next()?;
     // A word and a path: one of them suits nearly every parameter.
     ["deferred", "/deferred"].into_iter().find_map(|placeholder| {
-        let mut stand_in = resource.clone();
+        let mut trial = resource.clone();
         for name in resource.params.postponed_names() {
-            stand_in.params.set(name, placeholder);
+            trial.params.set(name, placeholder);
         }
-        validate(&stand_in, provider).ok()
+        validate(&trial, provider).ok()
     })
 }
 

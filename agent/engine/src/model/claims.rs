@@ -5,37 +5,45 @@ use std::path::PathBuf;
 use anyhow::Result;
 use ragent_api::{Reader, Resource, Route, Value};
 
-use super::{Body, Model};
+use super::Model;
 use crate::guard::guarded;
 
 impl Model<'_> {
     /// This goes for an invalid resource too: nothing may purge its file meanwhile.
     pub(super) fn claim(&mut self, position: usize, host: &Reader) {
-        let paths = self.paths_of(position, host).unwrap_or_else(|crash| {
-            self.members[position].body = Body::Broken(crash.to_string());
-            self.members[position].late = None;
+        let paths = self.paths_of(position, host).unwrap_or_else(|error| {
+            self.members[position].invalidate(format!("{error:#}"));
+            self.index.note_unknown_claims(position);
             named_paths(&self.index[position])
         });
-        paths.iter().for_each(|path| self.index.claim(path));
-        if self.writes_secret(position) {
-            paths.iter().for_each(|path| host.mark_secret(path));
+        let writes_secret = !paths.is_empty() && self.writes_secret(position);
+        for path in &paths {
+            self.index.claim(path);
+            if writes_secret {
+                host.mark_secret(path);
+            }
         }
     }
 
     /// Call this once a late resource has its values.
     pub fn mark_late_secrets(&self, position: usize, host: &Reader) {
         if self.writes_secret(position) {
-            self.paths_of(position, host).iter().flatten().for_each(|path| host.mark_secret(path));
+            for path in self.paths_of(position, host).unwrap_or_default() {
+                host.mark_secret(&path);
+            }
         }
     }
 
     fn paths_of(&self, position: usize, host: &Reader) -> Result<Vec<PathBuf>> {
         let resource = self.resource(position);
-        let native = self.registry.get(resource.kind).filter(|_| !self.is_container(position));
-        let plugin = self.provider(position).filter(|_| self.members[position].route != Route::Native);
-        let mut paths =
-            guarded(|| Ok(Vec::from_iter(native.into_iter().chain(plugin).flat_map(|it| it.claims(resource, host)))))?;
-        if native.is_none() && self.members[position].route != Route::Native {
+        let is_delegated = self.members[position].route != Route::Native;
+        let built_in = self.registry.get(resource.kind).filter(|_| !self.is_container(position));
+        let plugin = self.provider(position).filter(|_| is_delegated);
+        let mut paths = Vec::new();
+        for claimant in built_in.into_iter().chain(plugin).filter_map(|provider| provider.claims.as_ref()) {
+            paths.extend(guarded(|| claimant.claims(resource, host))?);
+        }
+        if built_in.is_none() && is_delegated {
             paths.extend(named_paths(resource));
         }
         Ok(paths)
@@ -43,8 +51,8 @@ impl Model<'_> {
 
     fn writes_secret(&self, position: usize) -> bool {
         let resource = self.resource(position);
-        match self.registry.get(resource.kind) {
-            Some(native) => guarded(|| Ok(native.writes_secret(resource))).unwrap_or(true),
+        match self.registry.get(resource.kind).and_then(|built_in| built_in.claims.as_ref()) {
+            Some(claimant) => guarded(|| Ok(claimant.writes_secret(resource))).unwrap_or(true),
             None => !resource.params.sensitive_names().is_empty(),
         }
     }

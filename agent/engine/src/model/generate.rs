@@ -1,6 +1,5 @@
 //! Adds the resources that others generate.
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 
 use ragent_api::{Host, Resource, Route};
@@ -42,43 +41,43 @@ impl Model<'_> {
 
     /// Lets each resource add others. Those that remove things go last, so that they see all that is managed.
     pub fn generate(&mut self, host: &Host) {
-        let mut claimed = 0;
-        for removers in [false, true] {
+        let mut first_unclaimed = 0;
+        for removes in [false, true] {
+            // The list grows meanwhile.
             let mut position = 0;
             while position < self.members.len() {
-                if matches!(self.index[position].kind, "Tidy" | "Resources") == removers {
+                if self.schema(position).removes_unmanaged == removes {
                     self.generate_from(position, host);
                 }
                 position += 1;
             }
-            (claimed..position).for_each(|position| self.claim(position, host.reader()));
-            claimed = position;
+            for position in first_unclaimed..self.members.len() {
+                self.claim(position, host.reader());
+            }
+            first_unclaimed = self.members.len();
         }
     }
 
     fn generate_from(&mut self, position: usize, host: &Host) {
         self.collect(position);
-        if !matches!(self.members[position].body, Body::Managed(..)) {
-            return;
-        }
-        host.attend_to(self.subject(position));
-        let awaits_parts = self.members[position].collects.iter().any(|part| self.members[*part].late.is_some());
-        if awaits_parts {
-            self.make_late(position);
-        } else if let Body::Managed(provider, spec) = &mut self.members[position].body
-            && let Err(error) = guarded(|| provider.resolve(spec, &self.index))
-        {
-            self.members[position].body = Body::Broken(format!("{error:#}"));
-        }
-        let Body::Managed(provider, spec) = &self.members[position].body else { return };
-        // What it hands on is evaluated in the turn of the resource that gets it.
-        let late = self.members[position].late.as_ref().filter(|_| self.index[position].kind == "Concat_file");
-        let resource = late.map_or(&self.index[position], |late| &late.unevaluated);
-        match guarded(|| provider.generate(resource, spec, &self.index, host.reader())) {
-            Ok(generated) => generated.into_iter().for_each(|resource| self.add(resource, Some(position))),
+        self.resolve_references(position);
+        let member = &self.members[position];
+        let Body::Managed(provider, spec) = &member.body else { return };
+        let Some(generator) = &provider.generate else { return };
+        let resource = match &member.late {
+            Some(late) if self.schema(position).passes_on_deferred => &late.unevaluated,
+            _ => &self.index[position],
+        };
+        let generate = || generator.generate(resource, spec, &self.index, host.reader());
+        match host.for_resource(&self.subject(position), || guarded(generate)) {
+            Ok(generated) => {
+                for resource in generated {
+                    self.add(resource, Some(position));
+                }
+            }
             Err(error) => {
-                let message = format!("Failed to generate additional resources using 'generate': {error:#}");
-                (self.members[position].body, self.members[position].late) = (Body::Broken(message), None);
+                let problem = format!("Failed to generate additional resources using 'generate': {error:#}");
+                self.members[position].invalidate(problem);
             }
         }
     }
@@ -88,25 +87,29 @@ impl Model<'_> {
         let resource = &self.index[position];
         // Ruby doesn't see a part that is invalid, so the built-in type is asked too.
         let built_in = self.registry.get(resource.kind).filter(|_| self.members[position].route != Route::Native);
-        let askers = built_in.into_iter().chain([provider]);
-        match guarded(|| Ok(Vec::from_iter(askers.flat_map(|it| it.collects(resource, &self.index))))) {
-            Ok(mut parts) => {
-                parts.sort_unstable();
-                parts.dedup();
-                self.members[position].collects = parts.into();
-            }
-            Err(crash) => {
-                self.members[position].body = Body::Broken(crash.to_string());
-                self.members[position].late = None;
+        let mut parts = Vec::new();
+        for references in built_in.into_iter().chain([provider]).filter_map(|it| it.references.as_ref()) {
+            match guarded(|| references.collects(resource, &self.index)) {
+                Ok(found) => parts.extend(found),
+                Err(error) => return self.members[position].invalidate(format!("{error:#}")),
             }
         }
+        parts.sort_unstable();
+        parts.dedup();
+        self.members[position].collects = parts.into();
     }
 
-    /// Its spec is made anew in its turn.
-    fn make_late(&mut self, position: usize) {
-        let Some(provider) = self.provider(position) else { return };
-        let late =
-            || Box::new(Late { provider, unevaluated: self.index[position].clone(), evaluated: OnceCell::new() });
-        self.members[position].late.get_or_insert_with(late);
+    fn resolve_references(&mut self, position: usize) {
+        let awaits_parts = self.members[position].collects.iter().any(|part| self.members[*part].late.is_some());
+        let member = &mut self.members[position];
+        let Body::Managed(provider, spec) = &mut member.body else { return };
+        if awaits_parts {
+            // Its spec is made anew in its turn.
+            member.late.get_or_insert_with(|| Late::new(provider, self.index[position].clone()));
+        } else if let Some(references) = &provider.references
+            && let Err(error) = guarded(|| references.resolve(spec, &self.index))
+        {
+            member.body = Body::Invalid(format!("{error:#}"));
+        }
     }
 }

@@ -3,19 +3,20 @@
 mod admit;
 mod claims;
 mod generate;
-mod timing;
 mod turn;
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::log::{Level, Subject};
-use ragent_api::{AnyProvider, AnySpec, CatalogIndex, Params, Resource, Route, limits};
+use ragent_api::{AnyProvider, AnySpec, CatalogIndex, Params, Resource, Route, Schema};
+use ragent_base::limits;
+use ragent_base::log::{Level, Subject, SubjectDetails};
 
-use crate::Registry;
-use crate::catalog::{Entry, capitalize, split_reference};
+use crate::catalog::{Entry, split_reference};
+use crate::registry::Registry;
+use ragent_api::capitalize;
 
 pub struct Model<'registry> {
     registry: &'registry Registry,
@@ -32,7 +33,7 @@ pub struct Member<'registry> {
     /// The outer containers' names, as reports list them.
     pub containment: Rc<[String]>,
     /// Why something that it waits for will never be applied, although the graph has no edge to say so.
-    pub unmet: Option<String>,
+    pub missing_dependency: Option<String>,
     pub route: Route,
     /// Why no built-in provider takes it.
     pub reason: Option<Box<str>>,
@@ -53,13 +54,27 @@ impl Member<'_> {
             containers: Vec::new(),
             generated_by,
             containment,
-            unmet: None,
+            missing_dependency: None,
             route: Route::Native,
             reason: None,
             late: None,
             edited: OnceCell::new(),
             collects: Box::default(),
         }
+    }
+
+    /// Why it can't be applied, if that is known before its turn.
+    pub fn problem(&self) -> Option<&str> {
+        match &self.body {
+            Body::Invalid(problem) if self.late.is_none() => Some(problem),
+            _ => None,
+        }
+    }
+
+    /// It will fail in its turn, whatever its Deferred functions would give.
+    pub fn invalidate(&mut self, problem: String) {
+        self.body = Body::Invalid(problem);
+        self.late = None;
     }
 }
 
@@ -71,19 +86,26 @@ pub struct Late<'registry> {
     evaluated: OnceCell<Evaluated>,
 }
 
+impl<'registry> Late<'registry> {
+    fn new(provider: &'registry AnyProvider, unevaluated: Resource) -> Box<Self> {
+        Box::new(Self { provider, unevaluated, evaluated: OnceCell::new() })
+    }
+}
+
 pub enum Body<'registry> {
     /// A stage, class, node or instance of a defined type.
     Container,
     Managed(&'registry AnyProvider, AnySpec),
     /// It fails with this message when its turn comes.
-    Broken(String),
+    Invalid(String),
 }
 
 impl<'registry> Model<'registry> {
     /// An error means that the catalog as a whole makes no sense. A bad resource only breaks itself.
     pub fn new(entries: Vec<Entry>, edges: &[(Box<str>, Box<str>)], registry: &'registry Registry) -> Result<Self> {
         let mut model = Self { registry, index: CatalogIndex::default(), members: Vec::with_capacity(entries.len()) };
-        let (mut is_container, mut deferrals) = (Vec::with_capacity(entries.len()), Vec::new());
+        let mut is_container = Vec::with_capacity(entries.len());
+        let mut deferrals = HashMap::new();
         let outermost: Rc<[String]> = Rc::new([]);
         for (position, Entry { mut resource, is_defined }) in entries.into_iter().enumerate() {
             ensure!(model.index.find(resource.kind, &resource.title).is_none(), "{resource} is declared twice");
@@ -91,7 +113,7 @@ impl<'registry> Model<'registry> {
                 is_defined || matches!(resource.kind, "Class" | "Stage" | "Node") || resource.kind.contains("::"),
             );
             if !is_container[position] && resource.params.deferred().next().is_some() {
-                deferrals.push((position, model.call_functions(&mut resource)));
+                deferrals.insert(position, model.call_functions(&mut resource));
             }
             model.index.add(resource);
             model.members.push(Member::new(None, Rc::clone(&outermost)));
@@ -102,18 +124,15 @@ impl<'registry> Model<'registry> {
                     .resolve(reference)
                     .with_context(|| format!("an edge names {reference}, which is not in the catalog"))
             };
-            let (container, member) = (find(container)?, find(member)?);
+            let container = find(container)?;
+            let member = find(member)?;
             is_container[container] |= registry.get(model.index[container].kind).is_none();
             model.members[member].containers.push(container);
         }
-        let mut deferrals = deferrals.into_iter().peekable();
         for (position, is_container) in is_container.into_iter().enumerate() {
             model.add_aliases(position);
             if !is_container {
-                let deferral = deferrals.next_if(|(at, _)| *at == position).map(|(_, deferral)| deferral);
-                model.admit(position, deferral.unwrap_or(Ok(None)));
-            } else {
-                deferrals.next_if(|(at, _)| *at == position);
+                model.admit(position, deferrals.remove(&position).unwrap_or(Ok(None)));
             }
         }
         model.trace_containment()?;
@@ -166,6 +185,28 @@ impl<'registry> Model<'registry> {
         })
     }
 
+    /// The resource that manages a whole file, however its path is spelled.
+    pub fn resolve_path(&self, path: &str) -> Option<usize> {
+        let clean: std::path::PathBuf = std::path::Path::new(path).components().collect();
+        self.index.file(path).or_else(|| self.index.file(clean.to_str()?))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Resource, &Member<'registry>)> {
+        self.index.resources().iter().zip(&self.members)
+    }
+
+    pub fn first_invalid(&self) -> Option<(&Resource, &str)> {
+        self.iter().find_map(|(resource, member)| Some((resource, member.problem()?)))
+    }
+
+    pub fn schema(&self, position: usize) -> &'static Schema {
+        self.registry.schema(self.index[position].kind)
+    }
+
+    pub fn schedule(&self, name: &str) -> Option<usize> {
+        self.index.find(self.registry.schedule_kind()?, name)
+    }
+
     pub fn is_container(&self, position: usize) -> bool {
         matches!(self.members[position].body, Body::Container)
     }
@@ -203,12 +244,14 @@ impl<'registry> Model<'registry> {
         let reference = [kind, "[", title, "]"].concat();
         let mut path = String::with_capacity(reference.len() + 64);
         if !self.is_container(position) {
-            self.members[position].containment.iter().for_each(|name| path.extend(["/", name]));
+            for name in self.members[position].containment.iter() {
+                path.extend(["/", name]);
+            }
             path.push('/');
         }
         path.push_str(&reference);
         let is_own = title == resource.title;
-        Rc::new(Subject {
+        Rc::new(Subject::new(SubjectDetails {
             path,
             reference,
             tags: resource.tags.clone(),
@@ -216,7 +259,7 @@ impl<'registry> Model<'registry> {
             line: resource.line.filter(|_| is_own),
             level: resource.params.choice("loglevel", &Level::NAMED).unwrap_or_default(),
             secrets: resource.params.secrets(),
-        })
+        }))
     }
 }
 

@@ -21,7 +21,7 @@ impl Model<'_> {
             (Some(late), _) => (late.provider, &late.unevaluated),
             (None, Body::Managed(provider, spec)) if edits.is_empty() => return Ok((provider, spec)),
             (None, Body::Managed(provider, _)) => (*provider, &self.index[position]),
-            (None, Body::Broken(problem)) => return Err(problem),
+            (None, Body::Invalid(problem)) => return Err(problem),
             (None, Body::Container) => return Err("A container has nothing to manage"),
         };
         let evaluate = || self.evaluate(position, provider, declared.clone(), &edits);
@@ -56,9 +56,12 @@ impl Model<'_> {
             }
             self.registry.evaluate(&mut resource, |_| true)?;
             let mut spec = validate(&resource, provider)?;
-            guarded(|| provider.resolve(&mut spec, &self.index)).map(|()| spec)
+            if let Some(references) = &provider.references {
+                guarded(|| references.resolve(&mut spec, &self.index))?;
+            }
+            Ok(spec)
         };
-        let spec = make_spec().map_err(|error| format!("{error:#}"));
+        let spec = make_spec().map_err(|error: anyhow::Error| format!("{error:#}"));
         self.index.reveal(position, &resource);
         (resource, spec)
     }

@@ -1,10 +1,7 @@
 //! What failed, and how much each failure held back.
 
-use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::rc::Rc;
-
-use super::{Report, Status};
 
 /// Some failed resources.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +55,7 @@ impl FailureSets {
     }
 
     /// By failure, how many of `listed` hold it. Each pass hands one bit for each of 128 sets down to its members.
-    fn count(&self, listed: &[FailureSet]) -> HashMap<&str, usize> {
+    pub(super) fn count(&self, listed: &[FailureSet]) -> HashMap<&str, usize> {
         let mut counts = vec![0; self.sets.len()];
         let mut holders = vec![0_u128; self.sets.len()];
         for some in listed.chunks(u128::BITS as usize) {
@@ -79,18 +76,5 @@ impl FailureSets {
             Members::Union(_) => None,
         });
         named.collect()
-    }
-}
-
-impl Report {
-    /// Each failed resource with the number of resources that it held back, the most first.
-    pub fn root_causes(&self) -> Vec<(&Status, usize)> {
-        let listed = Vec::from_iter(self.statuses.iter().filter_map(|status| status.held_back_by));
-        let held_back = self.failure_sets.count(&listed);
-        let failed = self.statuses.iter().filter(|status| status.failed());
-        let mut causes: Vec<_> =
-            failed.map(|status| (status, held_back.get(&*status.reference).copied().unwrap_or(0))).collect();
-        causes.sort_by_key(|(_, count)| Reverse(*count));
-        causes
     }
 }

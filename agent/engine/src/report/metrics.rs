@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use jiff::Timestamp;
 
-use super::document::{Doc, Yaml};
 use super::{EventStatus, Report, Status};
+use ragent_base::yaml::{Doc, Yaml};
 
 /// How many resources ended in each way.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -36,7 +36,7 @@ impl From<Amount> for Doc<'_> {
 
 /// `failed_to_restart` becomes `Failed to restart`.
 fn label(name: &str) -> String {
-    crate::catalog::capitalize(name).replace('_', " ")
+    ragent_api::capitalize(name).replace('_', " ")
 }
 
 pub fn document(groups: &[Group]) -> Doc<'_> {

@@ -1,21 +1,21 @@
 //! A run's report, in format 12, and the summaries made from it.
 
 mod causes;
-pub(crate) mod document;
 mod metrics;
 mod progress;
 mod status;
 mod timing;
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::time::Duration;
 
 pub use causes::{FailureSet, FailureSets};
-use document::{Doc, Yaml};
 use jiff::Timestamp;
 pub use metrics::Counts;
 pub use progress::Progress;
-use ragent_api::log::{Entry, Logs};
+use ragent_base::log::{Entry, Logs};
+use ragent_base::yaml::{Doc, Yaml};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 pub use status::{Event, EventStatus, Status};
 
@@ -38,14 +38,14 @@ pub struct Report {
     pub run_mode: &'static str,
     pub noop: bool,
     pub exclude_unchanged_resources: bool,
-    /// From `ragent_api::log::finish_capture`.
+    /// From `ragent_base::log::finish_capture`.
     pub logs: Logs,
 
     pub configuration_version: serde_json::Value,
     pub catalog_uuid: Option<String>,
     pub code_id: Option<String>,
-    /// From `ragent_api::log::take_unlogged`. It is not sent.
-    pub unlogged: ragent_api::log::Logs,
+    /// From `ragent_base::log::take_unlogged`. It is not sent.
+    pub unlogged: ragent_base::log::Logs,
     /// By reference, of each resource that has an event. It is not sent.
     pub backgrounds: std::collections::HashMap<String, crate::outline::Background>,
     /// The fingerprint under which the catalog's outline is kept. It is not sent.
@@ -86,6 +86,17 @@ impl Report {
         2 * u8::from(self.statuses.iter().any(Status::changed)) + 4 * u8::from(self.statuses.iter().any(Status::failed))
     }
 
+    /// Each failed resource with the number of resources that it held back, the most first.
+    pub fn root_causes(&self) -> Vec<(&Status, usize)> {
+        let listed = Vec::from_iter(self.statuses.iter().filter_map(|status| status.held_back_by));
+        let held_back = self.failure_sets.count(&listed);
+        let failed = self.statuses.iter().filter(|status| status.failed());
+        let mut causes: Vec<_> =
+            failed.map(|status| (status, held_back.get(&*status.reference).copied().unwrap_or(0))).collect();
+        causes.sort_by_key(|(_, count)| Reverse(*count));
+        causes
+    }
+
     /// What the server is sent.
     pub fn to_json(&self) -> Vec<u8> {
         serde_json::to_vec(self).unwrap_or_default()
@@ -95,7 +106,9 @@ impl Report {
     pub fn write_yaml(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut yaml = Yaml::default();
         yaml.raw(format_args!("--- !ruby/object:Puppet::Transaction::Report\n"));
-        self.heading().iter().for_each(|(key, value)| yaml.entry(0, key, value));
+        for (key, value) in self.heading().iter() {
+            yaml.entry(0, key, value);
+        }
         yaml.raw(format_args!("logs:{}\n", if self.logs.is_empty() { " []" } else { "" }));
         for entry in self.logs.iter() {
             yaml.item(&log_document(entry));

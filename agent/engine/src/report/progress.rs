@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub struct Progress {
     /// Empty until the first resource has its turn.
     pub resource: String,
-    /// How many resources have begun their turn. A folder's files don't count.
+    /// How many resources have begun their turn. A directory's files don't count.
     pub begun: usize,
     pub total: usize,
     pub is_over: bool,
@@ -45,6 +45,8 @@ impl Progress {
     }
 
     pub(crate) fn end() {
-        tracker().iter_mut().for_each(|tracker| tracker.progress.is_over = true);
+        for tracker in tracker().iter_mut() {
+            tracker.progress.is_over = true;
+        }
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use ragent_api::Value;
 
 use super::FailureSet;
-use super::document::Doc;
+use ragent_base::yaml::Doc;
 
 pub struct Status {
     /// `File[/etc/motd]`

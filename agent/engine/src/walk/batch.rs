@@ -5,75 +5,83 @@
 
 use std::collections::HashSet;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use anyhow::{Context, Result};
 use petgraph::Direction::Incoming;
 use petgraph::graph::NodeIndex;
-use ragent_api::log::{self, Level};
-use ragent_api::{AnyStep, Change, Plan, stop};
+use ragent_api::{AnyBatching, AnyStep, Change, Plan, Writer};
+use ragent_base::log::{self, Subject, SubjectDetails};
+use ragent_base::stop;
 
-use super::converge::Task;
-use super::record::Outcome;
-use super::{Record, Walk};
+use super::gate::{Attempt, Intent, Purpose};
+use super::recorder::{Outcome, Recorder};
+use super::{Task, Walk};
 use crate::guard::guarded;
-use crate::model::Body;
 
 #[derive(Default)]
 pub struct Batch<'run> {
-    members: Vec<Member<'run>>,
+    queue: Vec<Queued<'run>>,
     /// Nodes that the walk has passed, and whose turn comes right after the batch.
     postponed: Vec<NodeIndex>,
     /// Both of the above.
     unfinished: HashSet<NodeIndex>,
 }
 
-pub(super) struct Member<'run> {
+/// A planned change that waits for its batch.
+pub(super) struct Queued<'run> {
     pub task: Task<'run>,
-    pub record: Record,
+    pub recorder: Recorder,
     pub changes: Vec<Change>,
     pub step: AnyStep,
 }
 
-impl Member<'_> {
+impl Queued<'_> {
     pub fn goes_with(&self, task: Task, step: &AnyStep) -> bool {
         batch_key(self.task, &self.step) == batch_key(task, step)
     }
 }
 
-/// Whether a batch worked, and each member's share of its time. `None` for a batch of one.
-pub(super) type Attempt = Option<(bool, Duration)>;
+#[derive(Clone, Copy)]
+pub(super) struct BatchResult {
+    pub has_worked: bool,
+    time_for_each: Duration,
+}
 
 fn batch_key(task: Task, step: &AnyStep) -> Option<String> {
-    guarded(|| Ok(task.provider.batch_key(step))).unwrap_or_default()
+    let batching = task.provider.batching.as_ref()?;
+    guarded(|| Ok(batching.batch_key(step))).unwrap_or_default()
 }
 
 impl<'run> Walk<'run> {
     /// A resource with a refresh due stays out, since the refresh belongs between it and the next one.
     pub(super) fn can_batch(&self, task: Task, step: &AnyStep) -> bool {
-        let is_plain = !self.is_noop(task.position) && self.inbox[task.position].is_empty();
-        self.options.batch_changes && is_plain && batch_key(task, step).is_some()
+        !self.options.never_batch
+            && !self.is_noop(task.position)
+            && self.inbox[task.position].is_empty()
+            && batch_key(task, step).is_some()
     }
 
-    pub(super) fn start_batch(&mut self, task: Task<'run>, record: Record, changes: Vec<Change>, step: AnyStep) {
+    pub(super) fn add_to_batch(&mut self, task: Task<'run>, recorder: Recorder, changes: Vec<Change>, step: AnyStep) {
         self.batch.unfinished.insert(NodeIndex::new(task.position));
-        self.batch.members.push(Member { task, record, changes, step });
+        self.batch.queue.push(Queued { task, recorder, changes, step });
     }
 
     /// Returns true if the open batch has taken charge of the node. If it is in the way, the batch is applied.
     pub(super) fn try_to_join_batch(&mut self, node: NodeIndex) -> bool {
-        if self.batch.members.is_empty() {
+        if self.batch.queue.is_empty() {
             return false;
         }
-        let waits =
-            self.graph.dag.neighbors_directed(node, Incoming).any(|before| self.batch.unfinished.contains(&before));
+        let mut predecessors = self.graph.dag.neighbors_directed(node, Incoming);
+        let waits = predecessors.any(|before| self.batch.unfinished.contains(&before));
         if self.is_marker(node) {
             return waits && self.postpone(node);
         }
-        let joined = !waits && self.join(node);
-        if !joined {
+        let has_joined = !waits && self.join(node);
+        if !has_joined {
             self.flush_batch();
         }
-        joined
+        has_joined
     }
 
     fn postpone(&mut self, node: NodeIndex) -> bool {
@@ -82,34 +90,38 @@ impl<'run> Walk<'run> {
     }
 
     fn join(&mut self, node: NodeIndex) -> bool {
-        let (model, position, first) = (self.model, node.index(), &self.batch.members[0]);
-        let Body::Managed(provider, spec) = &model.members[position].body else { return false };
-        if !std::ptr::eq(*provider, first.task.provider)
-            || self.batch.unfinished.len() >= provider.batch_limit()
-            || model.index[position].params.has("audit")
-            || model.is_late(position)
-            || !model.members[position].collects.is_empty()
+        let position = node.index();
+        let Some(task) = self.task(position) else { return false };
+        let Some(batching) = &task.provider.batching else { return false };
+        if !std::ptr::eq(task.provider, self.batch.queue[0].task.provider)
+            || self.batch.unfinished.len() >= batching.batch_limit()
+            || self.model.index[position].params.has("audit")
+            || self.model.is_late(position)
+            || !self.model.members[position].collects.is_empty()
         {
             return false;
         }
-        let task = Task { position, provider, spec, reads_alone: false };
-        let mut record = Record::new(model, position, None);
-        self.host.attend_to(Rc::clone(&record.subject));
+        let mut recorder = Recorder::new(self.model, position, None);
         self.inherit_failures(node);
-        if self.failures[position].is_some() || self.reason_to_skip(position, &record) != Ok(None) {
+        if self.failures[position].is_some() || self.reason_to_skip(position, &recorder) != Ok(None) {
             return self.postpone(node);
         }
-        let Ok(name) = guarded(|| provider.usable(spec, self.host.reader())) else { return false };
-        record.status.provider_used = name;
-        let (plan, messages) = log::holding_back(|| self.states.plan(task, model, self.host.reader()));
+        if self.check_suitability(task, &mut recorder).is_err() {
+            return false;
+        }
+        let (plan, messages) = log::buffered(|| self.try_to_plan(task, &recorder));
         match plan {
             // The batch may yet put it out of sync, so it is looked at again afterwards.
-            Ok(Plan::InSync) if self.inbox[position].is_empty() && !provider.minds_order() => self.postpone(node),
+            Ok(Plan::InSync) if self.inbox[position].is_empty() && !batching.affects_neighbours() => {
+                self.postpone(node)
+            }
             Ok(Plan::Change(changes, step))
-                if self.can_batch(task, &step) && self.batch.members[0].goes_with(task, &step) =>
+                if self.can_batch(task, &step) && self.batch.queue[0].goes_with(task, &step) =>
             {
-                messages.into_iter().for_each(log::emit);
-                self.start_batch(task, record, changes, step);
+                for message in messages {
+                    log::deliver(message);
+                }
+                self.add_to_batch(task, recorder, changes, step);
                 true
             }
             _ => false,
@@ -118,14 +130,13 @@ impl<'run> Walk<'run> {
 
     /// Returns whether there was one.
     pub(super) fn flush_batch(&mut self) -> bool {
-        if self.batch.members.is_empty() {
-            return false;
-        }
-        let Batch { members, postponed, .. } = std::mem::take(&mut self.batch);
-        if members[0].task.provider.minds_order() {
-            self.apply_in_parts(members);
+        let Some(first) = self.batch.queue.first() else { return false };
+        let affects_neighbours = first.task.provider.batching.as_ref().is_some_and(|it| it.affects_neighbours());
+        let Batch { queue, postponed, .. } = std::mem::take(&mut self.batch);
+        if affects_neighbours {
+            self.apply_in_parts(queue);
         } else {
-            self.apply_members(members);
+            self.apply_queue(queue);
         }
         for node in postponed {
             self.visit(node, false);
@@ -133,69 +144,76 @@ impl<'run> Walk<'run> {
         true
     }
 
-    pub(super) fn apply_members(&mut self, members: Vec<Member<'run>>) {
-        let attempt = self.attempt_together(&members);
-        for member in members {
-            let (task, record) = self.settle(member, attempt);
-            self.conclude(task, record);
+    pub(super) fn apply_queue(&mut self, queue: Vec<Queued<'run>>) {
+        let result = self.apply_together(&queue);
+        for queued in queue {
+            let (task, recorder) = self.settle(queued, result);
+            self.conclude(task, recorder);
         }
     }
 
-    pub(super) fn attempt_together(&mut self, members: &[Member]) -> Attempt {
-        let (count, started) = (u32::try_from(members.len()).ok().filter(|count| *count > 1)?, Instant::now());
-        self.foresee_debts_of_all(members.iter().map(|member| (member.task.position, &member.changes[..])));
-        Some((self.apply_together(members), started.elapsed() / count))
+    /// Takes the steps of a queue through the gate as one. Messages and the error are cleared of the secrets of all.
+    pub(super) fn pass_gate_together(
+        &mut self,
+        purpose: Purpose,
+        queue: &[Queued],
+        work: impl FnOnce(&AnyBatching, &[&AnyStep], &mut Writer) -> Result<()>,
+    ) -> Attempt {
+        let steps: Vec<_> = queue.iter().map(|queued| &queued.step).collect();
+        let intents: Vec<_> =
+            queue.iter().map(|it| Intent { position: it.task.position, changes: &it.changes }).collect();
+        let secrets = queue.iter().flat_map(|queued| queued.recorder.subject.secrets.iter().cloned()).collect();
+        let subject = Rc::new(Subject::new(SubjectDetails { secrets, ..SubjectDetails::default() }));
+        let mut attempt = self.pass_gate(purpose, &intents, &subject, |host| {
+            work(queue[0].task.provider.batching.as_deref().context("its type has no batches")?, &steps, host)
+        });
+        attempt.result = attempt.result.map_err(|error| anyhow::anyhow!(subject.redact(&format!("{error:#}"))));
+        attempt
     }
 
-    /// It is only a head start, so what goes wrong can wait for [`Walk::attempt_together`].
-    pub(super) fn prepare_together(&self, members: &mut [Member]) {
-        let Some(count) = u32::try_from(members.len()).ok().filter(|count| *count > 1) else { return };
-        let (started, steps) = (Instant::now(), Vec::from_iter(members.iter().map(|member| &member.step)));
-        self.attend_to_all(members);
-        let _ = guarded(|| {
-            members[0].task.provider.prepare_batch(&steps, &mut self.host.writer());
+    /// `None`, with nothing done, for fewer than two.
+    pub(super) fn apply_together(&mut self, queue: &[Queued]) -> Option<BatchResult> {
+        let count = u32::try_from(queue.len()).ok().filter(|count| *count > 1)?;
+        let attempt =
+            self.pass_gate_together(Purpose::Change, queue, |batching, steps, host| batching.apply_batch(steps, host));
+        if let Err(error) = &attempt.result {
+            let kind = queue[0].task.provider.schema().kind.to_lowercase();
+            log::info!("Changing {count} {kind} resources together failed; trying each alone");
+            log::debug!("{error:#}");
+        }
+        Some(BatchResult { has_worked: attempt.result.is_ok(), time_for_each: attempt.time / count })
+    }
+
+    /// It is only a head start, so what goes wrong can wait for [`Walk::apply_together`].
+    pub(super) fn prepare_together(&mut self, queue: &mut [Queued]) {
+        let Some(count) = u32::try_from(queue.len()).ok().filter(|count| *count > 1) else { return };
+        let attempt = self.pass_gate_together(Purpose::Preparation, queue, |batching, steps, host| {
+            batching.prepare_batch(steps, host);
             Ok(())
         });
-        let share = started.elapsed() / count;
-        members.iter_mut().for_each(|member| member.record.spend(share));
+        for queued in queue {
+            queued.recorder.spend(attempt.time / count);
+        }
     }
 
-    pub(super) fn attend_to_all(&self, members: &[Member]) {
-        let secrets = members.iter().flat_map(|member| member.record.subject.secrets.iter().cloned()).collect();
-        self.host.attend_to(Rc::new(log::Subject { secrets, ..log::Subject::default() }));
-    }
-
-    /// Records a member's changes, and makes them alone if the batch has not.
-    pub(super) fn settle<'a>(&mut self, member: Member<'a>, attempt: Attempt) -> (Task<'a>, Record) {
-        let Member { task, mut record, mut changes, step } = member;
-        let Some((has_worked, share)) = attempt else {
-            self.carry_out(task, &mut record, Plan::Change(changes, step));
-            return (task, record);
+    /// Records a queued change, and makes it alone if the batch has not.
+    pub(super) fn settle<'a>(&mut self, queued: Queued<'a>, result: Option<BatchResult>) -> (Task<'a>, Recorder) {
+        let Queued { task, mut recorder, mut changes, step } = queued;
+        let Some(BatchResult { has_worked, time_for_each }) = result else {
+            self.carry_out(task, &mut recorder, Plan::Change(changes, step));
+            return (task, recorder);
         };
-        record.spend(share);
-        match if has_worked { Plan::InSync } else { self.plan(task, &mut record) } {
+        recorder.spend(time_for_each);
+        let remaining = if has_worked { Plan::InSync } else { self.plan(task, &mut recorder) };
+        match remaining {
             // Also after a batch that failed part-way, but got this far.
-            Plan::InSync if !record.status.failed() => {
-                self.show_diffs(task, &record, &mut changes);
-                self.note_all(task, &mut record, changes, &Outcome::Made);
+            Plan::InSync if !recorder.status.failed() => {
+                self.show_diffs(task, &recorder, &mut changes);
+                self.record_changes(task, &mut recorder, changes, &Outcome::Made);
             }
-            Plan::Change(..) if stop::requested() => record.status.skipped = true,
-            plan => self.carry_out(task, &mut record, plan),
+            Plan::Change(..) if stop::requested() => recorder.status.skipped = true,
+            plan => self.carry_out(task, &mut recorder, plan),
         }
-        (task, record)
-    }
-
-    fn apply_together(&self, members: &[Member]) -> bool {
-        self.attend_to_all(members);
-        let (provider, steps) = (members[0].task.provider, Vec::from_iter(members.iter().map(|member| &member.step)));
-        let result = guarded(|| provider.apply_batch(&steps, &mut self.host.writer()));
-        if let Err(error) = &result {
-            let (count, kind) = (members.len(), provider.schema().kind.to_lowercase());
-            self.host
-                .reader()
-                .log(Level::Info, format_args!("Changing {count} {kind} resources together failed; trying each alone"));
-            self.host.reader().log(Level::Debug, format_args!("{error:#}"));
-        }
-        result.is_ok()
+        (task, recorder)
     }
 }

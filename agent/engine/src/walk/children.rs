@@ -3,122 +3,128 @@
 use std::collections::BTreeMap;
 
 use petgraph::graph::NodeIndex;
-use ragent_api::{AnySpec, Child, Plan, stop};
+use ragent_api::{AnySpec, Child, Plan};
+use ragent_base::stop;
 
-use super::batch::Member;
-use super::converge::Task;
-use super::{Record, Signals, Walk};
+use super::batch::Queued;
+use super::events::RefreshEvents;
+use super::recorder::Recorder;
+use super::{Task, Walk};
 use crate::report::FailureSet;
 
-/// Children are let go of in portions, so that their memory serves the records of the later ones.
+/// Children are let go of in portions, so that their memory serves the statuses of the later ones.
 const PORTION: usize = 1024;
 
-/// By position among the children: the failure for which a child's dependents must be skipped.
-type Blame = BTreeMap<usize, FailureSet>;
-
-struct Brood<'a> {
-    signals: Signals,
-    holds_back: &'a mut Blame,
-    /// The batch before the open one. The disk works on it while the open one is planned.
-    prepared: Group<'a>,
-    open: Group<'a>,
+/// What has become of a parent's children so far.
+#[derive(Default)]
+struct Results {
+    events: RefreshEvents,
+    /// By index among the children: the failure for which a child's dependents must be skipped.
+    failures: BTreeMap<usize, FailureSet>,
 }
 
-/// Changes that wait to be made together, and the positions of their children.
+/// The disk works on the prepared batch while the open one is planned.
 #[derive(Default)]
-struct Group<'a> {
-    members: Vec<Member<'a>>,
-    positions: Vec<usize>,
+struct Pipeline<'a> {
+    prepared: ChildBatch<'a>,
+    open: ChildBatch<'a>,
+}
+
+#[derive(Default)]
+struct ChildBatch<'a> {
+    queue: Vec<Queued<'a>>,
+    indexes: Vec<usize>,
+}
+
+impl Pipeline<'_> {
+    fn holds(&self, index: usize) -> bool {
+        self.prepared.indexes.binary_search(&index).is_ok() || self.open.indexes.binary_search(&index).is_ok()
+    }
 }
 
 impl Walk<'_> {
-    pub(super) fn converge_children(&mut self, parent: Task, mut children: Vec<Child<AnySpec>>) -> Signals {
-        let (mut signals, mut holds_back) = (Signals::default(), Blame::new());
+    pub(super) fn converge_children(&mut self, parent: Task, mut children: Vec<Child<AnySpec>>) -> RefreshEvents {
+        let mut results = Results::default();
         self.statuses.reserve(children.len());
-        children.iter().for_each(|child| self.foresee(parent.provider, &child.spec));
+        for child in &children {
+            self.hint_downloads(Task { spec: &child.spec, ..parent });
+        }
         children.reverse();
         for first in (0..children.len()).step_by(PORTION) {
-            let portion = Vec::from_iter(children.drain(children.len().saturating_sub(PORTION)..).rev());
+            let portion: Vec<_> = children.drain(children.len().saturating_sub(PORTION)..).rev().collect();
             children.shrink_to_fit();
-            signals.add(self.converge_portion(parent, first, &portion, &mut holds_back));
+            self.converge_portion(parent, first, &portion, &mut results);
         }
-        self.add_failures(NodeIndex::new(parent.position), holds_back.into_values().collect());
-        signals
+        self.add_failures(NodeIndex::new(parent.position), results.failures.into_values().collect());
+        results.events
     }
 
-    fn converge_portion(
-        &mut self,
-        parent: Task,
-        first: usize,
-        children: &[Child<AnySpec>],
-        holds_back: &mut Blame,
-    ) -> Signals {
-        let mut brood =
-            Brood { signals: Signals::default(), holds_back, prepared: Group::default(), open: Group::default() };
+    fn converge_portion(&mut self, parent: Task, first: usize, children: &[Child<AnySpec>], results: &mut Results) {
+        let batch_limit = parent.provider.batching.as_ref().map_or(usize::MAX, |batching| batching.batch_limit());
+        let mut pipeline = Pipeline::default();
         for (index, Child { title, spec, after }) in (first..).zip(children) {
-            let is_waiting =
-                |earlier| [&brood.prepared, &brood.open].iter().any(|it| it.positions.binary_search(&earlier).is_ok());
-            if after.is_some_and(is_waiting) {
-                self.flush_children(&mut brood);
-            } else if brood.open.members.len() >= parent.provider.batch_limit().div_ceil(2) {
-                self.advance_batches(&mut brood);
+            if after.is_some_and(|earlier| pipeline.holds(earlier)) {
+                self.flush_pipeline(&mut pipeline, results);
+            } else if pipeline.open.queue.len() >= batch_limit.div_ceil(2) {
+                self.advance_pipeline(&mut pipeline, results);
             }
-            let kind = parent.provider.child_kind(spec).unwrap_or(self.model.index[parent.position].kind);
+            let own_kind = parent.provider.children.as_ref().and_then(|children| children.child_kind(spec));
+            let kind = own_kind.unwrap_or(self.model.index[parent.position].kind);
             let task = Task { spec, reads_alone: true, ..parent };
-            let mut record = Record::new(self.model, parent.position, Some((kind, title)));
-            record.status.provider_used = parent.provider.schema().providers.first().copied();
-            if let Some(failures) = after.and_then(|earlier| brood.holds_back.get(&earlier).copied()) {
-                brood.holds_back.insert(index, failures);
-                record.hold_back(failures);
+            let mut recorder = Recorder::new(self.model, parent.position, Some((kind, title)));
+            recorder.status.provider_used = parent.provider.schema().providers.first().copied();
+            if let Some(failures) = after.and_then(|earlier| results.failures.get(&earlier).copied()) {
+                results.failures.insert(index, failures);
+                recorder.hold_back(failures);
             }
-            if record.status.held_back_by.is_some() || stop::requested() {
-                record.status.skipped = true;
+            if recorder.status.held_back_by.is_some() || stop::requested() {
+                recorder.status.skipped = true;
             } else {
-                match self.plan(task, &mut record) {
+                match self.plan(task, &mut recorder) {
                     Plan::Change(changes, step) if self.can_batch(task, &step) => {
-                        if brood.open.members.first().is_some_and(|first| !first.goes_with(task, &step)) {
-                            self.flush_children(&mut brood);
+                        if pipeline.open.queue.first().is_some_and(|first| !first.goes_with(task, &step)) {
+                            self.flush_pipeline(&mut pipeline, results);
                         }
-                        brood.open.members.push(Member { task, record, changes, step });
-                        brood.open.positions.push(index);
+                        pipeline.open.queue.push(Queued { task, recorder, changes, step });
+                        pipeline.open.indexes.push(index);
                         continue;
                     }
-                    plan => self.carry_out(task, &mut record, plan),
+                    plan => self.carry_out(task, &mut recorder, plan),
                 }
             }
-            self.finish_child(&mut brood, index, task, record);
+            self.finish_child(results, index, task, recorder);
         }
-        self.flush_children(&mut brood);
-        brood.signals
+        self.flush_pipeline(&mut pipeline, results);
     }
 
-    fn flush_children(&mut self, brood: &mut Brood) {
-        self.advance_batches(brood);
-        self.advance_batches(brood);
+    fn flush_pipeline(&mut self, pipeline: &mut Pipeline, results: &mut Results) {
+        self.advance_pipeline(pipeline, results);
+        self.advance_pipeline(pipeline, results);
     }
 
     /// Makes the prepared changes, and prepares the open ones.
-    fn advance_batches(&mut self, brood: &mut Brood) {
-        let Group { members, positions } = std::mem::replace(&mut brood.prepared, std::mem::take(&mut brood.open));
-        let attempt = self.attempt_together(&members);
+    fn advance_pipeline(&mut self, pipeline: &mut Pipeline, results: &mut Results) {
+        let open = std::mem::take(&mut pipeline.open);
+        let ChildBatch { queue, indexes } = std::mem::replace(&mut pipeline.prepared, open);
+        let result = self.apply_together(&queue);
         // Those that must be tried alone may need the room on the disk.
-        if attempt.is_none_or(|(has_worked, _)| has_worked) {
-            self.prepare_together(&mut brood.prepared.members);
+        if result.is_none_or(|result| result.has_worked) {
+            self.prepare_together(&mut pipeline.prepared.queue);
         }
-        for (member, index) in members.into_iter().zip(positions) {
-            let (task, record) = self.settle(member, attempt);
-            self.finish_child(brood, index, task, record);
+        for (queued, index) in queue.into_iter().zip(indexes) {
+            let (task, recorder) = self.settle(queued, result);
+            self.finish_child(results, index, task, recorder);
         }
     }
 
-    fn finish_child(&mut self, brood: &mut Brood, index: usize, task: Task, record: Record) {
-        if !record.status.skipped {
-            self.remember(task, &record);
+    fn finish_child(&mut self, results: &mut Results, index: usize, task: Task, recorder: Recorder) {
+        if !recorder.status.skipped {
+            self.remember(task, &recorder);
         }
-        brood.signals.add(record.signals());
-        if record.status.failed() {
-            brood.holds_back.insert(index, self.failure_sets.one(&record.status.reference));
+        results.events.add(recorder.refresh_events());
+        if recorder.status.failed() {
+            results.failures.insert(index, self.failure_sets.one(&recorder.status.reference));
         }
-        self.statuses.push(record.status);
+        self.statuses.push(recorder.status);
     }
 }

@@ -20,7 +20,7 @@ pub struct Collectors {
     /// By awaited node.
     waiters: HashMap<NodeIndex, Vec<NodeIndex>>,
     /// Collectors can wait for each other's dependents, and then one must go first.
-    impatient: HashSet<NodeIndex>,
+    unparked: HashSet<NodeIndex>,
 }
 
 /// What lies upstream of some nodes.
@@ -56,7 +56,7 @@ impl Walk<'_> {
                     && self.model.members[other.index()].route == Route::Native
         };
         pending.retain(|other| !is_inert(*other));
-        if pending.is_empty() || self.collectors.impatient.contains(&node) {
+        if pending.is_empty() || self.collectors.unparked.contains(&node) {
             return false;
         }
         self.waiting_for[node.index()] = pending.len() as u32;
@@ -101,9 +101,9 @@ impl Walk<'_> {
     }
 
     /// For when nothing else can have its turn. Returns whether a collector was waiting.
-    pub(super) fn hurry_a_collector(&mut self) -> bool {
+    pub(super) fn unpark_a_collector(&mut self) -> bool {
         let Some(node) = self.collectors.parked.pop_first() else { return false };
-        self.collectors.impatient.insert(node);
+        self.collectors.unparked.insert(node);
         self.enqueue(node);
         true
     }

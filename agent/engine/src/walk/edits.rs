@@ -11,14 +11,14 @@ use std::time::Instant;
 
 use petgraph::Direction::Incoming;
 use petgraph::graph::NodeIndex;
-use ragent_api::log::{self, Entry, Level};
 use ragent_api::{Change, Plan, Sharing};
+use ragent_base::log::{self, Entry, Level, Subject};
 
-use super::converge::Task;
-use super::record::Outcome;
-use super::{Record, Walk};
+use super::Task;
+use super::gate::{Intent, Purpose};
+use super::recorder::Outcome;
+use super::{Recorder, Walk};
 use crate::guard::guarded;
-use crate::model::Body;
 
 #[derive(Default)]
 pub struct Edits<'run> {
@@ -39,7 +39,7 @@ enum Need {
 struct Edited<'run> {
     file: usize,
     task: Task<'run>,
-    record: Record,
+    recorder: Recorder,
     changes: Vec<Change>,
     messages: Vec<Entry>,
 }
@@ -102,50 +102,58 @@ impl<'run> Walk<'run> {
     }
 
     fn sharing(&self, position: usize) -> Sharing {
-        let member = &self.model.members[position];
         let is_watched = self.options.evaltrace || self.model.index[position].params.has("audit");
-        match &member.body {
-            _ if !self.options.batch_changes || self.options.noop || is_watched => Sharing::Unknown,
-            _ if self.excluded_by_tags(position).is_some() => Sharing::Apart,
-            _ if self.model.is_late(position) => Sharing::Unknown,
-            Body::Managed(provider, spec) => {
-                guarded(|| Ok(provider.sharing(spec, self.host.reader()))).unwrap_or(Sharing::Unknown)
+        if self.options.never_batch || self.options.mode.is_noop() || is_watched {
+            return Sharing::Unknown;
+        }
+        if self.excluded_by_tags(position).is_some() {
+            return Sharing::Apart;
+        }
+        if self.model.is_late(position) {
+            return Sharing::Unknown;
+        }
+        let Some(task) = self.task(position) else { return Sharing::Apart };
+        match &task.provider.footprint {
+            Some(footprint) => {
+                guarded(|| Ok(footprint.sharing(task.spec, self.host.reader()))).unwrap_or(Sharing::Unknown)
             }
-            Body::Broken(_) | Body::Container => Sharing::Apart,
+            None if task.provider.schema().ignores_files => Sharing::Apart,
+            None => Sharing::Unknown,
         }
     }
 
     /// Returns false, with nothing done, if the resource needs a turn of the usual kind.
     fn edit_in_memory(&mut self, node: NodeIndex, file: usize) -> bool {
-        let model = self.model;
         let position = node.index();
-        let Body::Managed(provider, spec) = &model.members[position].body else { return false };
-        let task = Task { position, provider, spec, reads_alone: false };
-        let mut record = Record::new(model, position, None);
-        self.host.attend_to(Rc::clone(&record.subject));
+        let Some(task) = self.task(position) else { return false };
+        let mut recorder = Recorder::new(self.model, position, None);
         self.inherit_failures(node);
         if self.failures[position].is_some() {
             self.edits.hold(node, Need::One(file), None);
             return true;
-        } else if self.reason_to_skip(position, &record) != Ok(None) {
+        }
+        if self.reason_to_skip(position, &recorder) != Ok(None) || self.check_suitability(task, &mut recorder).is_err()
+        {
             return false;
         }
-        let Ok(name) = guarded(|| provider.usable(spec, self.host.reader())) else { return false };
-        record.status.provider_used = name;
         let started = Instant::now();
-        let (plan, messages) = log::holding_back(|| self.states.plan(task, model, self.host.reader()));
+        let (plan, messages) = log::buffered(|| self.try_to_plan(task, &recorder));
         let changes = match plan {
             Ok(Plan::InSync) => Vec::new(),
             Ok(Plan::Change(changes, step)) if !self.is_noop(position) => {
-                if guarded(|| provider.apply(&step, &mut self.host.deferring_writer())).is_err() {
+                let intents = [Intent { position, changes: &changes }];
+                let attempt = self.pass_gate(Purpose::UnsavedEdit, &intents, &recorder.subject, |host| {
+                    task.provider.apply(&step, host)
+                });
+                if attempt.result.is_err() {
                     return false;
                 }
                 changes
             }
             _ => return false,
         };
-        record.spend(started.elapsed());
-        let edited = Edited { file, task, record, changes, messages };
+        recorder.spend(started.elapsed());
+        let edited = Edited { file, task, recorder, changes, messages };
         if edited.changes.is_empty() && self.edits.turns.is_empty() {
             self.edits.files.clear();
             self.report_edit(edited);
@@ -161,33 +169,39 @@ impl<'run> Walk<'run> {
             return;
         }
         self.flush_batch();
-        let edited = || turns.iter().filter_map(|(_, edited)| edited.as_ref()).filter(|it| !it.changes.is_empty());
-        self.foresee_debts_of_all(edited().map(|it| (it.task.position, &it.changes[..])));
-        let last_editors = HashMap::<_, _>::from_iter(edited().map(|it| (it.file, &it.record.subject)));
-        let mut unsaved = HashSet::new();
-        for file in self.host.take_unsaved() {
-            let number = files.get(file.path()).map(|(number, _)| *number);
-            self.host.attend_to(number.and_then(|it| last_editors.get(&it).copied().cloned()).unwrap_or_default());
-            if guarded(|| file.save(&mut self.host.writer())).is_err() {
-                self.host.reader().log(Level::Debug, "Its file could not be saved; trying each edit alone");
-                // A link that was swapped meanwhile may have led an edit to another file than was announced.
-                match number {
-                    Some(number) => _ = unsaved.insert(number),
-                    None => unsaved.extend(0..files.len()),
+        let mut intents = Vec::new();
+        let mut last_editors: HashMap<usize, Rc<Subject>> = HashMap::new();
+        for edited in turns.iter().filter_map(|(_, edited)| edited.as_ref()).filter(|it| !it.changes.is_empty()) {
+            intents.push(Intent { position: edited.task.position, changes: &edited.changes });
+            last_editors.insert(edited.file, Rc::clone(&edited.recorder.subject));
+        }
+        let host = self.host;
+        let mut unsaved: HashSet<usize> = HashSet::new();
+        let attempt = self.pass_gate(Purpose::Change, &intents, &Rc::default(), |writer| {
+            for file in host.take_unsaved() {
+                let number = files.get(file.path()).map(|(number, _)| *number);
+                let subject = number.and_then(|number| last_editors.remove(&number)).unwrap_or_default();
+                if host.for_resource(&subject, || guarded(|| file.save(writer))).is_err() {
+                    subject.log(Level::Debug, None, "Its file could not be saved; trying each edit alone");
+                    // A link that was swapped meanwhile may have led an edit to another file than was announced.
+                    unsaved.extend(number.map_or(0..files.len(), |number| number..number + 1));
                 }
             }
-        }
+            Ok(())
+        });
         for (node, edited) in turns {
-            match edited.filter(|edited| !unsaved.contains(&edited.file)) {
-                Some(edited) => self.report_edit(edited),
-                None => _ = self.visit(node, false),
+            match edited {
+                Some(edited) if attempt.result.is_ok() && !unsaved.contains(&edited.file) => self.report_edit(edited),
+                _ => _ = self.visit(node, false),
             }
         }
     }
 
-    fn report_edit(&mut self, Edited { task, mut record, changes, messages, .. }: Edited) {
-        messages.into_iter().for_each(log::emit);
-        self.note_all(task, &mut record, changes, &Outcome::Made);
-        self.conclude(task, record);
+    fn report_edit(&mut self, Edited { task, mut recorder, changes, messages, .. }: Edited) {
+        for message in messages {
+            log::deliver(message);
+        }
+        self.record_changes(task, &mut recorder, changes, &Outcome::Made);
+        self.conclude(task, recorder);
     }
 }

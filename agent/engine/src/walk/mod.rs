@@ -5,47 +5,60 @@ mod batch;
 mod children;
 mod collectors;
 mod converge;
-mod debts;
 mod edits;
+mod events;
+mod gate;
 mod parts;
-mod record;
+mod pending_refreshes;
+mod recorder;
+mod refresh;
 mod secrets;
-mod signals;
+mod skipping;
 mod states;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::rc::Rc;
 
-use jiff::Zoned;
+use anyhow::Result;
 use petgraph::Direction::Incoming;
 use petgraph::graph::NodeIndex;
-use ragent_api::log::Level;
-use ragent_api::{AnyProvider, AnySpec, Host, log, stop};
-pub use record::Record;
-use signals::Signals;
+use ragent_api::{AnyProvider, AnySpec, Host, Reader};
+use ragent_base::log::{self, Level};
+use ragent_base::stop;
 
+use self::events::RefreshEvents;
+pub use self::recorder::Recorder;
 use crate::graph::{Graph, Node};
 use crate::guard::guarded;
-use crate::memory::Memory;
 use crate::model::{Body, Model};
-use crate::report::{FailureSet, FailureSets};
-use crate::types::Schedule;
-use crate::{Options, Report, Status};
+use crate::options::Options;
+use crate::persisted::Persisted;
+use crate::report::{FailureSet, FailureSets, Progress, Report, Status};
+
+/// A resource that is ready for its provider.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    /// For a child, the position of its parent.
+    position: usize,
+    provider: &'a AnyProvider,
+    spec: &'a AnySpec,
+    /// Its spec was not known when the state of its scope was read.
+    reads_alone: bool,
+}
 
 struct Walk<'run> {
     model: &'run Model<'run>,
     graph: &'run Graph,
     host: &'run Host,
     options: &'run Options,
-    memory: &'run mut Memory,
+    persisted: &'run mut Persisted,
     statuses: &'run mut Vec<Status>,
     failure_sets: &'run mut FailureSets,
     states: states::States,
     batch: batch::Batch<'run>,
     collectors: collectors::Collectors,
     edits: edits::Edits<'run>,
-    followed: debts::Followed,
+    followed: pending_refreshes::Followed,
     secret_finder: Option<aho_corasick::AhoCorasick>,
     ready: BinaryHeap<Reverse<(usize, NodeIndex)>>,
     /// By node: how many of its predecessors have not had their turn.
@@ -55,71 +68,88 @@ struct Walk<'run> {
     /// By node: the failed resources at it or upstream of it.
     failures: Vec<Option<FailureSet>>,
     /// By node: the events sent to it.
-    inbox: Vec<Signals>,
+    inbox: Vec<RefreshEvents>,
 }
 
-/// Returns whether every resource had its turn, as against the run being stopped.
 pub fn walk(
     model: &Model,
     graph: &Graph,
     host: &Host,
     options: &Options,
-    memory: &mut Memory,
+    persisted: &mut Persisted,
     report: &mut Report,
-) -> bool {
+) {
     let Report { statuses, failure_sets, .. } = report;
     let count = graph.dag.node_count();
     let mut waiting_for = vec![0; count];
-    graph.dag.raw_edges().iter().for_each(|edge| waiting_for[edge.target().index()] += 1);
+    for edge in graph.dag.raw_edges().iter() {
+        waiting_for[edge.target().index()] += 1;
+    }
     statuses.reserve(model.members.len());
     let mut walk = Walk {
         model,
         graph,
         host,
         options,
-        memory,
+        persisted,
         statuses,
         failure_sets,
         states: states::States::new(model.members.len()),
         batch: batch::Batch::default(),
         collectors: collectors::Collectors::default(),
         edits: edits::Edits::default(),
-        followed: debts::Followed::default(),
+        followed: pending_refreshes::Followed::default(),
         secret_finder: secrets::finder(model),
         ready: BinaryHeap::new(),
         waiting_for,
         is_released: vec![false; count],
         failures: vec![None; count],
-        inbox: vec![Signals::default(); count],
+        inbox: vec![RefreshEvents::default(); count],
     };
-    graph.dag.externals(Incoming).for_each(|node| walk.enqueue(node));
-    walk.inherit_debts();
-    walk.announce_needs();
+    for node in graph.dag.externals(Incoming) {
+        walk.enqueue(node);
+    }
+    let positions = 0..model.members.len();
+    Progress::start(positions.len(), positions.clone().filter(|at| !model.is_container(*at)).count());
+    walk.inherit_refreshes();
+    for task in positions.filter(|at| walk.excluded_by_tags(*at).is_none()).filter_map(|at| walk.task(at)) {
+        walk.hint_downloads(task);
+    }
     walk.note_secrets();
     walk.run();
+    Progress::end();
     if stop::requested() {
-        log::warning("The run was asked to stop, so the remaining resources were skipped");
+        log::warning!("The run was asked to stop, so the remaining resources were skipped");
     }
-    !stop::requested()
+    report.transaction_completed = !stop::requested();
 }
 
 impl<'run> Walk<'run> {
-    fn announce_needs(&self) {
-        for (position, member) in self.model.members.iter().enumerate() {
-            if let Body::Managed(provider, spec) = &member.body
-                && self.excluded_by_tags(position).is_none()
-            {
-                self.foresee(provider, spec);
-            }
+    /// `None` for a container and for an invalid resource.
+    fn task(&self, position: usize) -> Option<Task<'run>> {
+        match &self.model.members[position].body {
+            Body::Managed(provider, spec) => Some(Task { position, provider, spec, reads_alone: false }),
+            Body::Container | Body::Invalid(_) => None,
         }
     }
 
+    /// Makes a provider call that can only look at the host.
+    fn ask<T>(&self, recorder: &Recorder, call: impl FnOnce(&Reader) -> Result<T>) -> Result<T> {
+        self.host.for_resource(&recorder.subject, || guarded(|| call(self.host.reader())))
+    }
+
     /// It is only a hint, so a panic can wait for the resource's turn.
-    fn foresee(&self, provider: &AnyProvider, spec: &AnySpec) {
+    fn hint_downloads(&self, task: Task) {
+        let Some(downloads) = &task.provider.downloads else { return };
         let _ = guarded(|| {
-            provider.foresee(spec, self.host.reader());
+            downloads.hint_downloads(task.spec, self.host.reader());
             Ok(())
         });
+    }
+
+    fn check_suitability(&self, task: Task, recorder: &mut Recorder) -> Result<()> {
+        recorder.status.provider_used = self.ask(recorder, |host| task.provider.usable(task.spec, host))?;
+        Ok(())
     }
 
     fn run(&mut self) {
@@ -130,7 +160,8 @@ impl<'run> Walk<'run> {
             while let Some(Reverse((_, node))) = self.ready.pop() {
                 if self.park_collector(node) {
                     continue;
-                } else if self.try_to_hold(node) || self.try_to_join_batch(node) || self.visit(node, true) {
+                }
+                if self.try_to_hold(node) || self.try_to_join_batch(node) || self.visit(node, true) {
                     self.release(node);
                     progressed = true;
                 } else {
@@ -139,7 +170,7 @@ impl<'run> Walk<'run> {
             }
             self.flush_batch();
             self.save_edits();
-            if unusable.is_empty() && !self.hurry_a_collector() {
+            if unusable.is_empty() && !self.unpark_a_collector() {
                 return;
             }
             for node in std::mem::take(&mut unusable) {
@@ -178,60 +209,60 @@ impl<'run> Walk<'run> {
     /// Gives a node its turn. Returns false, with nothing done, if it `may_wait` and has to.
     fn visit(&mut self, node: NodeIndex, may_wait: bool) -> bool {
         self.inherit_failures(node);
-        let (model, position) = (self.model, self.graph.dag[node].position);
+        let model = self.model;
+        let position = self.graph.dag[node].position;
         if self.is_marker(node) {
             self.pass_through(node);
             return true;
         }
-        let mut record = Record::new(model, position, None);
-        match self.reason_to_skip(position, &record) {
+        let mut recorder = Recorder::new(model, position, None);
+        match self.reason_to_skip(position, &recorder) {
             Ok(Some(reason)) => {
-                record.log(Level::Debug, &reason);
+                recorder.log(Level::Debug, &reason);
                 if !stop::requested() {
-                    self.memory.owed.waive(&record.subject.reference);
+                    self.persisted.refreshes.waive(&recorder.subject.reference);
                 }
-                self.skip(node, &mut record);
+                self.skip(node, &mut recorder);
             }
             _ if self.failures[node.index()].is_some() => {
-                self.explain_skip(node, &mut record);
-                self.skip(node, &mut record);
+                self.explain_skip(node, &mut recorder);
+                self.skip(node, &mut recorder);
             }
-            Err(problem) => record.fail(&problem),
-            Ok(None) => return self.take_turn(node, record, may_wait),
+            Err(problem) => recorder.fail(&problem),
+            Ok(None) => return self.take_turn(node, recorder, may_wait),
         }
-        self.finish(node, record);
+        self.finish(node, recorder);
         true
     }
 
-    fn take_turn(&mut self, node: NodeIndex, mut record: Record, may_wait: bool) -> bool {
-        let (model, position) = (self.model, node.index());
+    fn take_turn(&mut self, node: NodeIndex, mut recorder: Recorder, may_wait: bool) -> bool {
+        let model = self.model;
+        let position = node.index();
         if let Some(problem) = model.invalid_part(position) {
-            record.fail(&problem);
-            self.finish(node, record);
+            recorder.fail(&problem);
+            self.finish(node, recorder);
             return true;
         }
         let is_late = model.is_late(position);
         let admitted = model.spec_now(position);
         if is_late {
             // Its functions may have returned secrets.
-            record = Record::new(model, position, None);
+            recorder = Recorder::new(model, position, None);
             model.mark_late_secrets(position, self.host.reader());
-            self.memory.secrets.add(&record.subject.reference, model.resource(position).params.sensitive_names());
+            self.persisted.secrets.add(&recorder.subject.reference, model.resource(position).params.sensitive_names());
         }
-        self.host.attend_to(Rc::clone(&record.subject));
-        match admitted {
-            Err(problem) => record.fail(problem),
-            Ok((provider, spec)) => match guarded(|| provider.usable(spec, self.host.reader())) {
+        match admitted.map(|(provider, spec)| Task { position, provider, spec, reads_alone: is_late }) {
+            Err(problem) => recorder.fail(problem),
+            Ok(task) => match self.check_suitability(task, &mut recorder) {
                 Err(_) if may_wait => return false,
-                Err(error) => record.fail(&format!("{error:#}")),
-                Ok(name) => {
-                    record.status.provider_used = name;
-                    self.converge(converge::Task { position, provider, spec, reads_alone: is_late }, record, may_wait);
+                Err(error) => recorder.fail(&format!("{error:#}")),
+                Ok(()) => {
+                    self.converge(task, recorder, may_wait);
                     return true;
                 }
             },
         }
-        self.finish(node, record);
+        self.finish(node, recorder);
         true
     }
 
@@ -246,64 +277,30 @@ impl<'run> Walk<'run> {
         self.failures[node.index()] = self.failure_sets.union(failures);
     }
 
-    /// An error is a reason to fail instead.
-    fn reason_to_skip(&self, position: usize, record: &Record) -> Result<Option<String>, String> {
-        if stop::requested() {
-            return Ok(Some("Transaction canceled, skipping".into()));
-        } else if let Some(reason) = self.excluded_by_tags(position) {
-            return Ok(Some(reason));
-        } else if let Some(unmet) = &self.model.members[position].unmet {
-            return Err(unmet.clone());
-        }
-        let name = self.model.index[position].params.text("schedule").unwrap_or_default();
-        let Some(name) = name.filter(|_| !self.options.ignore_schedules) else { return Ok(None) };
-        let schedule = match self.model.index.find("Schedule", &name).map(|at| self.model.spec_now(at)) {
-            Some(Ok((_, spec))) => spec.downcast_ref::<Schedule>(),
-            Some(_) => return Err(format!("Its schedule {name} is not valid")),
-            None => None,
-        };
-        let schedule = schedule.ok_or_else(|| format!("Could not find schedule {name}"))?;
-        let is_due = schedule.matches(self.memory.state.last_checked(&record.subject.reference), &Zoned::now());
-        Ok((!is_due).then(|| "Not scheduled".into()))
-    }
-
-    fn excluded_by_tags(&self, position: usize) -> Option<String> {
-        let (own, Options { tags, skip_tags, .. }) = (&self.model.index[position].tags, self.options);
-        let has_any = |wanted: &[String]| wanted.iter().any(|tag| own.contains(&tag.to_lowercase().as_str()));
-        if has_any(skip_tags) {
-            return Some(format!("Skipping with skip tags {}", skip_tags.join(", ")));
-        }
-        (!tags.is_empty() && !has_any(tags)).then(|| format!("Not tagged with {}", tags.join(", ")))
-    }
-
     fn is_noop(&self, position: usize) -> bool {
-        match self.model.index[position].params.flag("noop").unwrap_or_default() {
-            Some(false) => self.options.noop && !self.options.resources_may_opt_out_of_noop,
-            Some(true) => true,
-            None => self.options.noop,
-        }
+        self.options.mode.is_noop_for(&self.model.index[position].params)
     }
 
-    fn explain_skip(&mut self, node: NodeIndex, record: &mut Record) {
+    fn explain_skip(&mut self, node: NodeIndex, recorder: &mut Recorder) {
         let Some(failures) = self.failures[node.index()] else { return };
         for failed in self.failure_sets.take_new(failures) {
-            record.log(Level::Notice, &format!("Dependency {failed} has failures: true"));
+            recorder.log(Level::Notice, &format!("Dependency {failed} has failures: true"));
         }
-        record.hold_back(failures);
+        recorder.hold_back(failures);
     }
 
-    fn skip(&mut self, node: NodeIndex, record: &mut Record) {
-        record.status.skipped = true;
-        self.drop_signals(node);
-        self.memory.values.keep(&record.subject.reference);
+    fn skip(&mut self, node: NodeIndex, recorder: &mut Recorder) {
+        recorder.status.skipped = true;
+        self.drop_events(node);
+        self.persisted.values.keep(&recorder.subject.reference);
     }
 
-    fn finish(&mut self, node: NodeIndex, record: Record) {
+    fn finish(&mut self, node: NodeIndex, recorder: Recorder) {
         self.states.retire(node.index());
-        if record.status.failed() {
-            let failure = self.failure_sets.one(&record.status.reference);
+        if recorder.status.failed() {
+            let failure = self.failure_sets.one(&recorder.status.reference);
             self.add_failures(node, vec![failure]);
         }
-        self.statuses.push(record.status);
+        self.statuses.push(recorder.status);
     }
 }

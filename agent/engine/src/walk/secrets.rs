@@ -24,11 +24,11 @@ impl Walk<'_> {
     pub(super) fn note_secrets(&mut self) {
         for (position, resource) in self.model.index.resources().iter().enumerate() {
             if !resource.params.sensitive_names().is_empty() && !self.model.is_container(position) {
-                self.memory.secrets.add(&resource.to_string(), resource.params.sensitive_names());
+                self.persisted.secrets.add(&resource.to_string(), resource.params.sensitive_names());
             }
         }
         // An error is met again, and logged, at the end of the run.
-        let _ = self.memory.secrets.save(self.host);
+        let _ = self.persisted.secrets.save(self.host);
     }
 
     /// What the host had may be a secret of an earlier run, or of another resource.
@@ -37,7 +37,7 @@ impl Walk<'_> {
         let holds_secret = |value: &Value| value.items().into_iter().filter_map(Value::as_str).any(has_secret);
         for change in changes {
             change.sensitive |= self.model.resource(position).params.is_sensitive(change.property)
-                || self.memory.secrets.may_be_secret(reference, change.property)
+                || self.persisted.secrets.may_be_secret(reference, change.property)
                 || change.diff.as_deref().is_some_and(has_secret)
                 || holds_secret(&change.previous) && !holds_secret(&change.desired);
         }

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow};
-use ragent_api::{AnyState, AnyStep, Disturbance, Epoch, Plan, Reader};
+use ragent_api::{AnyProvider, AnySpec, AnyState, AnyStep, Disturbance, Epoch, Plan, Reader};
 
-use super::converge::Task;
+use super::Task;
 use crate::guard::guarded;
 use crate::model::{Body, Model};
 
@@ -37,11 +37,27 @@ impl Scope {
         while coming.len() < most
             && let Some(member) = self.members.pop_first()
         {
-            coming.extend((!retired[member] && member != position).then_some(member));
+            if !retired[member] && member != position {
+                coming.insert(member);
+            }
         }
         self.members.extend(&coming);
         self.members.insert(position);
         coming
+    }
+
+    fn prefetch(&mut self, task: Task, model: &Model, host: &Reader, retired: &[bool]) -> Reading {
+        let mut covers = self.coming(task.position, retired);
+        self.uses = Some(0);
+        let mut specs = vec![task.spec];
+        for member in &covers {
+            if let Body::Managed(_, spec) = &model.members[*member].body {
+                specs.push(spec);
+            }
+        }
+        let state = guarded(|| task.provider.prefetch(&specs, host)).map(Rc::new).map_err(|error| format!("{error:#}"));
+        covers.insert(task.position);
+        Reading { state, covers, checked: host.epoch(), on_trust: false }
     }
 }
 
@@ -53,6 +69,22 @@ struct Reading {
     checked: Epoch,
     /// A probe has run since, and the provider bet that it changed nothing.
     on_trust: bool,
+}
+
+impl Reading {
+    fn if_current(mut self, provider: &AnyProvider, host: &Reader) -> Option<Self> {
+        let Some(since) = host.epoch().since(self.checked) else { return Some(self) };
+        let state = self.state.as_ref().ok()?;
+        let shared = provider.shared_state.as_ref()?;
+        let is_current = |since| guarded(|| Ok(shared.is_current(state, since, host))).unwrap_or(false);
+        // What is known to hold after any write needs no trust.
+        self.on_trust = !is_current(Disturbance::Write);
+        if self.on_trust && (since == Disturbance::Write || !is_current(since)) {
+            return None;
+        }
+        self.checked = host.epoch();
+        Some(self)
+    }
 }
 
 impl States {
@@ -80,53 +112,40 @@ impl States {
         Ok(self.get(task, model, host, false)?.0)
     }
 
-    fn get(&mut self, task: Task, model: &Model, host: &Reader, trusting: bool) -> Result<(Rc<AnyState>, bool)> {
+    /// The state, and whether it is only trusted to hold.
+    fn get(&mut self, task: Task, model: &Model, host: &Reader, may_trust: bool) -> Result<(Rc<AnyState>, bool)> {
         let Task { position, provider, spec, reads_alone } = task;
-        let name = if reads_alone { None } else { guarded(|| Ok(provider.scope(spec, host)))? };
+        let name = if reads_alone { None } else { scope_of(provider, spec, host)? };
         let Some(name) = name else {
             return Ok((Rc::new(guarded(|| provider.prefetch(&[spec], host))?), false));
         };
         let kind = provider.schema().kind;
-        let scope =
-            self.scopes.entry(kind).or_insert_with(|| group_by_scope(kind, model, host)).entry(name).or_default();
-        // A scope can depend on the host, as a file in the home of a user who has only just been made.
-        scope.read.take_if(|reading| !reading.covers.contains(&position));
+        let scopes = self.scopes.entry(kind).or_insert_with(|| group_by_scope(kind, model, host));
+        let scope = scopes.entry(name).or_default();
 
-        let still_good = scope.read.take().and_then(|mut reading| {
-            if let Some(since) = host.epoch().since(reading.checked) {
-                let state = reading.state.as_ref().ok()?;
-                let is_current = |since| guarded(|| Ok(provider.is_current(state, since, host))).unwrap_or(false);
-                // What is known to hold after any write needs no trust.
-                reading.on_trust = !is_current(Disturbance::Write);
-                if reading.on_trust && (since == Disturbance::Write || !is_current(since)) {
-                    return None;
-                }
-            }
-            (trusting || !reading.on_trust).then(|| Reading { checked: host.epoch(), ..reading })
-        });
-        let reading = still_good.unwrap_or_else(|| {
-            let mut covers = scope.coming(position, &self.retired);
-            scope.uses = Some(0);
-            let others = covers.iter().filter_map(|member| match &model.members[*member].body {
-                Body::Managed(_, spec) => Some(spec),
-                _ => None,
-            });
-            let specs: Vec<_> = [spec].into_iter().chain(others).collect();
-            let state = guarded(|| provider.prefetch(&specs, host)).map(Rc::new).map_err(|error| format!("{error:#}"));
-            covers.insert(position);
-            Reading { state, covers, checked: host.epoch(), on_trust: false }
-        });
+        // A scope can depend on the host, as a file in the home of a user who has only just been made.
+        let kept = scope.read.take().filter(|reading| reading.covers.contains(&position));
+        let kept = kept.and_then(|reading| reading.if_current(provider, host));
+        let reading = match kept.filter(|reading| may_trust || !reading.on_trust) {
+            Some(reading) => reading,
+            None => scope.prefetch(task, model, host, &self.retired),
+        };
         scope.uses = scope.uses.map(|uses| uses + 1);
         let reading = scope.read.insert(reading);
         Ok((reading.state.clone().map_err(|message| anyhow!(message))?, reading.on_trust))
     }
 }
 
+fn scope_of(provider: &AnyProvider, spec: &AnySpec, host: &Reader) -> Result<Option<String>> {
+    let Some(shared) = &provider.shared_state else { return Ok(None) };
+    guarded(|| Ok(shared.scope(spec, host)))
+}
+
 fn group_by_scope(kind: &str, model: &Model, host: &Reader) -> HashMap<String, Scope> {
     let mut scopes: HashMap<String, Scope> = HashMap::new();
     for (position, _) in model.index.of_kind(kind) {
         if let Body::Managed(provider, spec) = &model.members[position].body
-            && let Ok(Some(name)) = guarded(|| Ok(provider.scope(spec, host)))
+            && let Ok(Some(name)) = scope_of(provider, spec, host)
         {
             scopes.entry(name).or_default().members.insert(position);
         }

@@ -7,15 +7,15 @@ use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use ragent_api::{
-    AnyProvider, Attribute, CatalogIndex, Change, Child, Disturbance, Host, HostSettings, Params, Plan, Provider,
-    Reader, Relation, Resource, Schema, Value, Writer,
+    AnyProvider, Attribute, Batching, Capabilities, CatalogIndex, Change, Child, Children, Claims, Disturbance,
+    Generate, Host, HostSettings, Inventory, Params, Plan, Provider, Reader, References, Refresh, Relation, Relations,
+    Resource, Schema, SharedState, Suitability, Value, Writer,
 };
 use ragent_engine::{Catalog, Options, Registry, Report, Status, Transaction};
 
 static SCHEMA: Schema = Schema {
     kind: "Step",
     doc: "A change that lasts for one run.",
-    providers: &[],
     refreshes: true,
     attributes: &[
         Attribute::namevar("name", "Any name."),
@@ -26,6 +26,7 @@ static SCHEMA: Schema = Schema {
         Attribute::parameter("scope", "Who shares its state. Default: nobody."),
         Attribute::parameter("follows", "Titles that it requires automatically."),
     ],
+    ..Schema::DEFAULT
 };
 
 #[derive(Default)]
@@ -63,43 +64,27 @@ impl Provider for Scripted {
         enter(resource, "identity").map(|()| resource.name("name")).unwrap()
     }
 
-    fn claims(&self, resource: &Resource, _: &Reader) -> Vec<PathBuf> {
-        enter(resource, "claims").map(|()| Vec::new()).unwrap()
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer
+            .claims()
+            .references()
+            .relations()
+            .generate()
+            .suitability()
+            .shared_state()
+            .children()
+            .refresh()
+            .batching()
+            .inventory()
     }
 
     fn parse(&self, resource: &Resource) -> Result<Resource> {
         enter(resource, "parse").map(|()| resource.clone())
     }
 
-    fn resolve(&self, spec: &mut Resource, _: &CatalogIndex) -> Result<()> {
-        enter(spec, "resolve")
-    }
-
-    fn generate(&self, _: &Resource, spec: &Resource, _: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
-        enter(spec, "generate").map(|()| Vec::new())
-    }
-
-    fn relations(&self, spec: &Resource, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        enter(spec, "relations").unwrap();
-        let titles = spec.params.texts("follows").unwrap().unwrap_or_default();
-        titles.iter().filter_map(|title| catalog.find(SCHEMA.kind, title)).map(Relation::require).collect()
-    }
-
-    fn usable(&self, spec: &Resource, _: &Reader) -> Result<Option<&'static str>> {
-        enter(spec, "usable").map(|()| None)
-    }
-
-    fn scope(&self, spec: &Resource, _: &Reader) -> Option<String> {
-        enter(spec, "scope").map(|()| text(spec, "scope").or(Some(spec.title.clone()))).unwrap()
-    }
-
     fn prefetch(&self, specs: &[&Resource], _: &Reader) -> Result<()> {
         self.0.borrow_mut().prefetched += specs.len();
         enter(specs[0], "prefetch")
-    }
-
-    fn is_current(&self, (): &(), _: Disturbance, _: &Reader) -> bool {
-        panic!("a state that can't be vouched for is read again")
     }
 
     fn plan(&self, spec: &Resource, (): &(), _: &Reader) -> Result<Plan<Resource>> {
@@ -115,7 +100,63 @@ impl Provider for Scripted {
         journal.applied.push(step.title.clone());
         Ok(())
     }
+}
 
+impl Claims for Scripted {
+    fn claims(&self, resource: &Resource, _: &Reader) -> Result<Vec<PathBuf>> {
+        Ok(enter(resource, "claims").map(|()| Vec::new()).unwrap())
+    }
+}
+
+impl References for Scripted {
+    fn resolve(&self, spec: &mut Resource, _: &CatalogIndex) -> Result<()> {
+        enter(spec, "resolve")
+    }
+}
+
+impl Relations for Scripted {
+    fn relations(&self, spec: &Resource, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        enter(spec, "relations").unwrap();
+        let titles = spec.params.texts("follows").unwrap().unwrap_or_default();
+        titles.iter().filter_map(|title| catalog.find(SCHEMA.kind, title)).map(Relation::require).collect()
+    }
+}
+
+impl Generate for Scripted {
+    fn generate(&self, _: &Resource, spec: &Resource, _: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
+        enter(spec, "generate").map(|()| Vec::new())
+    }
+}
+
+impl Suitability for Scripted {
+    fn usable(&self, spec: &Resource, _: &Reader) -> Result<Option<&'static str>> {
+        enter(spec, "usable").map(|()| None)
+    }
+}
+
+impl SharedState for Scripted {
+    fn scope(&self, spec: &Resource, _: &Reader) -> Option<String> {
+        enter(spec, "scope").map(|()| text(spec, "scope").or(Some(spec.title.clone()))).unwrap()
+    }
+
+    fn is_current(&self, (): &(), _: Disturbance, _: &Reader) -> bool {
+        panic!("a state that can't be vouched for is read again")
+    }
+}
+
+impl Children for Scripted {
+    fn children(&self, spec: &Resource, _: &CatalogIndex, _: &Reader) -> Result<Vec<Child<Resource>>> {
+        enter(spec, "children").map(|()| Vec::new())
+    }
+}
+
+impl Refresh for Scripted {
+    fn refresh(&self, spec: &Resource, (): &(), _: &[Change], _: &Reader) -> Result<Option<Resource>> {
+        enter(spec, "refresh").map(|()| Some(step(format!("refresh of {}", spec.title), [])))
+    }
+}
+
+impl Batching for Scripted {
     fn batch_key(&self, step: &Resource) -> Option<String> {
         enter(step, "batch_key").map(|()| text(step, "batch")).unwrap()
     }
@@ -124,15 +165,9 @@ impl Provider for Scripted {
         self.0.borrow_mut().batches.push(steps.iter().map(|step| step.title.clone()).collect());
         steps.iter().try_for_each(|step| enter(step, "apply_batch").and_then(|()| self.apply(step, host)))
     }
+}
 
-    fn children(&self, spec: &Resource, _: &CatalogIndex, _: &Reader) -> Result<Vec<Child<Resource>>> {
-        enter(spec, "children").map(|()| Vec::new())
-    }
-
-    fn refresh(&self, spec: &Resource, (): &(), _: &[Change], _: &Reader) -> Result<Option<Resource>> {
-        enter(spec, "refresh").map(|()| Some(step(format!("refresh of {}", spec.title), [])))
-    }
-
+impl Inventory for Scripted {
     fn inspect(&self, resource: &Resource, _: &Reader) -> Result<Params> {
         enter(resource, "inspect").map(|()| Params::default())
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context as _, Result};
-use ragent_api::process::{self, Command};
+use ragent_base::process::{self, Command};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -17,7 +17,7 @@ use crate::host::{decode, is_executable};
 
 const APT_GET: &str = "/usr/bin/apt-get";
 const CACHE_FILE: &str = "apt-upgrades.json";
-/// The settings that name what a simulation reads, with `d` for a folder and `f` for a file.
+/// The settings that name what a simulation reads, with `d` for a directory and `f` for a file.
 const INPUT_SETTINGS: [&str; 11] = [
     "Dir::Etc/d",
     "Dir::Etc::main/f",
@@ -108,7 +108,7 @@ pub(super) fn updates(context: &mut Context) -> Result<()> {
 
 fn upgrades(context: &Context) -> Result<[Upgrades; 2]> {
     let settings = context.cache_dir.as_ref().and_then(|_| settings(context));
-    let file = context.cache_dir.as_ref().filter(|_| settings.is_some()).map(|folder| folder.join(CACHE_FILE));
+    let file = context.cache_dir.as_ref().filter(|_| settings.is_some()).map(|directory| directory.join(CACHE_FILE));
     let fingerprint = |inputs: &[PathBuf]| fingerprint(settings.as_deref()?, inputs);
     if let Some(kept) = file.as_deref().and_then(read_stored::<Simulated>)
         && fingerprint(&kept.inputs).is_some_and(|present| present == kept.fingerprint)
@@ -120,7 +120,8 @@ fn upgrades(context: &Context) -> Result<[Upgrades; 2]> {
         let full = threads.spawn(|| simulate(context, "dist-upgrade"));
         (simulate(context, "upgrade"), full.join().ok().context("the simulation failed"))
     });
-    let ((plain, plain_worked), (full, full_worked)) = (plain?, full??);
+    let (plain, plain_worked) = plain?;
+    let (full, full_worked) = full??;
     let upgrades = [plain, full];
     let Some((file, (fingerprint, inputs))) = file.zip(inputs).filter(|_| plain_worked && full_worked) else {
         return Ok(upgrades);

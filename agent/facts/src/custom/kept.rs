@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use ragent_api::log;
+use ragent_base::log;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -14,7 +14,7 @@ use crate::{Facts, Options};
 /// A value that can't be kept only costs time.
 pub(super) fn save(file: &Path, value: &impl Serialize) {
     if let Err(error) = write_stored(file, value) {
-        log::info(format_args!("Facts: cannot cache in {}: {error:#}", file.display()));
+        log::info!("Facts: cannot cache in {}: {error:#}", file.display());
     }
 }
 

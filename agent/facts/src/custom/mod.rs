@@ -13,8 +13,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 use fancy_regex::Regex;
-use ragent_api::checksum::Algorithm;
-use ragent_api::process::Command;
+use ragent_base::checksum::Algorithm;
+use ragent_base::process::Command;
 use ragent_release::FactChange;
 use serde_json::Value;
 
@@ -88,7 +88,8 @@ pub fn is_known(file: &Path) -> bool {
 }
 
 fn divide(host: Host, files: &[PathBuf], facts: &mut Facts, agent: Agent, options: &Options) -> Division {
-    let (mut division, mut known) = (Division::default(), Vec::new());
+    let mut division = Division::default();
+    let mut known = Vec::new();
     let is_taken = |name: &&str| facts.values.contains_key(*name) || facts.withheld.contains_key(*name);
     for file in files {
         match identify(file) {
@@ -107,7 +108,8 @@ fn divide(host: Host, files: &[PathBuf], facts: &mut Facts, agent: Agent, option
     let (first, second): (Vec<_>, Vec<_>) =
         known.iter().partition(|(.., original)| !known.iter().any(|(.., other)| feeds(other, original)));
 
-    let (host, agent) = (Arc::new(host), Arc::new(agent));
+    let host = Arc::new(host);
+    let agent = Arc::new(agent);
     for round in [first, second] {
         let jobs = round.iter().map(|&&(_, _, original)| {
             let known = |name: &&str| Some(((*name).to_owned(), facts.get(name)?.clone()));
@@ -135,7 +137,7 @@ fn divide(host: Host, files: &[PathBuf], facts: &mut Facts, agent: Agent, option
                     division.stand_ins.push(StandIn { file: (*file).clone(), provides, reads });
                 }
                 Err(reason) => {
-                    ragent_api::log::debug(format_args!("{} is left to Ruby: {reason:#}", file.display()));
+                    ragent_base::log::debug!("{} is left to Ruby: {reason:#}", file.display());
                     division.for_ruby.push(((*file).clone(), digest.clone()));
                 }
             }
@@ -199,8 +201,8 @@ impl Context {
     /// Finds a program as a custom fact does.
     fn which(&self, program: &str) -> Option<PathBuf> {
         let vendors = self.host.has(FactChange::SearchesVendorPrograms).then_some("/opt/puppetlabs/bin");
-        let folders = self.search_path().chain(["/sbin", "/usr/sbin"]).chain(vendors);
-        folders.map(|folder| self.host.path(folder).join(program)).find(|path| is_executable(path))
+        let directories = self.search_path().chain(["/sbin", "/usr/sbin"]).chain(vendors);
+        directories.map(|directory| self.host.path(directory).join(program)).find(|path| is_executable(path))
     }
 
     fn command(&self, program: &str, arguments: &[&str]) -> Option<Command> {

@@ -22,7 +22,9 @@ pub(crate) fn run_all(host: Host, text: &str) -> Tree {
         cache_dir: None,
         found: Tree::new(),
     };
-    ORIGINALS.iter().for_each(|original| _ = (original.resolve)(&mut context));
+    for original in ORIGINALS.iter() {
+        let _ = (original.resolve)(&mut context);
+    }
     black_box(apt::inputs(&context));
     context.found
 }

@@ -45,7 +45,8 @@ impl Names {
 
 fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     let names = Names::find(host, |name| {
-        let (lookup, owned) = (host.canonical_name, name.to_owned());
+        let lookup = host.canonical_name;
+        let owned = name.to_owned();
         watch::one(move || lookup(&owned), host.step_timeout()).unwrap_or_else(|failure| {
             out.lose(format!("looking up '{name}': {failure}; the domain is taken from /etc/resolv.conf"));
             None

@@ -71,7 +71,8 @@ fn uptime(host: &Host, out: &mut Output) -> Result<()> {
     let Some(since_boot) = since_boot else { return Ok(()) };
     let container_start = is_docker(host).then(|| init_start(host)).flatten();
     let seconds = since_boot.saturating_sub(container_start.unwrap_or(0));
-    let (hours, days) = (seconds / 3600, seconds / 86400);
+    let hours = seconds / 3600;
+    let days = seconds / 86400;
     let text = match days {
         0 => format!("{hours}:{:02} hours", seconds / 60 % 60),
         1 => "1 day".to_owned(),

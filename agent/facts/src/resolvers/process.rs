@@ -27,7 +27,7 @@ fn identity(_: &Host, out: &mut Output) -> Result<()> {
     let gid = user.as_ref().map_or_else(getgid, |user| user.gid);
     out.set("identity.gid", gid.as_raw());
     out.set("identity.user", user.map(|user| user.name));
-    let group = ragent_api::groups::numbered(gid).with_context(|| format!("cannot look up group {gid}"))?;
+    let group = ragent_base::groups::numbered(gid).with_context(|| format!("cannot look up group {gid}"))?;
     out.set("identity.group", group.map(|group| group.name));
     Ok(())
 }

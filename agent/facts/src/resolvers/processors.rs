@@ -63,7 +63,10 @@ fn extensions<'a>(instruction_set: &'a str, cpuinfo: &str) -> Vec<&'a str> {
 }
 
 fn describe(host: &Host, cpuinfo: &str, out: &mut Output) {
-    let (mut count, mut models, mut packages, mut speed) = (0, Vec::new(), HashSet::new(), None);
+    let mut count = 0;
+    let mut models = Vec::new();
+    let mut packages = HashSet::new();
+    let mut speed = None;
     for (key, value) in cpuinfo.lines().filter_map(|line| line.split_once(':')) {
         match key.trim() {
             "processor" => count += 1,
@@ -92,7 +95,9 @@ fn topology(host: &Host) -> Option<(usize, usize)> {
         host.value(&format!("{CPUS}/cpu{cpu}/topology/{kind}_siblings_list")).map(|list| numbers_in(&list))
     };
     let first = host.value(&format!("{CPUS}/online")).and_then(|list| numbers_in(&list).first().copied());
-    let (mut seen, mut cores, mut threads) = (HashSet::new(), 0, 0);
+    let mut seen = HashSet::new();
+    let mut cores = 0;
+    let mut threads = 0;
     for cpu in siblings(first.unwrap_or(0), "core")? {
         if !seen.contains(&cpu) {
             let core = siblings(cpu, "thread")?;

@@ -47,7 +47,8 @@ fn augeas(host: &Host, out: &mut Output) -> Result<()> {
     let library = host.library_dirs().iter().find_map(|dir| fs::read(dir.join("libaugeas.so.0")).ok());
     let version = match (library.and_then(|bytes| only_version_string(&bytes)), host.which("augparse")) {
         (None, Some(augparse)) => {
-            let command = ragent_api::Command::new(augparse).arg("--version").combined().timeout(host.step_timeout());
+            let command =
+                ragent_base::process::Command::new(augparse).arg("--version").combined().timeout(host.step_timeout());
             let said = host.output(&command)?;
             said.split_whitespace().nth(1).filter(|word| is_version(word.as_bytes())).map(String::from)
         }

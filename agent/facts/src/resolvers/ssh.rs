@@ -14,7 +14,7 @@ use crate::resolver::{Output, Resolver};
 pub(super) const RESOLVER: Resolver =
     Resolver { name: "ssh", provides: &["ssh"], legacy: &[Free("ssh*key"), Free("sshfp_*")], resolve };
 
-/// A later folder's key replaces an earlier one's.
+/// A later directory's key replaces an earlier one's.
 const DIRS: [&str; 5] = ["/etc/ssh", "/usr/local/etc/ssh", "/etc", "/usr/local/etc", "/etc/opt/ssh"];
 
 fn resolve(host: &Host, out: &mut Output) -> Result<()> {

@@ -82,7 +82,7 @@ fn a_cache_that_cannot_be_written_costs_no_fact() {
 }
 
 #[test]
-fn external_folders_can_be_replaced_but_not_turned_off() {
+fn external_directories_can_be_replaced_but_not_turned_off() {
     let mut machine = Machine::new();
     machine.options.external_dirs.push(machine.path("/synced"));
     machine.file("/etc/facter/facts.d/a.txt", "a=1").file("/other/b.txt", "b.c=1").file("/synced/d.txt", "d=1");

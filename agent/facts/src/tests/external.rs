@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Machine, assert_warns, warnings};
 
 #[test]
-fn the_environment_wins_then_facters_folders_then_the_callers() {
+fn the_environment_wins_then_facters_directories_then_the_callers() {
     let mut machine = Machine::new();
     machine.env.push(("FACTER_A", "environment"));
     machine.options.external_dirs.push(machine.path("/synced"));
@@ -48,14 +48,14 @@ fn a_bad_file_is_named_without_its_content_and_costs_only_its_own_facts() {
         .file("/etc/facter/facts.d/bad.json", "{\n\"key\": hunter2}")
         .file("/etc/facter/facts.d/bad.yaml", "a: 1\nkey: hunter2: x\n")
         .file("/etc/facter/facts.d/list.yaml", "- hunter2")
-        .file("/etc/facter/facts.d/folder.txt/x", "")
+        .file("/etc/facter/facts.d/directory.txt/x", "")
         .program("/etc/facter/facts.d/chatty", "echo hunter2");
     let facts = machine.gather("good");
     assert_eq!(facts.values["good"], "1");
     assert_warns(&facts, "bad.json: invalid JSON: expected value at line 2");
     assert_warns(&facts, "bad.yaml: invalid YAML: ");
     assert_warns(&facts, "list.yaml: expected a hash");
-    assert_warns(&facts, "folder.txt: not a regular file");
+    assert_warns(&facts, "directory.txt: not a regular file");
     assert_warns(&facts, "chatty: printed no name=value line");
     assert_eq!(facts.problems.len(), 5);
     assert!(!warnings(&facts).contains("hunter2"), "{}", warnings(&facts));

@@ -1,4 +1,4 @@
-//! Tests on made-up machines: a scratch folder as the root, and no way to reach a real metadata service.
+//! Tests on made-up machines: a scratch directory as the root, and no way to reach a real metadata service.
 
 mod cloud;
 mod config;

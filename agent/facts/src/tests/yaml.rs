@@ -2,7 +2,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::yaml::{read, write};
+use crate::yaml::read;
+use ragent_base::yaml::to_yaml;
 
 const TRICKY_TEXT: &str = "[ab0-9:,._#'\"\\\\ \n\t\u{85}é~<&*!|\\[{-]{0,8}|yes|null|0x1f|1e\\+3|\\PC{0,6}";
 
@@ -25,7 +26,7 @@ proptest! {
 
     #[test]
     fn what_is_written_reads_back_the_same(value in values()) {
-        let text = write(&value);
+        let text = to_yaml(&(&value).into());
         prop_assert_eq!(read(&text).unwrap(), value, "{}", text);
     }
 

@@ -1,4 +1,4 @@
-//! Fetches sources ahead of their turn, several at once and whole folders in one listing.
+//! Fetches sources ahead of their turn, several at once and whole directories in one listing.
 //!
 //! It is only a short cut. Only a plain success is used, so everything else takes the usual way and gets the usual
 //! errors. Metadata holds only while the run changes nothing and runs no program. Content is checked when it is used.
@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use nix::fcntl::OFlag;
-use ragent_api::FileKind;
-use ragent_api::checksum::{Algorithm, Checksum};
-use ragent_api::remote::{Download, Metadata, Query, Recursion};
+use ragent_base::checksum::{Algorithm, Checksum};
+use ragent_base::remote::{Download, Metadata, Query, Recursion};
+use ragent_base::stat::FileKind;
 
 use super::Files;
 use crate::http::Request;
@@ -21,7 +21,7 @@ use crate::http::Request;
 const WINDOW: usize = 64;
 const LARGEST_CONTENT: usize = 128 << 10;
 const LARGEST_LISTING: usize = 16 << 20;
-/// With fewer sources in a folder, the two requests for its listing save nothing.
+/// With fewer sources in a directory, the two requests for its listing save nothing.
 const FEWEST_FOR_A_LISTING: usize = 6;
 /// The names that a listing leaves out must fit in its address.
 const LONGEST_IGNORE_LIST: usize = 2000;
@@ -91,8 +91,8 @@ pub struct Ahead {
     /// How many sources to ask about next, while that is fewer than [`WINDOW`]. It starts anew whenever answers go
     /// to waste, and then doubles, so that no more are wasted than used.
     reach: Option<usize>,
-    /// The sources that are expected of each folder.
-    folders: HashMap<(String, Query), Vec<String>>,
+    /// The sources that are expected of each directory.
+    directories: HashMap<(String, Query), Vec<String>>,
     described: HashMap<String, Answer>,
     downloads: Queue<(Download, Checksum, PathBuf)>,
     contents: HashMap<String, Vec<u8>>,
@@ -113,9 +113,9 @@ fn is_on_own_server(source: &str) -> bool {
 
 impl Ahead {
     pub fn expect_metadata(&mut self, source: &str, query: &Query, destination: &Path) {
-        let Some((folder, _)) = source.rsplit_once('/').filter(|_| is_on_own_server(source)) else { return };
+        let Some((directory, _)) = source.rsplit_once('/').filter(|_| is_on_own_server(source)) else { return };
         if !self.wishes.positions.contains_key(source) {
-            self.folders.entry((folder.to_owned(), query.clone())).or_default().push(source.to_owned());
+            self.directories.entry((directory.to_owned(), query.clone())).or_default().push(source.to_owned());
             self.wishes.push(
                 source,
                 Wish { source: source.to_owned(), query: query.clone(), destination: destination.into() },
@@ -159,11 +159,12 @@ impl Ahead {
         let mut found = HashMap::new();
         for position in 0..wishes.len() {
             let Wish { source, query, .. } = &wishes[position];
-            let folder = (source.rsplit_once('/').unwrap_or_default().0.to_owned(), query.clone());
-            let Some(sources) = self.folders.remove(&folder).filter(|all| all.len() >= FEWEST_FOR_A_LISTING) else {
+            let directory = (source.rsplit_once('/').unwrap_or_default().0.to_owned(), query.clone());
+            let Some(sources) = self.directories.remove(&directory).filter(|all| all.len() >= FEWEST_FOR_A_LISTING)
+            else {
                 continue;
             };
-            for (source, metadata) in self.list(files, &folder.0, &folder.1, &sources).unwrap_or_default() {
+            for (source, metadata) in self.list(files, &directory.0, &directory.1, &sources).unwrap_or_default() {
                 wishes.extend(self.wishes.get(&source).cloned());
                 found.insert(source, metadata);
             }
@@ -191,18 +192,18 @@ impl Ahead {
         }
     }
 
-    /// A folder may also hold huge files that this host never uses, and the server would read them for their
+    /// A directory may also hold huge files that this host never uses, and the server would read them for their
     /// checksums. So a first listing has no checksums, and the second leaves out all that is not wanted.
     fn list(
         &mut self,
         files: &Files,
-        folder: &str,
+        directory: &str,
         query: &Query,
         sources: &[String],
     ) -> Option<Vec<(String, Metadata)>> {
-        let names: HashSet<_> = sources.iter().filter_map(|source| source.get(folder.len() + 1..)).collect();
+        let names: HashSet<_> = sources.iter().filter_map(|source| source.get(directory.len() + 1..)).collect();
         let mut ask = |query: &Query, ignore| {
-            let request = files.search_request(folder, query, &Recursion { limit: Some(1), ignore, max_files: -1 });
+            let request = files.search_request(directory, query, &Recursion { limit: Some(1), ignore, max_files: -1 });
             let body = self.fetch(files, request.ok().map(|request| vec![request]), LARGEST_LISTING).pop()??;
             serde_json::from_slice::<Vec<Metadata>>(&body).ok()
         };
@@ -218,7 +219,7 @@ impl Ahead {
         let wanted = listed.filter(|it| it.kind == FileKind::File && names.contains(&*it.relative_path));
         Some(
             wanted
-                .map(|it| (format!("{folder}/{}", it.relative_path), Metadata { relative_path: ".".into(), ..it }))
+                .map(|it| (format!("{directory}/{}", it.relative_path), Metadata { relative_path: ".".into(), ..it }))
                 .collect(),
         )
     }

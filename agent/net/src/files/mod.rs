@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
-use ragent_api::checksum::{Algorithm, Checksum};
-use ragent_api::remote::{BucketServer, Download, Metadata, Query, Recursion, Remote, Sink};
+use ragent_base::checksum::{Algorithm, Checksum};
+use ragent_base::remote::{BucketServer, Download, Metadata, Query, Recursion, Remote, Sink};
 use reqwest::{Method, Url};
 
 use self::ahead::Ahead;
@@ -28,7 +28,7 @@ pub struct Files {
     pub code_id: Option<String>,
     /// Told to the operator with each source that fails.
     pub caveat: Option<String>,
-    /// With no server: the folders of modules that serve `puppet:///modules` sources.
+    /// With no server: the directories of modules that serve `puppet:///modules` sources.
     pub local_modules: Option<Vec<PathBuf>>,
     pub ahead: RefCell<Ahead>,
 }
@@ -74,7 +74,8 @@ impl Files {
     }
 
     fn search_request(&self, source: &str, query: &Query, recursion: &Recursion) -> Result<Request> {
-        let (limit, max_files) = (recursion.limit.map(|limit| limit.to_string()), recursion.max_files.to_string());
+        let limit = recursion.limit.map(|limit| limit.to_string());
+        let max_files = recursion.max_files.to_string();
         let mut pairs = parameters(query);
         pairs.extend([("recurse", "true"), ("max_files", &max_files)]);
         pairs.extend(limit.as_deref().map(|limit| ("recurselimit", limit)));
@@ -214,12 +215,12 @@ impl Remote for Files {
     }
 
     fn local_path(&self, source: &str) -> Option<PathBuf> {
-        let folders = self.local_modules.as_ref()?;
+        let directories = self.local_modules.as_ref()?;
         let (_, path) = split_source(source).ok().filter(|(server, _)| server.server.is_none())?;
         let path = path.strip_prefix("modules/").filter(|path| path.split('/').all(|part| part != ".."))?;
         let (module, rest) = path.split_once('/').unwrap_or((path, ""));
-        let folder = folders.iter().find(|folder| folder.join(module).is_dir()).or(folders.first())?;
-        Some(folder.join(module).join("files").join(rest.trim_start_matches('/')))
+        let directory = directories.iter().find(|directory| directory.join(module).is_dir()).or(directories.first())?;
+        Some(directory.join(module).join("files").join(rest.trim_start_matches('/')))
     }
 
     fn caveat(&self) -> Option<String> {

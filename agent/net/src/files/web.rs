@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flate2::write::MultiGzDecoder;
-use ragent_api::checksum::{Algorithm, Checksum};
-use ragent_api::remote::{Metadata, Sink};
+use ragent_base::checksum::{Algorithm, Checksum};
+use ragent_base::remote::{Metadata, Sink};
 use reqwest::{Method, Url};
 
 use super::{check, start_over};

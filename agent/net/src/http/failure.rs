@@ -65,7 +65,8 @@ impl Failure {
     }
 
     pub(super) fn transport(url: &Url, error: &reqwest::Error) -> Self {
-        let (url, timed_out) = (shown(url), error.is_timeout());
+        let url = shown(url);
+        let timed_out = error.is_timeout();
         // An I/O error hides the error that it wraps from `source`.
         let causes = std::iter::successors(error.source(), |&cause| match cause.downcast_ref::<std::io::Error>() {
             Some(io) => io.get_ref().map(|inner| inner as &(dyn Error + 'static)),

@@ -1,7 +1,7 @@
 //! Several requests at once, for what the run will probably ask for. Nothing is retried and nothing is told: whatever
 //! fails here is asked for again in its turn, with all the usual care.
 
-use ragent_api::{log, stop};
+use ragent_base::{log, stop};
 use ragent_config::Settings;
 use reqwest::{RequestBuilder, StatusCode};
 use tokio::runtime::Runtime;
@@ -28,7 +28,8 @@ pub(crate) fn send_all(
     let mut idle = Vec::from_iter((0..lanes.len()).rev());
     let mut harvest = Harvest { bodies: vec![None; requests.len()], met_trouble: false };
     runtime.block_on(async {
-        let (mut running, mut waiting) = (JoinSet::new(), requests.iter().enumerate());
+        let mut running = JoinSet::new();
+        let mut waiting = requests.iter().enumerate();
         while !stop::requested() {
             if !harvest.met_trouble
                 && let Some(&lane) = idle.last()
@@ -43,7 +44,7 @@ pub(crate) fn send_all(
             match tokio::time::timeout(STOP_CHECK, running.join_next()).await {
                 Ok(Some(Ok((index, lane, Ok((status, body)))))) => {
                     idle.push(lane);
-                    log::debug(format_args!("HTTP GET {} returned {status}", shown(&requests[index].url)));
+                    log::debug!("HTTP GET {} returned {status}", shown(&requests[index].url));
                     harvest.met_trouble |= !status.is_success() && !matches!(status.as_u16(), 403 | 404);
                     harvest.bodies[index] = body;
                 }
@@ -57,7 +58,8 @@ pub(crate) fn send_all(
 }
 
 async fn fetch(builder: RequestBuilder, largest: usize) -> reqwest::Result<(StatusCode, Option<Vec<u8>>)> {
-    let (mut response, mut body) = (builder.send().await?, Vec::new());
+    let mut response = builder.send().await?;
+    let mut body = Vec::new();
     let status = response.status();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > largest {

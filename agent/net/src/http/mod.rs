@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bytes::Bytes;
-use ragent_api::limits::{self, Limit};
-use ragent_api::{log, stop};
+use ragent_base::limits::{self, Limit};
+use ragent_base::{log, stop};
 use ragent_config::Settings;
 use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::{Method, RequestBuilder, Url};
@@ -110,7 +110,7 @@ pub(crate) fn send<'a>(
         };
         let response = wait(runtime, request.outlives_stop, &url, sending)
             .map_err(|failure| proxy::blame(settings, &url, failure))?;
-        log::debug(format_args!("HTTP {} {} returned {}", request.method, shown(&url), response.status()));
+        log::debug!("HTTP {} {} returned {}", request.method, shown(&url), response.status());
         let mut reply = Reply { runtime, response, url: url.clone(), outlives_stop: request.outlives_stop };
         let status = reply.response.status();
         if status.is_success() {

@@ -1,7 +1,7 @@
 //! Proxies as Puppet reads them: `http_proxy` serves HTTPS too, and `https_proxy` is not looked at.
 
 use anyhow::{Context, Result};
-use ragent_api::pattern::{GlobRules, glob_matches};
+use ragent_base::pattern::{GlobRules, glob_matches};
 use ragent_config::Settings;
 use reqwest::{Proxy, Url};
 

@@ -4,8 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use ragent_api::checksum::Algorithm;
-use ragent_api::log;
+use ragent_base::checksum::Algorithm;
+use ragent_base::log;
 use ragent_config::Settings;
 
 use super::{Failure, pause};
@@ -78,7 +78,7 @@ impl Retries {
                     deferrals += 1;
                     let delay = spread(*asked, deferred_for).min(settings.runinterval).max(Duration::from_secs(1));
                     deferred_for += delay;
-                    log::warning(format_args!("Sleeping for {} seconds before retrying the request", delay.as_secs()));
+                    log::warning!("Sleeping for {} seconds before retrying the request", delay.as_secs());
                     delay
                 }
                 _ if !patience.covers(&failure) => return Err(failure),
@@ -91,10 +91,7 @@ impl Retries {
                     }
                     let delay = jittered(settings.server_retry_delay, retries);
                     retries += 1;
-                    log::warning(format_args!(
-                        "Trying again in {:.1} seconds to {topic}, after: {failure}",
-                        delay.as_secs_f32()
-                    ));
+                    log::warning!("Trying again in {:.1} seconds to {topic}, after: {failure}", delay.as_secs_f32());
                     delay
                 }
             };
@@ -116,7 +113,7 @@ impl Retries {
         // Broken code gives the same message every time, and each compile costs the server dearly.
         // Any other error says too little to be sure that it is still the same outage.
         if patience == Patience::Compile && matches!(failure, Failure::Status { code: 400 | 500, .. }) {
-            log::notice(format_args!("Not trying again to {topic}: the last run ended on the same error"));
+            log::notice!("Not trying again to {topic}: the last run ended on the same error");
             return 0;
         }
         settings.server_retries.min(1)
@@ -173,7 +170,8 @@ mod tests {
     #[test]
     fn a_wait_that_is_asked_for_again_is_spread_over_the_time_waited() {
         fastrand::seed(1);
-        let (asked, waited) = (Duration::from_secs(60), Duration::from_secs(600));
+        let asked = Duration::from_secs(60);
+        let waited = Duration::from_secs(600);
         assert_eq!(spread(asked, Duration::ZERO), asked);
         let delays: BTreeSet<_> = (0..50).map(|_| spread(asked, waited).as_secs()).collect();
         assert!(delays.len() > 40 && delays.iter().all(|delay| (60..=660).contains(delay)));

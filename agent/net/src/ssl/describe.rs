@@ -1,8 +1,8 @@
 //! What the `ssl` command and `--fingerprint` do with the files in `ssldir`.
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::checksum::Algorithm;
-use ragent_api::log;
+use ragent_base::checksum::Algorithm;
+use ragent_base::log;
 use ragent_config::Settings;
 use reqwest::Method;
 use rustls::pki_types::{CertificateDer, UnixTime};
@@ -38,7 +38,8 @@ fn required_certificate(settings: &Settings) -> Result<CertificateDer<'static>> 
 
 /// This host's certificate in words.
 pub fn show(settings: &Settings) -> Result<String> {
-    let (der, oids) = (required_certificate(settings)?, Oids::load(&settings.trusted_oid_mapping_file)?);
+    let der = required_certificate(settings)?;
+    let oids = Oids::load(&settings.trusted_oid_mapping_file)?;
     let certificate = tls::parse(&der)?;
     let mut lines = vec![
         format!("Subject: {}", certificate.subject()),
@@ -82,12 +83,13 @@ pub fn verify(settings: &Settings) -> Result<()> {
     let chain =
         trust.verify(&certificate, &[], Role::Client, UnixTime::now()).context("The certificate is not valid")?;
     for (depth, der) in chain.iter().enumerate().rev() {
-        let (kind, parsed) = (if depth == 0 { "client" } else { "CA" }, tls::parse(der)?);
-        log::notice(format_args!(
+        let kind = if depth == 0 { "client" } else { "CA" };
+        let parsed = tls::parse(der)?;
+        log::notice!(
             "Verified {kind} certificate '{}' fingerprint {}",
             parsed.subject(),
             digest(Algorithm::Sha256, der)
-        ));
+        );
     }
     Ok(())
 }
@@ -120,7 +122,7 @@ pub fn clean(client: &Client, authorities_too: bool) -> Result<()> {
     }
     for (label, place) in files {
         if ragent_store::remove(place)? {
-            log::notice(format_args!("Removed {label} {}", place.display()));
+            log::notice!("Removed {label} {}", place.display());
         }
     }
     Ok(())

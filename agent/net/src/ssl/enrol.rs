@@ -1,8 +1,8 @@
 //! Gets whatever `ssldir` lacks: the CA bundle, the CRLs, a key and a signed certificate.
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::checksum::Algorithm;
-use ragent_api::log;
+use ragent_base::checksum::Algorithm;
+use ragent_base::log;
 use ragent_config::Revocation;
 use ragent_store::PidLock;
 use reqwest::Method;
@@ -30,8 +30,9 @@ pub enum Enrolment {
 /// Makes one attempt to complete `ssldir`, and refreshes and renews what is due. With all in place and nothing
 /// due, it makes no request.
 pub fn enrol(client: &Client) -> Result<Enrolment> {
-    let (config, keys) = (&client.config, Keys(&client.config));
-    keys.prepare_folders()?;
+    let config = &client.config;
+    let keys = Keys(&client.config);
+    keys.prepare_directories()?;
     let Some(_lock) = PidLock::acquire(&config.ssl_lockfile)? else { return Ok(Enrolment::Locked) };
     ensure_authorities_and_crls(client)?;
     refresh::authorities_and_crls(client)?;
@@ -48,8 +49,8 @@ pub fn enrol(client: &Client) -> Result<Enrolment> {
     if download_certificate(client, &key)? {
         return Ok(Enrolment::Complete);
     }
-    refusal.inspect(|refusal| log::warning(format_args!("The CA refused the certificate request: {refusal}")));
-    log::info(format_args!("Certificate for {} has not been signed yet", config.certname));
+    refusal.inspect(|refusal| log::warning!("The CA refused the certificate request: {refusal}"));
+    log::info!("Certificate for {} has not been signed yet", config.certname);
     Ok(Enrolment::Unsigned)
 }
 
@@ -90,11 +91,11 @@ pub(super) fn download_certificate(client: &Client, key: &PrivateKeyDer) -> Resu
         return Ok(false);
     };
     let source = shown(&wanted.url);
-    log::info(format_args!(
+    log::info!(
         "Downloaded certificate for {} from {}",
         config.certname,
         source.split("/certificate/").next().unwrap_or_default()
-    ));
+    );
     accept_certificate(client, &text, key)?;
     ragent_store::remove(&config.hostcsr)?;
     Ok(true)
@@ -115,14 +116,15 @@ fn download_authorities(client: &Client) -> Result<()> {
         let actual = digest(Algorithm::Sha256, &text);
         let matches = Algorithm::Sha256.of(&text).value.eq_ignore_ascii_case(&expected.replace(':', ""));
         ensure!(matches, "CA bundle with digest {actual} did not match expected digest {expected}");
-        log::info(format_args!("Verified CA bundle with digest {actual}"));
+        log::info!("Verified CA bundle with digest {actual}");
     }
     Keys(&client.config).save(&client.config.localcacert, CERTIFICATE, &keys::certificates(&text)?)
 }
 
 fn download_crls(client: &Client) -> Result<()> {
     let request = ca_request(client, Access::WithoutCurrentCrl, Method::GET, "certificate_revocation_list/ca")?;
-    let (text, keys) = (ca_exchange(client, Access::WithoutCurrentCrl, &request)?, Keys(&client.config));
+    let text = ca_exchange(client, Access::WithoutCurrentCrl, &request)?;
+    let keys = Keys(&client.config);
     keys.parse_crls(&text)?;
     keys.save(&client.config.hostcrl, CRL, &keys::blocks(&text, CRL)?)?;
     client.reload_keys();
@@ -133,11 +135,8 @@ fn download_crls(client: &Client) -> Result<()> {
 pub(super) fn submit_request(client: &Client, key: &PrivateKeyDer) -> Result<Option<Failure>> {
     let config = &client.config;
     let csr = request::new_request(config, &keys::key_pair(key)?)?;
-    log::info(format_args!("Creating a new SSL certificate request for {}", config.certname));
-    log::info(format_args!(
-        "Certificate Request fingerprint {}",
-        digest(Algorithm::Sha256, &csr).replacen(' ', ": ", 1)
-    ));
+    log::info!("Creating a new SSL certificate request for {}", config.certname);
+    log::info!("Certificate Request fingerprint {}", digest(Algorithm::Sha256, &csr).replacen(' ', ": ", 1));
     let request = ca_request(client, Access::Puppet, Method::PUT, &format!("certificate_request/{}", config.certname))?;
     match ca_exchange(client, Access::Puppet, &request.body(TEXT, keys::to_pem(REQUEST, &[&csr]))) {
         Ok(_) => Keys(config).save(&config.hostcsr, REQUEST, &[csr]).map(|()| None),

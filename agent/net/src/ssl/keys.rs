@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use pem::{EncodeConfig, LineEnding, Pem};
-use ragent_api::log;
-use ragent_config::{Place, Revocation, Settings, decode_text};
+use ragent_base::log;
+use ragent_base::text::decode_lines;
+use ragent_config::{Place, Revocation, Settings};
 use ragent_release::VENDOR_PREFIX;
 use ragent_store::Store;
 use rcgen::KeyPair;
@@ -21,7 +22,7 @@ pub(super) type Certificates = Vec<CertificateDer<'static>>;
 
 /// The contents of the blocks with this label, of which there must be one at least.
 pub(super) fn blocks(text: &[u8], label: &str) -> Result<Vec<Vec<u8>>> {
-    let blocks = pem::parse_many(decode_text(text)).context("it is not valid PEM")?;
+    let blocks = pem::parse_many(decode_lines(text)).context("it is not valid PEM")?;
     let wanted: Vec<_> = blocks.into_iter().filter(|block| block.tag() == label).map(Pem::into_contents).collect();
     ensure!(!wanted.is_empty(), "it holds no {label} block");
     Ok(wanted)
@@ -44,7 +45,7 @@ pub(super) fn load<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Re
 }
 
 fn private_key(text: &[u8]) -> Result<PrivateKeyDer<'static>> {
-    let text = decode_text(text);
+    let text = decode_lines(text);
     ensure!(
         !text.contains("Proc-Type:") && !text.contains("ENCRYPTED PRIVATE KEY"),
         "the key is encrypted, which ragent does not support; decrypt it with `openssl pkey`"
@@ -79,10 +80,12 @@ pub(super) fn ensure_key_matches(certificate: &CertificateDer, key: &PrivateKeyD
 pub(crate) struct Keys<'a>(pub &'a Settings);
 
 impl Keys<'_> {
-    pub(super) fn prepare_folders(self) -> Result<()> {
-        let (it, store) = (self.0, Store(self.0));
-        let folders = [&it.ssldir, &it.certdir, &it.publickeydir, &it.requestdir, &it.privatekeydir, &it.privatedir];
-        folders.into_iter().try_for_each(|folder| store.folder(folder))?;
+    pub(super) fn prepare_directories(self) -> Result<()> {
+        let it = self.0;
+        let store = Store(self.0);
+        let directories =
+            [&it.ssldir, &it.certdir, &it.publickeydir, &it.requestdir, &it.privatekeydir, &it.privatedir];
+        directories.into_iter().try_for_each(|directory| store.directory(directory))?;
         [&it.hostprivkey, &it.hostcert, &it.localcacert, &it.hostcrl].into_iter().try_for_each(|file| store.tend(file))
     }
 
@@ -112,7 +115,8 @@ impl Keys<'_> {
     }
 
     pub fn trust(self) -> Result<Trust> {
-        let (authorities, crls) = (self.required_authorities()?, self.crls()?);
+        let authorities = self.required_authorities()?;
+        let crls = self.crls()?;
         let is_complete = crls.is_some() || self.0.certificate_revocation == Revocation::Off;
         ensure!(is_complete, "The CRL is missing from '{}'", self.0.hostcrl.display());
         Ok(Trust::new(authorities, crls))
@@ -120,7 +124,9 @@ impl Keys<'_> {
 
     pub fn web_trust(self) -> Result<Trust> {
         let system = rustls_native_certs::load_native_certs();
-        system.errors.iter().for_each(|error| log::debug(format_args!("In the system's trust store: {error}")));
+        for error in system.errors.iter() {
+            log::debug!("In the system's trust store: {error}");
+        }
         let mut bundle = system.certs;
         // The vendors' OpenSSL has a store of its own, and sites add their CA there.
         if self.0.followed.installed.as_ref().is_some_and(|agent| agent.ruby.starts_with(VENDOR_PREFIX)) {
@@ -134,8 +140,8 @@ impl Keys<'_> {
             // To trust fewer is safe, and the run itself may be about to fill the file.
             match load(store, |text| if text.trim_ascii().is_empty() { Ok(Vec::new()) } else { certificates(text) }) {
                 Ok(Some(found)) => bundle.extend(found),
-                Ok(None) => log::warning(format_args!("Ignoring ssl_trust_store: {} is missing", store.display())),
-                Err(error) => log::warning(format_args!("Ignoring ssl_trust_store: {error:#}")),
+                Ok(None) => log::warning!("Ignoring ssl_trust_store: {} is missing", store.display()),
+                Err(error) => log::warning!("Ignoring ssl_trust_store: {error:#}"),
             }
         }
         Ok(Trust::new(bundle, None))
@@ -157,7 +163,8 @@ impl Keys<'_> {
     pub fn identity(self) -> Result<Option<Identity>> {
         let (Some(leaf), Some(key)) = (self.certificate()?, self.key()?) else { return Ok(None) };
         ensure_key_matches(&leaf, &key)?;
-        let (mut chain, mut candidates) = (vec![leaf], self.authorities()?.unwrap_or_default());
+        let mut chain = vec![leaf];
+        let mut candidates = self.authorities()?.unwrap_or_default();
         // A proxy in front of the server may know only the root.
         while let Some(at) =
             candidates.iter().position(|candidate| is_intermediate_issuer(candidate, &chain[chain.len() - 1]))

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
-use ragent_api::log;
+use ragent_base::log;
 use reqwest::Method;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 
@@ -58,42 +58,44 @@ fn ensure_still_trusted(keys: Keys, new: &Trust) -> Result<()> {
 }
 
 pub(super) fn authorities_and_crls(client: &Client) -> Result<()> {
-    let (config, keys) = (&client.config, Keys(&client.config));
+    let config = &client.config;
+    let keys = Keys(&client.config);
     let crls = keys.crls()?;
     let has_expired = crls.as_ref().is_some_and(|crls| crls.any_expired(Timestamp::now().as_second()));
     let access = if has_expired { Access::WithoutCurrentCrl } else { Access::Puppet };
     let mut new_authorities = None;
     if is_due(&config.localcacert, config.ca_refresh_interval)? {
-        log::info("Refreshing CA certificate");
+        log::info!("Refreshing CA certificate");
         new_authorities = changed_authorities(client, access).unwrap_or_else(|error| {
-            log::warning(format_args!("Failed to refresh CA certificate, using existing CA certificate: {error:#}"));
+            log::warning!("Failed to refresh CA certificate, using existing CA certificate: {error:#}");
             None
         });
     }
     // The CRLs come first, over the old trust: a new authority without its list could not be used.
     let must = has_expired || new_authorities.is_some();
     if crls.is_some() && (must || is_due(&config.hostcrl, config.crl_refresh_interval)?) {
-        log::info("Refreshing CRL");
+        log::info!("Refreshing CRL");
         if let Err(error) = refresh_crls(client, access, !must, new_authorities.as_ref()) {
-            log::warning(format_args!("Failed to refresh CRL, using existing CRL: {error:#}"));
+            log::warning!("Failed to refresh CRL, using existing CRL: {error:#}");
             return Ok(());
         }
     }
     if let Some(authorities) = new_authorities {
         keys.save(&config.localcacert, CERTIFICATE, &authorities)?;
         client.reload_keys();
-        log::info("Refreshed CA certificate");
+        log::info!("Refreshed CA certificate");
     }
     Ok(())
 }
 
 fn changed_authorities(client: &Client, access: Access) -> Result<Option<keys::Certificates>> {
-    let (path, keys) = (&client.config.localcacert, Keys(&client.config));
+    let path = &client.config.localcacert;
+    let keys = Keys(&client.config);
     let fetched =
         fetch(client, access, "certificate/ca", path, true)?.map(|text| keys::certificates(&text)).transpose()?;
     let old = keys.required_authorities()?;
     let Some(new) = fetched.filter(|new| *new != old) else {
-        log::info("CA certificate is unmodified, using existing CA certificate");
+        log::info!("CA certificate is unmodified, using existing CA certificate");
         return mark_checked(path).map(|()| None);
     };
     ensure_still_trusted(keys, &Trust::new(new.clone(), None))?;
@@ -106,9 +108,10 @@ fn refresh_crls(
     only_if_newer: bool,
     authorities: Option<&keys::Certificates>,
 ) -> Result<()> {
-    let (path, keys) = (&client.config.hostcrl, Keys(&client.config));
+    let path = &client.config.hostcrl;
+    let keys = Keys(&client.config);
     let Some(text) = fetch(client, access, "certificate_revocation_list/ca", path, only_if_newer)? else {
-        log::info("CRL is unmodified, using existing CRL");
+        log::info!("CRL is unmodified, using existing CRL");
         return mark_checked(path);
     };
     let crls: Crls = keys.parse_crls(&text)?.overlooking_revocation();
@@ -118,13 +121,14 @@ fn refresh_crls(
     )?;
     keys.save(path, CRL, &keys::blocks(&text, CRL)?)?;
     client.reload_keys();
-    log::info("Refreshed CRL");
+    log::info!("Refreshed CRL");
     Ok(())
 }
 
 /// Fails only if the certificate has expired, which no server would accept.
 pub(super) fn renew_if_due(client: &Client, certificate: &CertificateDer, key: &PrivateKeyDer) -> Result<()> {
-    let (config, expiry) = (&client.config, tls::parse(certificate)?.validity().not_after);
+    let config = &client.config;
+    let expiry = tls::parse(certificate)?.validity().not_after;
     let left = expiry.timestamp() - Timestamp::now().as_second();
     ensure!(
         left >= 0,
@@ -144,14 +148,12 @@ pub(super) fn renew_if_due(client: &Client, certificate: &CertificateDer, key: &
         )
     });
     if let Err(Failure::Status { code: 403 | 404, .. }) = reply {
-        log::info(format_args!(
-            "Certificate autorenewal has not been enabled on the server. This host's expires on {expiry}."
-        ));
+        log::info!("Certificate autorenewal has not been enabled on the server. This host's expires on {expiry}.");
         return Ok(());
     }
     match reply.map_err(anyhow::Error::from).and_then(|text| accept_certificate(client, &text, key)) {
-        Ok(()) => log::info("Renewed client certificate"),
-        Err(error) => log::warning(format_args!("Unable to automatically renew certificate: {error:#}")),
+        Ok(()) => log::info!("Renewed client certificate"),
+        Err(error) => log::warning!("Unable to automatically renew certificate: {error:#}"),
     }
     Ok(())
 }

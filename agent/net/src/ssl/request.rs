@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use ragent_api::log;
-use ragent_config::{KeyType, Settings, decode_text, ensure_decoded};
+use ragent_base::log;
+use ragent_base::text::{decode_lines, ensure_decoded};
+use ragent_config::{KeyType, Settings};
 use ragent_release::Behaviour;
 use rcgen::{Attribute, CertificateParams, CustomExtension, DistinguishedName, DnType, KeyPair, RsaKeySize, SanType};
 use rustls::pki_types::PrivateKeyDer;
@@ -27,7 +28,7 @@ struct CsrAttributes {
 /// A file that is missing or empty gives the default.
 pub(super) fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     let Some(bytes) = ragent_store::read(path)? else { return Ok(T::default()) };
-    let text = decode_text(&bytes);
+    let text = decode_lines(&bytes);
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim_start().starts_with('#')) {
         let place = || format!("Could not parse {}, line {number}", path.display());
         ensure_decoded(line).with_context(place)?;
@@ -49,7 +50,7 @@ pub(super) fn new_key(settings: &Settings) -> Result<PrivateKeyDer<'static>> {
             "secp521r1" => &rcgen::PKCS_ECDSA_P521_SHA512,
             other => bail!("ragent cannot honour named_curve = {other}: use prime256v1, secp384r1 or secp521r1"),
         };
-        log::info(format!("Creating a new EC SSL key for {name} using curve {}", settings.named_curve));
+        log::info!("Creating a new EC SSL key for {name} using curve {}", settings.named_curve);
         return Ok(PrivateKeyDer::Pkcs8(KeyPair::generate_for(algorithm)?.serialize_der().into()));
     }
     let size = match settings.keylength {
@@ -58,7 +59,7 @@ pub(super) fn new_key(settings: &Settings) -> Result<PrivateKeyDer<'static>> {
         4096 => RsaKeySize::_4096,
         other => bail!("ragent cannot honour keylength = {other}: use 2048, 3072 or 4096"),
     };
-    log::info(format!("Creating a new RSA SSL key for {name}"));
+    log::info!("Creating a new RSA SSL key for {name}");
     let wrapped = KeyPair::generate_rsa_for(&rcgen::PKCS_RSA_SHA256, size)?.serialize_der();
     // Puppet keeps the bare PKCS#1 key, which is the third field of PKCS#8.
     let bare = yasna::parse_der(&wrapped, |reader| {
@@ -74,7 +75,7 @@ pub(super) fn new_key(settings: &Settings) -> Result<PrivateKeyDer<'static>> {
 /// The request, in DER.
 pub(crate) fn new_request(settings: &Settings, key: &KeyPair) -> Result<Vec<u8>> {
     let path = &settings.csr_attributes;
-    log::info(format!("csr_attributes file loading from {}", path.display()));
+    log::info!("csr_attributes file loading from {}", path.display());
     let (wanted, oids): (CsrAttributes, _) = (read_yaml(path)?, Oids::load(&settings.trusted_oid_mapping_file)?);
     let resolve = |pairs: Option<BTreeMap<String, Option<String>>>| {
         let resolved = pairs.into_iter().flatten().map(|(name, value)| {

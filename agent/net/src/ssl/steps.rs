@@ -1,7 +1,7 @@
 //! The steps of enrolment one at a time, for sites that sign by hand or offline.
 
 use anyhow::{Context, Result, bail, ensure};
-use ragent_api::log;
+use ragent_base::log;
 use ragent_store::PidLock;
 
 use super::keys::{self, Keys, REQUEST};
@@ -15,7 +15,7 @@ pub fn generate_request(client: &Client) -> Result<()> {
     let key = enrol::key_for_request(client)?;
     let csr = request::new_request(config, &keys::key_pair(&key)?)?;
     Keys(config).save(&config.hostcsr, REQUEST, &[csr])?;
-    log::notice(format_args!("Generated certificate request in '{}'", config.hostcsr.display()));
+    log::notice!("Generated certificate request in '{}'", config.hostcsr.display());
     Ok(())
 }
 
@@ -28,10 +28,10 @@ pub fn submit_request(client: &Client) -> Result<()> {
     if let Some(refusal) = enrol::submit_request(client, &key)? {
         bail!("Could not submit certificate request for '{name}' due to a conflict on the server: {refusal}");
     }
-    log::notice(format_args!("Submitted certificate request for '{name}'"));
+    log::notice!("Submitted certificate request for '{name}'");
     match enrol::download_certificate(client, &key)? {
-        true => log::notice(format_args!("Downloaded certificate '{name}'")),
-        false => log::info(format_args!("The certificate for '{name}' has not yet been signed")),
+        true => log::notice!("Downloaded certificate '{name}'"),
+        false => log::info!("The certificate for '{name}' has not yet been signed"),
     }
     Ok(())
 }
@@ -44,13 +44,13 @@ pub fn download_cert(client: &Client) -> Result<()> {
     let missing = || format!("There is no key at {}; run `ragent ssl submit_request`", config.hostprivkey.display());
     let key = Keys(config).key()?.with_context(missing)?;
     ensure!(enrol::download_certificate(client, &key)?, "The certificate for '{name}' has not yet been signed");
-    log::notice(format_args!("Downloaded certificate '{name}'"));
+    log::notice!("Downloaded certificate '{name}'");
     Ok(())
 }
 
 fn lock(client: &Client) -> Result<PidLock> {
     let path = &client.config.ssl_lockfile;
-    Keys(&client.config).prepare_folders()?;
+    Keys(&client.config).prepare_directories()?;
     ragent_store::take_puppet_like_name()?;
     PidLock::acquire(path)?
         .with_context(|| format!("Another puppet instance is already running ({} exists)", path.display()))

@@ -24,7 +24,8 @@ fn parse_list(der: &[u8]) -> Result<CertificateRevocationList<'_>> {
 }
 
 fn is_signed_by(list: &CertificateRevocationList, issuer: &X509Certificate) -> bool {
-    let (key, signature) = (&issuer.public_key().subject_public_key.data, &list.signature_value.data);
+    let key = &issuer.public_key().subject_public_key.data;
+    let signature = &list.signature_value.data;
     list.issuer().as_raw() == issuer.subject().as_raw()
         && super::algorithms()
             .all
@@ -60,8 +61,10 @@ impl Crls {
     pub fn check(&self, chain: &[CertificateDer<'_>], now: i64) -> Result<()> {
         let lists = self.lists.iter().map(|list| parse_list(list)).collect::<Result<Vec<_>>>()?;
         for pair in chain.windows(2).take(if self.leaf_only { 1 } else { usize::MAX }) {
-            let (certificate, issuer) = (parse(&pair[0])?, parse(&pair[1])?);
-            let (subject, authority) = (certificate.subject(), issuer.subject());
+            let certificate = parse(&pair[0])?;
+            let issuer = parse(&pair[1])?;
+            let subject = certificate.subject();
+            let authority = issuer.subject();
             let list = (lists.iter().filter(|list| is_signed_by(list, &issuer)))
                 .max_by_key(|list| list.last_update().timestamp())
                 .with_context(|| {

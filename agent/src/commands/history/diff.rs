@@ -44,7 +44,8 @@ pub fn between(line: &CommandLine, history: &History, older: &RunRecord, newer: 
         run.catalog.as_ref().with_context(|| format!("Run {} had no catalog", run.number))?;
         history.outline(run)?.with_context(|| format!("The catalog of run {} is no longer kept", run.number))
     };
-    let (old, new) = (outline(older)?, outline(newer)?);
+    let old = outline(older)?;
+    let new = outline(newer)?;
     let found = differences(&old, &new);
     let document = json!({ "format": FORMAT, "from": older.number, "to": newer.number, "resources": found });
     answer(line, &document, || {
@@ -59,7 +60,8 @@ fn differences<'a>(old: &'a Outline, new: &'a Outline) -> Vec<Difference<'a>> {
     let declared = |outline: &'a Outline| outline.items.iter().filter(|item| !item.is_added);
     let mut unmatched: HashMap<_, _> = declared(old).map(|item| (item.reference.as_str(), item)).collect();
     let compare = |item: &'a Item, before: Option<&Item>, after: Option<&Item>| {
-        let (mut from, mut to) = (attributes(old, before), attributes(new, after));
+        let mut from = attributes(old, before);
+        let mut to = attributes(new, after);
         let names: BTreeSet<_> = from.keys().chain(to.keys()).cloned().collect();
         let values = names.into_iter().map(|name| (Values { from: from.remove(&name), to: to.remove(&name) }, name));
         let parameters = values.filter(|(it, _)| it.from != it.to).map(|(values, name)| (name, values)).collect();

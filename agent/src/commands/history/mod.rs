@@ -38,7 +38,8 @@ pub fn run(arguments: &[String]) -> Result<u8> {
     let Some(line) = super::parse(arguments, OPTIONS, HELP)? else { return Ok(0) };
     let config = super::load_config(&line, Section::Agent)?;
     let history = History::open(&config)?;
-    let (flapping, no_run) = (|| history.flapping(), "No run is on record");
+    let flapping = || history.flapping();
+    let no_run = "No run is on record";
     match line.words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] | ["list"] => list(&line, &history),
         ["show"] => show(&line, &history.all().next().context(no_run)?),
@@ -59,14 +60,16 @@ pub fn run(arguments: &[String]) -> Result<u8> {
 
 fn list(line: &CommandLine, history: &History) -> Result<u8> {
     let count = line.value("last").map_or(Ok(20), str::parse).context("--last needs a whole number")?;
-    let (mut runs, flapping) = (Vec::from_iter(history.all().take(count)), history.flapping());
+    let mut runs = Vec::from_iter(history.all().take(count));
+    let flapping = history.flapping();
     runs.reverse();
     answer(line, &json!({ "format": FORMAT, "runs": runs, "flapping": flapping }), || {
         if runs.is_empty() {
             return "No run is on record\n".to_owned();
         }
         let mut table = vec![["Run", "Began", "Took", "Environment", "Version", "Result"].map(str::to_owned)];
-        let (mut real, mut noop) = (None, None);
+        let mut real = None;
+        let mut noop = None;
         for run in &runs {
             let mut marks = run.marks();
             if let Some(catalog) = &run.catalog {
@@ -76,8 +79,8 @@ fn list(line: &CommandLine, history: &History) -> Result<u8> {
                 noop = noop.filter(|_| run.noop);
             }
             let result = if marks.is_empty() { run.tally() } else { format!("{} ({})", run.tally(), marks.join(", ")) };
-            let (took, version) =
-                (format!("{:.1} s", run.seconds), printable_name(run.version.as_deref().unwrap_or("-")));
+            let took = format!("{:.1} s", run.seconds);
+            let version = printable_name(run.version.as_deref().unwrap_or("-"));
             table.push([run.number.to_string(), date(run.time), took, run.environment.clone(), version, result]);
         }
         let flappers: String = flapping.iter().map(|flapper| format!("\n{}", flapper.describe())).collect();

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use ragent_api::{Command, process};
+use ragent_api::Command;
+use ragent_base::process;
 use ragent_release::Installation;
 
 /// The vendors' /opt/puppetlabs/bin/puppet is a wrapper that ends in the first of these.

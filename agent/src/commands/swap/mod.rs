@@ -8,12 +8,12 @@ mod turn;
 pub(crate) mod units;
 
 use anyhow::{Context, Result, bail, ensure};
-use ragent_api::log;
+use ragent_base::log;
 use ragent_config::{CommandLine, CommandOption, Config, Section, Takes};
 
 use self::record::Record;
 use self::units::{DAEMON, PUPPET, TIMER, Unit, systemctl};
-use crate::logging::Usually;
+use crate::logging::DefaultLogTarget;
 
 const HELP: &str = "\
 Usage: ragent swap [OPTIONS]
@@ -57,16 +57,17 @@ pub fn run(arguments: &[String]) -> Result<u8> {
 fn configure(line: &CommandLine) -> Result<std::sync::Arc<Config>> {
     let mut line = line.clone();
     line.insist("logdest", "console");
-    super::configure(&line, Section::Agent, Usually::Console)
+    super::configure(&line, Section::Agent, DefaultLogTarget::Console)
 }
 
 fn over(line: &CommandLine) -> Result<u8> {
     let wanted = if line.has("timer") { TIMER } else { DAEMON };
-    let (ours, earlier) = (Unit::read(wanted)?, Record::load()?);
+    let ours = Unit::read(wanted)?;
+    let earlier = Record::load()?;
     ensure!(ours.is_loaded, "{wanted} is missing or masked; it comes with ragent's package");
     if earlier.is_some() && ours.is_enabled && ours.is_active {
         take_command()?;
-        log::notice(format_args!("This host already runs {wanted}"));
+        log::notice!("This host already runs {wanted}");
         return Ok(0);
     }
 
@@ -99,15 +100,15 @@ fn over(line: &CommandLine) -> Result<u8> {
     }
     survey::warn_of_other_starters();
     if takes_name {
-        log::notice(format_args!("{PUPPET} is now another name of {DAEMON}"));
+        log::notice!("{PUPPET} is now another name of {DAEMON}");
     }
-    log::notice(format_args!("This host now runs {wanted}. `ragent swap --back` returns it to Puppet"));
+    log::notice!("This host now runs {wanted}. `ragent swap --back` returns it to Puppet");
     Ok(0)
 }
 
 fn take_command() -> Result<()> {
     if let Some(path) = launcher::take()? {
-        log::notice(format_args!("{} is a link to ragent", path.display()));
+        log::notice!("{} is a link to ragent", path.display());
     }
     Ok(())
 }
@@ -133,7 +134,7 @@ fn back(line: &CommandLine) -> Result<u8> {
         Some(record) => record,
         None if in_use(DAEMON)? || in_use(TIMER)? => Record::without_a_swap(),
         None => {
-            log::notice("This host does not run ragent's service or timer");
+            log::notice!("This host does not run ragent's service or timer");
             return Ok(0);
         }
     };
@@ -146,16 +147,19 @@ fn back(line: &CommandLine) -> Result<u8> {
         // Broken settings are a reason to go back, so they must not prevent it.
         match configure(line) {
             Ok(config) => turn = turn::take(&config)?,
-            Err(error) => log::warning(format_args!("Not waiting for a run in progress: {error:#}")),
+            Err(error) => log::warning!("Not waiting for a run in progress: {error:#}"),
         }
     }
     retire_ragent()?;
     drop(turn);
     restore(&record)?;
-    log::notice(match Unit::read(PUPPET)?.is_active {
-        true => "This host now runs Puppet's agent",
-        false => "ragent is stopped, and no daemon of Puppet's runs",
-    });
+    log::notice!(
+        "{}",
+        match Unit::read(PUPPET)?.is_active {
+            true => "This host now runs Puppet's agent",
+            false => "ragent is stopped, and no daemon of Puppet's runs",
+        }
+    );
     Ok(0)
 }
 

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use ragent_api::process::Status;
+use ragent_base::process::Status;
 
 use super::record::Record;
 use super::units::{self, DAEMON, systemctl};
@@ -23,7 +23,7 @@ pub fn react(event: &str) -> Result<()> {
         "removing" => launcher::give_back(),
         "stopped" | "changed" if Record::load()?.is_none() => Ok(()),
         "stopped" if is_package_stopping_puppet() => {
-            ragent_api::atomic::write(Path::new(STOPPED_BY_PACKAGE), b"", 0o600)
+            ragent_base::atomic::write(Path::new(STOPPED_BY_PACKAGE), b"", 0o600)
         }
         "stopped" => ragent_store::remove(Path::new(STOPPED_BY_PACKAGE)).map(drop),
         "changed" => launcher::repair().and_then(|()| resume()),

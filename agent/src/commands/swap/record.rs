@@ -18,7 +18,7 @@ pub struct Record {
     pub puppet_was_active: bool,
 }
 
-fn folder() -> &'static Path {
+fn directory() -> &'static Path {
     Path::new(PATH).parent().unwrap_or(Path::new("/"))
 }
 
@@ -47,14 +47,14 @@ impl Record {
     }
 
     pub fn save(&self) -> Result<()> {
-        std::fs::create_dir_all(folder()).with_context(|| format!("Could not make the folder of {PATH}"))?;
-        ragent_api::atomic::write(Path::new(PATH), &serde_json::to_vec(self)?, 0o644)
+        std::fs::create_dir_all(directory()).with_context(|| format!("Could not make the directory of {PATH}"))?;
+        ragent_base::atomic::write(Path::new(PATH), &serde_json::to_vec(self)?, 0o644)
     }
 
     pub fn forget() -> Result<()> {
         ragent_store::remove(Path::new(PATH))?;
-        // A folder that holds anything else stays.
-        let _ = std::fs::remove_dir(folder());
+        // A directory that holds anything else stays.
+        let _ = std::fs::remove_dir(directory());
         Ok(())
     }
 }

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use ragent_api::log;
+use ragent_base::log;
 use ragent_config::CommandLine;
 use serde::Deserialize;
 
 use crate::run::check::starts_puppet;
 
 const JOB_FILES: [&str; 3] = ["/etc/crontab", "/var/spool/cron/root", "/var/spool/cron/crontabs/root"];
-const JOB_FOLDERS: [&str; 4] = ["/etc/cron.d", "/etc/cron.hourly", "/etc/cron.daily", "/etc/systemd/system"];
+const JOB_DIRECTORIES: [&str; 4] = ["/etc/cron.d", "/etc/cron.hourly", "/etc/cron.daily", "/etc/systemd/system"];
 
 /// A part of what `ragent check --json` prints.
 #[derive(Deserialize)]
@@ -26,7 +26,7 @@ pub struct Verdict {
 pub fn check(line: &CommandLine) -> Result<Verdict> {
     let settings = line.settings().map(|(name, value)| format!("--{name}={value}"));
     let levels = ["debug", "verbose"].into_iter().filter(|level| line.has(level)).map(|level| format!("--{level}"));
-    log::notice("Checking this host's catalog");
+    log::notice!("Checking this host's catalog");
     let mut command = Command::new(std::env::current_exe().context("Could not find this program")?);
     let output = command.args(["check", "--json"]).args(settings.chain(levels)).stderr(Stdio::inherit()).output()?;
     serde_json::from_slice(&output.stdout).ok().context("The check failed, so nothing was changed")
@@ -35,27 +35,27 @@ pub fn check(line: &CommandLine) -> Result<Verdict> {
 impl Verdict {
     /// Returns whether the swap is safe.
     pub fn announce(&self) -> bool {
-        self.notes.iter().for_each(log::warning);
+        for warning in self.notes.iter() {
+            log::warning!("{warning}");
+        }
         let obstacles = Vec::from_iter(self.problems.iter().chain(&self.error).map(String::as_str));
         if !obstacles.is_empty() {
             let listed = obstacles.join("; ");
-            log::err(format_args!("Nothing was changed: {listed}. `ragent check` has the details"));
+            log::error!("Nothing was changed: {listed}. `ragent check` has the details");
         }
         obstacles.is_empty()
     }
 }
 
 pub fn warn_of_other_starters() {
-    let in_folders = JOB_FOLDERS.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    let in_directories =
+        JOB_DIRECTORIES.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
     let is_starter = |path: &Path| {
         path.is_file() && std::fs::read(path).is_ok_and(|bytes| starts_puppet(&String::from_utf8_lossy(&bytes)))
     };
-    for path in JOB_FILES.iter().map(PathBuf::from).chain(in_folders).filter(|path| !path.is_symlink()) {
+    for path in JOB_FILES.iter().map(PathBuf::from).chain(in_directories).filter(|path| !path.is_symlink()) {
         if is_starter(&path) {
-            log::warning(format_args!(
-                "{} seems to start `puppet agent`, so ragent runs from there too",
-                path.display()
-            ));
+            log::warning!("{} seems to start `puppet agent`, so ragent runs from there too", path.display());
         }
     }
 }

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use ragent_api::log;
-use ragent_api::process::Status;
+use ragent_base::log;
+use ragent_base::process::Status;
 use ragent_config::Settings;
 use ragent_store::PidLock;
 
@@ -13,7 +13,8 @@ const BETWEEN_TRIES: Duration = Duration::from_millis(250);
 /// The run lock, which keeps both agents from starting a run. `None` if a run started this very command.
 pub fn take(settings: &Settings) -> Result<Option<PidLock>> {
     ragent_store::take_puppet_like_name()?;
-    let (path, started) = (&settings.agent_catalog_run_lockfile, Instant::now());
+    let path = &settings.agent_catalog_run_lockfile;
+    let started = Instant::now();
     let mut has_told = false;
     loop {
         if let Some(lock) = PidLock::acquire(path)? {
@@ -24,7 +25,7 @@ pub fn take(settings: &Settings) -> Result<Option<PidLock>> {
             return Ok(None);
         }
         if !std::mem::replace(&mut has_told, true) {
-            log::notice("Waiting for the run in progress to end");
+            log::notice!("Waiting for the run in progress to end");
         }
         let is_in_time = settings.runtimeout.is_zero() || started.elapsed() < settings.runtimeout;
         ensure!(is_in_time, "A run has held {} for longer than runtimeout; nothing was changed", path.display());

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::{Command, process};
+use ragent_api::Command;
+use ragent_base::process;
 
 pub const PUPPET: &str = "puppet.service";
 pub const DAEMON: &str = "ragent.service";

@@ -117,16 +117,17 @@ impl Inquiry<'_> {
     /// Also gives the reference under which runs know what was asked about.
     fn explain(&self, Match { position, below, paths }: Match) -> (Explanation, String) {
         let Inquiry { run, outline, .. } = *self;
-        let (item, outward) = (&outline[position], outline.outward(position));
+        let item = &outline[position];
+        let outward = outline.outward(position);
         // A plugin says only that it changed something, and not which file.
         let reached = below;
         let below = reached.clone().filter(|_| !item.is_plugins);
         let subject = below.as_ref().map_or_else(|| item.reference.clone(), |path| format!("File[{path}]"));
         let within = self.references_within(position);
-        let folders = Vec::from_iter(item.paths.iter().filter(|_| item.parameters.contains_key("recurse")));
+        let directories = Vec::from_iter(item.paths.iter().filter(|_| item.parameters.contains_key("recurse")));
         let is_own = |reference: &String| {
             let is_below = |path: &&String| reference.starts_with(&format!("File[{}/", path.trim_end_matches('/')));
-            let is_child = || folders.iter().any(is_below) && outline.responsible_for(reference) == Some(position);
+            let is_child = || directories.iter().any(is_below) && outline.responsible_for(reference) == Some(position);
             *reference == subject || below.is_none() && (within.contains(reference.as_str()) || is_child())
         };
         let concerns = |change: &&Change| {
@@ -137,7 +138,8 @@ impl Inquiry<'_> {
         };
         let own_changes = |run: &RunRecord| Vec::from_iter(run.changes.iter().filter(concerns).cloned());
         let failures: Vec<_> = run.root_causes().iter().filter(|it| is_own(&it.resource)).cloned().collect();
-        let (changes, held_back_by) = (own_changes(run), self.chains(position, below.as_deref()));
+        let changes = own_changes(run);
+        let held_back_by = self.chains(position, below.as_deref());
         let outcome = match changes.first() {
             _ if !failures.is_empty() => Outcome::Failed,
             _ if run.skipped.contains(&subject) || run.skipped.contains(&item.reference) => Outcome::Skipped,
@@ -198,12 +200,12 @@ impl Inquiry<'_> {
             let failure = self.failed.iter().find(|(at, _)| *at == end)?.1.clone();
             Some(Chain { edges: steps.into_iter().map(|step| self.step(step)).collect(), failure })
         };
-        // Within a recursive resource, a folder that fails holds back its contents.
+        // Within a recursive resource, a directory that fails holds back its contents.
         let is_above = |failure: &Failure| {
-            let folder = failure.resource.strip_prefix("File[").and_then(|rest| rest.strip_suffix(']'));
+            let directory = failure.resource.strip_prefix("File[").and_then(|rest| rest.strip_suffix(']'));
             below
-                .zip(folder)
-                .is_some_and(|(path, folder)| path != folder && std::path::Path::new(path).starts_with(folder))
+                .zip(directory)
+                .is_some_and(|(path, directory)| path != directory && std::path::Path::new(path).starts_with(directory))
         };
         let above = self.failed.iter().filter(|(at, failure)| *at == position && is_above(failure));
         let above = above.map(|(_, failure)| Chain { edges: Vec::new(), failure: (*failure).clone() });

@@ -77,7 +77,8 @@ fn search(history: &History, latest: &RunRecord, asked: &str) -> Result<Answer> 
         let errors: String = latest.other_errors().map(|error| format!("\n{error}")).collect();
         caveats.push(format!("Run {}: {}{}", latest.number, latest.tally(), errors.replace('\n', "\n  ")));
     }
-    let (mut tried, mut miss) = (HashSet::new(), None);
+    let mut tried = HashSet::new();
+    let mut miss = None;
     for run in history.runs(latest.noop).filter(|run| run.number <= latest.number) {
         let is_new = run.catalog.is_some() && tried.insert(run.catalog.clone());
         let Some(outline) = is_new.then(|| history.outline(&run)).transpose()?.flatten() else { continue };

@@ -20,7 +20,8 @@ pub struct Rehearsal {
 }
 
 pub fn compare(theirs: &Rehearsal, ours: &Rehearsal, scratch: &Path) -> Comparison {
-    let (their_plan, our_plan) = (plan(&theirs.report, scratch), plan(&ours.report, scratch));
+    let their_plan = plan(&theirs.report, scratch);
+    let our_plan = plan(&ours.report, scratch);
     let changes = match (&theirs.error, &ours.error) {
         (None, None) => compare_plans(&their_plan, &our_plan),
         // A host that neither agent can converge has proved nothing.
@@ -80,10 +81,12 @@ pub fn compare_catalogs(theirs: &Catalog, ours: &Catalog) -> Vec<Difference> {
     }
     let mut found = Vec::new();
     if theirs.environment != ours.environment {
-        let (puppet, ragent) = (json!(theirs.environment), json!(ours.environment));
+        let puppet = json!(theirs.environment);
+        let ragent = json!(ours.environment);
         found.push(Difference { name: "environment".to_owned(), puppet, ragent });
     }
-    let (theirs, ours) = (by_reference(theirs), by_reference(ours));
+    let theirs = by_reference(theirs);
+    let ours = by_reference(ours);
     for reference in theirs.keys().chain(ours.keys()).collect::<BTreeSet<_>>() {
         let (Some(one), Some(other)) = (theirs.get(reference), ours.get(reference)) else {
             let [puppet, ragent] = [&theirs, &ours].map(|all| json!(all.get(reference).map(|_| "declared")));

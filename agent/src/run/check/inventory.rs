@@ -27,9 +27,7 @@ fn sorted(mut items: Vec<Item>) -> Vec<Item> {
 pub fn types(transaction: &Transaction) -> Vec<Item> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for (resource, route, reason) in transaction.routes() {
-        let reason = reason.map(|reason| {
-            ragent_api::log::Subject { secrets: resource.params.secrets(), ..Default::default() }.scrub(reason)
-        });
+        let reason = reason.map(|reason| ragent_base::log::redact(reason, &resource.params.secrets()));
         groups.entry((route, resource.kind.to_lowercase(), reason)).or_default().push(declaration(resource));
     }
     let item = |((route, name, reason), resources)| Item { name, support: Support::from(route), reason, resources };
@@ -112,7 +110,9 @@ pub fn neglected_groups(catalog: &Catalog, registry: &Registry, host: &Reader) -
     let differs = |group: &&Resource| {
         let members = |params: &Params| params.texts("members").ok().flatten();
         let Some(wanted) = members(&group.params) else { return false };
-        let Some(Ok(found)) = registry.get("Group").map(|provider| provider.inspect(group, host)) else { return false };
+        let Some(Ok(found)) = registry.get("Group").map(|provider| provider.inventory()?.inspect(group, host)) else {
+            return false;
+        };
         let current = BTreeSet::from_iter(members(&found).unwrap_or_default());
         let wanted = BTreeSet::from_iter(wanted.iter().flat_map(|list| list.split(',')).map(str::to_owned));
         let is_whole = group.params.flag("auth_membership").ok().flatten() == Some(true);

@@ -1,6 +1,6 @@
 //! `ragent check`: whether this host can swap Puppet for ragent.
 //!
-//! It goes through the first steps of a real run, with everything that a run writes sent to a scratch folder.
+//! It goes through the first steps of a real run, with everything that a run writes sent to a scratch directory.
 
 mod compare;
 mod findings;
@@ -14,7 +14,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use ragent_api::log::{self, Level};
+use ragent_base::log::{self, Level};
 use ragent_config::{CommandLine, CommandOption, Config, Section, Takes};
 use ragent_engine::{Catalog, Transaction};
 use ragent_net::{Client, Files, ssl};
@@ -28,7 +28,7 @@ use super::fetch::{self, Source};
 use super::record::{Heading, Mode, Run};
 use super::{apply, certificate, facts};
 use crate::commands;
-use crate::logging::Usually;
+use crate::logging::DefaultLogTarget;
 
 const HELP: &str = "\
 Usage: ragent check [OPTIONS]
@@ -59,11 +59,13 @@ pub fn run(arguments: &[String]) -> Result<u8> {
 fn examine(typed: &CommandLine, compares: bool) -> Result<Findings> {
     // So that a refused setting is one finding among the others, rather than the end of the check.
     let mut line = typed.clone();
-    ragent_config::accepted_values().for_each(|(name, value)| line.imply(name, value));
+    for (name, value) in ragent_config::accepted_values() {
+        line.imply(name, value);
+    }
     let real = commands::load_config(&line, Section::Agent)?;
     let scratch = Scratch::new(&real)?;
     let line = scratch.divert(line, compares);
-    let config = commands::configure(&line, Section::Agent, Usually::Console)?;
+    let config = commands::configure(&line, Section::Agent, DefaultLogTarget::Console)?;
     if typed.has("json") || !(typed.has("verbose") || typed.has("debug")) {
         log::set_level(Level::Warning);
     }
@@ -131,7 +133,7 @@ impl Check<'_> {
 
         let applied = apply::apply(&mut run, transaction, files);
         providers.bridge.finish();
-        ensure!(!ragent_api::stop::requested(), "The check was stopped");
+        ensure!(!ragent_base::stop::requested(), "The check was stopped");
         let ours = Rehearsal {
             facts: our_facts,
             catalog: Catalog::parse(&document)?,
@@ -147,7 +149,7 @@ impl Check<'_> {
     /// A real run between the two rehearsals would look like a difference between them.
     fn keep_runs_out(&self) -> Result<Option<PidLock>> {
         let path = &self.config.agent_catalog_run_lockfile;
-        if !path.parent().is_some_and(|folder| folder.is_dir()) {
+        if !path.parent().is_some_and(|directory| directory.is_dir()) {
             return Ok(None);
         }
         ragent_store::take_puppet_like_name()?;

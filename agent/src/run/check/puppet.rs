@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use ragent_api::{Command, log, process};
+use ragent_api::Command;
+use ragent_base::{log, process};
 use ragent_config::{CommandLine, Config};
 use ragent_engine::Catalog;
 use serde_json::{Map, Value, json};
@@ -45,12 +46,14 @@ fn run(config: &Config, line: &CommandLine, scratch: &Path, facts_only: bool) ->
     // This process holds the real lock.
     flags.insert("agent_catalog_run_lockfile".to_owned(), json!(scratch.join("state/run.lock").to_string_lossy()));
     // Only ragent was given these, to get past a refusal.
-    ragent_config::accepted_values().for_each(|(name, _)| _ = flags.remove(name));
+    for (name, _) in ragent_config::accepted_values() {
+        let _ = flags.remove(name);
+    }
 
-    let input = json!({"settings": flags, "folder": scratch.to_string_lossy(), "facts_only": facts_only});
+    let input = json!({"settings": flags, "directory": scratch.to_string_lossy(), "facts_only": facts_only});
     let command = Command::new(ragent_bridge::interpreter(&config.ruby)?).args(["-e", SCRIPT]).input(input.to_string());
     let command = std::env::var_os("HOME").into_iter().fold(command, |command, home| command.env("HOME", home));
     let output = process::run(&command.keep_locale().combined().sensitive(true))?.text();
-    log::debug(format_args!("Puppet said:\n{output}"));
+    log::debug!("Puppet said:\n{output}");
     Ok(output)
 }

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-# Runs `puppet agent` once in noop, and keeps its facts, catalog and report in a folder.
+# Runs `puppet agent` once in noop, and keeps its facts, catalog and report in a directory.
 # The modules below close the ways in which a noop run still changes a host.
 require 'json'
 require 'puppet'
@@ -13,7 +13,7 @@ module Rehearsal
   REQUEST = JSON.parse($stdin.read.force_encoding('UTF-8'))
 
   def self.keep(name, content)
-    File.binwrite(File.join(REQUEST['folder'], name), content)
+    File.binwrite(File.join(REQUEST['directory'], name), content)
   end
 
   # The flags of those settings that this version of Puppet has.
@@ -41,8 +41,8 @@ module Rehearsal
     end
   end
 
-  # Puppet would make its folders and correct their modes.
-  module NoFolders
+  # Puppet would make its directories and correct their modes.
+  module NoDirectories
     def use(*); end
   end
 
@@ -73,7 +73,7 @@ module Rehearsal
     end
   end
 
-  # The report goes to the folder instead of the server.
+  # The report goes to the directory instead of the server.
   module KeptRun
     def find_facts
       facts = super
@@ -101,7 +101,7 @@ module Rehearsal
   end
 
   Puppet::Type.prepend(NoExceptions)
-  Puppet::Settings.prepend(NoFolders)
+  Puppet::Settings.prepend(NoDirectories)
   Puppet::SSL::StateMachine.prepend(NoEnrolment)
   Facter::CacheManager.prepend(NoFactCache) if defined?(Facter::CacheManager)
   Puppet::Resource.prepend(KeptTitles)

@@ -1,11 +1,12 @@
-//! The folder that takes whatever the two agents write during a check.
+//! The directory that takes whatever the two agents write during a check.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::sys::statvfs::{FsFlags, statvfs};
-use ragent_api::{Command, log, process};
+use ragent_api::Command;
+use ragent_base::{log, process};
 use ragent_config::{CommandLine, Config, Place};
 
 /// The places that a run writes to, each with its stand-in. `vardir` stays, since manifests read it as a fact.
@@ -28,7 +29,7 @@ const DIVERTED: [(&str, &str); 16] = [
     ("rundir", "run"),
 ];
 
-/// Whatever would reach beyond the scratch folder, or put an old catalog in the place of the server's.
+/// Whatever would reach beyond the scratch directory, or put an old catalog in the place of the server's.
 const TURNED_OFF: [(&str, &str); 14] = [
     ("report", "false"),
     ("resubmit_facts", "false"),
@@ -55,13 +56,13 @@ pub struct Scratch<'a> {
 impl<'a> Scratch<'a> {
     pub fn new(real: &'a Config) -> Result<Self> {
         // External facts are executed where they were synced to, and hardened hosts mount /tmp with noexec.
-        let runs_programs = |folder: &&PathBuf| {
-            statvfs(*folder).is_ok_and(|it| !it.flags().intersects(FsFlags::ST_NOEXEC | FsFlags::ST_RDONLY))
+        let runs_programs = |directory: &&PathBuf| {
+            statvfs(*directory).is_ok_and(|it| !it.flags().intersects(FsFlags::ST_NOEXEC | FsFlags::ST_RDONLY))
         };
         let choices = [std::path::absolute(std::env::temp_dir())?, "/var/tmp".into(), real.vardir.path.clone()];
         let parent = choices.iter().find(runs_programs).unwrap_or(&choices[0]);
         let path = nix::unistd::mkdtemp(&parent.join("ragent-check.XXXXXX"))
-            .with_context(|| format!("Could not make a scratch folder in {}; set TMPDIR", parent.display()))?;
+            .with_context(|| format!("Could not make a scratch directory in {}; set TMPDIR", parent.display()))?;
         Ok(Scratch { path, real })
     }
 
@@ -69,19 +70,21 @@ impl<'a> Scratch<'a> {
         &self.path
     }
 
-    /// `line` with the settings that keep a run inside this folder. They beat any that were typed.
+    /// `line` with the settings that keep a run inside this directory. They beat any that were typed.
     pub fn divert(&self, mut line: CommandLine, compares: bool) -> CommandLine {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         for (name, stand_in) in DIVERTED {
             line.insist(name, &text(&self.path.join(stand_in)));
         }
-        TURNED_OFF.iter().for_each(|(name, value)| line.insist(name, value));
+        for (name, value) in TURNED_OFF.iter() {
+            line.insist(name, value);
+        }
         line.insist("agent_catalog_run_lockfile", &text(&self.real.agent_catalog_run_lockfile));
 
         let synced = [self.real.libdir.join("facter"), self.real.plugindest.join("facter")];
-        let stand_in = |folder| if synced.contains(&folder) { self.path.join("lib/facter") } else { folder };
-        let fact_folders = std::env::split_paths(&self.real.factpath).map(|folder| text(&stand_in(folder)));
-        line.insist("factpath", &Vec::from_iter(fact_folders).join(":"));
+        let stand_in = |directory| if synced.contains(&directory) { self.path.join("lib/facter") } else { directory };
+        let fact_directories = std::env::split_paths(&self.real.factpath).map(|directory| text(&stand_in(directory)));
+        line.insist("factpath", &Vec::from_iter(fact_directories).join(":"));
         match compares {
             true => line.insist("noop", "true"),
             // A function may do anything, so it is only looked up unless the graph depends on its result.
@@ -130,7 +133,7 @@ impl<'a> Scratch<'a> {
 impl Drop for Scratch<'_> {
     fn drop(&mut self) {
         if let Err(error) = fs::remove_dir_all(&self.path) {
-            log::warning(format_args!("Could not remove {}: {error}", self.path.display()));
+            log::warning!("Could not remove {}: {error}", self.path.display());
         }
     }
 }

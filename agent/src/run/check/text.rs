@@ -68,7 +68,8 @@ impl Findings {
     fn conclusion(&self) -> Vec<String> {
         let mut lines = Vec::new();
         if let Some(it) = &self.comparison {
-            let (theirs, ours) = (counted(it.puppet_changes, "resource"), it.ragent_changes);
+            let theirs = counted(it.puppet_changes, "resource");
+            let ours = it.ragent_changes;
             lines.push(format!("Puppet would change {theirs}, and ragent {ours}."));
         }
         let compared = self.comparison.as_ref().map(|it| (&it.facts, &it.catalog));
@@ -130,7 +131,9 @@ fn wrapped(names: impl Iterator<Item = String>) -> Vec<String> {
         match rows.last_mut() {
             Some(row) if labelled("", row).len() + name.len() + 3 <= WIDTH => *row += &format!(", {name}"),
             last => {
-                last.into_iter().for_each(|row| row.push(','));
+                if let Some(row) = last {
+                    row.push(',');
+                }
                 rows.push(name);
             }
         }

@@ -10,7 +10,7 @@ use nix::unistd::{self, Gid, Uid};
 pub use nix::unistd::{Group, User};
 
 use super::Reader;
-use crate::groups;
+use ragent_base::groups;
 
 /// Answers since the last command or change of a shared file, by name or by number.
 #[derive(Default)]
@@ -92,8 +92,8 @@ impl Reader {
         }
         let groups: Vec<_> = self.groups_of(user)?.into_iter().map(Gid::from_raw).collect();
         let guard = Impersonation { gid: Gid::effective(), groups: unistd::getgroups()? };
-        // A handle that root opened would let the user past folders that are closed to them.
-        self.folders.forget();
+        // A handle that root opened would let the user past directories that are closed to them.
+        self.directories.forget();
         unistd::setgroups(&groups)
             .and_then(|()| unistd::setegid(user.gid))
             .and_then(|()| unistd::seteuid(user.uid))
@@ -115,7 +115,7 @@ impl Drop for Impersonation {
             .and_then(|()| unistd::setgroups(&self.groups));
         if let Err(error) = restored {
             // Going on would give every later file the wrong owner.
-            crate::log::err(format_args!("Could not become root again: {error}"));
+            ragent_base::log::error!("Could not become root again: {error}");
             std::process::abort();
         }
     }

@@ -2,28 +2,38 @@
 
 mod accounts;
 mod links;
-mod place;
 mod reader;
+mod safe_path;
 mod secret_files;
-mod stat;
 mod unsaved;
 mod writer;
 
+use std::any::{Any, TypeId};
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 pub use accounts::{Group, User};
 use anyhow::{Context, Result};
-pub use place::Place;
-pub use reader::Reader;
-pub use stat::{FileKind, Stamp, Stat};
+pub use ragent_base::atomic::Attributes;
+pub use ragent_base::stat::{FileKind, Stamp, Stat};
+pub use safe_path::SafePath;
 pub use unsaved::{Conflict, Unsaved, names_accounts};
-pub use writer::{Attributes, Writer};
+pub use writer::StepNotes;
 
-use crate::checksum::Algorithm;
-use crate::log::Subject;
-use crate::remote::{Metadata, Remote};
+use ragent_base::checksum::Algorithm;
+use ragent_base::log::Subject;
+use ragent_base::remote::{Metadata, Remote};
+
+use self::accounts::Accounts;
+use self::safe_path::Directories;
+use self::secret_files::SecretFiles;
+use self::unsaved::Queue;
+use crate::Mode;
 
 /// The settings that providers honour.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +44,7 @@ pub struct HostSettings {
     /// `digest_algorithm`
     pub digest: Algorithm,
     /// `clientbucketdir`
-    pub bucket_folder: PathBuf,
+    pub bucket_directory: PathBuf,
     /// Where providers may keep scratch files.
     pub vardir: PathBuf,
     /// Whether a file's `content` is written even if it looks like the checksum of something in a bucket.
@@ -71,6 +81,36 @@ impl Epoch {
     }
 }
 
+/// Methods that take a `Path` follow symlinks; those that take a [`SafePath`] don't.
+/// What does not exist is `None`. What can't be read is an error, never taken for empty.
+#[derive(Default)]
+pub struct Reader {
+    settings: HostSettings,
+    mode: Mode,
+    remote: Option<Rc<dyn Remote>>,
+    /// When `remote` was last used. This host may be its own server, or share that one's files.
+    remote_epoch: Cell<Epoch>,
+    static_files: HashMap<String, Metadata>,
+    static_trees: StaticTrees,
+    subject: RefCell<Rc<Subject>>,
+    epoch: Cell<Epoch>,
+    directories: Directories,
+    unsynced: RefCell<Vec<Rc<OwnedFd>>>,
+    sync_error: Cell<Option<io::Error>>,
+    accounts: Accounts,
+    unsaved: RefCell<Queue>,
+    secret_files: RefCell<SecretFiles>,
+    changed_names: RefCell<Option<Vec<OsString>>>,
+    caches: RefCell<HashMap<TypeId, Rc<dyn Any>>>,
+}
+
+/// Also a [`Reader`].
+pub struct Writer<'host> {
+    reader: &'host Reader,
+    notes: StepNotes,
+    defers_saves: bool,
+}
+
 /// The engine's handle, from which it lends a reader or a writer. It is made anew for each run.
 pub struct Host {
     reader: Reader,
@@ -78,7 +118,7 @@ pub struct Host {
 
 impl Host {
     pub fn new(settings: HostSettings, remote: Option<Rc<dyn Remote>>) -> Self {
-        Self { reader: Reader::new(settings, remote) }
+        Self { reader: Reader { settings, remote, ..Reader::default() } }
     }
 
     pub fn reader(&self) -> &Reader {
@@ -87,12 +127,12 @@ impl Host {
 
     /// Lends a writer. Whatever was read before counts as stale afterwards.
     pub fn writer(&self) -> Writer<'_> {
-        Writer::new(&self.reader)
+        Writer { reader: &self.reader, notes: StepNotes::default(), defers_saves: false }
     }
 
     /// Lends a writer that leaves edits to shared files for [`Host::take_unsaved`].
     pub fn deferring_writer(&self) -> Writer<'_> {
-        Writer::deferring(&self.reader)
+        Writer { reader: &self.reader, notes: StepNotes::default(), defers_saves: true }
     }
 
     /// The files whose edits were left unsaved. The caller must save each.
@@ -100,19 +140,27 @@ impl Host {
         self.reader.unsaved.take().files
     }
 
-    /// Says which resource the coming messages are about.
-    pub fn attend_to(&self, subject: Rc<Subject>) {
-        self.reader.subject.replace(subject);
+    /// Does `work` inside the resource's span. What providers log meanwhile is about that resource.
+    pub fn for_resource<T>(&self, subject: &Rc<Subject>, work: impl FnOnce() -> T) -> T {
+        let outer = self.reader.subject.replace(Rc::clone(subject));
+        let result = subject.span().in_scope(work);
+        self.reader.subject.replace(outer);
+        result
+    }
+
+    pub fn set_mode(&mut self, mode: Mode) {
+        self.reader.mode = mode;
     }
 
     /// Takes a static catalog's metadata, by the title of the File resource.
     pub fn set_static_metadata(&mut self, single: HashMap<String, Metadata>, recursive: StaticTrees) {
-        (self.reader.static_files, self.reader.static_trees) = (single, recursive);
+        self.reader.static_files = single;
+        self.reader.static_trees = recursive;
     }
 
     /// Makes the renames and removals so far durable. It happens by itself before each command.
     pub fn sync(&self) -> Result<()> {
-        self.reader.sync_folders();
+        self.reader.sync_directories();
         self.reader.sync_error.take().map_or(Ok(()), Err).context("Could not make changed files durable")
     }
 }

@@ -1,7 +1,6 @@
 //! Looking at the host. Nothing here changes it.
 
-use std::any::{Any, TypeId};
-use std::cell::{Cell, RefCell};
+use std::any::TypeId;
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -18,41 +17,17 @@ use nix::fcntl::{AtFlags, OFlag, open, openat, readlinkat};
 use nix::sys::stat::{Mode, fstat, fstatat, stat, umask};
 use nix::unistd::{AccessFlags, eaccess};
 
-use super::accounts::Accounts;
 use super::links;
-use super::place::Folders;
-use super::secret_files::SecretFiles;
-use super::unsaved::Queue;
-use super::{Epoch, FileKind, HostSettings, Place, Stamp, Stat, StaticTrees};
-use crate::log::{self, Level, Subject};
-use crate::remote::{Metadata, Remote};
-use crate::{Command, Output, atomic, process};
+use super::{Epoch, FileKind, HostSettings, Reader, SafePath, Stamp, Stat};
+use crate::{Command, Output};
+use ragent_base::log::{self, Level, Subject};
+use ragent_base::remote::{Metadata, Remote};
+use ragent_base::{atomic, process};
 
 /// Where system tools are, even when the agent's own `PATH` lacks them.
 const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// Opening a FIFO must not wait for a writer.
 const READ: OFlag = OFlag::O_RDONLY.union(OFlag::O_NONBLOCK).union(OFlag::O_NOCTTY).union(OFlag::O_CLOEXEC);
-
-/// Methods that take a `Path` follow symlinks; those that take a [`Place`] don't.
-/// What does not exist is `None`. What can't be read is an error, never taken for empty.
-pub struct Reader {
-    settings: HostSettings,
-    remote: Option<Rc<dyn Remote>>,
-    /// When `remote` was last used. This host may be its own server, or share that one's files.
-    remote_epoch: Cell<Epoch>,
-    pub(super) static_files: HashMap<String, Metadata>,
-    pub(super) static_trees: StaticTrees,
-    pub(super) subject: RefCell<Rc<Subject>>,
-    pub(super) epoch: Cell<Epoch>,
-    pub(super) folders: Folders,
-    pub(super) unsynced: RefCell<Vec<Rc<OwnedFd>>>,
-    pub(super) sync_error: Cell<Option<io::Error>>,
-    pub(super) accounts: Accounts,
-    pub(super) unsaved: RefCell<Queue>,
-    pub(super) secret_files: RefCell<SecretFiles>,
-    pub(super) changed_names: RefCell<Option<Vec<OsString>>>,
-    caches: RefCell<HashMap<TypeId, Rc<dyn Any>>>,
-}
 
 fn unless_missing<T>(result: io::Result<T>, action: &str, path: &Path) -> Result<Option<T>> {
     match result {
@@ -62,14 +37,14 @@ fn unless_missing<T>(result: io::Result<T>, action: &str, path: &Path) -> Result
     }
 }
 
-fn names_in(folder: Dir) -> io::Result<Vec<OsString>> {
-    chosen_names_in(folder, |_| true)
+fn names_in(directory: Dir) -> io::Result<Vec<OsString>> {
+    chosen_names_in(directory, |_| true)
 }
 
 /// `keeps_file` is asked about those that the listing itself shows to be regular files.
-fn chosen_names_in(mut folder: Dir, keeps_file: impl Fn(&OsStr) -> bool) -> io::Result<Vec<OsString>> {
+fn chosen_names_in(mut directory: Dir, keeps_file: impl Fn(&OsStr) -> bool) -> io::Result<Vec<OsString>> {
     let mut names = Vec::new();
-    for entry in folder.iter() {
+    for entry in directory.iter() {
         let entry = entry?;
         match entry.file_name().to_bytes() {
             b"." | b".." => {}
@@ -88,26 +63,6 @@ fn regular_file(opened: OwnedFd, path: &Path) -> Result<File> {
 }
 
 impl Reader {
-    pub(super) fn new(settings: HostSettings, remote: Option<Rc<dyn Remote>>) -> Self {
-        Self {
-            settings,
-            remote,
-            remote_epoch: Cell::default(),
-            static_files: HashMap::new(),
-            static_trees: HashMap::new(),
-            subject: RefCell::default(),
-            epoch: Cell::default(),
-            folders: Folders::default(),
-            unsynced: RefCell::default(),
-            sync_error: Cell::default(),
-            accounts: Accounts::default(),
-            unsaved: RefCell::default(),
-            secret_files: RefCell::default(),
-            changed_names: RefCell::default(),
-            caches: RefCell::default(),
-        }
-    }
-
     /// The run's one value of this type, for what several resources would each have to read.
     /// Whoever keeps something in it must tell by [`Reader::epoch`] when that is stale.
     pub fn cache<T: Default + 'static>(&self) -> Rc<T> {
@@ -145,6 +100,10 @@ impl Reader {
         let mask = umask(Mode::from_bits_truncate(0o077));
         umask(mask);
         mask.bits()
+    }
+
+    pub fn mode(&self) -> crate::Mode {
+        self.mode
     }
 
     pub fn settings(&self) -> &HostSettings {
@@ -210,7 +169,7 @@ impl Reader {
         self.stat(path).map(Stamp::new)
     }
 
-    /// The sorted names in a folder.
+    /// The sorted names in a directory.
     pub fn list(&self, path: impl AsRef<Path>) -> Result<Option<Vec<OsString>>> {
         let opened = Dir::open(path.as_ref(), READ | OFlag::O_DIRECTORY, Mode::empty());
         unless_missing(opened.map_err(Into::into).and_then(names_in), "list", path.as_ref())
@@ -223,12 +182,12 @@ impl Reader {
 
     /// Where a chain of symlinks ends, whether or not anything is there. A link that is not safe is an error.
     pub fn follow(&self, path: &Path) -> Result<PathBuf> {
-        let mut place = Place::new(path);
-        let mut passed: Vec<(Place, u32)> = Vec::new();
+        let mut place = SafePath::new(path);
+        let mut passed: Vec<(SafePath, u32)> = Vec::new();
         let end = loop {
             match self.lstat(&place)? {
                 Some(stat) if stat.kind == FileKind::Link => {
-                    let next = Place::new(place.path().with_file_name(self.read_link(&place)?));
+                    let next = SafePath::new(place.path().with_file_name(self.read_link(&place)?));
                     passed.push((std::mem::replace(&mut place, next), stat.uid));
                 }
                 end => break end,
@@ -250,8 +209,8 @@ impl Reader {
     }
 
     /// The whole of a regular file that is not itself a symlink.
-    pub fn read_at(&self, place: &Place) -> Result<Option<Vec<u8>>> {
-        let opened = self.at(place, |folder, name| openat(folder, name, READ | OFlag::O_NOFOLLOW, Mode::empty()));
+    pub fn read_at(&self, place: &SafePath) -> Result<Option<Vec<u8>>> {
+        let opened = self.at(place, |directory, name| openat(directory, name, READ | OFlag::O_NOFOLLOW, Mode::empty()));
         let Some(opened) = unless_missing(opened, "read", place.path())? else { return Ok(None) };
         let mut content = Vec::new();
         let read = regular_file(opened, place.path())?.read_to_end(&mut content);
@@ -259,36 +218,36 @@ impl Reader {
         Ok(Some(content))
     }
 
-    pub fn lstat(&self, place: &Place) -> Result<Option<Stat>> {
-        let found = self.at(place, |folder, name| fstatat(folder, name, AtFlags::AT_SYMLINK_NOFOLLOW));
+    pub fn lstat(&self, place: &SafePath) -> Result<Option<Stat>> {
+        let found = self.at(place, |directory, name| fstatat(directory, name, AtFlags::AT_SYMLINK_NOFOLLOW));
         unless_missing(found.map(Stat::from), "examine", place.path())
     }
 
     /// Opens a regular file.
-    pub fn open(&self, place: &Place) -> Result<File> {
-        let opened = self.at(place, |folder, name| openat(folder, name, READ | OFlag::O_NOFOLLOW, Mode::empty()));
+    pub fn open(&self, place: &SafePath) -> Result<File> {
+        let opened = self.at(place, |directory, name| openat(directory, name, READ | OFlag::O_NOFOLLOW, Mode::empty()));
         regular_file(opened.with_context(|| format!("Could not read {place}"))?, place.path())
     }
 
-    /// The sorted names in a real folder.
-    pub fn entries(&self, place: &Place) -> Result<Option<Vec<OsString>>> {
+    /// The sorted names in a real directory.
+    pub fn entries(&self, place: &SafePath) -> Result<Option<Vec<OsString>>> {
         self.chosen_entries(place, |_| true)
     }
 
     /// The same, but regular files that are not `wanted` may be left out.
-    pub fn chosen_entries(&self, place: &Place, wanted: impl Fn(&OsStr) -> bool) -> Result<Option<Vec<OsString>>> {
+    pub fn chosen_entries(&self, place: &SafePath, wanted: impl Fn(&OsStr) -> bool) -> Result<Option<Vec<OsString>>> {
         let flags = READ | OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW;
-        let opened = self.at(place, |folder, name| Dir::openat(folder, name, flags, Mode::empty()));
-        unless_missing(opened.and_then(|folder| chosen_names_in(folder, wanted)), "list", place.path())
+        let opened = self.at(place, |directory, name| Dir::openat(directory, name, flags, Mode::empty()));
+        unless_missing(opened.and_then(|directory| chosen_names_in(directory, wanted)), "list", place.path())
     }
 
-    pub fn read_link(&self, place: &Place) -> Result<PathBuf> {
-        let target = self.at(place, |folder, name| readlinkat(folder, name));
+    pub fn read_link(&self, place: &SafePath) -> Result<PathBuf> {
+        let target = self.at(place, |directory, name| readlinkat(directory, name));
         Ok(target.with_context(|| format!("Could not read the link {place}"))?.into())
     }
 
     /// The SELinux context, if the file has one.
-    pub fn label(&self, place: &Place) -> Result<Option<String>> {
+    pub fn label(&self, place: &SafePath) -> Result<Option<String>> {
         let read = self.through_proc(place, |path| xattr::get(path, "security.selinux"));
         let label = match read {
             Err(error) if error.kind() == io::ErrorKind::Unsupported => None,
@@ -302,11 +261,11 @@ impl Reader {
             && eaccess(path, AccessFlags::X_OK).is_ok()
     }
 
-    /// Finds a program in the agent's `PATH` or the system's folders.
+    /// Finds a program in the agent's `PATH` or the system's directories.
     pub fn which(&self, program: &str) -> Option<PathBuf> {
         let own = std::env::var_os("PATH").unwrap_or_default();
-        let folders = std::env::split_paths(&own).chain(std::env::split_paths(SYSTEM_PATH));
-        folders.map(|folder| folder.join(program)).find(|path| path.is_absolute() && self.is_executable(path))
+        let directories = std::env::split_paths(&own).chain(std::env::split_paths(SYSTEM_PATH));
+        directories.map(|directory| directory.join(program)).find(|path| path.is_absolute() && self.is_executable(path))
     }
 
     /// Runs a command of ours that is known to change nothing, such as a package query.
@@ -329,41 +288,41 @@ impl Reader {
     /// Call this before another program works on the host. It counts as a probe.
     pub fn yield_to_others(&self) {
         self.epoch.set(Epoch { probes: self.epoch().probes + 1, ..self.epoch() });
-        self.folders.forget();
+        self.directories.forget();
         self.accounts.forget();
-        self.sync_folders();
+        self.sync_directories();
     }
 
     /// An error is kept for the end of the run. The resource at hand is not its cause, and to fail that one would
     /// lose a refresh, or have a service taken for stopped.
-    pub(super) fn sync_folders(&self) {
-        for folder in self.unsynced.take() {
-            if let Err(error) = atomic::sync_folder(&folder) {
+    pub(super) fn sync_directories(&self) {
+        for directory in self.unsynced.take() {
+            if let Err(error) = atomic::sync_directory(&directory) {
                 self.sync_error.set(Some(error));
             }
         }
     }
 
-    /// Makes a system call relative to the folder that holds `place`.
-    pub(super) fn at<T>(&self, place: &Place, call: impl Fn(&OwnedFd, &OsStr) -> nix::Result<T>) -> io::Result<T> {
-        self.with_descriptors(|| Ok(call(&*self.folders.parent_of(place)?, place.name())?))
+    /// Makes a system call relative to the directory that holds `place`.
+    pub(super) fn at<T>(&self, place: &SafePath, call: impl Fn(&OwnedFd, &OsStr) -> nix::Result<T>) -> io::Result<T> {
+        self.with_descriptors(|| Ok(call(&*self.directories.parent_of(place)?, place.name())?))
     }
 
     /// If there are no descriptors left, lets go of those that are only held for speed, and tries again.
     pub(super) fn with_descriptors<T>(&self, attempt: impl Fn() -> io::Result<T>) -> io::Result<T> {
         match attempt() {
             Err(error) if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
-                self.folders.forget();
-                self.sync_folders();
+                self.directories.forget();
+                self.sync_directories();
                 attempt()
             }
             result => result,
         }
     }
 
-    /// For calls that only take a path: one that leads through the handle of the folder that holds `place`.
-    pub(super) fn through_proc<T>(&self, place: &Place, call: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
-        let folder = self.folders.parent_of(place)?;
-        call(&Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(place.name()))
+    /// For calls that only take a path: one that leads through the handle of the directory that holds `place`.
+    pub(super) fn through_proc<T>(&self, place: &SafePath, call: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+        let directory = self.directories.parent_of(place)?;
+        call(&Path::new(&format!("/proc/self/fd/{}", directory.as_raw_fd())).join(place.name()))
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::{Host, Reader, Writer};
-use crate::checksum::Algorithm;
+use ragent_base::checksum::Algorithm;
 
 #[derive(Default)]
 pub(super) struct SecretFiles {

@@ -14,30 +14,26 @@ use nix::fcntl::{AtFlags, OFlag, openat, renameat};
 use nix::sys::stat::{Mode, fstat, fstatat, mkdirat};
 use nix::unistd::{Gid, SysconfVar, Uid, UnlinkatFlags, fchownat, symlinkat, sysconf, unlinkat};
 
-use super::{Conflict, Epoch, FileKind, Place, Reader, Unsaved, names_accounts};
-use crate::atomic::{Staged, keep_trying, temporary_name};
-use crate::checksum::Checksum;
-use crate::log::Level;
-use crate::{Batch, Command, Output, bucket, leftovers};
+use super::{Conflict, Epoch, FileKind, Reader, SafePath, Unsaved, Writer, names_accounts};
+use crate::{Command, Output};
+use ragent_base::atomic::Batch;
+use ragent_base::atomic::{Attributes, Staged, keep_trying, leftovers, temporary_name};
+use ragent_base::bucket;
+use ragent_base::checksum::Checksum;
+use ragent_base::log::Level;
 
-/// `None` keeps what the file has. A new file gets mode 0644, a new directory what the umask leaves, and both
-/// the agent as owner.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Attributes {
-    pub mode: Option<u32>,
-    pub owner: Option<u32>,
-    pub group: Option<u32>,
-    /// A whole SELinux context.
-    pub label: Option<String>,
+/// What a step has said of its properties.
+#[derive(Default)]
+pub struct StepNotes {
+    pub done: Vec<&'static str>,
+    pub reworded: Vec<(&'static str, String)>,
+    failed: Vec<(&'static str, String)>,
 }
 
-/// Also a [`Reader`].
-pub struct Writer<'host> {
-    reader: &'host Reader,
-    done: Vec<&'static str>,
-    reworded: Vec<(&'static str, String)>,
-    failed: Vec<(&'static str, String)>,
-    defers_saves: bool,
+impl StepNotes {
+    pub fn failure_of(&self, property: &str) -> Option<&str> {
+        self.failed.iter().find(|(failed, _)| *failed == property).map(|(_, cause)| cause.as_str())
+    }
 }
 
 /// How many changed directories may wait to be synced; each holds a descriptor.
@@ -60,15 +56,9 @@ impl Drop for Writer<'_> {
     }
 }
 
-impl<'host> Writer<'host> {
-    pub(super) fn new(reader: &'host Reader) -> Self {
-        Self { reader, done: Vec::new(), reworded: Vec::new(), failed: Vec::new(), defers_saves: false }
-    }
-
-    pub(super) fn deferring(reader: &'host Reader) -> Self {
-        let mut writer = Self::new(reader);
-        writer.defers_saves = true;
-        writer
+impl Writer<'_> {
+    pub fn into_notes(mut self) -> StepNotes {
+        std::mem::take(&mut self.notes)
     }
 
     /// Saves an edited file: now, or before anything that could tell the difference.
@@ -82,29 +72,17 @@ impl<'host> Writer<'host> {
 
     /// Notes that the change to `property` has been made, so that a later error is not blamed on it.
     pub fn done(&mut self, property: &'static str) {
-        self.done.push(property);
+        self.notes.done.push(property);
     }
 
     /// Replaces the message of a change whose outcome is only known once it has been made.
     pub fn reword(&mut self, property: &'static str, message: String) {
-        self.reworded.push((property, message));
-    }
-
-    pub fn reworded(&self) -> &[(&'static str, String)] {
-        &self.reworded
-    }
-
-    pub fn done_properties(&self) -> &[&'static str] {
-        &self.done
+        self.notes.reworded.push((property, message));
     }
 
     /// Notes that the change to `property` failed, for a step that goes on to others and returns an error at its end.
     pub fn failed(&mut self, property: &'static str, error: &anyhow::Error) {
-        self.failed.push((property, format!("{error:#}")));
-    }
-
-    pub fn failure_of(&self, property: &str) -> Option<&str> {
-        self.failed.iter().find(|(failed, _)| *failed == property).map(|(_, cause)| cause.as_str())
+        self.notes.failed.push((property, format!("{error:#}")));
     }
 
     /// Runs a command that changes the host. See [`Output::checked`].
@@ -114,14 +92,20 @@ impl<'host> Writer<'host> {
 
     /// Replaces a file that others edit too, if it still holds `before` (`None`: it did not exist).
     /// Other runs of ragent wait meanwhile, so none of them can slip in between the check and the rename.
-    pub fn rewrite(&mut self, place: &Place, before: Option<&[u8]>, after: &[u8], wanted: &Attributes) -> Result<()> {
-        let staged = self.with_descriptors(|| Staged::create_in_turn(self.folders.parent_of(place)?, place.path()));
+    pub fn rewrite(
+        &mut self,
+        place: &SafePath,
+        before: Option<&[u8]>,
+        after: &[u8],
+        wanted: &Attributes,
+    ) -> Result<()> {
+        let staged = self.with_descriptors(|| Staged::create_in_turn(self.directories.parent_of(place)?, place.path()));
         let mut staged = staged.map_err(|error| cannot_create(place, error))?;
         staged.write_all(after).with_context(|| format!("Could not write {place}"))?;
         let mut wanted = wanted.clone();
         // Under its temporary name, a new file such as /etc/aliases only gets its directory's label.
-        if before.is_none() && wanted.label.is_none() && crate::selinux::applies_to(place.path()) {
-            wanted.label = crate::selinux::default_context(place.path(), FileKind::File)?;
+        if before.is_none() && wanted.label.is_none() && ragent_base::selinux::applies_to(place.path()) {
+            wanted.label = ragent_base::selinux::default_context(place.path(), FileKind::File)?;
         }
         staged.prepare(&wanted).with_context(|| format!("Could not write {place}"))?;
         ensure!(self.read_at(place)?.as_deref() == before, Conflict(place.to_string()));
@@ -136,32 +120,28 @@ impl<'host> Writer<'host> {
     }
 
     /// Starts new content for `place`. It takes effect with [`Writer::commit`].
-    pub fn stage(&mut self, place: &Place) -> Result<Staged> {
+    pub fn stage(&mut self, place: &SafePath) -> Result<Staged> {
         self.stage_in(place, None)
     }
 
-    /// Like [`Writer::stage`], but the content may wait in another folder of the same file system.
-    pub fn stage_in(&mut self, place: &Place, folder: Option<&Path>) -> Result<Staged> {
-        let open = |folder: &Path| {
-            let handle = self.folders.parent_of(&Place::new(folder.join(place.name())));
-            anyhow::Ok((handle.with_context(|| format!("Could not stage in {}", folder.display()))?, folder.to_owned()))
+    /// Like [`Writer::stage`], but the content may wait in another directory of the same file system.
+    pub fn stage_in(&mut self, place: &SafePath, directory: Option<&Path>) -> Result<Staged> {
+        let open = |directory: &Path| {
+            let handle = self.directories.parent_of(&SafePath::new(directory.join(place.name())));
+            anyhow::Ok((
+                handle.with_context(|| format!("Could not stage in {}", directory.display()))?,
+                directory.to_owned(),
+            ))
         };
-        let elsewhere = folder.map(open).transpose()?;
-        let staged =
-            self.with_descriptors(|| Staged::create(self.folders.parent_of(place)?, place.path(), elsewhere.clone()));
+        let elsewhere = directory.map(open).transpose()?;
+        let staged = self
+            .with_descriptors(|| Staged::create(self.directories.parent_of(place)?, place.path(), elsewhere.clone()));
         staged.map_err(|error| cannot_create(place, error))
     }
 
     pub fn commit(&mut self, mut staged: Staged, attributes: &Attributes) -> Result<()> {
         staged.prepare(attributes).with_context(|| format!("Could not write {}", staged.target.display()))?;
         self.put_in_place(staged)
-    }
-
-    /// Gives a file its attributes, and has it wait for [`Writer::commit_all`].
-    pub fn add_to(&mut self, batch: &mut Batch, mut staged: Staged, attributes: &Attributes) -> Result<()> {
-        staged.dress(attributes).with_context(|| format!("Could not write {}", staged.target.display()))?;
-        batch.add(staged);
-        Ok(())
     }
 
     /// All are durable before the first is put in place.
@@ -192,37 +172,38 @@ impl<'host> Writer<'host> {
         if target.starts_with("/etc") || names_accounts(&target) {
             self.accounts.forget();
         }
-        self.changed(&staged.folder, &target);
+        self.changed(&staged.directory, &target);
         Ok(())
     }
 
     /// Creates one directory. If a mode is wanted, it is closed to others until it has that and its owner.
-    pub fn create_folder(&mut self, place: &Place, attributes: &Attributes) -> Result<()> {
+    pub fn create_directory(&mut self, place: &SafePath, attributes: &Attributes) -> Result<()> {
         let mode = Mode::from_bits_truncate(if attributes.mode.is_some() { 0o700 } else { 0o777 });
-        self.change(place, |folder, name| mkdirat(folder, name, mode)).map_err(|error| cannot_create(place, error))?;
+        self.change(place, |directory, name| mkdirat(directory, name, mode))
+            .map_err(|error| cannot_create(place, error))?;
         self.set_attributes(place, attributes)
     }
 
-    /// Like [`Writer::create_folder`], for attributes that no later run would correct after a crash.
-    pub fn create_folder_whole(&mut self, place: &Place, attributes: &Attributes) -> Result<()> {
-        self.appear_whole(place, ".dir", UnlinkatFlags::RemoveDir, attributes, |folder, name| {
-            mkdirat(folder, name, Mode::S_IRWXU)
+    /// Like [`Writer::create_directory`], for attributes that no later run would correct after a crash.
+    pub fn create_directory_whole(&mut self, place: &SafePath, attributes: &Attributes) -> Result<()> {
+        self.appear_whole(place, ".dir", UnlinkatFlags::RemoveDir, attributes, |directory, name| {
+            mkdirat(directory, name, Mode::S_IRWXU)
         })
     }
 
-    /// Makes `place` a symlink in one step, replacing whatever is there but a folder.
-    pub fn link(&mut self, place: &Place, target: &Path, attributes: &Attributes) -> Result<()> {
-        let linked = self.appear_whole(place, ".link", UnlinkatFlags::NoRemoveDir, attributes, |folder, name| {
-            symlinkat(target, folder, name)
+    /// Makes `place` a symlink in one step, replacing whatever is there but a directory.
+    pub fn link(&mut self, place: &SafePath, target: &Path, attributes: &Attributes) -> Result<()> {
+        let linked = self.appear_whole(place, ".link", UnlinkatFlags::NoRemoveDir, attributes, |directory, name| {
+            symlinkat(target, directory, name)
         });
-        self.folders.forget();
+        self.directories.forget();
         linked
     }
 
     /// Makes something under a temporary name, gives it its attributes, and renames it to `place`.
     fn appear_whole(
         &mut self,
-        place: &Place,
+        place: &SafePath,
         mark: &str,
         removal: UnlinkatFlags,
         attributes: &Attributes,
@@ -230,50 +211,50 @@ impl<'host> Writer<'host> {
     ) -> Result<()> {
         leftovers::expect_in(place.path().parent().unwrap_or(place.path()));
         let name = temporary_name(place.name(), mark);
-        let temporary = Place::from_parts(place.path().with_file_name(&name), place.trusted_length());
-        let made = self.at(&temporary, |folder, name| match unlinkat(folder, name, removal) {
-            Ok(()) | Err(Errno::ENOENT) => make(folder, name),
+        let temporary = SafePath::from_parts(place.path().with_file_name(&name), place.trusted_length());
+        let made = self.at(&temporary, |directory, name| match unlinkat(directory, name, removal) {
+            Ok(()) | Err(Errno::ENOENT) => make(directory, name),
             Err(error) => Err(error),
         });
         made.map_err(|error| cannot_create(place, error))?;
         let placed = self.set_attributes(&temporary, attributes).and_then(|()| {
-            let renamed = self.change(place, |folder, own| renameat(folder, &*name, folder, own));
+            let renamed = self.change(place, |directory, own| renameat(directory, &*name, directory, own));
             renamed.map_err(|error| cannot_create(place, error))
         });
         if placed.is_err() {
-            let _ = self.at(&temporary, |folder, name| unlinkat(folder, name, removal));
+            let _ = self.at(&temporary, |directory, name| unlinkat(directory, name, removal));
         }
         placed
     }
 
-    /// Removes anything but a folder. It is no error if it is gone already.
-    pub fn remove_file(&mut self, place: &Place) -> Result<()> {
+    /// Removes anything but a directory. It is no error if it is gone already.
+    pub fn remove_file(&mut self, place: &SafePath) -> Result<()> {
         let is_link = self.lstat(place)?.is_some_and(|stat| stat.kind == FileKind::Link);
         let removed = self.unlink(place, UnlinkatFlags::NoRemoveDir);
         if is_link {
-            self.folders.forget();
+            self.directories.forget();
         }
         removed
     }
 
     /// For a regular file that the next run would find and remove again. No wait for the disk follows.
-    pub fn discard_file(&mut self, place: &Place) -> Result<()> {
+    pub fn discard_file(&mut self, place: &SafePath) -> Result<()> {
         self.note_change(place.path());
-        unless_gone(self.at(place, |folder, name| unlinkat(folder, name, UnlinkatFlags::NoRemoveDir)), place)
+        unless_gone(self.at(place, |directory, name| unlinkat(directory, name, UnlinkatFlags::NoRemoveDir)), place)
     }
 
-    pub fn remove_empty_folder(&mut self, place: &Place) -> Result<()> {
+    pub fn remove_empty_directory(&mut self, place: &SafePath) -> Result<()> {
         let removed = self.unlink(place, UnlinkatFlags::RemoveDir);
-        self.folders.forget();
+        self.directories.forget();
         removed
     }
 
-    fn unlink(&mut self, place: &Place, flags: UnlinkatFlags) -> Result<()> {
-        unless_gone(self.change(place, |folder, name| unlinkat(folder, name, flags)), place)
+    fn unlink(&mut self, place: &SafePath, flags: UnlinkatFlags) -> Result<()> {
+        unless_gone(self.change(place, |directory, name| unlinkat(directory, name, flags)), place)
     }
 
     /// Changes owner, label and mode of `place` itself. A symlink has no mode.
-    pub fn set_attributes(&mut self, place: &Place, wanted: &Attributes) -> Result<()> {
+    pub fn set_attributes(&mut self, place: &SafePath, wanted: &Attributes) -> Result<()> {
         let stat = self.lstat(place)?.with_context(|| format!("{place} is gone"))?;
         let owner = wanted.owner.filter(|uid| *uid != stat.uid).map(Uid::from_raw);
         let group = wanted.group.filter(|gid| *gid != stat.gid).map(Gid::from_raw);
@@ -290,7 +271,7 @@ impl<'host> Writer<'host> {
             if let Some(narrow) = mode.map(|mode| mode & stat.mode).filter(|narrow| *narrow != stat.mode) {
                 self.set_mode(place, narrow)?;
             }
-            self.at(place, |folder, name| fchownat(folder, name, owner, group, AtFlags::AT_SYMLINK_NOFOLLOW))
+            self.at(place, |directory, name| fchownat(directory, name, owner, group, AtFlags::AT_SYMLINK_NOFOLLOW))
                 .with_context(|| format!("Could not set the owner and group of {place}"))?;
         }
         if let Some(label) = &wanted.label {
@@ -301,22 +282,25 @@ impl<'host> Writer<'host> {
     }
 
     /// Whether `place` could be a hard link that a user has made to somebody else's file.
-    fn may_be_planted(&self, place: &Place) -> Result<bool> {
-        let (file, directory) = self
-            .at(place, |folder, name| Ok((fstatat(folder, name, AtFlags::AT_SYMLINK_NOFOLLOW)?, fstat(folder)?)))
+    fn may_be_planted(&self, place: &SafePath) -> Result<bool> {
+        let (file, parent) = self
+            .at(place, |directory, name| {
+                Ok((fstatat(directory, name, AtFlags::AT_SYMLINK_NOFOLLOW)?, fstat(directory)?))
+            })
             .with_context(|| format!("Could not examine {place}"))?;
-        let is_open = directory.st_mode & 0o022 != 0 || ![0, file.st_uid].contains(&directory.st_uid);
+        let is_open = parent.st_mode & 0o022 != 0 || ![0, file.st_uid].contains(&parent.st_uid);
         Ok(file.st_nlink > 1 && is_open && self.read("/proc/sys/fs/protected_hardlinks")?.as_deref() == Some(b"0\n"))
     }
 
     /// chmod follows symlinks, so it goes through a handle that was opened without following one.
-    fn set_mode(&self, place: &Place, mode: u32) -> Result<()> {
+    fn set_mode(&self, place: &SafePath, mode: u32) -> Result<()> {
         let open = |flags| {
             let flags = flags | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC;
-            self.at(place, |folder, name| openat(folder, name, flags, Mode::empty())).map(File::from)
+            self.at(place, |directory, name| openat(directory, name, flags, Mode::empty())).map(File::from)
         };
         let attempt = || {
-            let (handle, permissions) = (open(OFlag::O_PATH)?, PermissionsExt::from_mode(mode));
+            let handle = open(OFlag::O_PATH)?;
+            let permissions = PermissionsExt::from_mode(mode);
             let kind = handle.metadata()?.file_type();
             if kind.is_symlink() {
                 return Err(io::Error::other("it has become a symlink"));
@@ -330,7 +314,8 @@ impl<'host> Writer<'host> {
 
     /// Keeps what a shared file held in the default local bucket, as Puppet does before it rewrites one.
     pub fn back_up(&mut self, origin: &Path, mut content: &[u8]) -> Result<()> {
-        let (root, checksum) = (&self.reader.settings().bucket_folder, self.settings().digest.of(content));
+        let root = &self.reader.settings().bucket_directory;
+        let checksum = self.settings().digest.of(content);
         self.back_up_to(root, &checksum, origin, &mut content)
     }
 
@@ -346,15 +331,15 @@ impl<'host> Writer<'host> {
             .with_context(|| format!("Could not back up {}", origin.display()))
     }
 
-    /// Makes a call that adds or removes a name in the folder that holds `place`.
+    /// Makes a call that adds or removes a name in the directory that holds `place`.
     fn change(
         &mut self,
-        place: &Place,
+        place: &SafePath,
         call: impl FnOnce(&OwnedFd, &std::ffi::OsStr) -> nix::Result<()>,
     ) -> io::Result<()> {
-        let folder = self.folders.parent_of(place)?;
-        call(&folder, place.name())?;
-        self.changed(&folder, place.path());
+        let directory = self.directories.parent_of(place)?;
+        call(&directory, place.name())?;
+        self.changed(&directory, place.path());
         Ok(())
     }
 
@@ -364,29 +349,29 @@ impl<'host> Writer<'host> {
         }
     }
 
-    /// Folders are synced together, before the next command or at the end of the run.
-    fn changed(&mut self, folder: &Rc<OwnedFd>, path: &Path) {
+    /// Directories are synced together, before the next command or at the end of the run.
+    fn changed(&mut self, directory: &Rc<OwnedFd>, path: &Path) {
         self.note_change(path);
         let mut unsynced = self.reader.unsynced.borrow_mut();
-        if !unsynced.iter().any(|known| Rc::ptr_eq(known, folder)) {
-            unsynced.push(Rc::clone(folder));
+        if !unsynced.iter().any(|known| Rc::ptr_eq(known, directory)) {
+            unsynced.push(Rc::clone(directory));
         }
         let full = unsynced.len() >= *UNSYNCED_LIMIT;
         drop(unsynced);
         if full {
-            self.sync_folders();
+            self.sync_directories();
         }
     }
 }
 
-fn unless_gone(removed: io::Result<()>, place: &Place) -> Result<()> {
+fn unless_gone(removed: io::Result<()>, place: &SafePath) -> Result<()> {
     match removed {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed.with_context(|| format!("Could not remove {place}")),
     }
 }
 
-fn cannot_create(place: &Place, error: io::Error) -> anyhow::Error {
+fn cannot_create(place: &SafePath, error: io::Error) -> anyhow::Error {
     match place.path().parent() {
         Some(parent) if error.kind() == io::ErrorKind::NotFound => {
             anyhow::anyhow!("Cannot create {place}; parent directory {} does not exist", parent.display())

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
-use ragent_api::{CatalogIndex, Context, Place, Reader, Resource, Result, Value, bail, ensure};
+use ragent_api::{CatalogIndex, Context, Reader, Resource, Result, SafePath, Value, bail, ensure};
 
 use super::FRAGMENT_SCHEMA;
 use super::joined::Joined;
@@ -86,7 +86,8 @@ impl Assembly {
             fragments_of(file, catalog).into_iter().map(|fragment| catalog.evaluated(fragment)).collect();
         let parsed = members.iter().map(|member| Fragment::parse(member).with_context(|| member.to_string()));
         let is_secret = members.iter().any(|member| !member.params.sensitive_names().is_empty());
-        let (mut fragments, params) = (parsed.collect::<Result<Vec<_>>>()?, &file.params);
+        let mut fragments = parsed.collect::<Result<Vec<_>>>()?;
+        let params = &file.params;
         if params.choice("order", &[("numeric", true), ("alpha", false)])?.unwrap_or(true) {
             if let Some(word) = fragments.iter().find(|fragment| !is_number(&fragment.order))
                 && let Some(number) = fragments.iter().find(|fragment| is_number(&fragment.order))
@@ -118,7 +119,7 @@ impl Assembly {
     }
 
     /// The content for the file at `place`. Sources are read now, so an earlier resource may have made them.
-    pub fn build(&self, place: &Place, host: &Reader) -> Result<Content> {
+    pub fn build(&self, place: &SafePath, host: &Reader) -> Result<Content> {
         let Some(format) = self.format else {
             let mut joined = Joined::default();
             for fragment in &self.fragments {
@@ -143,7 +144,7 @@ impl Assembly {
         &self,
         Fragment { name, text, .. }: &Fragment,
         joined: &mut Joined,
-        to: &Place,
+        to: &SafePath,
         host: &Reader,
     ) -> Result<()> {
         match text {

@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use ragent_api::remote::Sink;
-use ragent_api::{Context, Place, Reader, Result};
+use ragent_api::{Context, Reader, Result, SafePath};
+use ragent_base::remote::Sink;
 
 use crate::file::content::{Content, download};
 use crate::file::source::Origin;
@@ -25,7 +25,7 @@ pub struct Joined {
 
 enum Piece {
     Bytes(Arc<[u8]>),
-    Local(Place),
+    Local(SafePath),
     Scratch(Range<u64>),
 }
 

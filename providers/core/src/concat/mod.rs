@@ -11,8 +11,11 @@ use std::path::PathBuf;
 use assembly::Fragment;
 pub use assembly::{Assembly, fragments_of};
 pub use joined::Joined;
-use ragent_api::log::Level;
-use ragent_api::{Attribute, CatalogIndex, Provider, Reader, Relation, Resource, Result, Schema};
+use ragent_api::{
+    Attribute, Capabilities, CatalogIndex, Claims, Generate, Provider, Reader, Relation, Relations, Resource, Result,
+    Schema,
+};
+use ragent_base::log::Level;
 
 use crate::paths::{absolute, normalize};
 
@@ -40,8 +43,6 @@ const AS_FOR_FILE: &str = "As for `file`.";
 static FILE_SCHEMA: Schema = Schema {
     kind: "Concat_file",
     doc: "A file made of the fragments that name its path, its title or its `tag`. From concat.",
-    providers: &[],
-    refreshes: false,
     attributes: &[
         Attribute::namevar("path", "The full path."),
         Attribute::property("ensure", "`present` (default) or `absent`."),
@@ -69,13 +70,18 @@ static FILE_SCHEMA: Schema = Schema {
         Attribute::parameter("seltype", AS_FOR_FILE),
         Attribute::parameter("seluser", AS_FOR_FILE),
     ],
+    ignores_files: true,
+    passes_on_deferred: true,
+    // It hands its other parameters to the File that it generates.
+    is_read_early: |_, name| {
+        matches!(name, "create_empty_file" | "ensure" | "ensure_newline" | "force" | "format" | "order")
+    },
+    ..Schema::DEFAULT
 };
 
 static FRAGMENT_SCHEMA: Schema = Schema {
     kind: "Concat_fragment",
     doc: "One part of a `concat_file`. From concat.",
-    providers: &[],
-    refreshes: false,
     attributes: &[
         Attribute::namevar("name", "Any name. It breaks ties in `order`."),
         Attribute::parameter("target", "The path or title of the concat_file. A matching `tag` does as well."),
@@ -83,6 +89,10 @@ static FRAGMENT_SCHEMA: Schema = Schema {
         Attribute::parameter("source", "Where to get the text, as for `file`."),
         Attribute::parameter("order", "Its place among the fragments. Default 10."),
     ],
+    ignores_files: true,
+    is_read_early: |_, name| name == "target",
+    affected_paths: |_| Vec::new(),
+    ..Schema::DEFAULT
 };
 
 impl Provider for ConcatFiles {
@@ -98,26 +108,36 @@ impl Provider for ConcatFiles {
         normalize(&resource.name("path"))
     }
 
-    fn claims(&self, resource: &Resource, _: &Reader) -> Vec<PathBuf> {
-        vec![self.identity(resource).into()]
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().relations().generate()
     }
 
     fn parse(&self, resource: &Resource) -> Result<Resource> {
         absolute(&resource.name("path"))?;
         Ok(resource.clone())
     }
+}
+
+impl Claims for ConcatFiles {
+    fn claims(&self, resource: &Resource, _: &Reader) -> Result<Vec<PathBuf>> {
+        Ok(vec![self.identity(resource).into()])
+    }
 
     fn writes_secret(&self, _: &Resource) -> bool {
         false
     }
+}
 
+impl Relations for ConcatFiles {
     /// This shows the most direct order in graphs. The File waits for the rest: see [`Provider::collects`].
     fn relations(&self, resource: &Resource, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
         let waits = |fragment: &usize| ["require", "subscribe"].iter().any(|name| catalog[*fragment].params.has(name));
         let fragments = fragments_of(resource, catalog).into_iter().filter(waits);
         fragments.chain(catalog.find("File", &self.identity(resource))).map(Relation::require).collect()
     }
+}
 
+impl Generate for ConcatFiles {
     fn generate(&self, resource: &Resource, _: &Resource, catalog: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
         let given = &resource.params;
         let is_present = given.choice("ensure", &[("present", true), ("absent", false)])?.unwrap_or(true);
@@ -139,13 +159,20 @@ impl Provider for Fragments {
         &FRAGMENT_SCHEMA
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.generate()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Self::Spec> {
         Fragment::parse(resource)?;
-        let (target, tags) = (resource.params.text("target")?, resource.params.texts("tag")?.unwrap_or_default());
+        let target = resource.params.text("target")?;
+        let tags = resource.params.texts("tag")?.unwrap_or_default();
         ragent_api::ensure!(target.is_some() || !tags.is_empty(), "No 'target' or 'tag' set");
         Ok((target, tags))
     }
+}
 
+impl Generate for Fragments {
     fn generate(
         &self,
         _: &Resource,

@@ -5,11 +5,12 @@ mod spec;
 
 use std::rc::Rc;
 
-use ragent_api::log::Level;
 use ragent_api::{
-    CatalogIndex, Change, Output, Plan, Provider, Reader, Relation, Resource, Result, Schema, Sharing, Value, Writer,
-    bail, stop,
+    Capabilities, CatalogIndex, Change, Footprint, Inventory, Output, Plan, Provider, Reader, Refresh, Relation,
+    Relations, Resource, Result, Schema, Sharing, Suitability, Value, Writer, bail,
 };
+use ragent_base::log::{Kind, Level};
+use ragent_base::stop;
 use spec::{Exec, Line, Logging};
 
 use crate::paths::normalize;
@@ -36,6 +37,10 @@ impl Provider for Execs {
         &schema::SCHEMA
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.relations().suitability().footprint().refresh().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Rc<Exec>> {
         Exec::parse(resource).map(Rc::new)
     }
@@ -44,24 +49,8 @@ impl Provider for Execs {
         if resource.params.is_sensitive("command") { resource.title.clone() } else { resource.name("command") }
     }
 
-    fn usable(&self, exec: &Rc<Exec>, _: &Reader) -> Result<Option<&'static str>> {
-        Ok(Some(if exec.in_shell { "shell" } else { "posix" }))
-    }
-
-    fn relations(&self, exec: &Rc<Exec>, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        let lines = [&exec.command].into_iter().chain(&exec.onlyif).chain(&exec.unless);
-        let paths = exec.cwd.as_deref().into_iter().chain(lines.flat_map(Line::programs));
-        let files = paths.filter_map(|path| catalog.find("File", &normalize(path)));
-        let user = exec.user.as_ref().and_then(|user| catalog.find("User", user));
-        files.chain(user).map(Relation::require).collect()
-    }
-
     fn prefetch(&self, _: &[&Rc<Exec>], _: &Reader) -> Result<()> {
         Ok(())
-    }
-
-    fn sharing(&self, exec: &Rc<Exec>, _: &Reader) -> Sharing {
-        if exec.refresh_only { Sharing::Apart } else { Sharing::Unknown }
     }
 
     fn plan(&self, exec: &Rc<Exec>, _: &(), host: &Reader) -> Result<Plan<Run>> {
@@ -78,13 +67,10 @@ impl Provider for Execs {
         Ok(Plan::Change(vec![change], Run { exec: Rc::clone(exec), is_refresh: false }))
     }
 
-    fn refresh(&self, exec: &Rc<Exec>, _: &(), _: &[Change], host: &Reader) -> Result<Option<Run>> {
-        Ok(is_needed(exec, host)?.then(|| Run { exec: Rc::clone(exec), is_refresh: true }))
-    }
-
     fn apply(&self, Run { exec, is_refresh }: &Run, host: &mut Writer) -> Result<()> {
         let line = exec.refresh.as_ref().filter(|_| *is_refresh).unwrap_or(&exec.command);
-        let (command, mut tries_left) = (exec.prepare(line, host)?, exec.tries);
+        let command = exec.prepare(line, host)?;
+        let mut tries_left = exec.tries;
         let (output, succeeded) = loop {
             let output = found(exec, host.run(&command)?)?;
             let succeeded = exec.returns.contains(&output.code.to_string());
@@ -97,7 +83,7 @@ impl Provider for Execs {
             }
         };
         if exec.logging == Logging::Always || exec.logging == Logging::OnFailure && !succeeded {
-            log_output(exec, &output, host.subject().level.unwrap_or(Level::Notice), "returns", host);
+            log_output(exec, &output, host.subject().change_level(), "returns", host);
         }
         if !succeeded {
             let shown = if exec.is_secret { "[command redacted]".into() } else { format!("'{line}'") };
@@ -105,7 +91,37 @@ impl Provider for Execs {
         }
         Ok(())
     }
+}
 
+impl Relations for Execs {
+    fn relations(&self, exec: &Rc<Exec>, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        let lines = [&exec.command].into_iter().chain(&exec.onlyif).chain(&exec.unless);
+        let paths = exec.cwd.as_deref().into_iter().chain(lines.flat_map(Line::programs));
+        let files = paths.filter_map(|path| catalog.find("File", &normalize(path)));
+        let user = exec.user.as_ref().and_then(|user| catalog.find("User", user));
+        files.chain(user).map(Relation::require).collect()
+    }
+}
+
+impl Suitability for Execs {
+    fn usable(&self, exec: &Rc<Exec>, _: &Reader) -> Result<Option<&'static str>> {
+        Ok(Some(if exec.in_shell { "shell" } else { "posix" }))
+    }
+}
+
+impl Footprint for Execs {
+    fn sharing(&self, exec: &Rc<Exec>, _: &Reader) -> Sharing {
+        if exec.refresh_only { Sharing::Apart } else { Sharing::Unknown }
+    }
+}
+
+impl Refresh for Execs {
+    fn refresh(&self, exec: &Rc<Exec>, _: &(), _: &[Change], host: &Reader) -> Result<Option<Run>> {
+        Ok(is_needed(exec, host)?.then(|| Run { exec: Rc::clone(exec), is_refresh: true }))
+    }
+}
+
+impl Inventory for Execs {
     fn instances(&self, _: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
         Ok(Vec::new())
     }
@@ -159,8 +175,9 @@ fn found(exec: &Exec, output: Output) -> Result<Output> {
 
 fn log_output(exec: &Exec, output: &Output, level: Level, property: &'static str, host: &Reader) {
     let subject = host.subject();
+    let kind = if property == "returns" { Kind::Output } else { Kind::Detail };
     if exec.is_secret {
-        return subject.log(level, Some(property), "[output redacted]");
+        return subject.log_as(kind, level, Some(property), "[output redacted]");
     }
     let text = output.text();
     let lines = Vec::from_iter(text.trim_end_matches('\n').lines());
@@ -168,9 +185,9 @@ fn log_output(exec: &Exec, output: &Output, level: Level, property: &'static str
     let (between, last) = rest.split_at(rest.len().saturating_sub(LAST_LINES));
     let between = (!between.is_empty()).then(|| between.join("\n"));
     for message in first.iter().copied().chain(between.as_deref()).chain(last.iter().copied()) {
-        subject.log(level, Some(property), message);
+        subject.log_as(kind, level, Some(property), message);
     }
     if output.truncated {
-        subject.log(level, Some(property), "[the rest of the output was dropped]");
+        subject.log_as(kind, level, Some(property), "[the rest of the output was dropped]");
     }
 }

@@ -10,7 +10,7 @@ pub static SCHEMA: Schema = Schema {
         Attribute::namevar("command", "A command line, or a list of a program and its arguments."),
         Attribute::property("returns", "The exit codes that mean success. Default 0."),
         Attribute::parameter("creates", "Don't run if any of these paths exists."),
-        Attribute::parameter("cwd", "The folder in which the command and its checks run."),
+        Attribute::parameter("cwd", "The directory in which the command and its checks run."),
         Attribute::parameter("environment", "Variables to set, each as `NAME=value`."),
         Attribute::parameter("group", "The group to run as."),
         Attribute::parameter("logoutput", "`true`, `false` or `on_failure` (default). The first 4 MiB are kept."),
@@ -28,4 +28,8 @@ pub static SCHEMA: Schema = Schema {
         Attribute::parameter("unless", "Run only if all of these commands fail. They run under noop too."),
         Attribute::parameter("user", "The user to run as, with that user's groups."),
     ],
+    defers_namevar: true,
+    // Its `path` is where to search.
+    affected_paths: |_| Vec::new(),
+    ..Schema::DEFAULT
 };

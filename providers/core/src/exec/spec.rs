@@ -150,7 +150,7 @@ impl Exec {
             cwd: params.text("cwd")?,
             user: params.text("user")?,
             group: params.text("group")?,
-            path: params.texts("path")?.map(|folders| folders.join(":")),
+            path: params.texts("path")?.map(|directories| directories.join(":")),
             environment: settings.iter().filter_map(|setting| name_and_value(setting)).collect(),
             ignored_settings: settings.into_iter().filter(|setting| name_and_value(setting).is_none()).collect(),
             umask: umask.transpose()?,
@@ -191,7 +191,7 @@ impl Exec {
             Line::Words(words) if self.in_shell => Command::shell(&words[0]).args(&words[1..]),
             Line::Words(words) => Command::default().args(words),
         };
-        let kept = LONGEST_LOGGED_OUTPUT.min(ragent_api::limits::COMMAND_OUTPUT.get());
+        let kept = LONGEST_LOGGED_OUTPUT.min(ragent_base::limits::COMMAND_OUTPUT.get());
         command = command.combined().keep_locale().sensitive(self.is_secret).output_limit(kept);
         command = self.path.iter().fold(command, |command, path| command.env("PATH", path));
         command = self.environment.iter().fold(command, |command, (name, value)| command.env(name, value));
@@ -242,9 +242,10 @@ impl Exec {
             return Ok(());
         }
         let cwd = Path::new(self.cwd.as_deref().unwrap_or("."));
-        let mut folders = self.path.iter().flat_map(|path| path.split(':')).chain(program.contains('/').then_some("."));
+        let mut directories =
+            self.path.iter().flat_map(|path| path.split(':')).chain(program.contains('/').then_some("."));
         ensure!(
-            folders.any(|folder| host.is_executable(&cwd.join(folder).join(program))),
+            directories.any(|directory| host.is_executable(&cwd.join(directory).join(program))),
             "Could not find command '{shown}'"
         );
         Ok(())

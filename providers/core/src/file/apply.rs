@@ -4,10 +4,11 @@ use std::cell::Cell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use ragent_api::atomic::Staged;
-use ragent_api::checksum::Checksum;
-use ragent_api::log::Level;
-use ragent_api::{Attributes, Batch, Command, FileKind, Place, Result, Writer, bail, ensure};
+use ragent_api::{Attributes, Command, FileKind, Result, SafePath, Writer, bail, ensure};
+use ragent_base::atomic::Batch;
+use ragent_base::atomic::Staged;
+use ragent_base::checksum::Checksum;
+use ragent_base::log::Level;
 
 use super::content::Content;
 use super::mounts;
@@ -17,7 +18,7 @@ use super::tree::{self, Descent};
 use crate::managed::Managed;
 
 pub struct Step {
-    pub(super) place: Place,
+    pub(super) place: SafePath,
     pub(super) action: Action,
     pub(super) attributes: Attributes,
     pub(super) obstacle: Option<String>,
@@ -35,10 +36,10 @@ pub enum Action {
     Keep,
     /// `None` makes an empty file.
     Write(Option<(Checksum, Content)>),
-    MakeFolder,
+    MakeDirectory,
     MakeLink(PathBuf),
     Remove,
-    RemoveEmptyFolder,
+    RemoveEmptyDirectory,
     /// A regular file that is tidied.
     Discard,
 }
@@ -46,9 +47,9 @@ pub enum Action {
 fn stage_all(steps: &[&Step], files: &mut Batch, host: &mut Writer) -> Result<()> {
     steps.iter().try_for_each(|step| {
         let Action::Write(content) = &step.action else { bail!("Only writes are made together") };
-        ensure!(!ragent_api::stop::requested(), "The run is stopping");
+        ensure!(!ragent_base::stop::requested(), "The run is stopping");
         let staged = step.stage(content.as_ref(), host)?;
-        host.add_to(files, staged, &step.attributes)
+        files.add(staged, &step.attributes)
     })
 }
 
@@ -93,13 +94,13 @@ impl Step {
                 host.forget_earlier_secret(place.path());
                 Ok(())
             }
-            Action::MakeFolder => {
+            Action::MakeDirectory => {
                 if self.make_way(host)? {
                     host.remove_file(place)?;
                 }
                 match self.options.source_permissions {
-                    SourcePermissions::UseWhenCreating => host.create_folder_whole(place, attributes),
-                    _ => host.create_folder(place, attributes),
+                    SourcePermissions::UseWhenCreating => host.create_directory_whole(place, attributes),
+                    _ => host.create_directory(place, attributes),
                 }
             }
             Action::MakeLink(target) => {
@@ -111,7 +112,7 @@ impl Step {
             }
             Action::Remove if self.make_way(host)? => host.remove_file(place),
             Action::Remove => Ok(()),
-            Action::RemoveEmptyFolder => host.remove_empty_folder(place),
+            Action::RemoveEmptyDirectory => host.remove_empty_directory(place),
             Action::Discard => host.discard_file(place),
         }
     }
@@ -126,7 +127,8 @@ impl Step {
     }
 
     fn write(&self, content: Option<&(Checksum, Content)>, host: &mut Writer) -> Result<()> {
-        let (rare, mut staged) = (self.options.rare.as_deref(), self.stage(content, host)?);
+        let rare = self.options.rare.as_deref();
+        let mut staged = self.stage(content, host)?;
         let Some((command, token)) = rare.and_then(|rare| rare.validation.as_ref()).filter(|_| content.is_some())
         else {
             self.make_way(host)?;
@@ -138,13 +140,15 @@ impl Step {
         let command = Command::line(&command.replace(token, &staged.plain_path()?)).combined().sensitive(is_secret);
         let output = host.run(&command)?.checked()?;
         if !is_secret {
-            output.text().lines().for_each(|line| host.log(Level::Debug, line));
+            for line in output.text().lines() {
+                host.log(Level::Debug, line);
+            }
         }
         self.make_way(host)?;
         host.put_in_place(staged)
     }
 
-    /// Backs up what is at the path, and removes it if it is a folder.
+    /// Backs up what is at the path, and removes it if it is a directory.
     /// Returns whether something else is still there, which a rename can replace in one step.
     fn make_way(&self, host: &mut Writer) -> Result<bool> {
         let Self { place, options, .. } = self;
@@ -162,7 +166,7 @@ impl Step {
                 options.backup.keep(&contents, options.is_secret, host)?;
                 for found in contents.iter().rev() {
                     if found.stat.kind == FileKind::Directory {
-                        host.remove_empty_folder(&found.place)
+                        host.remove_empty_directory(&found.place)
                     } else {
                         host.remove_file(&found.place)
                     }?;

@@ -3,10 +3,11 @@
 use std::io;
 use std::path::Path;
 
-use ragent_api::checksum::Checksum;
-use ragent_api::log::Level;
-use ragent_api::remote::Download;
-use ragent_api::{Attributes, Context, FileKind, Params, Place, Reader, Result, Writer, bail, bucket, ensure};
+use ragent_api::{Attributes, Context, FileKind, Params, Reader, Result, SafePath, Writer, bail, ensure};
+use ragent_base::bucket;
+use ragent_base::checksum::Checksum;
+use ragent_base::log::Level;
+use ragent_base::remote::Download;
 
 use super::content::checksum_of;
 use super::source::Origin;
@@ -34,7 +35,7 @@ impl Backup {
         })
     }
 
-    /// `contents` is one file, or a folder followed by all that it holds.
+    /// `contents` is one file, or a directory followed by all that it holds.
     pub fn keep(&self, contents: &[Found], is_secret: bool, host: &mut Writer) -> Result<()> {
         let kept = match self {
             Self::None => Ok(()),
@@ -56,9 +57,9 @@ impl Backup {
             Bucket::Remote(server) => {
                 Ok(Origin::Remote(Download::Bucket(server.clone(), checksum.clone()), checksum.clone()))
             }
-            Bucket::Local(folder) => {
-                let place = Place::new(bucket::contents_path(
-                    folder.as_ref().unwrap_or(&host.settings().bucket_folder),
+            Bucket::Local(directory) => {
+                let place = SafePath::new(bucket::contents_path(
+                    directory.as_ref().unwrap_or(&host.settings().bucket_directory),
                     checksum,
                 )?);
                 let stat = host.lstat(&place)?.with_context(|| {
@@ -77,12 +78,13 @@ fn store(
     is_secret: bool,
     host: &mut Writer,
 ) -> Result<()> {
-    let (checksum, mut file) = (checksum_of(place, stat, host.settings().digest, host)?, host.open(place)?);
+    let checksum = checksum_of(place, stat, host.settings().digest, host)?;
+    let mut file = host.open(place)?;
     match bucket {
         Bucket::Remote(server) => host.remote()?.back_up(server, &checksum, &place.to_string(), file)?,
-        Bucket::Local(folder) => {
-            let folder = folder.as_ref().unwrap_or(&host.settings().bucket_folder).clone();
-            host.back_up_to(&folder, &checksum, place.path(), &mut file)?;
+        Bucket::Local(directory) => {
+            let directory = directory.as_ref().unwrap_or(&host.settings().bucket_directory).clone();
+            host.back_up_to(&directory, &checksum, place.path(), &mut file)?;
         }
     }
     let sum = if is_secret || host.holds_secret(place.path()) { "[redacted]" } else { &checksum.value };
@@ -94,7 +96,7 @@ fn copy_beside(contents: &[Found], suffix: &str, host: &mut Writer) -> Result<()
     let Some(root) = contents.first() else { return Ok(()) };
     let mut path = root.place.path().as_os_str().to_owned();
     path.push(suffix);
-    let copy = Place::from_parts(path.into(), root.place.trusted_length());
+    let copy = SafePath::from_parts(path.into(), root.place.trusted_length());
     match host.lstat(&copy)?.map(|old| old.kind) {
         Some(FileKind::Directory) => bail!("Will not remove directory backup {copy}; use a filebucket"),
         Some(_) if root.stat.kind == FileKind::Directory => host.remove_file(&copy)?,
@@ -106,7 +108,7 @@ fn copy_beside(contents: &[Found], suffix: &str, host: &mut Writer) -> Result<()
         let owners = host.is_root().then_some((found.stat.uid, found.stat.gid)).unzip();
         let attributes = Attributes { mode: Some(found.stat.mode), owner: owners.0, group: owners.1, label: None };
         match found.stat.kind {
-            FileKind::Directory => host.create_folder(&place, &attributes)?,
+            FileKind::Directory => host.create_directory(&place, &attributes)?,
             FileKind::Link => {
                 let target = host.read_link(&found.place)?;
                 host.link(&place, &target, &Attributes::default())?;

@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use ragent_api::checksum::{Algorithm, Checksum, Verifying};
-use ragent_api::remote::{Download, Sink};
-use ragent_api::{Context, Place, Reader, Result, Stat};
+use ragent_api::{Context, Reader, Result, SafePath, Stat};
+use ragent_base::checksum::{Algorithm, Checksum, Verifying};
+use ragent_base::remote::{Download, Sink};
 
 use super::source::{Origin, with_caveat};
 use crate::concat::Joined;
@@ -35,7 +35,7 @@ fn time_of(stat: &Stat, algorithm: Algorithm) -> i64 {
     if algorithm == Algorithm::Ctime { stat.ctime.0 } else { stat.mtime.0 }
 }
 
-pub fn checksum_of(place: &Place, stat: &Stat, algorithm: Algorithm, host: &Reader) -> Result<Checksum> {
+pub fn checksum_of(place: &SafePath, stat: &Stat, algorithm: Algorithm, host: &Reader) -> Result<Checksum> {
     match algorithm {
         Algorithm::Mtime | Algorithm::Ctime => Ok(Checksum { algorithm, value: time_text(time_of(stat, algorithm)) }),
         Algorithm::None => Ok(algorithm.of(b"")),
@@ -44,7 +44,7 @@ pub fn checksum_of(place: &Place, stat: &Stat, algorithm: Algorithm, host: &Read
 }
 
 /// A file is in sync with a time if it is no older.
-pub fn has_checksum(place: &Place, stat: &Stat, wanted: &Checksum, host: &Reader) -> Result<bool> {
+pub fn has_checksum(place: &SafePath, stat: &Stat, wanted: &Checksum, host: &Reader) -> Result<bool> {
     Ok(match wanted.algorithm {
         Algorithm::Mtime | Algorithm::Ctime => time_of(stat, wanted.algorithm) >= parse_time(&wanted.value)?,
         algorithm => checksum_of(place, stat, algorithm, host)? == *wanted,
@@ -54,7 +54,8 @@ pub fn has_checksum(place: &Place, stat: &Stat, wanted: &Checksum, host: &Reader
 /// Whether two streams agree on their first `length` bytes.
 fn same_bytes(mut one: impl Read, mut other: impl Read, length: u64) -> io::Result<bool> {
     let size = length.min(64 << 10) as usize;
-    let (mut buffer, mut left) = (vec![0; 2 * size], length);
+    let mut buffer = vec![0; 2 * size];
+    let mut left = length;
     while left > 0 {
         let count = left.min(size as u64) as usize;
         let (ours, theirs) = buffer[..2 * count].split_at_mut(count);
@@ -106,7 +107,13 @@ impl Content {
 
     /// Compares the bytes themselves where both sides are at hand, which is quicker than two checksums.
     /// `None` means that checksums must decide.
-    pub fn equals_file(&self, place: &Place, stat: &Stat, algorithm: Algorithm, host: &Reader) -> Result<Option<bool>> {
+    pub fn equals_file(
+        &self,
+        place: &SafePath,
+        stat: &Stat,
+        algorithm: Algorithm,
+        host: &Reader,
+    ) -> Result<Option<bool>> {
         if !algorithm.is_digest() || algorithm.name().ends_with("lite") || stat.size == 0 {
             return Ok(None);
         }

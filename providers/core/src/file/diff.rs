@@ -3,9 +3,9 @@
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
-use ragent_api::checksum::Checksum;
-use ragent_api::remote::Sink;
-use ragent_api::{Place, Reader, Result, Stat};
+use ragent_api::{Reader, Result, SafePath, Stat};
+use ragent_base::checksum::Checksum;
+use ragent_base::remote::Sink;
 use similar::TextDiff;
 
 use super::content::Content;
@@ -16,7 +16,13 @@ const LIMIT: usize = 1 << 20;
 const EFFORT: Duration = Duration::from_secs(1);
 
 /// `content` had to be fetched for this, so it is left holding the bytes, to spare a second download.
-pub fn diff(place: &Place, stat: &Stat, content: &mut Content, expected: &Checksum, host: &Reader) -> Result<String> {
+pub fn diff(
+    place: &SafePath,
+    stat: &Stat,
+    content: &mut Content,
+    expected: &Checksum,
+    host: &Reader,
+) -> Result<String> {
     let too_large = || Ok(format!("Files {place} and its new content differ, and are too large to show"));
     if stat.size > LIMIT as u64 {
         return too_large();

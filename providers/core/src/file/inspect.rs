@@ -28,9 +28,11 @@ pub fn current(spec: &FileSpec, host: &Reader) -> Result<Params> {
     if host.holds_secret(place.path()) {
         params.mark_sensitive("content");
     }
-    if ragent_api::selinux::applies_to(place.path()) {
+    if ragent_base::selinux::applies_to(place.path()) {
         let parts = host.label(place)?.as_deref().map(selinux::split).unwrap_or_default();
-        selinux::PARTS.into_iter().zip(parts).for_each(|(name, part)| params.set(name, part));
+        for (name, part) in selinux::PARTS.into_iter().zip(parts) {
+            params.set(name, part);
+        }
     }
     Ok(params)
 }
@@ -42,9 +44,9 @@ pub fn desired(spec: &FileSpec, host: &Reader) -> Vec<(&'static str, Value)> {
         Body::Content(bytes) => Some(options.algorithm(host).of(bytes)),
         _ => spec.seen.get().map(|checksum| (**checksum).clone()),
     };
-    let is_folder = || matches!(host.lstat(&spec.place), Ok(Some(stat)) if stat.kind == FileKind::Directory);
+    let is_directory = || matches!(host.lstat(&spec.place), Ok(Some(stat)) if stat.kind == FileKind::Directory);
     let mode = options.mode.first().map(|mode| match mode {
-        Mode::Octal(_) => format!("{:o}", mode.applied_to(0, content.is_none() && is_folder())),
+        Mode::Octal(_) => format!("{:o}", mode.applied_to(0, content.is_none() && is_directory())),
         Mode::Symbolic(text) => text.to_string(),
     });
     let copied_kind =
@@ -62,7 +64,7 @@ pub fn desired(spec: &FileSpec, host: &Reader) -> Vec<(&'static str, Value)> {
 }
 
 fn desired_context(spec: &FileSpec, host: &Reader) -> impl Iterator<Item = (&'static str, Value)> {
-    let context = ragent_api::selinux::is_enabled().then(|| {
+    let context = ragent_base::selinux::is_enabled().then(|| {
         let kind = host.lstat(&spec.place).ok()??.kind;
         selinux::plan(&spec.place, kind, true, &spec.options, &mut Vec::new(), host).ok()?
     });

@@ -22,11 +22,12 @@ use std::rc::{Rc, Weak};
 use std::sync::LazyLock;
 
 use nix::unistd::{SysconfVar, sysconf};
-use ragent_api::log::hiding_addresses;
 use ragent_api::{
-    CatalogIndex, Child, FileKind, Params, Plan, Provider, Reader, Relation, Resource, Result, Schema, Sharing, Value,
-    Writer, names_accounts,
+    Batching, Capabilities, CatalogIndex, Child, Children, Claims, Downloads, FileKind, Footprint, Inventory, Params,
+    Plan, Provider, Reader, References, Relation, Relations, Resource, Result, Schema, Sharing, Value, Writer,
+    names_accounts,
 };
+use ragent_base::log::hiding_addresses;
 pub use recurse::supplied_paths;
 pub use spec::link_target;
 use spec::{Body, Ensure, FileSpec, Options};
@@ -54,23 +55,8 @@ impl Provider for Files {
         normalize(&resource.name("path"))
     }
 
-    fn claims(&self, resource: &Resource, _: &Reader) -> Vec<PathBuf> {
-        if Sweep::marks(&resource.params) { Vec::new() } else { vec![self.identity(resource).into()] }
-    }
-
-    /// A file marks itself, since it may be one of a tree or be made of fragments.
-    fn writes_secret(&self, _: &Resource) -> bool {
-        false
-    }
-
-    fn collects(&self, file: &Resource, catalog: &CatalogIndex) -> Vec<usize> {
-        if catalog.of_kind("Concat_file").next().is_none() {
-            return Vec::new();
-        }
-        let concat_file = catalog.find("Concat_file", &self.identity(file));
-        let is_written = file.params.text("ensure").ok().flatten().is_none_or(|ensure| ensure != "absent");
-        let with_fragments = |it: usize| [fragments_of(&catalog[it], catalog), vec![it]].concat();
-        concat_file.filter(|_| is_written).map(with_fragments).unwrap_or_default()
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().references().relations().footprint().downloads().children().batching().inventory()
     }
 
     fn parse(&self, resource: &Resource) -> Result<FileSpec> {
@@ -80,38 +66,6 @@ impl Provider for Files {
         }
         self.last_options.replace(Rc::downgrade(&spec.options));
         Ok(spec)
-    }
-
-    fn resolve(&self, spec: &mut FileSpec, catalog: &CatalogIndex) -> Result<()> {
-        let concat_file = spec.place.path().to_str().and_then(|path| catalog.find("Concat_file", path));
-        if let Some(concat_file) = concat_file.filter(|_| spec.ensure != Some(Ensure::Absent)) {
-            spec.assemble_from(Assembly::gather(&catalog[concat_file], catalog)?)?;
-        }
-        spec.find_bucket(catalog)
-    }
-
-    fn relations(&self, spec: &FileSpec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        let is_declared = |file: &usize| !Sweep::marks(&catalog[*file].params);
-        // A tidied tree can be very deep, and this check spares hashing each path above each of its files.
-        let may_be_declared = |folder: &&Path| !matches!(spec.body, Body::Swept(_)) || catalog.is_claimed(folder);
-        let mut ancestors = spec.place.path().ancestors().skip(1).filter(may_be_declared);
-        let folder = ancestors.find_map(|folder| catalog.find("File", folder.to_str()?).filter(is_declared));
-        let target = match &spec.body {
-            Body::Link(target) => target.to_str().and_then(|target| catalog.find("File", &normalize(target))),
-            _ => None,
-        };
-        let account =
-            |kind, names: &[String]| catalog.find(kind, names.first().filter(|name| name.parse::<u32>().is_err())?);
-        let required = [folder, target, account("User", &spec.options.owner), account("Group", &spec.options.group)];
-        let emptied_by = match &spec.body {
-            Body::Swept(sweep) => sweep.predecessors(&spec.place, catalog),
-            _ => Vec::new(),
-        };
-        required.into_iter().flatten().chain(emptied_by).map(Relation::require).collect()
-    }
-
-    fn children(&self, spec: &FileSpec, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Child<FileSpec>>> {
-        hiding_addresses(spec.options.is_secret, || recurse::children(spec, catalog, host))
     }
 
     fn prefetch(&self, _: &[&FileSpec], _: &Reader) -> Result<()> {
@@ -128,7 +82,62 @@ impl Provider for Files {
     fn apply(&self, step: &apply::Step, host: &mut Writer) -> Result<()> {
         hiding_addresses(step.options.is_secret, || step.apply(host))
     }
+}
 
+impl Claims for Files {
+    fn claims(&self, resource: &Resource, _: &Reader) -> Result<Vec<PathBuf>> {
+        Ok(if Sweep::marks(&resource.params) { Vec::new() } else { vec![self.identity(resource).into()] })
+    }
+
+    /// A file marks itself, since it may be one of a tree or be made of fragments.
+    fn writes_secret(&self, _: &Resource) -> bool {
+        false
+    }
+}
+
+impl References for Files {
+    fn collects(&self, file: &Resource, catalog: &CatalogIndex) -> Result<Vec<usize>> {
+        if catalog.of_kind("Concat_file").next().is_none() {
+            return Ok(Vec::new());
+        }
+        let concat_file = catalog.find("Concat_file", &self.identity(file));
+        let is_written = file.params.text("ensure").ok().flatten().is_none_or(|ensure| ensure != "absent");
+        let with_fragments = |it: usize| [fragments_of(&catalog[it], catalog), vec![it]].concat();
+        Ok(concat_file.filter(|_| is_written).map(with_fragments).unwrap_or_default())
+    }
+
+    fn resolve(&self, spec: &mut FileSpec, catalog: &CatalogIndex) -> Result<()> {
+        let concat_file = spec.place.path().to_str().and_then(|path| catalog.find("Concat_file", path));
+        if let Some(concat_file) = concat_file.filter(|_| spec.ensure != Some(Ensure::Absent)) {
+            spec.assemble_from(Assembly::gather(&catalog[concat_file], catalog)?)?;
+        }
+        spec.find_bucket(catalog)
+    }
+}
+
+impl Relations for Files {
+    fn relations(&self, spec: &FileSpec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        let is_declared = |file: &usize| !Sweep::marks(&catalog[*file].params);
+        // A tidied tree can be very deep, and this check spares hashing each path above each of its files.
+        let may_be_declared = |directory: &&Path| !matches!(spec.body, Body::Swept(_)) || catalog.is_claimed(directory);
+        let mut ancestors = spec.place.path().ancestors().skip(1).filter(may_be_declared);
+        let directory = ancestors.find_map(|directory| catalog.find("File", directory.to_str()?).filter(is_declared));
+        let target = match &spec.body {
+            Body::Link(target) => target.to_str().and_then(|target| catalog.find("File", &normalize(target))),
+            _ => None,
+        };
+        let account =
+            |kind, names: &[String]| catalog.find(kind, names.first().filter(|name| name.parse::<u32>().is_err())?);
+        let required = [directory, target, account("User", &spec.options.owner), account("Group", &spec.options.group)];
+        let emptied_by = match &spec.body {
+            Body::Swept(sweep) => sweep.predecessors(&spec.place, catalog),
+            _ => Vec::new(),
+        };
+        required.into_iter().flatten().chain(emptied_by).map(Relation::require).collect()
+    }
+}
+
+impl Footprint for Files {
     /// Only a file that reads nothing but its own path, and leads to no other.
     fn sharing(&self, spec: &FileSpec, host: &Reader) -> Sharing {
         let FileSpec { place, options, body, .. } = spec;
@@ -153,13 +162,30 @@ impl Provider for Files {
             });
         if is_apart { Sharing::Apart } else { Sharing::Unknown }
     }
+}
 
+impl Downloads for Files {
+    fn hint_downloads(&self, spec: &FileSpec, host: &Reader) {
+        if spec.options.is_secret {
+            host.mark_secret(spec.place.path());
+        }
+        source::foresee(spec, host);
+    }
+}
+
+impl Children for Files {
+    fn children(&self, spec: &FileSpec, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Child<FileSpec>>> {
+        hiding_addresses(spec.options.is_secret, || recurse::children(spec, catalog, host))
+    }
+}
+
+impl Batching for Files {
     fn batch_key(&self, step: &apply::Step) -> Option<String> {
         // A download stays apart from other writes, since one of those may change its source.
         step.is_self_contained.then(|| if step.is_download() { "download".to_owned() } else { String::new() })
     }
 
-    /// Each file of a batch holds a descriptor, and one for its folder.
+    /// Each file of a batch holds a descriptor, and one for its directory.
     fn batch_limit(&self) -> usize {
         static LIMIT: LazyLock<usize> = LazyLock::new(|| {
             let descriptors = sysconf(SysconfVar::OPEN_MAX).ok().flatten().unwrap_or_default();
@@ -175,14 +201,9 @@ impl Provider for Files {
     fn apply_batch(&self, steps: &[&apply::Step], host: &mut Writer) -> Result<()> {
         apply::write_all(steps, host)
     }
+}
 
-    fn foresee(&self, spec: &FileSpec, host: &Reader) {
-        if spec.options.is_secret {
-            host.mark_secret(spec.place.path());
-        }
-        source::foresee(spec, host);
-    }
-
+impl Inventory for Files {
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         inspect::current(&FileSpec::parse(resource)?, host)
     }

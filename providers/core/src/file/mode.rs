@@ -19,16 +19,16 @@ impl Mode {
     }
 
     /// The bits that a file should have, given those that it has.
-    pub fn applied_to(&self, current: u32, is_folder: bool) -> u32 {
+    pub fn applied_to(&self, current: u32, is_directory: bool) -> u32 {
         match self {
-            Self::Octal(bits) if is_folder => bits | (bits & 0o444) >> 2,
+            Self::Octal(bits) if is_directory => bits | (bits & 0o444) >> 2,
             Self::Octal(bits) => *bits,
-            Self::Symbolic(text) => apply_symbolic(text, current, is_folder).unwrap_or(current),
+            Self::Symbolic(text) => apply_symbolic(text, current, is_directory).unwrap_or(current),
         }
     }
 }
 
-fn apply_symbolic(text: &str, original: u32, is_folder: bool) -> Option<u32> {
+fn apply_symbolic(text: &str, original: u32, is_directory: bool) -> Option<u32> {
     let mut mode = original;
     for clause in text.split(',') {
         let (who, operations) = clause.split_at(clause.find(['+', '-', '='])?);
@@ -46,7 +46,7 @@ fn apply_symbolic(text: &str, original: u32, is_folder: bool) -> Option<u32> {
                     'r' => 4 << shift,
                     'w' => 2 << shift,
                     'x' => 1 << shift,
-                    'X' => u32::from(is_folder || original & 0o111 != 0) << shift,
+                    'X' => u32::from(is_directory || original & 0o111 != 0) << shift,
                     's' => *special,
                     't' => STICKY,
                     other => (before >> CLASSES.iter().find(|(class, ..)| *class == other)?.1 & 7) << shift,
@@ -74,8 +74,8 @@ mod tests {
             ("ug+s,+t", 0o755, false, 0o7755),
             ("u=rw", 0o4755, false, 0o4655),
         ];
-        for (text, current, is_folder, expected) in cases {
-            assert_eq!(Mode::parse(text).unwrap().applied_to(current, is_folder), expected, "{text}");
+        for (text, current, is_directory, expected) in cases {
+            assert_eq!(Mode::parse(text).unwrap().applied_to(current, is_directory), expected, "{text}");
         }
         for text in ["", "888", "17777", "rwx", "u+q", "z+r", "u+r,"] {
             assert_eq!(Mode::parse(text), None, "{text}");

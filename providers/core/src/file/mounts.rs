@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use ragent_api::{Reader, Result};
 
-/// The mount points at and below `folder`, spelled as paths through it.
-pub fn within(folder: &Path, host: &Reader) -> Result<Vec<PathBuf>> {
-    let Some(real) = host.canonical(folder)? else { return Ok(Vec::new()) };
+/// The mount points at and below `directory`, spelled as paths through it.
+pub fn within(directory: &Path, host: &Reader) -> Result<Vec<PathBuf>> {
+    let Some(real) = host.canonical(directory)? else { return Ok(Vec::new()) };
     let table = host.read("/proc/self/mountinfo")?.unwrap_or_default();
-    let respelled = |point: PathBuf| Some(folder.iter().chain(point.strip_prefix(&real).ok()?).collect());
+    let respelled = |point: PathBuf| Some(directory.iter().chain(point.strip_prefix(&real).ok()?).collect());
     Ok(points_in(&table).filter_map(respelled).collect())
 }
 

@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use ragent_api::checksum::Checksum;
-use ragent_api::log::Level;
-use ragent_api::{Attributes, Change, FileKind, Place, Plan, Reader, Result, Stat, Value, bail, names_accounts};
+use ragent_api::{Attributes, Change, FileKind, Plan, Reader, Result, SafePath, Stat, Value, bail, names_accounts};
+use ragent_base::checksum::Checksum;
+use ragent_base::log::Level;
 
 use super::apply::{Action, Step};
 use super::backup::Backup;
@@ -23,7 +23,7 @@ struct Planner<'a> {
     spec: &'a FileSpec,
     host: &'a Reader,
     /// What is examined and changed: the path, or where it leads if links are followed.
-    observed: Place,
+    observed: SafePath,
     current: Option<Stat>,
     ensure: Option<Ensure>,
     source: Option<SourceFile>,
@@ -40,9 +40,9 @@ pub fn plan(spec: &FileSpec, host: &Reader) -> Result<Plan<Step>> {
     let kind = match &action {
         Action::Keep => planner.current.map(|stat| stat.kind),
         Action::Write(_) => Some(FileKind::File),
-        Action::MakeFolder => Some(FileKind::Directory),
+        Action::MakeDirectory => Some(FileKind::Directory),
         Action::MakeLink(_) => Some(FileKind::Link),
-        Action::Remove | Action::RemoveEmptyFolder | Action::Discard => None,
+        Action::Remove | Action::RemoveEmptyDirectory | Action::Discard => None,
     };
     let attributes = match kind.filter(|_| planner.ensure != Some(Ensure::Absent)) {
         Some(kind) => planner.attributes(kind)?,
@@ -75,7 +75,8 @@ pub fn plan(spec: &FileSpec, host: &Reader) -> Result<Plan<Step>> {
 
 impl<'a> Planner<'a> {
     fn new(spec: &'a FileSpec, host: &'a Reader) -> Result<Self> {
-        let (observed, current) = (spec.place.clone(), host.lstat(&spec.place)?);
+        let observed = spec.place.clone();
+        let current = host.lstat(&spec.place)?;
         let mut this = Self {
             spec,
             host,
@@ -95,7 +96,9 @@ impl<'a> Planner<'a> {
             }
             Body::Sources(title, sources) => this.take_source(source::find(title, sources, &spec.options, host)?)?,
             Body::Copy(source) => this.take_source((**source).clone())?,
-            Body::Link(_) if recurse::mirrored_folder(spec, host)?.is_some() => this.ensure = Some(Ensure::Directory),
+            Body::Link(_) if recurse::mirrored_directory(spec, host)?.is_some() => {
+                this.ensure = Some(Ensure::Directory)
+            }
             Body::Link(target) => {
                 this.target = Some(target.clone());
                 this.ensure =
@@ -105,7 +108,7 @@ impl<'a> Planner<'a> {
         }
         let is_link = current.is_some_and(|stat| stat.kind == FileKind::Link);
         if is_link && spec.options.follows_links && this.target.is_none() && this.ensure != Some(Ensure::Link) {
-            this.observed = Place::new(host.follow(spec.place.path())?);
+            this.observed = SafePath::new(host.follow(spec.place.path())?);
             this.current = host.lstat(&this.observed)?;
         }
         Ok(this)
@@ -179,7 +182,7 @@ impl<'a> Planner<'a> {
         }
         self.changes.push(self.ensure_change(Ensure::Absent, "file_removed"));
         Ok(match (&self.spec.body, stat.kind) {
-            (Body::Swept(Sweep::Folder { .. }), _) => Action::RemoveEmptyFolder,
+            (Body::Swept(Sweep::Directory { .. }), _) => Action::RemoveEmptyDirectory,
             (Body::Swept(_), FileKind::File) => Action::Discard,
             _ => Action::Remove,
         })
@@ -192,7 +195,7 @@ impl<'a> Planner<'a> {
             self.obstacle = Some(format!("Not replacing the {kind} {observed}, which {} only links to", spec.place));
         }
         let (change, action) = match ensure {
-            Ensure::Directory => (self.ensure_change(ensure, "directory_created"), Action::MakeFolder),
+            Ensure::Directory => (self.ensure_change(ensure, "directory_created"), Action::MakeDirectory),
             Ensure::Link => {
                 if self.target.is_none() {
                     self.obstacle = Some("Cannot create a symlink without a target".into());
@@ -201,7 +204,8 @@ impl<'a> Planner<'a> {
             }
             _ => {
                 let mut change = self.ensure_change(ensure, "file_created");
-                let (algorithm, host) = (self.spec.options.algorithm(self.host), self.host);
+                let algorithm = self.spec.options.algorithm(self.host);
+                let host = self.host;
                 let content = self.content()?;
                 change.sensitive |= content.as_ref().is_some_and(|content| self.copies_secret(content));
                 let content = content.map(|content| content.loaded_if_small(algorithm, host)).transpose()?;
@@ -232,7 +236,8 @@ impl<'a> Planner<'a> {
     }
 
     fn content(&mut self) -> Result<Option<Content>> {
-        let (spec, host) = (self.spec, self.host);
+        let spec = self.spec;
+        let host = self.host;
         Ok(Some(match (&spec.body, &self.source) {
             (_, Some(source)) => Content::From(source.origin.clone()),
             (Body::Content(bytes), _) => Content::Bytes(bytes.clone()),
@@ -278,7 +283,8 @@ impl<'a> Planner<'a> {
     }
 
     fn rewrite(&mut self) -> Result<Action> {
-        let (host, options) = (self.host, &self.spec.options);
+        let host = self.host;
+        let options = &self.spec.options;
         let Some(stat) = self.current else { return Ok(Action::Keep) };
         let stated = self.stated_checksum()?;
         if stated.as_ref().map(|stated| content::has_checksum(&self.observed, &stat, stated, host)).transpose()?
@@ -324,7 +330,8 @@ impl<'a> Planner<'a> {
 
     /// The attributes to give a path of this kind. For one that is being created they are part of that one change.
     fn attributes(&mut self, kind: FileKind) -> Result<Attributes> {
-        let (host, options) = (self.host, &self.spec.options);
+        let host = self.host;
+        let options = &self.spec.options;
         let existing = self
             .current
             .filter(|_| self.changes.first().is_none_or(|change| change.property != "ensure"))
@@ -382,18 +389,20 @@ impl<'a> Planner<'a> {
     }
 
     fn mode(&mut self, wanted: &[Mode], kind: FileKind, existing: Option<Stat>) -> Option<u32> {
-        let (first, is_folder) = (wanted.first()?, kind == FileKind::Directory);
+        let first = wanted.first()?;
+        let is_directory = kind == FileKind::Directory;
         let Some(current) = existing.map(|stat| stat.mode) else {
-            return Some(first.applied_to(if is_folder { 0o755 } else { 0o644 }, is_folder));
+            return Some(first.applied_to(if is_directory { 0o755 } else { 0o644 }, is_directory));
         };
         // chown clears the set-ID bits, and a symbolic mode that doesn't ask for them must not bring them back.
-        let changes_hands = !is_folder && self.changes.iter().any(|it| matches!(it.property, "owner" | "group"));
+        let changes_hands = !is_directory && self.changes.iter().any(|it| matches!(it.property, "owner" | "group"));
         let base = if changes_hands { current & !0o6000 } else { current };
-        if let Some(holding) = wanted.iter().find(|mode| mode.applied_to(current, is_folder) == current) {
-            return Some(holding.applied_to(base, is_folder));
+        if let Some(holding) = wanted.iter().find(|mode| mode.applied_to(current, is_directory) == current) {
+            return Some(holding.applied_to(base, is_directory));
         }
-        let bits = first.applied_to(base, is_folder);
-        let (old, new) = (format!("{current:04o}"), format!("{bits:04o}"));
+        let bits = first.applied_to(base, is_directory);
+        let old = format!("{current:04o}");
+        let new = format!("{bits:04o}");
         self.changes.push(match first {
             Mode::Octal(_) => Change::new("mode", old, new),
             Mode::Symbolic(text) => {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use ragent_api::log::{Level, hiding_addresses};
-use ragent_api::{CatalogIndex, Child, FileKind, Place, Reader, Resource, Result};
+use ragent_api::{CatalogIndex, Child, FileKind, Reader, Resource, Result, SafePath};
+use ragent_base::log::{Level, hiding_addresses};
 
 use super::spec::{Body, Ensure, FileSpec, Recursion};
 use super::sweep::Sweep;
@@ -14,11 +14,11 @@ use super::{mounts, source};
 use crate::managed::{Managed, is_declared};
 use crate::paths::title_of;
 
-/// By path below the root. Paths compare by component, so a folder comes right before what it holds.
+/// By path below the root. Paths compare by component, so a directory comes right before what it holds.
 type Wanted = BTreeMap<PathBuf, (Option<Ensure>, Body)>;
 
-/// With `recurse`, a `target` that is a folder is mirrored: folders are made, and files are linked to.
-pub fn mirrored_folder<'a>(spec: &'a FileSpec, host: &Reader) -> Result<Option<&'a Path>> {
+/// With `recurse`, a `target` that is a directory is mirrored: directories are made, and files are linked to.
+pub fn mirrored_directory<'a>(spec: &'a FileSpec, host: &Reader) -> Result<Option<&'a Path>> {
     let Body::Link(target) = &spec.body else { return Ok(None) };
     let is_tree = spec.recursion.is_some()
         && target.is_absolute()
@@ -26,7 +26,7 @@ pub fn mirrored_folder<'a>(spec: &'a FileSpec, host: &Reader) -> Result<Option<&
     Ok(is_tree.then_some(target))
 }
 
-/// What the source or the mirrored folder asks for. `None` if the resource turns out not to be a tree.
+/// What the source or the mirrored directory asks for. `None` if the resource turns out not to be a tree.
 fn supplied(spec: &FileSpec, recursion: &Recursion, host: &Reader) -> Result<Option<Wanted>> {
     let mut wanted = Wanted::new();
     match &spec.body {
@@ -42,15 +42,15 @@ fn supplied(spec: &FileSpec, recursion: &Recursion, host: &Reader) -> Result<Opt
             }
         }
         _ => {
-            let Some(folder) = mirrored_folder(spec, host)? else { return Ok(None) };
-            let real = host.follow(folder)?;
+            let Some(directory) = mirrored_directory(spec, host)? else { return Ok(None) };
+            let real = host.follow(directory)?;
             for found in tree::walk(&real, &recursion.descent, |_| false, host)?.iter().skip(1) {
                 let below = found.below(&real);
-                let is_folder = found.stat.kind == FileKind::Directory;
-                let entry = if is_folder {
+                let is_directory = found.stat.kind == FileKind::Directory;
+                let entry = if is_directory {
                     (Some(Ensure::Directory), Body::Unmanaged)
                 } else {
-                    (Some(Ensure::Link), Body::Link(folder.join(below)))
+                    (Some(Ensure::Link), Body::Link(directory.join(below)))
                 };
                 wanted.insert(below.to_owned(), entry);
             }
@@ -85,14 +85,14 @@ pub fn children(spec: &FileSpec, catalog: &CatalogIndex, host: &Reader) -> Resul
     let mut children: Vec<Child<FileSpec>> = Vec::with_capacity(wanted.len());
     let (mut above, mut excluded): (Vec<usize>, Option<PathBuf>) = (Vec::new(), None);
     for (below, (ensure, body)) in wanted {
-        let place = if spec.options.follows_links { Place::new(root.join(&below)) } else { spec.place.join(&below) };
-        if excluded.as_ref().is_some_and(|folder| below.starts_with(folder)) {
+        let place = if spec.options.follows_links { SafePath::new(root.join(&below)) } else { spec.place.join(&below) };
+        if excluded.as_ref().is_some_and(|directory| below.starts_with(directory)) {
             continue;
         } else if has_own_resource(place.path()) {
             excluded = Some(below);
             continue;
         }
-        while above.last().is_some_and(|&folder| !place.path().starts_with(children[folder].spec.place.path())) {
+        while above.last().is_some_and(|&directory| !place.path().starts_with(children[directory].spec.place.path())) {
             above.pop();
         }
         let after = above.last().copied();
@@ -108,9 +108,10 @@ pub fn children(spec: &FileSpec, catalog: &CatalogIndex, host: &Reader) -> Resul
 
 /// Takes out what a File resource manages under another name, with all below it.
 fn leave_out_declared(present: &mut Vec<Found>, managed: &Managed) {
-    let (mut is_root, mut declared) = (true, None::<PathBuf>);
+    let mut is_root = true;
+    let mut declared = None::<PathBuf>;
     present.retain(|found| {
-        if declared.as_ref().is_some_and(|folder| found.place.path().starts_with(folder)) {
+        if declared.as_ref().is_some_and(|directory| found.place.path().starts_with(directory)) {
             return false;
         }
         let is_declared = !std::mem::take(&mut is_root) && managed.is_declared_elsewhere(&found.place);
@@ -129,9 +130,10 @@ fn unmanaged<'a>(
 ) -> Result<HashSet<&'a Path>> {
     let root = spec.place.path();
     let strays = Vec::from_iter(present.iter().skip(1).filter(|found| !wanted.contains_key(found.below(root))));
-    let has_folders = strays.iter().any(|found| found.stat.kind == FileKind::Directory);
-    let mounted = if has_folders { mounts::within(root, host)? } else { Vec::new() };
-    let (mut doomed, mut boundary) = (HashSet::new(), None);
+    let has_directories = strays.iter().any(|found| found.stat.kind == FileKind::Directory);
+    let mounted = if has_directories { mounts::within(root, host)? } else { Vec::new() };
+    let mut doomed = HashSet::new();
+    let mut boundary = None;
     for found in strays {
         let path = found.place.path();
         if boundary.is_some_and(|boundary| path.starts_with(boundary)) {
@@ -143,8 +145,8 @@ fn unmanaged<'a>(
             boundary = Some(path);
         }
         if is_mounted || managed.needs(&found.place, found.stat.kind == FileKind::File && !found.was_followed) {
-            for folder in path.ancestors() {
-                doomed.remove(folder);
+            for directory in path.ancestors() {
+                doomed.remove(directory);
             }
         } else {
             doomed.insert(path);

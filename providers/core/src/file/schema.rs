@@ -1,21 +1,24 @@
 use ragent_api::{Attribute, Schema};
 
+/// What decides the paths of a recursive file, which every purge and tidy must know beforehand.
+const SHAPE_OF_A_TREE: [&str; 9] =
+    ["ensure", "ignore", "links", "max_files", "recurse", "recurselimit", "source", "sourceselect", "target"];
+
 pub static SCHEMA: Schema = Schema {
     kind: "File",
-    doc: "A file, folder or symlink, or a whole tree. Content is replaced whole or not at all, and has its final owner and mode before it appears.",
+    doc: "A file, directory or symlink, or a whole tree. Content is replaced whole or not at all, and has its final owner and mode before it appears.",
     providers: &["posix"],
-    refreshes: false,
     attributes: &[
         Attribute::namevar("path", "The full path."),
         Attribute::property("ensure", "`present`, `file`, `directory`, `link`, `absent`, or the target of a link."),
         Attribute::property("content", "The content, as text or Binary."),
         Attribute::property("checksum_value", "The checksum that the content from `source` must have."),
-        Attribute::property("target", "Where a link points. With `recurse`, a folder to mirror with links."),
+        Attribute::property("target", "Where a link points. With `recurse`, a directory to mirror with links."),
         Attribute::property("owner", "A user's name or number."),
         Attribute::property("group", "A group's name or number."),
         Attribute::property(
             "mode",
-            "Octal or symbolic, as a string. In an octal mode, a folder gets `x` wherever it has `r`.",
+            "Octal or symbolic, as a string. In an octal mode, a directory gets `x` wherever it has `r`.",
         ),
         Attribute::property("seluser", "The SELinux user. Default: the policy's."),
         Attribute::property("selrole", "The SELinux role. Default: the policy's."),
@@ -32,7 +35,7 @@ pub static SCHEMA: Schema = Schema {
             "checksum",
             "How content is compared: `sha256`, `md5` and their kin, `mtime`, `ctime`, `none`, or `etag` for a web source whose ETag is a digest. Default: `digest_algorithm`.",
         ),
-        Attribute::parameter("force", "Allow removing or replacing a folder. Default false."),
+        Attribute::parameter("force", "Allow removing or replacing a directory. Default false."),
         Attribute::parameter("ignore", "Globs of names that recursion and purging pass over."),
         Attribute::parameter("links", "`manage` (default) treats a symlink as itself; `follow` as what it points to."),
         Attribute::parameter("max_files", "Fail if the tree holds more entries than this."),
@@ -42,7 +45,7 @@ pub static SCHEMA: Schema = Schema {
         ),
         Attribute::parameter(
             "recurse",
-            "`true` manages all below the folder; `remote` only what `source` has. Default false.",
+            "`true` manages all below the directory; `remote` only what `source` has. Default false.",
         ),
         Attribute::parameter("recurselimit", "How many levels to go down."),
         Attribute::parameter("replace", "Whether to change the content or kind of what exists. Default true."),
@@ -57,8 +60,13 @@ pub static SCHEMA: Schema = Schema {
             "Copy owner, group and mode from the source: `ignore` (default), `use` or `use_when_creating`.",
         ),
         Attribute::parameter("sourceselect", "For a tree: `first` (default) source, or `all` merged."),
-        Attribute::parameter("staging_location", "A folder on the same file system in which new content waits."),
+        Attribute::parameter("staging_location", "A directory on the same file system in which new content waits."),
         Attribute::parameter("validate_cmd", "A command that must accept the new content, whose path replaces `%`."),
         Attribute::parameter("validate_replacement", "What to replace instead of `%`."),
     ],
+    is_exclusive: true,
+    is_read_early: |params, name| params.has("recurse") && SHAPE_OF_A_TREE.contains(&name),
+    // A link's `target` is not managed.
+    affected_paths: |file| vec![file.name("path")],
+    ..Schema::DEFAULT
 };

@@ -1,6 +1,7 @@
 //! The SELinux context of a file.
 
-use ragent_api::{Change, Context, FileKind, Place, Reader, Result, ensure, selinux};
+use ragent_api::{Change, Context, FileKind, Reader, Result, SafePath, ensure};
+use ragent_base::selinux;
 
 use super::spec::Options;
 
@@ -19,7 +20,7 @@ pub fn range_named<'a>(wanted: &str, table: &'a str) -> Option<&'a str> {
 
 /// The context that the path should have. If it `exists`, each part that differs becomes a change.
 pub fn plan(
-    place: &Place,
+    place: &SafePath,
     kind: FileKind,
     exists: bool,
     options: &Options,
@@ -40,7 +41,7 @@ pub fn plan(
         return Ok(None);
     }
 
-    let inherited = || host.label(&Place::new(host.follow(place.path().parent().unwrap_or(place.path()))?));
+    let inherited = || host.label(&SafePath::new(host.follow(place.path().parent().unwrap_or(place.path()))?));
     let current = if exists { host.label(place)? } else { inherited()? }.as_deref().map(split).unwrap_or_default();
     let mut parts = Vec::new();
     for (at, wanted) in wanted.into_iter().enumerate() {

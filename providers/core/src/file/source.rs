@@ -3,9 +3,9 @@
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 
-use ragent_api::checksum::{Algorithm, Checksum};
-use ragent_api::remote::{self, Download, Metadata, Query};
-use ragent_api::{Context, Error, FileKind, Place, Reader, Result, Stat, anyhow, bail};
+use ragent_api::{Context, Error, FileKind, Reader, Result, SafePath, Stat, anyhow, bail};
+use ragent_base::checksum::{Algorithm, Checksum};
+use ragent_base::remote::{self, Download, Metadata, Query};
 
 use super::spec::{Body, Ensure, FileSpec, Options, Recursion};
 use super::tree::{self, Descent, Found};
@@ -31,7 +31,7 @@ pub struct SourceFile {
 
 #[derive(Clone)]
 pub enum Origin {
-    Local(Place, Stat),
+    Local(SafePath, Stat),
     Remote(Download, Checksum),
 }
 
@@ -133,8 +133,10 @@ impl Display for Source {
 impl SourceFile {
     fn local(Found { place, stat, was_followed }: Found, host: &Reader) -> Result<Self> {
         let destination = (stat.kind == FileKind::Link).then(|| host.read_link(&place)).transpose()?;
-        let place = if was_followed { Place::new(host.follow(place.path())?) } else { place };
-        let (mode, owner, group) = (Some(stat.mode), Some(stat.uid), Some(stat.gid));
+        let place = if was_followed { SafePath::new(host.follow(place.path())?) } else { place };
+        let mode = Some(stat.mode);
+        let owner = Some(stat.uid);
+        let group = Some(stat.gid);
         Ok(Self { kind: stat.kind, origin: Origin::Local(place, stat), mode, owner, group, destination })
     }
 
@@ -256,7 +258,8 @@ pub fn list(
     options: &Options,
     host: &Reader,
 ) -> Result<Listing> {
-    let (query, mut all) = (query(options, host), Listing::new());
+    let query = query(options, host);
+    let mut all = Listing::new();
     for source in sources {
         let listing =
             source.list(title, &recursion.descent, &query, host).with_context(|| format!("Could not list {source}"));

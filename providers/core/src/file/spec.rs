@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use ragent_api::checksum::{Algorithm, Checksum};
-use ragent_api::{CatalogIndex, Context, Params, Place, Provider, Reader, Resource, Result, Value, bail, ensure};
+use ragent_api::{CatalogIndex, Context, Params, Provider, Reader, Resource, Result, SafePath, Value, bail, ensure};
+use ragent_base::checksum::{Algorithm, Checksum};
 
 use super::backup::Backup;
 use super::mode::Mode;
@@ -18,7 +18,7 @@ use crate::filebucket::Filebuckets;
 use crate::paths::absolute;
 
 pub struct FileSpec {
-    pub place: Place,
+    pub place: SafePath,
     pub ensure: Option<Ensure>,
     pub body: Body,
     /// Shared with the files of a tree.
@@ -112,7 +112,7 @@ impl SourcePermissions {
 }
 
 impl FileSpec {
-    pub fn new(place: Place, ensure: Option<Ensure>, body: Body, options: Rc<Options>) -> Self {
+    pub fn new(place: SafePath, ensure: Option<Ensure>, body: Body, options: Rc<Options>) -> Self {
         Self { place, ensure, body, options, recursion: None, seen: OnceCell::new() }
     }
 
@@ -121,7 +121,7 @@ impl FileSpec {
         if let Some((place, sweep)) = Sweep::from_resource(resource) {
             return Ok(Self::new(place, Some(Ensure::Absent), Body::Swept(sweep), Rc::new(Options::parse(params)?)));
         }
-        let place = Place::new(absolute(&resource.name("path"))?);
+        let place = SafePath::new(absolute(&resource.name("path"))?);
         if let Some(name) = ["type", "ctime", "mtime"].into_iter().find(|name| params.has(name)) {
             bail!("Parameter {name} is read-only");
         }
@@ -166,7 +166,8 @@ impl FileSpec {
             "You cannot specify source or target for a file that concat builds"
         );
         Rc::make_mut(&mut self.options).is_secret |= assembly.is_secret;
-        (self.ensure, self.body) = (self.ensure.or(Some(Ensure::File)), Body::Assembled(Box::new(assembly)));
+        self.ensure = self.ensure.or(Some(Ensure::File));
+        self.body = Body::Assembled(Box::new(assembly));
         Ok(())
     }
 
@@ -207,7 +208,8 @@ fn kind_and_body(resource: &Resource) -> Result<(Option<Ensure>, Body)> {
             Some(Ensure::Link)
         }
     };
-    let (content, sources) = (params.get("content"), params.texts("source")?);
+    let content = params.get("content");
+    let sources = params.texts("source")?;
     let given = usize::from(content.is_some()) + usize::from(sources.is_some()) + usize::from(target.is_some());
     ensure!(given <= 1, "You cannot specify more than one of content, source, target");
     Ok(if let Some(target) = target {
@@ -268,7 +270,8 @@ fn is_digest_value(Checksum { algorithm, value }: &Checksum) -> bool {
 
 impl Recursion {
     fn parse(params: &Params) -> Result<Option<Self>> {
-        let (purges, limit) = (params.flag("purge")?.unwrap_or(false), params.integer("recurselimit")?);
+        let purges = params.flag("purge")?.unwrap_or(false);
+        let limit = params.integer("recurselimit")?;
         let choices = [("true", Some(false)), ("remote", Some(true)), ("false", None)];
         let Some(remote_only) = params.choice("recurse", &choices)?.flatten() else { return Ok(None) };
         let descent = Descent {

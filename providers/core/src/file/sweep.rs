@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use ragent_api::{CatalogIndex, Disturbance, Epoch, FileKind, Params, Place, Reader, Resource, Result, Stat, Value};
+use ragent_api::{CatalogIndex, Disturbance, Epoch, FileKind, Params, Reader, Resource, Result, SafePath, Stat, Value};
 
 use crate::managed::Managed;
 use crate::paths::title_of;
@@ -28,10 +28,10 @@ impl Clock {
 }
 
 pub enum Sweep {
-    /// Anything but a folder; with a time, only if it is still no newer than that.
+    /// Anything but a directory; with a time, only if it is still no newer than that.
     File(Option<(Clock, i64)>),
-    /// A folder that held only these, all of which go first.
-    Folder { entries: Vec<OsString>, is_noop: bool },
+    /// A directory that held only these, all of which go first.
+    Directory { entries: Vec<OsString>, is_noop: bool },
 }
 
 fn bytes(text: &OsStr) -> Value {
@@ -47,39 +47,41 @@ impl Sweep {
         params.has(PARAMETER)
     }
 
-    pub fn into_resource(self, place: &Place) -> Resource {
+    pub fn into_resource(self, place: &SafePath) -> Resource {
         let mut fields = vec![bytes(place.path().as_os_str()), Value::Int(place.trusted_length() as i64)];
         match self {
             Self::File(None) => {}
             Self::File(Some((clock, time))) => fields.extend([Value::Int(clock as i64), Value::Int(time)]),
-            Self::Folder { entries, .. } => fields.push(Value::List(entries.iter().map(|name| bytes(name)).collect())),
+            Self::Directory { entries, .. } => {
+                fields.push(Value::List(entries.iter().map(|name| bytes(name)).collect()))
+            }
         }
         Resource::new("File", title_of(place.path()), Params::default().with(PARAMETER, fields))
     }
 
-    pub(super) fn from_resource(resource: &Resource) -> Option<(Place, Self)> {
+    pub(super) fn from_resource(resource: &Resource) -> Option<(SafePath, Self)> {
         let Value::List(fields) = resource.params.get(PARAMETER)? else { return None };
         let [path, Value::Int(trusted), rest @ ..] = fields.as_slice() else { return None };
         let sweep = match rest {
-            [Value::List(entries)] => Self::Folder {
+            [Value::List(entries)] => Self::Directory {
                 entries: entries.iter().filter_map(os_string).collect(),
                 is_noop: matches!(resource.params.flag("noop"), Ok(Some(true))),
             },
             [Value::Int(clock), Value::Int(time)] => Self::File(Some((Clock::NAMED.get(*clock as usize)?.1, *time))),
             _ => Self::File(None),
         };
-        Some((Place::from_parts(os_string(path)?.into(), *trusted as usize), sweep))
+        Some((SafePath::from_parts(os_string(path)?.into(), *trusted as usize), sweep))
     }
 
-    /// The removals that empty a folder.
-    pub(super) fn predecessors(&self, place: &Place, catalog: &CatalogIndex) -> Vec<usize> {
-        let Self::Folder { entries, .. } = self else { return Vec::new() };
+    /// The removals that empty a directory.
+    pub(super) fn predecessors(&self, place: &SafePath, catalog: &CatalogIndex) -> Vec<usize> {
+        let Self::Directory { entries, .. } = self else { return Vec::new() };
         entries.iter().filter_map(|name| catalog.find("File", &title_of(&place.path().join(name)))).collect()
     }
 
-    /// False if an earlier resource, or anyone else, has renewed the file or put something into the folder,
+    /// False if an earlier resource, or anyone else, has renewed the file or put something into the directory,
     /// or has made a link through which it is managed.
-    pub(super) fn still_applies(&self, place: &Place, stat: &Stat, host: &Reader) -> Result<bool> {
+    pub(super) fn still_applies(&self, place: &SafePath, stat: &Stat, host: &Reader) -> Result<bool> {
         let is_disturbed = host.epoch() != Epoch::default();
         if is_disturbed && Managed::again(host).is_some_and(|it| it.needs(place, stat.kind == FileKind::File)) {
             return Ok(false);
@@ -88,7 +90,7 @@ impl Sweep {
             Self::File(limit) => {
                 stat.kind != FileKind::Directory && limit.is_none_or(|(clock, time)| clock.read(stat) <= time)
             }
-            Self::Folder { entries, is_noop } => {
+            Self::Directory { entries, is_noop } => {
                 // Only in a rehearsal is what was to go first still there, and no obstacle.
                 let is_rehearsal = *is_noop || host.epoch().since(Epoch::default()) != Some(Disturbance::Write);
                 let would_be_gone = |name: &OsString| is_rehearsal && entries.binary_search(name).is_ok();

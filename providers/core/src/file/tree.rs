@@ -5,8 +5,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use ragent_api::pattern::{GlobRules, glob_matches};
-use ragent_api::{FileKind, Place, Reader, Result, Stat, ensure};
+use ragent_api::{FileKind, Reader, Result, SafePath, Stat, ensure};
+use ragent_base::pattern::{GlobRules, glob_matches};
 
 #[derive(Clone, Default)]
 pub struct Descent {
@@ -29,7 +29,7 @@ impl Descent {
 }
 
 pub struct Found {
-    pub place: Place,
+    pub place: SafePath,
     pub stat: Stat,
     /// It is a symlink, and `stat` describes what it points to.
     pub was_followed: bool,
@@ -43,39 +43,46 @@ impl Found {
     }
 }
 
-/// The root and all below it, each folder before what it holds, in the order of their names.
+/// The root and all below it, each directory before what it holds, in the order of their names.
 /// Below the root, what `skips` says is left out with everything in it.
 pub fn walk(root: &Path, descent: &Descent, skips: impl Fn(&Path) -> bool, host: &Reader) -> Result<Vec<Found>> {
-    walk_from(Place::new(root), descent, skips, host)
+    walk_from(SafePath::new(root), descent, skips, host)
 }
 
-pub fn walk_from(root: Place, descent: &Descent, skips: impl Fn(&Path) -> bool, host: &Reader) -> Result<Vec<Found>> {
+pub fn walk_from(
+    root: SafePath,
+    descent: &Descent,
+    skips: impl Fn(&Path) -> bool,
+    host: &Reader,
+) -> Result<Vec<Found>> {
     walk_with(root, descent, skips, |_, name| descent.max_files > 0 || descent.is_match(name), host)
 }
 
-/// For when only names matter: what its folder lists as a regular file is not examined, and comes second if it matches.
-pub fn walk_by_name(root: &Path, descent: &Descent, host: &Reader) -> Result<(Vec<Found>, Vec<Place>)> {
+/// For when only names matter: what its directory lists as a regular file is not examined, and comes second if it matches.
+pub fn walk_by_name(root: &Path, descent: &Descent, host: &Reader) -> Result<(Vec<Found>, Vec<SafePath>)> {
     let files = RefCell::new(Vec::new());
-    let examines = |folder: &Place, name: &OsStr| {
-        files.borrow_mut().extend(descent.is_match(name).then(|| folder.join(name)));
+    let examines = |directory: &SafePath, name: &OsStr| {
+        files.borrow_mut().extend(descent.is_match(name).then(|| directory.join(name)));
         false
     };
-    let others = walk_with(Place::new(root), descent, |_| false, examines, host)?;
+    let others = walk_with(SafePath::new(root), descent, |_| false, examines, host)?;
     let mut files = files.into_inner();
     files.sort_unstable_by(|one, other| one.path().as_os_str().cmp(other.path().as_os_str()));
     Ok((others, files))
 }
 
-/// `examines` is asked about the regular files of each folder, where its listing tells kinds.
+/// `examines` is asked about the regular files of each directory, where its listing tells kinds.
 fn walk_with(
-    root: Place,
+    root: SafePath,
     descent: &Descent,
     skips: impl Fn(&Path) -> bool,
-    examines: impl Fn(&Place, &OsStr) -> bool,
+    examines: impl Fn(&SafePath, &OsStr) -> bool,
     host: &Reader,
 ) -> Result<Vec<Found>> {
-    let (shown, mut found, mut pending) = (root.path().to_owned(), Vec::new(), vec![(root, 0)]);
-    // The folders above the entry at hand, to notice a symlink that leads back into one.
+    let shown = root.path().to_owned();
+    let mut found = Vec::new();
+    let mut pending = vec![(root, 0)];
+    // The directories above the entry at hand, to notice a symlink that leads back into one.
     let mut above: Vec<(u64, u64)> = Vec::new();
     while let Some((place, depth)) = pending.pop() {
         let Some(own) = host.lstat(&place)? else { continue };
@@ -86,7 +93,7 @@ fn walk_with(
         if stat.kind == FileKind::Directory && descent.limit.is_none_or(|limit| depth < limit as usize) {
             ensure!(
                 followed.is_none() || !above.contains(&(stat.device, stat.inode)),
-                "{place} is a symlink to a folder that holds it"
+                "{place} is a symlink to a directory that holds it"
             );
             above.push((stat.device, stat.inode));
             let wanted = |name: &OsStr| examines(&place, name);
@@ -94,7 +101,7 @@ fn walk_with(
                 if followed.is_some() { host.list(place.path())? } else { host.chosen_entries(&place, wanted)? };
             for name in names.unwrap_or_default().iter().rev() {
                 let entry = if followed.is_some() {
-                    Place::new(PathBuf::from_iter([place.path(), name.as_ref()]))
+                    SafePath::new(PathBuf::from_iter([place.path(), name.as_ref()]))
                 } else {
                     place.join(name)
                 };

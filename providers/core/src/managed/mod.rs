@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use claims::{Claims, Extent, Located};
-use ragent_api::{CatalogIndex, Place, Reader};
+use ragent_api::{CatalogIndex, Reader, SafePath};
 pub use resolver::would_loop;
 
 /// Shared by all tidies and purges of a run, each of which would otherwise go through the whole catalog.
@@ -49,7 +49,7 @@ impl<'a> Managed<'a> {
     }
 
     /// Whether removing `place` would remove something that is managed, or the way to it.
-    pub fn needs(&self, place: &Place, is_regular_file: bool) -> bool {
+    pub fn needs(&self, place: &SafePath, is_regular_file: bool) -> bool {
         let extent = if is_regular_file && !self.has_claimed_name(place) { Extent::Followed } else { Extent::All };
         let located = self.claims.located(extent, self.host);
         if located.is_empty() {
@@ -60,7 +60,7 @@ impl<'a> Managed<'a> {
     }
 
     /// Whether a File resource manages `place`, perhaps through a link or a bind mount.
-    pub fn is_declared_elsewhere(&self, place: &Place) -> bool {
+    pub fn is_declared_elsewhere(&self, place: &SafePath) -> bool {
         let extent = match self.has_claimed_name(place) {
             true => Extent::All,
             false if self.claims.has_followed_files => Extent::Followed,
@@ -70,11 +70,11 @@ impl<'a> Managed<'a> {
         located.declared.contains(&self.locate(place, &located))
     }
 
-    fn has_claimed_name(&self, place: &Place) -> bool {
+    fn has_claimed_name(&self, place: &SafePath) -> bool {
         place.path().file_name().is_some_and(|name| self.claims.names.contains(name))
     }
 
-    fn locate(&self, place: &Place, located: &Located) -> PathBuf {
+    fn locate(&self, place: &SafePath, located: &Located) -> PathBuf {
         // Only the first part of a place can hold links.
         let (named, walked) = place.path().as_os_str().as_bytes().split_at(place.trusted_length());
         let named = Path::new(OsStr::from_bytes(named));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
 
-use ragent_api::{FileKind, Place, Reader};
+use ragent_api::{FileKind, Reader, SafePath};
 
 /// As in the kernel.
 const MOST_LINKS: usize = 40;
@@ -74,7 +74,7 @@ impl<'host> Resolver<'host> {
         } else if links_above > MOST_LINKS {
             return BTreeSet::new();
         }
-        let place = Place::new(&real);
+        let place = SafePath::new(&real);
         let is_link = matches!(self.host.lstat(&place), Ok(Some(stat)) if stat.kind == FileKind::Link);
         let mut targets = self.planned.get(&real).cloned().unwrap_or_default();
         let mut ends = BTreeSet::new();

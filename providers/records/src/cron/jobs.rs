@@ -59,14 +59,18 @@ pub fn unnamed(command: &str) -> String {
 }
 
 pub fn read(lines: &[(usize, &str)]) -> Vec<Job> {
-    let (mut jobs, mut name, mut settings) = (Vec::new(), None, Vec::new());
+    let mut jobs = Vec::new();
+    let mut name = None;
+    let mut settings = Vec::new();
     for &(line, text) in lines {
         if let Some(comment) = text.trim_ascii_start().strip_prefix('#') {
             if let Some((_, given)) = comment.split_once(NAME_MARK) {
-                (name, settings) = (Some((given.trim_ascii().to_owned(), line)), Vec::new());
+                name = Some((given.trim_ascii().to_owned(), line));
+                settings = Vec::new();
             } else if is_disabled_job(comment) {
                 // Its name must not pass to the next job, which may be somebody else's.
-                (name, settings) = (None, Vec::new());
+                name = None;
+                settings = Vec::new();
             }
         } else if is_setting(text) {
             settings.extend(name.is_some().then_some((line, text)));
@@ -88,7 +92,8 @@ fn is_disabled_job(comment: &str) -> bool {
 }
 
 fn parse_job(text: &str) -> Option<Params> {
-    let (mut values, mut rest) = (Params::default(), text);
+    let mut values = Params::default();
+    let mut rest = text;
     for name in TIME_FIELDS {
         let field;
         (field, rest) = first_word(rest)?;

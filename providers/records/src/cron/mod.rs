@@ -10,10 +10,11 @@ use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use jobs::{Job, Jobs, TIME_FIELDS, job_line, name_line};
-use ragent_api::log::Level;
 use ragent_api::{
-    CatalogIndex, Change, Params, Plan, Provider, Reader, Relation, Resource, Schema, Sharing, Value, Writer,
+    Capabilities, CatalogIndex, Change, Claims, Footprint, Inventory, Params, Plan, Provider, Reader, Relation,
+    Relations, Resource, Schema, Sharing, Suitability, Value, Writer,
 };
+use ragent_base::log::Level;
 use spec::{PURGED_JOB, SCHEMA, Spec};
 
 use crate::file::feasible;
@@ -107,7 +108,9 @@ fn updated_line<'a>(mut values: Params, set: impl Iterator<Item = &'a Property>)
 
 fn describe(job: &Job, user: &str) -> Params {
     let mut params = Params::default().with("ensure", "present");
-    job.values.iter().for_each(|(name, value)| params.set(name, property::reported(value)));
+    for (name, value) in job.values.iter() {
+        params.set(name, property::reported(value));
+    }
     params.with("user", user).with("target", user)
 }
 
@@ -137,27 +140,12 @@ impl Provider for Cron {
         resource.name("name").trim_ascii().to_owned()
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().relations().suitability().footprint().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Spec> {
         Spec::parse(resource)
-    }
-
-    fn claims(&self, resource: &Resource, _: &Reader) -> Vec<PathBuf> {
-        let Ok(user) = spec::owner(&resource.params) else { return Vec::new() };
-        crontab::SPOOLS.iter().map(|spool| Path::new(spool).join(&user)).collect()
-    }
-
-    fn usable(&self, _: &Spec, host: &Reader) -> Result<Option<&'static str>> {
-        crontab::program(host).map(|_| Some("crontab"))
-    }
-
-    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        let user = catalog.find("User", &spec.user);
-        let names_user = catalog.find(SCHEMA.kind, &spec.name).is_some_and(|own| catalog[own].params.has("user"));
-        Vec::from_iter(user.filter(|_| names_user).map(Relation::require))
-    }
-
-    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
-        crontab::open(&spec.user, host).map_or(Sharing::Unknown, |file| file.sharing())
     }
 
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Crontab> {
@@ -180,11 +168,42 @@ impl Provider for Cron {
     fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
         feasible(step)?.write(host)
     }
+}
 
+impl Claims for Cron {
+    fn claims(&self, resource: &Resource, _: &Reader) -> Result<Vec<PathBuf>> {
+        let Ok(user) = spec::owner(&resource.params) else { return Ok(Vec::new()) };
+        Ok(crontab::SPOOLS.iter().map(|spool| Path::new(spool).join(&user)).collect())
+    }
+}
+
+impl Relations for Cron {
+    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        let user = catalog.find("User", &spec.user);
+        let names_user = catalog.find(SCHEMA.kind, &spec.name).is_some_and(|own| catalog[own].params.has("user"));
+        Vec::from_iter(user.filter(|_| names_user).map(Relation::require))
+    }
+}
+
+impl Suitability for Cron {
+    fn usable(&self, _: &Spec, host: &Reader) -> Result<Option<&'static str>> {
+        crontab::program(host).map(|_| Some("crontab"))
+    }
+}
+
+impl Footprint for Cron {
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        crontab::open(&spec.user, host).map_or(Sharing::Unknown, |file| file.sharing())
+    }
+}
+
+impl Inventory for Cron {
     /// A job without a name is listed under the resource that adopts it, or else as Puppet names it.
     fn instances(&self, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         crontab::program(host)?;
-        let (declared, mut found, mut unnamed) = (declared(catalog), Vec::new(), 0);
+        let declared = declared(catalog);
+        let mut found = Vec::new();
+        let mut unnamed = 0;
         for user in crontab::owners(host).into_iter().chain([spec::own_name()]).collect::<BTreeSet<_>>() {
             let crontab = match Crontab::read(&user, host) {
                 Ok(crontab) => crontab,

@@ -14,7 +14,6 @@ pub const SCHEMA: Schema = Schema {
     doc: "A job in a user's crontab. A time field that is not given is left as it is; `absent` or `*` clears it. \
           Requires the managed user automatically.",
     providers: &["crontab"],
-    refreshes: false,
     attributes: &[
         Attribute::namevar("name", "The name in the comment above the job. A job without one is found by its line."),
         Attribute::property("ensure", "`present` or `absent`."),
@@ -29,6 +28,7 @@ pub const SCHEMA: Schema = Schema {
         Attribute::property("user", "Whose crontab it is; by default the agent's own."),
         Attribute::property("target", "Another name for `user`."),
     ],
+    ..Schema::DEFAULT
 };
 
 /// The private parameter of a purge that removes a job without a name: the job's line.
@@ -63,7 +63,8 @@ pub fn own_name() -> String {
 
 impl Spec {
     pub fn parse(resource: &Resource) -> Result<Self> {
-        let (params, name) = (&resource.params, resource.name("name").trim_ascii().to_owned());
+        let params = &resource.params;
+        let name = resource.name("name").trim_ascii().to_owned();
         ensure!(!name.is_empty() && is_one_line(&name), "The name must be text on one line, not {name:?}");
         let properties = [
             Property::converted(params, "command", ONE_LINE, |it, _| {

@@ -120,7 +120,9 @@ impl Contents {
 
 impl Index for Contents {
     fn update(&mut self, document: &Document, touched: &[usize]) {
-        touched.iter().for_each(|line| self.forget(*line));
+        for line in touched.iter() {
+            self.forget(*line);
+        }
         let mut unread = Vec::from_iter(touched.iter().copied().filter(|line| document.has(*line)));
         unread.sort_unstable_by_key(|line| document.rank(*line));
         unread.dedup();
@@ -157,22 +159,22 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::lines::tests::seeded())]
+            #![proptest_config(crate::lines::tests::seeded())]
 
-        #[test]
-        fn it_follows_any_edits(edits in any_edits(r"\[[st]\]| ?[ab]=1|#a=0|")) {
-            let mut document = Document::parse(b"");
-            let mut contents = Contents::new(usual_dialect());
-            for some in edits.chunks(3) {
-                let seen = document.touched().len();
-                some.iter().for_each(|edit| make(&mut document, edit));
-                contents.update(&document, &document.touched()[seen..]);
-                let mut whole = Contents::new(usual_dialect());
-                whole.update(&document, &Vec::from_iter(document.numbered().map(|(number, _)| number)));
-                for name in ["", "s", "t"] {
-                    prop_assert_eq!(summary(&contents, name, &document), summary(&whole, name, &document));
+            #[test]
+            fn it_follows_any_edits(edits in any_edits(r"\[[st]\]| ?[ab]=1|#a=0|")) {
+                let mut document = Document::parse(b"");
+                let mut contents = Contents::new(usual_dialect());
+                for some in edits.chunks(3) {
+                    let seen = document.touched().len();
+    for edit in some.iter() { make(&mut document, edit); }
+                    contents.update(&document, &document.touched()[seen..]);
+                    let mut whole = Contents::new(usual_dialect());
+                    whole.update(&document, &Vec::from_iter(document.numbered().map(|(number, _)| number)));
+                    for name in ["", "s", "t"] {
+                        prop_assert_eq!(summary(&contents, name, &document), summary(&whole, name, &document));
+                    }
                 }
             }
         }
-    }
 }

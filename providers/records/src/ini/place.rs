@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use ragent_api::checksum::Algorithm;
 use ragent_api::{Change, Params, Reader, Value};
+use ragent_base::checksum::Algorithm;
 
 use super::syntax::{Dialect, Section};
 use crate::file;
@@ -79,7 +79,8 @@ impl Place {
 
     /// The change of a value that is there, if it differs.
     pub fn change(&self, current: &str, host: &Reader) -> Option<Change> {
-        let (wanted, current) = (self.value.as_ref().filter(|wanted| *wanted != current)?, readable(current));
+        let wanted = self.value.as_ref().filter(|wanted| *wanted != current)?;
+        let current = readable(current);
         let show = |value: &str| match self.shown {
             Shown::Plain if host.settings().show_diff => value.to_owned(),
             Shown::Digest if host.settings().show_diff => Algorithm::Md5.of(value.as_bytes()).to_string(),

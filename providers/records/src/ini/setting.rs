@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use ragent_api::{
-    Attribute, CatalogIndex, Change, Params, Plan, Provider, Reader, Relation, Resource, Schema, Sharing, Value, Writer,
+    Attribute, Capabilities, CatalogIndex, Change, Claims, Footprint, Inventory, Params, Plan, Provider, Reader,
+    Refresh, Relation, Relations, Resource, Schema, Sharing, Value, Writer,
 };
 
 use super::place::Place;
@@ -14,7 +15,7 @@ use crate::shared::{Patch, SharedFile};
 
 const SCHEMA: Schema = Schema {
     kind: "Ini_setting",
-    doc: "One setting in an INI file, which is created if need be. Requires the file's managed folder automatically.",
+    doc: "One setting in an INI file, which is created if need be. Requires the file's managed directory automatically.",
     providers: &["ruby"],
     refreshes: true,
     attributes: &[
@@ -33,6 +34,7 @@ const SCHEMA: Schema = Schema {
         Attribute::parameter("refreshonly", "Act only when notified."),
         Attribute::parameter("show_diff", "`false` or `md5` keeps the values out of logs and reports."),
     ],
+    ..Schema::DEFAULT
 };
 
 pub struct IniSetting;
@@ -44,7 +46,8 @@ pub struct Spec {
 }
 
 fn converge(spec: &Spec, file: &SharedFile, host: &Reader) -> Plan<Result<Patch>> {
-    let (place, section) = (&spec.place, spec.place.section(file));
+    let place = &spec.place;
+    let section = spec.place.section(file);
     let (change, edits) = match (place.ensure, &place.setting) {
         (Ensure::Absent, setting) => {
             let edits = setting.as_ref().map_or_else(|| section.remove_if_empty(), |key| section.remove(key));
@@ -71,31 +74,19 @@ impl Provider for IniSetting {
         &SCHEMA
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().relations().footprint().refresh().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Spec> {
-        let (params, place) = (&resource.params, Place::parse(&resource.params)?);
+        let params = &resource.params;
+        let place = Place::parse(&resource.params)?;
         ensure!(place.setting.is_some() || place.value.is_none(), "Parameter value needs a setting");
         Ok(Spec {
             place,
             creates_section: params.flag("force_new_section_creation")?.unwrap_or(true),
             refresh_only: params.flag("refreshonly")?.unwrap_or(false),
         })
-    }
-
-    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
-        file::claims(host, |_| file::absolute(&resource.params, "path").map(Vec::from_iter))
-    }
-
-    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        let folder = spec.place.path.parent().and_then(|folder| catalog.find("File", folder.to_str()?));
-        Vec::from_iter(folder.map(Relation::require))
-    }
-
-    fn writes_secret(&self, resource: &Resource) -> bool {
-        Place::writes_secret(&resource.params)
-    }
-
-    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
-        if spec.refresh_only { Sharing::Unknown } else { file::sharing(&spec.place.path, host) }
     }
 
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<SharedFile> {
@@ -106,17 +97,44 @@ impl Provider for IniSetting {
         Ok(if spec.refresh_only { Plan::InSync } else { converge(spec, file, host) })
     }
 
+    fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
+        feasible(step)?.write(host)
+    }
+}
+
+impl Claims for IniSetting {
+    fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
+        Ok(file::claims(host, |_| file::absolute(&resource.params, "path").map(Vec::from_iter)))
+    }
+
+    fn writes_secret(&self, resource: &Resource) -> bool {
+        Place::writes_secret(&resource.params)
+    }
+}
+
+impl Relations for IniSetting {
+    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        let directory = spec.place.path.parent().and_then(|directory| catalog.find("File", directory.to_str()?));
+        Vec::from_iter(directory.map(Relation::require))
+    }
+}
+
+impl Footprint for IniSetting {
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        if spec.refresh_only { Sharing::Unknown } else { file::sharing(&spec.place.path, host) }
+    }
+}
+
+impl Refresh for IniSetting {
     fn refresh(&self, spec: &Spec, file: &SharedFile, _: &[Change], host: &Reader) -> Result<Option<Self::Step>> {
         Ok(match converge(spec, file, host) {
             Plan::Change(_, step) if spec.refresh_only => Some(step),
             _ => None,
         })
     }
+}
 
-    fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
-        feasible(step)?.write(host)
-    }
-
+impl Inventory for IniSetting {
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let place = Place::parse(&resource.params)?;
         let file = file::open(&place.path, host)?;

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::{Attribute, Change, Params, Plan, Provider, Reader, Resource, Schema, Sharing, Value, Writer};
+use ragent_api::{
+    Attribute, Capabilities, Change, Claims, Footprint, Inventory, Params, Plan, Provider, Reader, Resource, Schema,
+    Sharing, Value, Writer,
+};
 
 use super::place::Place;
 use crate::file::{self, feasible};
@@ -14,7 +17,6 @@ const SCHEMA: Schema = Schema {
     kind: "Ini_subsetting",
     doc: "One item of a setting in an INI file whose value is a list.",
     providers: &["ruby"],
-    refreshes: false,
     attributes: &[
         Attribute::namevar("name", "Any name."),
         Attribute::property("ensure", "`present` (the default) or `absent`."),
@@ -33,6 +35,7 @@ const SCHEMA: Schema = Schema {
         Attribute::parameter("delete_if_empty", "`false` keeps a setting whose last item is removed."),
         Attribute::parameter("show_diff", "`false` or `md5` keeps the values out of logs and reports."),
     ],
+    ..Schema::DEFAULT
 };
 
 pub struct IniSubsetting;
@@ -103,9 +106,14 @@ impl Provider for IniSubsetting {
         &SCHEMA
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().footprint().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Spec> {
         use Insert::{After, Before, End, Index, Start};
-        let (params, place) = (&resource.params, Place::parse(&resource.params)?);
+        let params = &resource.params;
+        let place = Place::parse(&resource.params)?;
         let inserts = [("start", Start), ("end", End), ("before", Before), ("after", After), ("index", Index)];
         let spec = Spec {
             setting: place.setting.clone().context("setting is a required attribute")?,
@@ -130,24 +138,13 @@ impl Provider for IniSubsetting {
         Ok(spec)
     }
 
-    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
-        file::claims(host, |_| file::absolute(&resource.params, "path").map(Vec::from_iter))
-    }
-
-    fn writes_secret(&self, resource: &Resource) -> bool {
-        Place::writes_secret(&resource.params)
-    }
-
-    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
-        file::sharing(&spec.place.path, host)
-    }
-
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<SharedFile> {
         file::open(&specs[0].place.path, host)
     }
 
     fn plan(&self, spec: &Spec, file: &SharedFile, host: &Reader) -> Result<Plan<Self::Step>> {
-        let (section, item) = (spec.place.section(file), spec.item());
+        let section = spec.place.section(file);
+        let item = spec.item();
         let (quote, mut items) = spec.items(section.value(&spec.setting).unwrap_or_default());
         let is_own = |item: &str| spec.value_in(item, &spec.name).is_some();
         let change = match (spec.place.ensure, items.iter().find_map(|item| spec.value_in(item, &spec.name))) {
@@ -161,7 +158,9 @@ impl Provider for IniSubsetting {
                 Some(Change::created())
             }
             (Ensure::Present, Some(current)) => {
-                items.iter_mut().filter(|old| is_own(old)).for_each(|old| *old = &item);
+                for old in items.iter_mut().filter(|old| is_own(old)) {
+                    *old = &item;
+                }
                 spec.place.change(current, host)
             }
         };
@@ -174,7 +173,25 @@ impl Provider for IniSubsetting {
     fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
         feasible(step)?.write(host)
     }
+}
 
+impl Claims for IniSubsetting {
+    fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
+        Ok(file::claims(host, |_| file::absolute(&resource.params, "path").map(Vec::from_iter)))
+    }
+
+    fn writes_secret(&self, resource: &Resource) -> bool {
+        Place::writes_secret(&resource.params)
+    }
+}
+
+impl Footprint for IniSubsetting {
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        file::sharing(&spec.place.path, host)
+    }
+}
+
+impl Inventory for IniSubsetting {
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let spec = self.parse(resource)?;
         let file = file::open(&spec.place.path, host)?;

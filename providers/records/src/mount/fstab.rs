@@ -28,7 +28,8 @@ pub struct Entry {
 impl Entry {
     /// A line with too few fields for mount(8) is an entry too, so that a resource repairs it and adds no second one.
     fn parse(line: usize, text: &str) -> Option<Self> {
-        let (mut fields, mut rest) = (Params::default(), text.trim_end_matches('\r'));
+        let mut fields = Params::default();
+        let mut rest = text.trim_end_matches('\r');
         for name in FIELDS {
             rest = rest.trim_start_matches([' ', '\t']);
             if rest.is_empty() || rest.starts_with('#') {
@@ -98,7 +99,8 @@ fn escape(value: &str) -> String {
 
 pub fn unescape(field: &str) -> String {
     let bytes = encode(field);
-    let (mut plain, mut rest) = (Vec::new(), &bytes[..]);
+    let mut plain = Vec::new();
+    let mut rest = &bytes[..];
     loop {
         let byte;
         (byte, rest) = match rest {

@@ -11,10 +11,11 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use fstab::{Entries, Entry, mount_point, unescape};
-use ragent_api::log::Level;
 use ragent_api::{
-    CatalogIndex, Change, Command, Params, Plan, Provider, Reader, Relation, Resource, Schema, Sharing, Value, Writer,
+    Capabilities, CatalogIndex, Change, Claims, Command, Footprint, Inventory, Params, Plan, Provider, Reader, Refresh,
+    Relation, Relations, Resource, Schema, Sharing, Value, Writer,
 };
+use ragent_base::log::Level;
 use spec::{FSTAB, SCHEMA, Spec, Status};
 
 use crate::file::{self, feasible};
@@ -102,7 +103,9 @@ impl Tables {
         if found.is_none() {
             entry.set("name", &spec.point);
         }
-        lacking.iter().for_each(|property| entry.set(property.name, &property.text()));
+        for property in lacking.iter() {
+            entry.set(property.name, &property.text());
+        }
         let line = entry.print()?;
         Ok(vec![if found.is_some() { Edit::Replace(entry.line, line) } else { Edit::append(line) }])
     }
@@ -110,7 +113,9 @@ impl Tables {
     fn describe(&self, entry: Option<&Entry>, status: Status) -> Params {
         let mut params = Params::default().with("ensure", status.name());
         if let Some(entry) = entry {
-            entry.values().iter().for_each(|(name, value)| params.set(name, property::reported(value)));
+            for (name, value) in entry.values().iter() {
+                params.set(name, property::reported(value));
+            }
         }
         if status != Status::Absent {
             params.set("target", &*self.file.path.to_string_lossy());
@@ -120,7 +125,9 @@ impl Tables {
 }
 
 fn ensure_change(status: Status, wanted: Status) -> Change {
-    let (change, from, to) = (Change::new("ensure", status.name(), wanted.name()), status.name(), wanted.name());
+    let change = Change::new("ensure", status.name(), wanted.name());
+    let from = status.name();
+    let to = wanted.name();
     match (status, wanted) {
         (_, Status::Absent) => {
             return change.message(format!("undefined 'ensure' from '{from}'")).event("mount_deleted");
@@ -145,7 +152,8 @@ fn remounts_at_once(spec: &Spec, changes: &[Change]) -> bool {
 impl Step {
     fn run(&self, program: &str, options: &[&str], host: &mut Writer) -> Result<()> {
         let found = host.which(program).with_context(|| format!("Command {program} is missing"))?;
-        let (mut command, target) = (Command::new(found).args(options), &feasible(&self.patch)?.file.path);
+        let mut command = Command::new(found).args(options);
+        let target = &feasible(&self.patch)?.file.path;
         if program == "mount" && target != Path::new(FSTAB) {
             command = command.arg("--fstab").arg(target);
         }
@@ -178,27 +186,12 @@ impl Provider for Mount {
         mount_point(&resource.name("name"))
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().relations().footprint().refresh().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Spec> {
         Spec::parse(resource)
-    }
-
-    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
-        let mut paths = file::claims(host, |_| Ok(vec![file::target(&resource.params, FSTAB)?]));
-        paths.extend(Some(PathBuf::from(self.identity(resource))).filter(|point| point.is_absolute()));
-        paths
-    }
-
-    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        let above = Path::new(&spec.point).ancestors().skip(1).filter_map(|it| catalog.find("Mount", it.to_str()?));
-        let has_files = spec.point.starts_with('/') && spec.point != "/";
-        let beneath = if has_files { catalog.files_beneath(&spec.point) } else { Vec::new() };
-        above.map(Relation::require).chain(beneath.into_iter().map(Relation::before)).collect()
-    }
-
-    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
-        let is_live = || Tables::read(&spec.target, host).map(|tables| tables.status(spec, host).is_live());
-        let only_edits = spec.ensure != Some(Status::Mounted) && matches!(is_live(), Ok(false));
-        if only_edits { file::sharing(&spec.target, host) } else { Sharing::Unknown }
     }
 
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Tables> {
@@ -206,7 +199,8 @@ impl Provider for Mount {
     }
 
     fn plan(&self, spec: &Spec, tables: &Tables, host: &Reader) -> Result<Plan<Step>> {
-        let (status, entry) = (tables.status(spec, host), tables.find(spec));
+        let status = tables.status(spec, host);
+        let entry = tables.find(spec);
         let lacking: Vec<_> =
             spec.properties.iter().filter(|it| !entry.is_some_and(|entry| holds(it, entry))).collect();
         let is_met = |wanted| wanted == status || wanted == Status::Defined && entry.is_some();
@@ -229,16 +223,6 @@ impl Provider for Mount {
         let changes: Vec<_> = lacking.iter().map(|property| property.change(&values).refreshes_self()).collect();
         let action = remount_action(spec).filter(|_| remounts_at_once(spec, &changes));
         Ok(Plan::Change(changes, tables.step(spec, tables.edits(spec, &lacking), action)))
-    }
-
-    fn refresh(&self, spec: &Spec, tables: &Tables, applied: &[Change], host: &Reader) -> Result<Option<Step>> {
-        let was_ghost = |change: &Change| change.previous.as_str() == Some(Status::Ghost.name());
-        let is_fresh = match applied.iter().find(|change| change.property == "ensure") {
-            Some(change) => !(was_ghost(change) && spec.ensure == Some(Status::Mounted)),
-            None => remounts_at_once(spec, applied),
-        };
-        let action = remount_action(spec).filter(|_| !is_fresh && tables.status(spec, host).is_live());
-        Ok(action.map(|action| tables.step(spec, Ok(Vec::new()), Some(action))))
     }
 
     fn apply(&self, step: &Step, host: &mut Writer) -> Result<()> {
@@ -266,7 +250,46 @@ impl Provider for Mount {
             }
         }
     }
+}
 
+impl Claims for Mount {
+    fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
+        let mut paths = file::claims(host, |_| Ok(vec![file::target(&resource.params, FSTAB)?]));
+        paths.extend(Some(PathBuf::from(self.identity(resource))).filter(|point| point.is_absolute()));
+        Ok(paths)
+    }
+}
+
+impl Relations for Mount {
+    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        let above = Path::new(&spec.point).ancestors().skip(1).filter_map(|it| catalog.find("Mount", it.to_str()?));
+        let has_files = spec.point.starts_with('/') && spec.point != "/";
+        let beneath = if has_files { catalog.files_beneath(&spec.point) } else { Vec::new() };
+        above.map(Relation::require).chain(beneath.into_iter().map(Relation::before)).collect()
+    }
+}
+
+impl Footprint for Mount {
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        let is_live = || Tables::read(&spec.target, host).map(|tables| tables.status(spec, host).is_live());
+        let only_edits = spec.ensure != Some(Status::Mounted) && matches!(is_live(), Ok(false));
+        if only_edits { file::sharing(&spec.target, host) } else { Sharing::Unknown }
+    }
+}
+
+impl Refresh for Mount {
+    fn refresh(&self, spec: &Spec, tables: &Tables, applied: &[Change], host: &Reader) -> Result<Option<Step>> {
+        let was_ghost = |change: &Change| change.previous.as_str() == Some(Status::Ghost.name());
+        let is_fresh = match applied.iter().find(|change| change.property == "ensure") {
+            Some(change) => !(was_ghost(change) && spec.ensure == Some(Status::Mounted)),
+            None => remounts_at_once(spec, applied),
+        };
+        let action = remount_action(spec).filter(|_| !is_fresh && tables.status(spec, host).is_live());
+        Ok(action.map(|action| tables.step(spec, Ok(Vec::new()), Some(action))))
+    }
+}
+
+impl Inventory for Mount {
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let tables = Tables::read(Path::new(FSTAB), host)?;
         let entries = tables.entries.all(&tables.file.document());

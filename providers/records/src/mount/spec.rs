@@ -20,7 +20,7 @@ pub const SCHEMA: Schema = Schema {
     attributes: &[
         Attribute::namevar("name", "The mount point."),
         Attribute::property("ensure", "`mounted`, `unmounted`, `present` (or `defined`: only in fstab) or `absent`."),
-        Attribute::property("device", "What to mount: a device, `UUID=...`, a share or a folder to bind."),
+        Attribute::property("device", "What to mount: a device, `UUID=...`, a share or a directory to bind."),
         Attribute::property("blockdevice", "For Solaris; it has no effect on Linux."),
         Attribute::property("fstype", "The type of file system."),
         Attribute::property("options", "The options as fstab spells them; `defaults` in a new entry."),
@@ -30,6 +30,8 @@ pub const SCHEMA: Schema = Schema {
         Attribute::property("target", "The file, which mount(8) is also told to read; /etc/fstab by default."),
         Attribute::parameter("remounts", "`false` unmounts and mounts in place of `mount -o remount`."),
     ],
+    is_read_early: |_, name| name == "target",
+    ..Schema::DEFAULT
 };
 
 /// What a mount is, or should be.
@@ -70,7 +72,8 @@ pub struct Spec {
 
 impl Spec {
     pub fn parse(resource: &Resource) -> Result<Self> {
-        let (params, point) = (&resource.params, mount_point(&resource.name("name")));
+        let params = &resource.params;
+        let point = mount_point(&resource.name("name"));
         ensure!(!point.is_empty() && !point.contains('\0'), "Invalid mount point {point:?}");
         let statuses = [Status::Defined, Status::Unmounted, Status::Absent, Status::Mounted].map(|it| (it.name(), it));
         let ensure = params.choice("ensure", &[&[("present", Status::Defined)], &statuses[..]].concat())?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::Uid;
-use ragent_api::{Attributes, FileKind, Place, Reader, Sharing, User, Writer};
+use ragent_api::{Attributes, FileKind, Reader, SafePath, Sharing, User, Writer};
 
 use super::key_lines::KeyLines;
 use crate::file::Plain;
@@ -73,10 +73,11 @@ impl Store for Access {
         let mut attributes = Attributes { mode: Some(0o600), ..Attributes::default() };
         if !self.drop_privileges {
             ensure!(trusted, "drop_privileges is false but the target path is not trusted");
-            (attributes.owner, attributes.group) = (Some(uid), Some(user.gid.as_raw()));
+            attributes.owner = Some(uid);
+            attributes.group = Some(user.gid.as_raw());
             return replace(&attributes, host);
         }
-        // The user may write this file, but not the folder in which its replacement is made.
+        // The user may write this file, but not the directory in which its replacement is made.
         if trusted && host.stat(path)?.is_some_and(|stat| stat.uid == uid) {
             return replace(&attributes, host);
         }
@@ -85,19 +86,19 @@ impl Store for Access {
         if as_user.is_some() && host.stat(path).is_ok_and(|stat| stat.is_some_and(|it| !groups.contains(&it.gid))) {
             attributes.group = Some(user.gid.as_raw());
         }
-        let folder = path.parent().filter(|folder| !host.exists(folder)).map(Place::new);
+        let directory = path.parent().filter(|directory| !host.exists(directory)).map(SafePath::new);
         let private = Attributes { mode: Some(0o700), ..Attributes::default() };
-        let created = folder.map_or(Ok(()), |folder| host.create_folder(&folder, &private));
+        let created = directory.map_or(Ok(()), |directory| host.create_directory(&directory, &private));
         created.and_then(|()| replace(&attributes, host)).with_context(|| format!("As user {name}"))
     }
 }
 
 const LINK_DEPTH: u8 = 8;
 
-/// Whether only root and the agent can write to each folder on the way to `path`, through any symlinks.
+/// Whether only root and the agent can write to each directory on the way to `path`, through any symlinks.
 fn is_trusted(path: &Path, host: &Reader, depth: u8) -> bool {
     path.ancestors().filter(|step| step.parent().is_some()).all(|step| {
-        let place = Place::new(step);
+        let place = SafePath::new(step);
         match host.lstat(&place) {
             Ok(Some(stat)) if stat.kind == FileKind::Link => {
                 let leads_to = host.read_link(&place).map(|link| step.with_file_name(link));

@@ -4,8 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use ragent_api::log::Level;
-use ragent_api::{CatalogIndex, Params, Plan, Provider, Reader, Relation, Resource, Schema, Sharing, Value, Writer};
+use ragent_api::{
+    Capabilities, CatalogIndex, Claims, Footprint, Inventory, Params, Plan, Provider, Reader, Relation, Relations,
+    Resource, Schema, Sharing, Value, Writer,
+};
+use ragent_base::log::Level;
 
 use super::access::Access;
 use super::key_lines::KeyLines;
@@ -33,7 +36,8 @@ pub struct Spec {
 fn access(params: &Params) -> Result<Access> {
     let has_target = params.get("target").is_some_and(|target| !target.is_absent());
     let target = if has_target { file::absolute(params, "target")? } else { None };
-    let (user, drop_privileges) = (params.text("user")?, params.flag("drop_privileges")?.unwrap_or(true));
+    let user = params.text("user")?;
+    let drop_privileges = params.flag("drop_privileges")?.unwrap_or(true);
     ensure!(user.is_some() || has_target, "Attribute 'user' or 'target' is mandatory");
     Ok(Access { user, target, drop_privileges })
 }
@@ -51,29 +55,16 @@ impl Provider for AuthorizedKey {
         KeyLines::name(resource)
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().relations().footprint().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Spec> {
         let wanted = match resource.params.text(PURGED_COMMENT)? {
             Some(name) => Wanted { name, ensure: Some(Ensure::Absent), properties: Vec::new() },
             None => Wanted::parse::<KeyLines>(resource)?,
         };
         Ok(Spec { access: access(&resource.params)?, wanted, only_key: resource.params.text(PURGED_KEY)? })
-    }
-
-    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
-        file::claims(host, |host| {
-            let access = access(&resource.params)?;
-            // For a user whom this run creates.
-            let usual = access.user.as_ref().map(|user| Path::new("/home").join(user).join(KeyLines::DEFAULT_TARGET));
-            Ok(Vec::from_iter(access.path(host)?.or(usual)))
-        })
-    }
-
-    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        spec.access.user.iter().filter_map(|user| catalog.find("User", user)).map(Relation::require).collect()
-    }
-
-    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
-        spec.access.sharing(host)
     }
 
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Table> {
@@ -91,7 +82,32 @@ impl Provider for AuthorizedKey {
     fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
         feasible(step)?.write(host)
     }
+}
 
+impl Claims for AuthorizedKey {
+    fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
+        Ok(file::claims(host, |host| {
+            let access = access(&resource.params)?;
+            // For a user whom this run creates.
+            let usual = access.user.as_ref().map(|user| Path::new("/home").join(user).join(KeyLines::DEFAULT_TARGET));
+            Ok(Vec::from_iter(access.path(host)?.or(usual)))
+        }))
+    }
+}
+
+impl Relations for AuthorizedKey {
+    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        spec.access.user.iter().filter_map(|user| catalog.find("User", user)).map(Relation::require).collect()
+    }
+}
+
+impl Footprint for AuthorizedKey {
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        spec.access.sharing(host)
+    }
+}
+
+impl Inventory for AuthorizedKey {
     /// As in Puppet, there is no default file to list. Users purge their own keys.
     fn instances(&self, _: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
         Ok(Vec::new())
@@ -120,7 +136,8 @@ pub fn unmanaged_ssh_keys(
     catalog: &CatalogIndex,
     host: &Reader,
 ) -> Result<Vec<Resource>> {
-    let (mut removals, mut titles) = (Vec::new(), HashSet::new());
+    let mut removals = Vec::new();
+    let mut titles = HashSet::new();
     if host.user(user)?.is_none() {
         return Ok(removals);
     }
@@ -133,7 +150,9 @@ pub fn unmanaged_ssh_keys(
                 continue;
             }
         };
-        let (shown, mut seen, mut unnamed) = (path.to_string_lossy(), HashSet::new(), 0);
+        let shown = path.to_string_lossy();
+        let mut seen = HashSet::new();
+        let mut unnamed = 0;
         for record in table.all().into_iter().filter(|record| !is_managed(record, &table, catalog, host)) {
             unnamed += usize::from(record.name.is_empty());
             if !seen.insert((&record.name, key_of(record))) {

@@ -17,7 +17,6 @@ impl Format for KeyLines {
         kind: "Ssh_authorized_key",
         doc: "A public key that may log in to an account. Requires the managed user automatically.",
         providers: &["parsed"],
-        refreshes: false,
         attributes: &[
             Attribute::namevar("name", "The comment after the key, by which its line is found."),
             Attribute::property("ensure", "`present` or `absent`."),
@@ -28,6 +27,8 @@ impl Format for KeyLines {
             Attribute::property("options", "A list of options such as `no-pty` or `from=\"...\"`; none by default."),
             Attribute::parameter("drop_privileges", "`false` writes as root, to a path that only root controls."),
         ],
+        is_read_early: |_, name| name == "target",
+        ..Schema::DEFAULT
     };
 
     fn name(resource: &Resource) -> String {
@@ -35,7 +36,8 @@ impl Format for KeyLines {
     }
 
     fn properties(resource: &Resource) -> Result<Vec<Property>> {
-        let (params, name) = (&resource.params, Self::name(resource));
+        let params = &resource.params;
+        let name = Self::name(resource);
         ensure!(!name.is_empty() && is_one_line(&name), "The name must be text on one line, not {name:?}");
         let options = list(params, "options", "a list of single options, each 'option' or 'option=\"value\"'", |it| {
             is_one_line(it) && option_length(it) == Some(it.len())
@@ -110,7 +112,8 @@ fn starts_with_key(text: &str) -> bool {
 
 /// The options that a line starts with, and the rest from the key's type on.
 fn split_options(line: &str) -> Option<(Vec<&str>, &str)> {
-    let (mut options, mut rest) = (Vec::new(), line);
+    let mut options = Vec::new();
+    let mut rest = line;
     while !starts_with_key(rest) {
         let (option, after) = rest.split_at(option_length(rest)?);
         options.push(option);

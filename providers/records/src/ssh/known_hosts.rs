@@ -20,7 +20,6 @@ impl Format for KnownHosts {
         kind: "Sshkey",
         doc: "A host's public key in a known_hosts file. The title may be `NAME@TYPE`.",
         providers: &["parsed"],
-        refreshes: false,
         attributes: &[
             Attribute::namevar("name", "The host name, which is the first name on its line."),
             Attribute::namevar("type", "The type of key, such as `ssh-ed25519` or `rsa`. A host has one key of each."),
@@ -29,6 +28,8 @@ impl Format for KnownHosts {
             Attribute::property("host_aliases", "The host's other names and addresses, in order."),
             Attribute::property("target", "The file; /etc/ssh/ssh_known_hosts by default."),
         ],
+        is_read_early: |_, name| name == "target",
+        ..Schema::DEFAULT
     };
 
     fn name(resource: &Resource) -> String {
@@ -38,7 +39,8 @@ impl Format for KnownHosts {
     }
 
     fn properties(resource: &Resource) -> Result<Vec<Property>> {
-        let (params, name) = (&resource.params, Self::name(resource));
+        let params = &resource.params;
+        let name = Self::name(resource);
         let (host, kind) = name.split_once('@').unwrap_or_default();
         ensure!(is_host(host), "The name must be one host, without whitespace or commas, not {host:?}");
         ensure!(kind.is_empty() || is_key_type(kind), "Parameter type must be {EXPECTED_TYPE}, not '{kind}'");

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use ragent_api::{Epoch, FileKind, Place, Reader, Stamp};
+use ragent_api::{Epoch, FileKind, Reader, SafePath, Stamp};
 
 use super::layout::Layout;
 use super::repo_file::RepoFile;
@@ -36,7 +36,7 @@ pub fn find(name: Option<&str>, host: &Reader) -> Result<(Layout, Vec<RepoFile>)
         None => Vec::from_iter(stamps.keys()),
     };
     paths.retain(|path| layout.covers(path) && is_file(path, host));
-    paths.sort_by_key(|path| (layout.folders.iter().position(|it| path.parent() == Some(it)), *path));
+    paths.sort_by_key(|path| (layout.directories.iter().position(|it| path.parent() == Some(it)), *path));
     let mut files = paths.into_iter().map(|path| RepoFile::read(path, host)).collect::<Result<Vec<_>>>()?;
     files.retain(|file| name.is_none_or(|name| file.has(name)));
     Ok((layout.clone(), files))
@@ -58,15 +58,15 @@ impl Directory {
         let earlier = self.epoch.take();
         let changed = host.take_changed_names();
         let layout = Layout::read(host)?;
-        let identity = |folder| host.stat(folder).ok().flatten().map(|stat| (stat.device, stat.inode));
-        let identities = Vec::from_iter(layout.folders.iter().map(identity));
+        let identity = |directory| host.stat(directory).ok().flatten().map(|stat| (stat.device, stat.inode));
+        let identities = Vec::from_iter(layout.directories.iter().map(identity));
         let only_own_writes = earlier.is_some_and(|earlier| !host.epoch().ran_commands_since(earlier))
             && layout == self.layout
             && identities == self.identities;
         let mut paths = Vec::from_iter(self.links.iter().chain([&layout.main]).cloned());
-        for folder in &layout.folders {
-            let names = if only_own_writes { &changed } else { &host.list(folder)?.unwrap_or_default() };
-            paths.extend(names.iter().filter(|name| is_listed(name)).map(|name| folder.join(name)));
+        for directory in &layout.directories {
+            let names = if only_own_writes { &changed } else { &host.list(directory)?.unwrap_or_default() };
+            paths.extend(names.iter().filter(|name| is_listed(name)).map(|name| directory.join(name)));
         }
         paths.into_iter().try_for_each(|path| self.look_at(path, host))?;
         self.layout = layout;
@@ -80,7 +80,7 @@ impl Directory {
         if self.stamps.get(&path).is_some_and(|known| known.still_matches(&stamp)) {
             return Ok(());
         }
-        if host.lstat(&Place::new(&path))?.is_some_and(|stat| stat.kind == FileKind::Link) {
+        if host.lstat(&SafePath::new(&path))?.is_some_and(|stat| stat.kind == FileKind::Link) {
             self.links.insert(path.clone());
         }
         if is_file(&path, host) {

@@ -8,7 +8,7 @@ use ragent_api::Reader;
 use super::repo_file::RepoFile;
 
 const MAIN_FILES: [&str; 2] = ["/etc/yum.conf", "/etc/dnf/dnf.conf"];
-const DEFAULT_FOLDERS: &str = "/etc/distro.repos.d /etc/yum.repos.d /etc/yum/repos.d";
+const DEFAULT_DIRECTORIES: &str = "/etc/distro.repos.d /etc/yum.repos.d /etc/yum/repos.d";
 
 pub fn may_configure_yum(path: &Path) -> bool {
     path.extension().is_some_and(|it| it == "repo") || path.ends_with("yum.conf") || path.ends_with("dnf.conf")
@@ -18,16 +18,17 @@ pub fn may_configure_yum(path: &Path) -> bool {
 pub struct Layout {
     pub main: PathBuf,
     /// Those of `reposdir` that exist. New repositories go to the last, as in Puppet.
-    pub folders: Vec<PathBuf>,
+    pub directories: Vec<PathBuf>,
 }
 
 impl Layout {
     pub fn read(host: &Reader) -> Result<Self> {
         let main = PathBuf::from(MAIN_FILES.into_iter().find(|path| host.exists(path)).unwrap_or(MAIN_FILES[0]));
         let settings = RepoFile::read(&main, host)?;
-        let listed = settings.value("main", "reposdir").unwrap_or(DEFAULT_FOLDERS).split([',', ' ', '\t', '\n']);
-        let folders = listed.filter(|folder| folder.starts_with('/') && host.exists(folder)).map(PathBuf::from);
-        Ok(Self { folders: folders.collect(), main })
+        let listed = settings.value("main", "reposdir").unwrap_or(DEFAULT_DIRECTORIES).split([',', ' ', '\t', '\n']);
+        let directories =
+            listed.filter(|directory| directory.starts_with('/') && host.exists(directory)).map(PathBuf::from);
+        Ok(Self { directories: directories.collect(), main })
     }
 
     pub fn is_main(path: &Path) -> bool {
@@ -36,19 +37,19 @@ impl Layout {
 
     /// Whether yum reads the file at `path`.
     pub fn covers(&self, path: &Path) -> bool {
-        path == self.main || self.folders.iter().any(|folder| path.parent() == Some(folder))
+        path == self.main || self.directories.iter().any(|directory| path.parent() == Some(directory))
     }
 
     /// The file that `target`, a full path or a name, stands for.
     pub fn resolve(&self, target: &str) -> PathBuf {
         let given = Path::new(target);
-        let folder = match given.parent() {
+        let directory = match given.parent() {
             _ if given.is_absolute() && (Self::is_main(given) || !self.covers(given)) => return given.to_owned(),
-            Some(folder) if given.is_absolute() => Some(folder),
-            _ => self.folders.last().map(PathBuf::as_path),
+            Some(directory) if given.is_absolute() => Some(directory),
+            _ => self.directories.last().map(PathBuf::as_path),
         };
         let name = given.file_name().unwrap_or_default().to_string_lossy();
         let name = format!("{}.repo", name.strip_suffix(".repo").unwrap_or(&name));
-        folder.map_or_else(|| self.main.clone(), |folder| folder.join(name))
+        directory.map_or_else(|| self.main.clone(), |directory| directory.join(name))
     }
 }

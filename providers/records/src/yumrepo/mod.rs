@@ -12,7 +12,10 @@ use anyhow::{Result, ensure};
 use layout::Layout;
 pub use layout::may_configure_yum;
 use options::{SCHEMA, is_secret, key};
-use ragent_api::{CatalogIndex, Change, Params, Plan, Provider, Reader, Resource, Schema, Sharing, Value, Writer};
+use ragent_api::{
+    Capabilities, CatalogIndex, Change, Claims, Footprint, Inventory, Params, Plan, Provider, Reader, Resource, Schema,
+    Sharing, Value, Writer,
+};
 #[cfg(test)]
 pub use repo_file::Sections;
 use repo_file::{RepoFile, value_lines};
@@ -143,8 +146,13 @@ impl Provider for Yumrepo {
         &SCHEMA
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().footprint().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Spec> {
-        let (name, params) = (resource.name("name"), &resource.params);
+        let name = resource.name("name");
+        let params = &resource.params;
         ensure!(!name.is_empty() && is_one_line(&name) && !name.contains([']', '/']), "Invalid repository id {name:?}");
         ensure!(name != "main", "The section 'main' holds yum's own settings, and is no repository");
         Ok(Spec {
@@ -153,34 +161,6 @@ impl Provider for Yumrepo {
             target: target(params)?,
             properties: options::parse(params)?,
         })
-    }
-
-    fn claims(&self, resource: &Resource, host: &Reader) -> Vec<PathBuf> {
-        let (name, target) = (resource.name("name"), target(&resource.params).ok().flatten());
-        file::claims(host, |host| {
-            let (layout, files) =
-                directory::find(Some(&name), host).or_else(|_| anyhow::Ok((Layout::read(host)?, Vec::new())))?;
-            let own = format!("{name}.repo");
-            let mut paths = vec![layout.resolve(target.as_ref().unwrap_or(&own))];
-            if target.is_none() {
-                // The folder may only be made in this run.
-                paths.push(PathBuf::from("/etc/yum.repos.d").join(own));
-                paths.extend(files.iter().map(|it| it.file.path.clone()));
-            }
-            Ok(paths)
-        })
-    }
-
-    fn writes_secret(&self, Resource { params, .. }: &Resource) -> bool {
-        params.iter().any(|(name, _)| is_secret(name) || params.is_sensitive(name))
-    }
-
-    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
-        let involved = Repositories::read(spec, host).and_then(|found| found.involved(spec, host));
-        match involved.as_deref() {
-            Ok([only]) => only.sharing(),
-            _ => Sharing::Unknown,
-        }
     }
 
     fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<Repositories> {
@@ -216,7 +196,42 @@ impl Provider for Yumrepo {
     fn apply(&self, patches: &Vec<Patch>, host: &mut Writer) -> Result<()> {
         patches.iter().try_for_each(|patch| patch.write(host))
     }
+}
 
+impl Claims for Yumrepo {
+    fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
+        let name = resource.name("name");
+        let target = target(&resource.params).ok().flatten();
+        Ok(file::claims(host, |host| {
+            let (layout, files) =
+                directory::find(Some(&name), host).or_else(|_| anyhow::Ok((Layout::read(host)?, Vec::new())))?;
+            let own = format!("{name}.repo");
+            let mut paths = vec![layout.resolve(target.as_ref().unwrap_or(&own))];
+            if target.is_none() {
+                // The directory may only be made in this run.
+                paths.push(PathBuf::from("/etc/yum.repos.d").join(own));
+                paths.extend(files.iter().map(|it| it.file.path.clone()));
+            }
+            Ok(paths)
+        }))
+    }
+
+    fn writes_secret(&self, Resource { params, .. }: &Resource) -> bool {
+        params.iter().any(|(name, _)| is_secret(name) || params.is_sensitive(name))
+    }
+}
+
+impl Footprint for Yumrepo {
+    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
+        let involved = Repositories::read(spec, host).and_then(|found| found.involved(spec, host));
+        match involved.as_deref() {
+            Ok([only]) => only.sharing(),
+            _ => Sharing::Unknown,
+        }
+    }
+}
+
+impl Inventory for Yumrepo {
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let (_, files) = directory::find(None, host)?;
         let mut seen = HashSet::from(["main"]);

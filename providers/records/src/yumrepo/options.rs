@@ -28,14 +28,15 @@ macro_rules! options {
             kind: "Yumrepo",
             doc: "A repository of yum or dnf. Any option can be `absent`, which removes it from the file.",
             providers: &["inifile"],
-            refreshes: false,
             attributes: &[
                 Attribute::namevar("name", "The repository's id, which heads its section."),
                 Attribute::property("ensure", "`present` or `absent`."),
                 Attribute::parameter("target", "The file, as a full path or a name in `reposdir`; NAME.repo if new."),
                 $(Attribute::property(stringify!($name), $doc)),*
             ],
-        };
+is_read_early: |_, name| name == "target",
+..Schema::DEFAULT
+};
     };
 }
 
@@ -99,7 +100,9 @@ pub fn key(name: &str) -> &str {
 
 pub fn parse(params: &Params) -> Result<Vec<Property>> {
     let mut params = params.clone();
-    names().filter(|name| is_secret(name)).for_each(|name| params.mark_sensitive(name));
+    for name in names().filter(|name| is_secret(name)) {
+        params.mark_sensitive(name);
+    }
     let given = OPTIONS.iter().filter(|(name, _)| params.has(name));
     let parsed = given.map(|(name, kind)| {
         Property::converted(&params, name, &format!("{} or absent", kind.expected()), |text, value| match kind {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use ragent_api::{Conflict, FileKind, Place, Reader, Writer};
+use ragent_api::{Conflict, FileKind, Reader, SafePath, Writer};
 
 use super::layout::Layout;
 use crate::file::Plain;
@@ -60,7 +60,8 @@ impl Grammar for Sections {
                 setting.lines.push(number);
             } else if let Some((key, value)) = text.split_once('=') {
                 let lead = text.len() - value.trim_ascii_start().len();
-                let (key, value) = (key.trim_ascii().to_owned(), value.trim_ascii().to_owned());
+                let key = key.trim_ascii().to_owned();
+                let value = value.trim_ascii().to_owned();
                 section.settings.push(Setting { key, value, lines: vec![number], lead });
             } else if !text.starts_with([' ', '\t']) {
                 // An indented line counts even if it is no option: it would continue one that was added above it.
@@ -103,7 +104,7 @@ impl Store for RepoStore {
             return Plain.write(path, content, host);
         }
         ensure!(self.read(path, host)?.as_deref() == content.before, Conflict(path.display().to_string()));
-        host.remove_file(&Place::new(path))
+        host.remove_file(&SafePath::new(path))
     }
 }
 
@@ -115,7 +116,7 @@ pub struct RepoFile {
 
 impl RepoFile {
     pub fn read(path: &Path, host: &Reader) -> Result<Self> {
-        let is_link = host.lstat(&Place::new(path))?.is_some_and(|stat| stat.kind == FileKind::Link);
+        let is_link = host.lstat(&SafePath::new(path))?.is_some_and(|stat| stat.kind == FileKind::Link);
         let store = RepoStore { is_removable: !is_link && !Layout::is_main(path) };
         SharedFile::open(path, host.follow(path)?, store, host).map(Self::new)
     }
@@ -154,7 +155,8 @@ impl RepoFile {
             let end = self.named(name).last().map_or(END, |section| document.next(section.last_line()));
             return option_lines(&format!("{key}="), value).map(|line| Edit::Insert(end, line)).collect();
         };
-        let (first, further) = (setting.lines[0], &setting.lines[1..]);
+        let first = setting.lines[0];
+        let further = &setting.lines[1..];
         let lines = option_lines(&document.text(first)[..setting.lead], value);
         // Inserting ahead of the old line keeps further lines clear of options that are added after it.
         let mut edits: Vec<_> = lines.map(|line| Edit::Insert(first, line)).collect();

@@ -5,7 +5,8 @@ use std::ffi::{CStr, CString, c_char};
 use std::rc::Rc;
 
 use nix::errno::Errno;
-use ragent_api::{Context, Reader, Result, ensure, groups};
+use ragent_api::{Context, Reader, Result, ensure};
+use ragent_base::groups;
 
 use super::local::{Local, Standing};
 

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use ragent_api::{
-    Attribute, CatalogIndex, Change, Context, Disturbance, Params, Plan, Provider, Reader, Resource, Result, Schema,
-    Value, Writer, ensure,
+    Attribute, Capabilities, CatalogIndex, Change, Context, Disturbance, Inventory, Params, Plan, Provider, Reader,
+    Resource, Result, Schema, SharedState, Suitability, Value, Writer, ensure,
 };
 
 use super::database::{Group, Source, all_groups};
@@ -18,7 +18,6 @@ static SCHEMA: Schema = Schema {
     kind: "Group",
     doc: "A group, read through NSS and changed with groupadd, groupmod, groupdel and gpasswd.",
     providers: &["groupadd"],
-    refreshes: false,
     attributes: &[
         Attribute::namevar("name", "The group's name."),
         Attribute::property("ensure", "`present` (the default) or `absent`."),
@@ -29,6 +28,8 @@ static SCHEMA: Schema = Schema {
         Attribute::parameter("system", "Whether a new group's number comes from the system range."),
         Attribute::parameter("forcelocal", "Whether only /etc/group counts, and no directory such as LDAP."),
     ],
+    affected_paths: |_| vec!["/etc/group".into(), "/etc/gshadow".into()],
+    ..Schema::DEFAULT
 };
 
 /// Linux takes no longer argument.
@@ -126,8 +127,13 @@ impl Provider for Groups {
         &SCHEMA
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.suitability().shared_state().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Rc<Spec>> {
-        let (params, name) = (&resource.params, resource.name("name"));
+        let params = &resource.params;
+        let name = resource.name("name");
         check_name("group name", &name)?;
         let split = |lists: Vec<String>| {
             let names = lists.iter().flat_map(|list| list.split(',')).map(str::trim);
@@ -147,20 +153,8 @@ impl Provider for Groups {
         }))
     }
 
-    fn usable(&self, _: &Rc<Spec>, host: &Reader) -> Result<Option<&'static str>> {
-        require_tools(host, "groupadd", &["groupadd"]).map(|()| Some("groupadd"))
-    }
-
-    fn scope(&self, _: &Rc<Spec>, _: &Reader) -> Option<String> {
-        Some("host".to_owned())
-    }
-
     fn prefetch(&self, _: &[&Rc<Spec>], host: &Reader) -> Result<Local> {
         Local::new(host)
-    }
-
-    fn is_current(&self, local: &Local, _: Disturbance, host: &Reader) -> bool {
-        local.is_unchanged(host)
     }
 
     fn plan(&self, spec: &Rc<Spec>, local: &Local, host: &Reader) -> Result<Plan<Step>> {
@@ -200,7 +194,25 @@ impl Provider for Groups {
             }
         }
     }
+}
 
+impl Suitability for Groups {
+    fn usable(&self, _: &Rc<Spec>, host: &Reader) -> Result<Option<&'static str>> {
+        require_tools(host, "groupadd", &["groupadd"]).map(|()| Some("groupadd"))
+    }
+}
+
+impl SharedState for Groups {
+    fn scope(&self, _: &Rc<Spec>, _: &Reader) -> Option<String> {
+        Some("host".to_owned())
+    }
+
+    fn is_current(&self, local: &Local, _: Disturbance, host: &Reader) -> bool {
+        local.is_unchanged(host)
+    }
+}
+
+impl Inventory for Groups {
     fn instances(&self, _: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
         Ok(all_groups()
             .into_iter()

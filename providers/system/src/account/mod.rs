@@ -8,7 +8,8 @@ mod user_changes;
 mod user_spec;
 
 pub use group::Groups;
-use ragent_api::{Attributes, Command, Context, Place, Result, Writer, selinux};
+use ragent_api::{Attributes, Command, Context, Result, SafePath, Writer};
+use ragent_base::selinux;
 pub use user::Users;
 
 use crate::tools::{check_operand, tool};
@@ -42,8 +43,9 @@ fn add(
     // Given a prefix, newer versions set no labels at all.
     let mut labels = Vec::new();
     for name in ACCOUNT_FILES.iter().filter(|_| selinux::is_enabled()) {
-        let label = host.label(&Place::new(format!("/etc/{name}")))?;
-        labels.extend([format!("/etc/{name}"), format!("/etc/{name}-")].map(|path| (Place::new(path), label.clone())));
+        let label = host.label(&SafePath::new(format!("/etc/{name}")))?;
+        labels
+            .extend([format!("/etc/{name}"), format!("/etc/{name}-")].map(|path| (SafePath::new(path), label.clone())));
     }
     let added = run(host, program, |command| build(command.args(LOCAL_FILES_ONLY)));
     for (place, label) in labels {

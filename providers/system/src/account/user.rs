@@ -7,8 +7,8 @@ use std::rc::Rc;
 use jiff::Span;
 use jiff::civil::date;
 use ragent_api::{
-    CatalogIndex, Change, Context, Disturbance, Params, Plan, Provider, Reader, Relation, Resource, Result, Schema,
-    Value, Writer,
+    Capabilities, CatalogIndex, Change, Context, Disturbance, Generate, Inventory, Params, Plan, Provider, Reader,
+    Relation, Relations, Resource, Result, Schema, SharedState, Suitability, Value, Writer,
 };
 
 use super::database::{Shadow, Source, User, all_groups, all_users};
@@ -72,7 +72,8 @@ fn groups_change(spec: &Spec, user: &User, local: &Local, host: &Reader) -> Resu
         return Ok(None);
     }
     let result: Vec<_> = result.into_iter().cloned().collect();
-    let (from, to) = (current.join(","), Value::from(result.join(",")));
+    let from = current.join(",");
+    let to = Value::from(result.join(","));
     let message = format!("groups changed {from} to {}", Value::from(result));
     Ok(Some(Change::new("groups", current, to.clone()).shown(from, to.to_string()).message(message)))
 }
@@ -115,7 +116,9 @@ fn describe(user: User, groups: Vec<String>, source: Source, local: &Local, host
     if let Some(shadow) = if host.is_root() { source.shadow(&user.name, local, host)? } else { None } {
         params.set("password", &shadow.password);
         params.mark_sensitive("password");
-        AGES.into_iter().zip(shadow.ages).for_each(|((property, _), days)| params.set(property, days));
+        for ((property, _), days) in AGES.into_iter().zip(shadow.ages) {
+            params.set(property, days);
+        }
         params.set("expiry", expiry_of(&shadow).map(Value::from).unwrap_or_default());
     }
     Ok(params.with("provider", "useradd"))
@@ -130,49 +133,16 @@ impl Provider for Users {
         &SCHEMA
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.relations().generate().suitability().shared_state().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Rc<Spec>> {
         Spec::parse(resource).map(Rc::new)
     }
 
-    fn usable(&self, _: &Rc<Spec>, host: &Reader) -> Result<Option<&'static str>> {
-        require_tools(host, "useradd", &["useradd"]).map(|()| Some("useradd"))
-    }
-
-    fn relations(&self, spec: &Rc<Spec>, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        let find = |group: &String| match group.parse::<u32>() {
-            Ok(gid) => catalog.with_parameter("Group", "gid", &gid.to_string()).first().copied(),
-            Err(_) => catalog.find("Group", group),
-        };
-        spec.gid.iter().chain(spec.groups.iter().flatten()).filter_map(find).map(Relation::require).collect()
-    }
-
-    fn generate(&self, _: &Resource, spec: &Rc<Spec>, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
-        if spec.key_files.is_empty() {
-            return Ok(Vec::new());
-        }
-        // A user who is yet to be created has no keys, nor rights with which to read them.
-        let Some(user) = spec.source.user(&spec.name, &*self.before_the_run(host)?, host)? else {
-            return Ok(Vec::new());
-        };
-        let home = spec.home.first().unwrap_or(&user.home);
-        let expand = |file: &String| match file.strip_prefix("~/").or_else(|| file.strip_prefix("%h/")) {
-            Some(rest) => format!("{home}/{rest}"),
-            None => file.clone(),
-        };
-        let files: Vec<std::path::PathBuf> = spec.key_files.iter().map(expand).map(Into::into).collect();
-        ragent_records::unmanaged_ssh_keys(&spec.name, &files, catalog, host)
-    }
-
-    fn scope(&self, _: &Rc<Spec>, _: &Reader) -> Option<String> {
-        Some("host".to_owned())
-    }
-
     fn prefetch(&self, _: &[&Rc<Spec>], host: &Reader) -> Result<Local> {
         Local::new(host)
-    }
-
-    fn is_current(&self, local: &Local, _: Disturbance, host: &Reader) -> bool {
-        local.is_unchanged(host)
     }
 
     fn plan(&self, spec: &Rc<Spec>, local: &Local, host: &Reader) -> Result<Plan<Step>> {
@@ -203,7 +173,54 @@ impl Provider for Users {
             }
         }
     }
+}
 
+impl Relations for Users {
+    fn relations(&self, spec: &Rc<Spec>, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        let find = |group: &String| match group.parse::<u32>() {
+            Ok(gid) => catalog.with_parameter("Group", "gid", &gid.to_string()).first().copied(),
+            Err(_) => catalog.find("Group", group),
+        };
+        spec.gid.iter().chain(spec.groups.iter().flatten()).filter_map(find).map(Relation::require).collect()
+    }
+}
+
+impl Generate for Users {
+    fn generate(&self, _: &Resource, spec: &Rc<Spec>, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+        if spec.key_files.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A user who is yet to be created has no keys, nor rights with which to read them.
+        let Some(user) = spec.source.user(&spec.name, &*self.before_the_run(host)?, host)? else {
+            return Ok(Vec::new());
+        };
+        let home = spec.home.first().unwrap_or(&user.home);
+        let expand = |file: &String| match file.strip_prefix("~/").or_else(|| file.strip_prefix("%h/")) {
+            Some(rest) => format!("{home}/{rest}"),
+            None => file.clone(),
+        };
+        let files: Vec<std::path::PathBuf> = spec.key_files.iter().map(expand).map(Into::into).collect();
+        ragent_records::unmanaged_ssh_keys(&spec.name, &files, catalog, host)
+    }
+}
+
+impl Suitability for Users {
+    fn usable(&self, _: &Rc<Spec>, host: &Reader) -> Result<Option<&'static str>> {
+        require_tools(host, "useradd", &["useradd"]).map(|()| Some("useradd"))
+    }
+}
+
+impl SharedState for Users {
+    fn scope(&self, _: &Rc<Spec>, _: &Reader) -> Option<String> {
+        Some("host".to_owned())
+    }
+
+    fn is_current(&self, local: &Local, _: Disturbance, host: &Reader) -> bool {
+        local.is_unchanged(host)
+    }
+}
+
+impl Inventory for Users {
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let mut memberships = HashMap::<String, Vec<String>>::new();
         for group in all_groups() {
@@ -213,7 +230,8 @@ impl Provider for Users {
         }
         let local = Local::new(host)?;
         let instance = |user: User| {
-            let (name, groups) = (user.name.clone(), memberships.remove(&user.name).unwrap_or_default());
+            let name = user.name.clone();
+            let groups = memberships.remove(&user.name).unwrap_or_default();
             Ok(Resource::new(SCHEMA.kind, name, describe(user, groups, Source::Nss, &local, host)?))
         };
         all_users().into_iter().map(instance).collect()

@@ -10,14 +10,13 @@ pub static SCHEMA: Schema = Schema {
     kind: "User",
     doc: "A user, read through NSS and changed with useradd, usermod, userdel, chage and chpasswd.",
     providers: &["useradd"],
-    refreshes: false,
     attributes: &[
         Attribute::namevar("name", "The login name."),
         Attribute::property(
             "ensure",
             "`present` or `absent`. The default is `present` if any other property is given.",
         ),
-        Attribute::property("home", "The home folder. A change moves no files."),
+        Attribute::property("home", "The home directory. A change moves no files."),
         Attribute::property("uid", "The user's number."),
         Attribute::property("gid", "The primary group, by name or number. Of a list, the first that exists is used."),
         Attribute::property("comment", "The description, usually the full name."),
@@ -34,7 +33,7 @@ pub static SCHEMA: Schema = Schema {
         ),
         Attribute::parameter(
             "managehome",
-            "Whether the home folder is created with the user, and deleted with the user.",
+            "Whether the home directory is created with the user, and deleted with the user.",
         ),
         Attribute::parameter("system", "Whether a new user's number comes from the system range."),
         Attribute::parameter("allowdupe", "Whether another user may have the same number."),
@@ -44,6 +43,14 @@ pub static SCHEMA: Schema = Schema {
             "Removes unmanaged keys: `true` for ~/.ssh/authorized_keys, or files, which may start with `~/` or `%h/`.",
         ),
     ],
+    affected_paths: |user| {
+        let mut paths = vec!["/etc/passwd".into(), "/etc/shadow".into()];
+        if user.params.has("groups") {
+            paths.extend(["/etc/group".into(), "/etc/gshadow".into()]);
+        }
+        paths
+    },
+    ..Schema::DEFAULT
 };
 
 /// Each ageing property with its option for chage, in the order of [`super::database::Shadow::ages`].
@@ -136,7 +143,8 @@ fn key_files(params: &Params) -> Result<Vec<String>> {
 
 impl Spec {
     pub fn parse(resource: &Resource) -> Result<Self> {
-        let (params, name) = (&resource.params, resource.name("name"));
+        let params = &resource.params;
+        let name = resource.name("name");
         check_name("user name", &name)?;
         let managed = SCHEMA.named(Role::Property).any(|property| params.has(property));
         let [minimum, maximum, warning] = AGES.map(|(name, _)| params.integer(name));

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use ragent_api::log::Level;
 use ragent_api::{Command, Context, Reader, Result, Writer, ensure};
+use ragent_base::log::Level;
 
 use super::dpkg_status::{HALF_INSTALLED, Status};
 use super::spec::{Ensure, Manager, Spec};
@@ -35,7 +35,8 @@ pub fn candidates(names: &[&str], host: &Reader) -> Result<HashMap<String, Strin
 }
 
 pub fn candidates_in(policy: &str, names: &[&str]) -> HashMap<String, String> {
-    let (mut found, mut package) = (HashMap::new(), "");
+    let mut found = HashMap::new();
+    let mut package = "";
     for line in policy.lines() {
         if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
             package = name;

@@ -51,7 +51,10 @@ impl Status {
 
     pub fn merge(&mut self, origin: &str, content: &[u8]) -> Result<()> {
         let content = String::from_utf8_lossy(content);
-        let (mut name, mut state, mut entry, mut start) = (None, None, Entry::default(), None);
+        let mut name = None;
+        let mut state = None;
+        let mut entry = Entry::default();
+        let mut start = None;
         for (index, line) in content.trim_start_matches('\u{feff}').lines().chain([""]).enumerate() {
             if line.starts_with([' ', '\t', '#']) {
                 continue;
@@ -176,7 +179,8 @@ mod tests {
         for content in [SAMPLE, SAMPLE.trim_end(), &format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"))] {
             let status = parse(content).unwrap();
             assert_eq!(status.find("dpkg").versions, ["1.21"]);
-            let (any, native) = (status.find("libz"), status.find("libz:amd64"));
+            let any = status.find("libz");
+            let native = status.find("libz:amd64");
             assert_eq!((any.name.as_str(), any.held, any.versions.clone()), ("libz:i386", true, vec!["2".to_owned()]));
             assert!(native.versions.is_empty() && native.has_remains);
             assert_eq!(status.provider_of("zip:i386").unwrap().name, "libz:i386");

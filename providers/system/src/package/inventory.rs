@@ -85,7 +85,7 @@ enum Packages {
     Rpm(Database),
 }
 
-pub struct Inventory {
+pub struct Installed {
     packages: Packages,
     stamps: Vec<(PathBuf, Option<Stamp>)>,
 }
@@ -95,12 +95,12 @@ fn stamp(path: &Path, host: &Reader) -> Result<Option<Stamp>> {
     host.stat(path)?.filter(|stat| stat.size > 0).map(|_| host.stamp(path)).transpose()
 }
 
-impl Inventory {
+impl Installed {
     pub fn read(scheme: Scheme, host: &Reader) -> Result<Self> {
-        let in_folder = |folder: &&str| rpm_database::FILES.map(|file| Path::new(folder).join(file));
+        let in_directory = |directory: &&str| rpm_database::FILES.map(|file| Path::new(directory).join(file));
         let files: Vec<PathBuf> = match scheme {
             Scheme::Debian => vec![dpkg_status::STATUS.into(), dpkg_status::JOURNAL.into()],
-            Scheme::Rpm => rpm_database::FOLDERS.iter().flat_map(in_folder).collect(),
+            Scheme::Rpm => rpm_database::DIRECTORIES.iter().flat_map(in_directory).collect(),
         };
         let stamps =
             files.into_iter().map(|path| stamp(&path, host).map(|stamp| (path, stamp))).collect::<Result<_>>()?;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use nix::fcntl::{FcntlArg, fcntl};
-use ragent_api::log::Level;
-use ragent_api::{Reader, Result, ensure, stop};
+use ragent_api::{Reader, Result, ensure};
+use ragent_base::log::Level;
+use ragent_base::stop;
 
 use super::rpm_database;
 use super::version::Scheme;
@@ -26,7 +27,7 @@ impl Patience {
         let locks: Vec<PathBuf> = match scheme {
             Scheme::Debian => DEBIAN_LOCKS.iter().map(PathBuf::from).collect(),
             Scheme::Rpm => {
-                let of_rpm = rpm_database::FOLDERS.iter().map(|folder| Path::new(folder).join(".rpm.lock"));
+                let of_rpm = rpm_database::DIRECTORIES.iter().map(|directory| Path::new(directory).join(".rpm.lock"));
                 of_rpm.chain([DNF5_LOCK.into()]).collect()
             }
         };

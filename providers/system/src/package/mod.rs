@@ -17,14 +17,14 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use inventory::{Found, Inventory};
+use inventory::{Found, Installed};
 use module::Module;
 use offers::Offers;
-use ragent_api::log::Level;
 use ragent_api::{
-    CatalogIndex, Change, Context, Disturbance, Params, Plan, Provider, Reader, Relation, Resource, Result, Schema,
-    Value, Writer, bail,
+    Batching, Capabilities, CatalogIndex, Change, Context, Disturbance, Inventory, Params, Plan, Provider, Reader,
+    Refresh, Relation, Relations, Resource, Result, Schema, SharedState, Suitability, Value, Writer, bail,
 };
+use ragent_base::log::Level;
 use spec::{Ensure, Manager, SCHEMA, Spec};
 use version::Scheme;
 
@@ -37,7 +37,7 @@ pub struct Packages {
 }
 
 pub struct State {
-    inventory: Inventory,
+    inventory: Installed,
     offers: Offers,
 }
 
@@ -107,7 +107,8 @@ fn ensure_change(spec: &Spec, manager: Manager, found: &Found, state: &State, ho
     let wanted = spec.wanted();
     let current =
         found.unfinished.filter(|_| *wanted == Ensure::Absent).map_or_else(|| found.state(manager), String::from);
-    let (from, to) = (Value::from(&current), Value::from(update.as_deref().unwrap_or(wanted.text())));
+    let from = Value::from(&current);
+    let to = Value::from(update.as_deref().unwrap_or(wanted.text()));
     let change = Change::new("ensure", current, wanted.text()).shown(from.to_string(), to.to_string());
     Ok(Some(match wanted {
         Ensure::Purged => change.event("package_purged").message("purged"),
@@ -120,10 +121,12 @@ fn ensure_change(spec: &Spec, manager: Manager, found: &Found, state: &State, ho
 
 /// A package manager can succeed without doing what was meant, so its database has the last word.
 fn verify(steps: &[&Step], host: &Reader) -> Result<()> {
-    let inventory = Inventory::read(steps[0].manager.scheme(), host)?;
+    let inventory = Installed::read(steps[0].manager.scheme(), host)?;
     for Step { spec, manager, found: before, action } in steps {
         let now = inventory.find(&before.name, *action == Action::Install, host)?;
-        let (name, wanted, state) = (&spec.name, spec.wanted(), now.state(*manager));
+        let name = &spec.name;
+        let wanted = spec.wanted();
+        let state = now.state(*manager);
         let stood_still = *wanted == Ensure::Latest && now.versions == before.versions;
         match action {
             Action::Hold(hold) if now.held != *hold => bail!("The mark of {name} is still {}", mark_name(now.held)),
@@ -185,25 +188,12 @@ impl Provider for Packages {
         &SCHEMA
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.relations().suitability().shared_state().refresh().batching().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Rc<Spec>> {
         Spec::parse(resource).map(Rc::new)
-    }
-
-    fn usable(&self, spec: &Rc<Spec>, host: &Reader) -> Result<Option<&'static str>> {
-        let manager = spec.manager(host)?;
-        manager.check_installed(host).map(|()| Some(manager.name()))
-    }
-
-    fn relations(&self, spec: &Rc<Spec>, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        let files = [&spec.responsefile, &spec.adminfile, &spec.source].into_iter().flatten();
-        files.filter_map(|path| catalog.find("File", path)).map(Relation::require).collect()
-    }
-
-    fn scope(&self, spec: &Rc<Spec>, host: &Reader) -> Option<String> {
-        spec.manager(host)
-            .ok()
-            .filter(|manager| *manager != Manager::DnfModule)
-            .map(|manager| format!("{:?}", manager.scheme()))
     }
 
     fn prefetch(&self, specs: &[&Rc<Spec>], host: &Reader) -> Result<Option<State>> {
@@ -211,14 +201,10 @@ impl Provider for Packages {
         if manager == Manager::DnfModule {
             return Ok(None);
         }
-        let inventory = Inventory::read(manager.scheme(), host)?;
+        let inventory = Installed::read(manager.scheme(), host)?;
         let latest = specs.iter().filter(|spec| spec.acceptable.contains(&Ensure::Latest));
         let expected = Lookahead::new(latest.map(|spec| Rc::clone(spec)).collect(), !self.has_read.replace(true));
         Ok(Some(State { inventory, offers: Offers::new(expected) }))
-    }
-
-    fn is_current(&self, state: &Option<State>, since: Disturbance, host: &Reader) -> bool {
-        state.as_ref().is_some_and(|state| since == Disturbance::Probe || state.inventory.is_unchanged(host))
     }
 
     fn plan(&self, spec: &Rc<Spec>, state: &Option<State>, host: &Reader) -> Result<Plan<Job>> {
@@ -244,6 +230,45 @@ impl Provider for Packages {
         Ok(Plan::Change(vec![change], Job::Package(Step { spec: Rc::clone(spec), manager, found, action })))
     }
 
+    fn apply(&self, job: &Job, host: &mut Writer) -> Result<()> {
+        let step = match job {
+            Job::Package(step) => step,
+            Job::Module(step) => return self.patience.wait(Scheme::Rpm, host).and_then(|()| module::apply(step, host)),
+        };
+        let applied = self.change(&[step], host);
+        let updates = step.action == Action::Install && *step.spec.wanted() != Ensure::Present;
+        if updates { applied.context("Could not update") } else { applied }
+    }
+}
+
+impl Relations for Packages {
+    fn relations(&self, spec: &Rc<Spec>, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
+        let files = [&spec.responsefile, &spec.adminfile, &spec.source].into_iter().flatten();
+        files.filter_map(|path| catalog.find("File", path)).map(Relation::require).collect()
+    }
+}
+
+impl Suitability for Packages {
+    fn usable(&self, spec: &Rc<Spec>, host: &Reader) -> Result<Option<&'static str>> {
+        let manager = spec.manager(host)?;
+        manager.check_installed(host).map(|()| Some(manager.name()))
+    }
+}
+
+impl SharedState for Packages {
+    fn scope(&self, spec: &Rc<Spec>, host: &Reader) -> Option<String> {
+        spec.manager(host)
+            .ok()
+            .filter(|manager| *manager != Manager::DnfModule)
+            .map(|manager| format!("{:?}", manager.scheme()))
+    }
+
+    fn is_current(&self, state: &Option<State>, since: Disturbance, host: &Reader) -> bool {
+        state.as_ref().is_some_and(|state| since == Disturbance::Probe || state.inventory.is_unchanged(host))
+    }
+}
+
+impl Refresh for Packages {
     fn refresh(
         &self,
         spec: &Rc<Spec>,
@@ -263,17 +288,9 @@ impl Provider for Packages {
         let step = Step { spec: Rc::clone(spec), manager, found, action: Action::Reinstall };
         Ok(step.found.is_installed().then_some(Job::Package(step)))
     }
+}
 
-    fn apply(&self, job: &Job, host: &mut Writer) -> Result<()> {
-        let step = match job {
-            Job::Package(step) => step,
-            Job::Module(step) => return self.patience.wait(Scheme::Rpm, host).and_then(|()| module::apply(step, host)),
-        };
-        let applied = self.change(&[step], host);
-        let updates = step.action == Action::Install && *step.spec.wanted() != Ensure::Present;
-        if updates { applied.context("Could not update") } else { applied }
-    }
-
+impl Batching for Packages {
     fn batch_key(&self, job: &Job) -> Option<String> {
         let Job::Package(Step { spec, manager, found, action }) = job else { return None };
         let pinned = matches!(spec.wanted(), Ensure::Version(_));
@@ -288,7 +305,7 @@ impl Provider for Packages {
             .then(|| format!("{pinned} {} {:?}", spec.replace_configuration, spec.install_options))
     }
 
-    fn minds_order(&self) -> bool {
+    fn affects_neighbours(&self) -> bool {
         true
     }
 
@@ -300,12 +317,15 @@ impl Provider for Packages {
     fn apply_batch(&self, jobs: &[&Job], host: &mut Writer) -> Result<()> {
         self.change(&steps_of(jobs), host)
     }
+}
 
+impl Inventory for Packages {
     /// Leaves out what the catalog manages under another name, such as a virtual one, so that no purge removes it.
     fn instances(&self, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let manager = Manager::native(host)?;
-        let inventory = Inventory::read(manager.scheme(), host)?;
-        let (mut managed, mut listed) = (HashSet::new(), Vec::new());
+        let inventory = Installed::read(manager.scheme(), host)?;
+        let mut managed = HashSet::new();
+        let mut listed = Vec::new();
         for (_, resource) in catalog.of_kind(SCHEMA.kind) {
             for allow_virtual in [false, true] {
                 managed.insert(inventory.find(&resource.name("name"), allow_virtual, host)?.plain_name);
@@ -328,7 +348,7 @@ impl Provider for Packages {
             spec.check_for(manager)?;
             return Ok(Module::read(&spec.name, host)?.describe());
         }
-        let found = Inventory::read(manager.scheme(), host)?.find(&spec.name, spec.allows_virtual(manager), host)?;
+        let found = Installed::read(manager.scheme(), host)?.find(&spec.name, spec.allows_virtual(manager), host)?;
         Ok(describe(&found, manager))
     }
 

@@ -9,7 +9,7 @@ use ragent_api::{Command, Context, Reader, Result};
 use super::inventory::Found;
 use crate::tools::tool;
 
-pub const FOLDERS: [&str; 2] = ["/var/lib/rpm", "/usr/lib/sysimage/rpm"];
+pub const DIRECTORIES: [&str; 2] = ["/var/lib/rpm", "/usr/lib/sysimage/rpm"];
 /// The files that hold the headers, in rpm's three formats.
 pub const FILES: [&str; 4] = ["rpmdb.sqlite", "rpmdb.sqlite-wal", "Packages", "Packages.db"];
 
@@ -48,7 +48,8 @@ impl Database {
     }
 
     pub fn parse(listing: &str) -> Self {
-        let (mut database, mut lines) = (Self::default(), listing.lines().collect::<Vec<_>>());
+        let mut database = Self::default();
+        let mut lines = listing.lines().collect::<Vec<_>>();
         let mut architectures = BTreeSet::new();
         lines.sort_unstable();
         for line in lines {

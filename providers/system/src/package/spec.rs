@@ -53,6 +53,7 @@ pub static SCHEMA: Schema = Schema {
         Attribute::parameter("status", INFORMATIONAL),
         Attribute::parameter("vendor", INFORMATIONAL),
     ],
+    ..Schema::DEFAULT
 };
 
 /// The `provider` parameter.

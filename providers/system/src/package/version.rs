@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use ragent_api::pattern::{GlobRules, glob_matches};
 use ragent_api::{Result, Value, bail, ensure};
+use ragent_base::pattern::{GlobRules, glob_matches};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scheme {
@@ -21,7 +21,8 @@ fn split(text: &str) -> (Option<&str>, &str, Option<&str>) {
 impl Scheme {
     /// For rpm, a side without a release stands for any release.
     pub fn compare(self, left: &str, right: &str) -> Ordering {
-        let (left, right) = (split(left), split(right));
+        let left = split(left);
+        let right = split(right);
         let epochs = compare_numbers(left.0.unwrap_or("").as_bytes(), right.0.unwrap_or("").as_bytes());
         epochs.then_with(|| match self {
             Self::Debian => {
@@ -59,7 +60,8 @@ fn compare_numbers(mut left: &[u8], mut right: &[u8]) -> Ordering {
 }
 
 fn compare_debian(left: &str, right: &str) -> Ordering {
-    let (mut left, mut right) = (left.as_bytes(), right.as_bytes());
+    let mut left = left.as_bytes();
+    let mut right = right.as_bytes();
     // A tilde sorts before the end, then come letters, then all else.
     let weights = |text: &mut &[u8]| -> Vec<i32> {
         let weight = |byte: &u8| match byte {
@@ -89,7 +91,8 @@ fn compare_rpm(left: &str, right: &str) -> Ordering {
         Number(usize, &'a [u8]),
     }
     fn segments(text: &str) -> Vec<Segment<'_>> {
-        let (mut rest, mut found) = (text.as_bytes(), Vec::new());
+        let mut rest = text.as_bytes();
+        let mut found = Vec::new();
         while let Some(first) = rest.first() {
             if first.is_ascii_digit() {
                 take(&mut rest, |digit| *digit == b'0');
@@ -120,7 +123,8 @@ pub struct Requirement {
 impl Requirement {
     pub fn parse(text: &str) -> Result<Self> {
         use Ordering::{Equal, Greater, Less};
-        let (shown, mut bounds) = (Value::from(text), Vec::new());
+        let shown = Value::from(text);
+        let mut bounds = Vec::new();
         let words: Vec<_> = text.split_whitespace().collect();
         ensure!(!words.is_empty(), "Parameter ensure must not be empty");
         for word in &words {
@@ -188,7 +192,7 @@ mod tests {
 
     #[expect(clippy::disallowed_methods, reason = "the real tool is the oracle")]
     fn assert_agrees(scheme: Scheme, pairs: &[(String, String)], oracle: &Command) {
-        let answers = ragent_api::process::run(oracle).unwrap().checked().unwrap().text();
+        let answers = ragent_base::process::run(oracle).unwrap().checked().unwrap().text();
         assert_eq!(answers.split_whitespace().count(), pairs.len(), "{answers}");
         for ((left, right), answer) in pairs.iter().zip(answers.split_whitespace()) {
             assert_eq!((scheme.compare(left, right) as i8).to_string(), answer, "{left} against {right}");

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
-use ragent_api::log::Level;
 use ragent_api::{Context, Reader, Result, Writer, ensure};
+use ragent_base::log::Level;
 
 use super::front_end::FrontEnd;
 use super::spec::{Ensure, Manager, Spec};

@@ -1,7 +1,7 @@
 //! Starting, stopping and checking one service, whichever manager it has.
 
-use ragent_api::log::Level;
 use ragent_api::{Command, Context, Reader, Result, Writer, ensure};
+use ragent_base::log::Level;
 
 use super::spec::{Enable, Manager, Spec, Verb};
 use super::systemd::{self, Units};

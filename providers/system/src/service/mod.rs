@@ -11,10 +11,11 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use control::Service;
-use ragent_api::log::Level;
 use ragent_api::{
-    CatalogIndex, Change, Disturbance, Params, Plan, Provider, Reader, Resource, Result, Schema, Value, Writer,
+    Capabilities, CatalogIndex, Change, Disturbance, Inventory, Params, Plan, Provider, Reader, Refresh, Resource,
+    Result, Schema, SharedState, Suitability, Value, Writer,
 };
+use ragent_base::log::Level;
 use spec::{Enable, Manager, SCHEMA, Spec, Verb};
 use systemd::Units;
 
@@ -60,17 +61,12 @@ impl Provider for Services {
         &SCHEMA
     }
 
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.suitability().shared_state().refresh().inventory()
+    }
+
     fn parse(&self, resource: &Resource) -> Result<Rc<Spec>> {
         Spec::parse(resource).map(Rc::new)
-    }
-
-    fn usable(&self, spec: &Rc<Spec>, host: &Reader) -> Result<Option<&'static str>> {
-        let manager = spec.manager(host)?;
-        manager.check_working(host).map(|()| Some(manager.name()))
-    }
-
-    fn scope(&self, spec: &Rc<Spec>, host: &Reader) -> Option<String> {
-        spec.manager(host).is_ok_and(|manager| manager == Manager::Systemd).then(|| "systemd".to_owned())
     }
 
     fn prefetch(&self, specs: &[&Rc<Spec>], host: &Reader) -> Result<State> {
@@ -82,14 +78,11 @@ impl Provider for Services {
         Ok(State { units, read_at: Instant::now() })
     }
 
-    fn is_current(&self, state: &State, since: Disturbance, _: &Reader) -> bool {
-        since == Disturbance::Probe && state.read_at.elapsed() < FRESH_FOR
-    }
-
     fn plan(&self, spec: &Rc<Spec>, state: &State, host: &Reader) -> Result<Plan<Step>> {
         let manager = spec.manager(host)?;
         spec.check_for(manager)?;
-        let (service, step) = (Service { spec, manager }, |verb| Step { spec: Rc::clone(spec), manager, verb });
+        let service = Service { spec, manager };
+        let step = |verb| Step { spec: Rc::clone(spec), manager, verb };
         // As in Puppet, a start or stop takes `enable` along, without an event of its own.
         if let Some(running) = spec.running
             && service.is_running(&state.units, host)? != running
@@ -116,6 +109,33 @@ impl Provider for Services {
         Ok(Plan::InSync)
     }
 
+    fn apply(&self, Step { spec, manager, verb }: &Step, host: &mut Writer) -> Result<()> {
+        let service = Service { spec, manager: *manager };
+        if let Some(verb) = verb {
+            service.control(*verb, host)?;
+        }
+        if *verb == Some(Verb::Restart) { Ok(()) } else { service.settle_enable(host) }
+    }
+}
+
+impl Suitability for Services {
+    fn usable(&self, spec: &Rc<Spec>, host: &Reader) -> Result<Option<&'static str>> {
+        let manager = spec.manager(host)?;
+        manager.check_working(host).map(|()| Some(manager.name()))
+    }
+}
+
+impl SharedState for Services {
+    fn scope(&self, spec: &Rc<Spec>, host: &Reader) -> Option<String> {
+        spec.manager(host).is_ok_and(|manager| manager == Manager::Systemd).then(|| "systemd".to_owned())
+    }
+
+    fn is_current(&self, state: &State, since: Disturbance, _: &Reader) -> bool {
+        since == Disturbance::Probe && state.read_at.elapsed() < FRESH_FOR
+    }
+}
+
+impl Refresh for Services {
     fn refresh(&self, spec: &Rc<Spec>, state: &State, _: &[Change], host: &Reader) -> Result<Option<Step>> {
         let manager = spec.manager(host)?;
         if !(Service { spec, manager }).is_running(&state.units, host)? {
@@ -124,15 +144,9 @@ impl Provider for Services {
         }
         Ok(Some(Step { spec: Rc::clone(spec), manager, verb: Some(Verb::Restart) }))
     }
+}
 
-    fn apply(&self, Step { spec, manager, verb }: &Step, host: &mut Writer) -> Result<()> {
-        let service = Service { spec, manager: *manager };
-        if let Some(verb) = verb {
-            service.control(*verb, host)?;
-        }
-        if *verb == Some(Verb::Restart) { Ok(()) } else { service.settle_enable(host) }
-    }
-
+impl Inventory for Services {
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let manager = Manager::native(host)?;
         let names = if manager == Manager::Systemd { systemd::service_names(host)? } else { scripts::names(host)? };

@@ -5,9 +5,9 @@ use std::time::Duration;
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use ragent_api::pattern::ruby_regex;
-use ragent_api::process::Status;
 use ragent_api::{Context, Reader, Result, Writer};
+use ragent_base::pattern::ruby_regex;
+use ragent_base::process::Status;
 
 /// The process as `ps -ef` shows it, with fixed times. One that has ended has no line.
 fn line(pid: i32, host: &Reader) -> Option<String> {

@@ -7,7 +7,7 @@ use ragent_api::{Command, Context, Reader, Result, Writer};
 use super::spec::{Spec, Verb};
 use crate::tools::{tool, with_system_path};
 
-const FOLDER: &str = "/etc/init.d";
+const DIRECTORY: &str = "/etc/init.d";
 /// Scripts that are no services, and some of which act even when asked for their status.
 const NOT_SERVICES: &str = "functions.sh reboot.sh shutdown.sh functions halt killall single linuxconf reboot boot \
     wait-for-state portmap-wait rcS rc module-init-tools plymouth-ready idmapd-mounting startpar-bridge \
@@ -15,20 +15,21 @@ const NOT_SERVICES: &str = "functions.sh reboot.sh shutdown.sh functions halt ki
 
 pub fn command(spec: &Spec, verb: Verb, host: &Reader) -> Result<Command> {
     let names = [spec.name.clone(), format!("{}.sh", spec.name)];
-    let mut places = names.iter().flat_map(|name| spec.folders.iter().map(move |folder| Path::new(folder).join(name)));
+    let mut places =
+        names.iter().flat_map(|name| spec.directories.iter().map(move |directory| Path::new(directory).join(name)));
     let script = places.find(|path| host.exists(path));
     let script = script.with_context(|| format!("Could not find init script for '{}'", spec.name))?;
     Ok(with_system_path(Command::new(script)).arg(verb.name()).keep_locale().combined())
 }
 
 pub fn exists(name: &str, host: &Reader) -> bool {
-    host.exists(Path::new(FOLDER).join(name))
+    host.exists(Path::new(DIRECTORY).join(name))
 }
 
 pub fn names(host: &Reader) -> Result<Vec<String>> {
-    let names = host.list(FOLDER)?.unwrap_or_default().into_iter().filter_map(|name| name.into_string().ok());
+    let names = host.list(DIRECTORY)?.unwrap_or_default().into_iter().filter_map(|name| name.into_string().ok());
     let is_service = |name: &String| !name.starts_with('.') && !NOT_SERVICES.split(' ').any(|other| other == name);
-    Ok(names.filter(is_service).filter(|name| host.is_executable(&Path::new(FOLDER).join(name))).collect())
+    Ok(names.filter(is_service).filter(|name| host.is_executable(&Path::new(DIRECTORY).join(name))).collect())
 }
 
 pub fn is_enabled(name: &str, host: &Reader) -> Result<bool> {

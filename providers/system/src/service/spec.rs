@@ -38,11 +38,14 @@ pub static SCHEMA: Schema = Schema {
             "pattern",
             "A regular expression for the process's line in `ps -ef`; by default `binary` or the name.",
         ),
-        Attribute::parameter("path", "Folders that hold the init script; by default /etc/init.d."),
+        Attribute::parameter("path", "Directories that hold the init script; by default /etc/init.d."),
         Attribute::parameter("control", NOT_ON_LINUX),
         Attribute::parameter("manifest", NOT_ON_LINUX),
         Attribute::parameter("timeout", NOT_ON_LINUX),
     ],
+    // Its `path` is where to search.
+    affected_paths: |_| Vec::new(),
+    ..Schema::DEFAULT
 };
 
 /// The `provider` parameter.
@@ -139,7 +142,7 @@ pub struct Spec {
     pub has_status: bool,
     pub has_restart: bool,
     pub pattern: String,
-    pub folders: Vec<String>,
+    pub directories: Vec<String>,
 }
 
 fn command(params: &Params, name: &str) -> Result<Option<Command>> {
@@ -149,7 +152,8 @@ fn command(params: &Params, name: &str) -> Result<Option<Command>> {
 
 impl Spec {
     pub fn parse(resource: &Resource) -> Result<Self> {
-        let (params, name) = (&resource.params, resource.name("name"));
+        let params = &resource.params;
+        let name = resource.name("name");
         let own = |verb: Verb| command(params, verb.name());
         let path = params.texts("path")?.unwrap_or_else(|| vec!["/etc/init.d".into()]);
         let states = [("running", true), ("stopped", false), ("true", true), ("false", false)];
@@ -163,7 +167,7 @@ impl Spec {
             has_status: params.flag("hasstatus")?.unwrap_or(true),
             has_restart: params.flag("hasrestart")?.unwrap_or(false),
             pattern: params.text("pattern")?.or(params.text("binary")?).unwrap_or_else(|| name.clone()),
-            folders: path.iter().flat_map(|list| list.split(':')).map(str::to_owned).collect(),
+            directories: path.iter().flat_map(|list| list.split(':')).map(str::to_owned).collect(),
             name,
         })
     }

@@ -75,7 +75,8 @@ impl Service {
         let length = if method == "PUT" { "Content-Length: 0\r\n" } else { "" };
         stream
             .write_all(format!("{method} {path} HTTP/1.1\r\n{headers}{length}Connection: close\r\n\r\n").as_bytes())?;
-        let (mut received, mut buffer) = (Vec::new(), [0; 16 << 10]);
+        let mut received = Vec::new();
+        let mut buffer = [0; 16 << 10];
         loop {
             stream.set_read_timeout(Some(self.time_left()?))?;
             let count = match stream.read(&mut buffer) {

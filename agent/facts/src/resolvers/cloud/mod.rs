@@ -82,22 +82,22 @@ fn ec2_service(host: &Host) -> Result<Option<Service>> {
 
 fn ec2_metadata(host: &Host, out: &mut Output) -> Result<()> {
     let Some(service) = ec2_service(host)? else { return Ok(()) };
-    out.set("ec2_metadata", Some(ec2_folder(&service, "/latest/meta-data/", 0)?).filter(|tree| !tree.is_empty()));
+    out.set("ec2_metadata", Some(ec2_directory(&service, "/latest/meta-data/", 0)?).filter(|tree| !tree.is_empty()));
     Ok(())
 }
 
-fn ec2_folder(service: &Service, path: &str, depth: usize) -> Result<Tree> {
+fn ec2_directory(service: &Service, path: &str, depth: usize) -> Result<Tree> {
     ensure!(depth < MAX_EC2_DEPTH, "{path} is nested too deeply");
     let mut tree = Tree::new();
     for line in text(&service.get(path)?.unwrap_or_default()).lines().map(str::trim).filter(|line| !line.is_empty()) {
-        let (name, is_folder) = ec2_entry(line);
+        let (name, is_directory) = ec2_entry(line);
         // Facts are stored on the server, where the instance's keys must never be.
         if name == "security-credentials" {
             continue;
         }
         let child = format!("{path}{}", escape(name));
-        let value = if is_folder {
-            ec2_folder(service, &format!("{child}/"), depth + 1)?.into()
+        let value = if is_directory {
+            ec2_directory(service, &format!("{child}/"), depth + 1)?.into()
         } else {
             text(&service.get(&child)?.unwrap_or_default()).into()
         };
@@ -106,10 +106,10 @@ fn ec2_folder(service: &Service, path: &str, depth: usize) -> Result<Tree> {
     Ok(tree)
 }
 
-/// The name in a line of a listing, and whether it is a folder. A list's items are given as "0=name".
+/// The name in a line of a listing, and whether it is a directory. A list's items are given as "0=name".
 pub(crate) fn ec2_entry(line: &str) -> (&str, bool) {
     let index = line.split_once('=').map(|(index, _)| index).filter(|index| index.parse::<u32>().is_ok());
-    index.or(line.strip_suffix('/')).map_or((line, false), |folder| (folder, true))
+    index.or(line.strip_suffix('/')).map_or((line, false), |directory| (directory, true))
 }
 
 fn ec2_userdata(host: &Host, out: &mut Output) -> Result<()> {

@@ -11,7 +11,7 @@ const DHCPCD_DIRS: [&str; 3] = ["/var/lib/dhcpcd", "/var/lib/dhcpcd5", "/var/db/
 const NETWORK_MANAGER_DIR: &str = "/var/lib/NetworkManager";
 const NETWORKD_DIR: &str = "/run/systemd/netif/leases";
 
-/// The folders are read once, however many interfaces there are.
+/// The directories are read once, however many interfaces there are.
 pub(crate) struct Leases<'a> {
     host: &'a Host,
     networkd: Vec<String>,

@@ -155,7 +155,9 @@ struct Route {
 
 fn route(message: &[u8]) -> Option<Route> {
     let get = |kind| attribute(&message[ROUTE_HEADER_LEN..], kind);
-    let (family, is_default, table) = (message[0], message[1] == 0, message[4]);
+    let family = message[0];
+    let is_default = message[1] == 0;
+    let table = message[4];
     let flags = u32_at(message, 8)?;
     if table != libc::RT_TABLE_MAIN || flags & libc::RTM_F_CLONED != 0 {
         return None;

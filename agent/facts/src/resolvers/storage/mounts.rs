@@ -36,7 +36,9 @@ struct Usage {
 pub(super) fn list(host: &Host) -> Vec<Mount> {
     let parse = |line: &str| {
         let mut fields = line.split(' ').map(|field| unescape(field, "\\", 3, 8));
-        let (device, path, filesystem) = (fields.next()?, fields.next()?, fields.next()?);
+        let device = fields.next()?;
+        let path = fields.next()?;
+        let filesystem = fields.next()?;
         Some(Mount { device, path, filesystem, options: fields.next()?.split(',').map(String::from).collect() })
     };
     let is_listed = |mount: &Mount| {
@@ -130,7 +132,8 @@ fn usage(path: &Path) -> Option<Usage> {
     awaited().remove(path);
     let Ok(stats) = answer else { return Some(Usage::default()) };
     let bytes = |blocks| u64::from(blocks).saturating_mul(stats.fragment_size().into());
-    let (size, free) = (bytes(stats.blocks()), bytes(stats.blocks_free()));
+    let size = bytes(stats.blocks());
+    let free = bytes(stats.blocks_free());
     Some(Usage { size, available: bytes(stats.blocks_available()), used: size.abs_diff(free) })
 }
 

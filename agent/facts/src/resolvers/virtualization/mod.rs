@@ -95,7 +95,8 @@ fn xen_role(host: &Host) -> Option<&'static str> {
 
 fn hypervisors(host: &Host, out: &mut Output) -> Result<()> {
     let [maker, product, bios] = ["sys_vendor", "product_name", "bios_vendor"].map(|name| dmi::field(host, name));
-    let (named, on_bus) = (by_product(host), host.which("lspci").and_then(|_| probes::pci(host)));
+    let named = by_product(host);
+    let on_bus = host.which("lspci").and_then(|_| probes::pci(host));
     let probed = [host.which("virt-what").and_then(|_| probes::virt_what(host)), on_bus];
     let shows = |platform| probed.contains(&Some(platform));
 

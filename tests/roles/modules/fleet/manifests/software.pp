@@ -11,7 +11,7 @@ class fleet::software {
   package {
     ['cron', 'sudo']: ensure => installed;
     'less':           ensure => latest;
-    'folder viewer':  name => 'tree', install_options => [{ '-o' => 'Dpkg::Use-Pty=0' }, '--no-install-suggests'];
+    'directory viewer':  name => 'tree', install_options => [{ '-o' => 'Dpkg::Use-Pty=0' }, '--no-install-suggests'];
     'e2fsprogs':      ensure => present, mark => hold;
     'talk':           ensure => absent;
     'finger':         ensure => purged;

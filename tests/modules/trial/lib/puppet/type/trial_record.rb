@@ -5,7 +5,7 @@ Puppet::Type.newtype(:trial_record) do
   ensurable
 
   newparam(:name, namevar: true)
-  newparam(:folder) { defaultto { ENV.fetch('TRIAL_FOLDER') } }
+  newparam(:directory) { defaultto { ENV.fetch('TRIAL_DIRECTORY') } }
   newparam(:companion) { desc 'Another record to generate.' }
   newparam(:brood) { desc 'More records, made when this one has its turn.' }
   newparam(:announce) { desc 'An exec to notify automatically.' }
@@ -13,7 +13,7 @@ Puppet::Type.newtype(:trial_record) do
   newproperty(:value) { validate { |value| raise ArgumentError, 'no such value' if value == 'invalid' } }
   newproperty(:colour) { munge(&:downcase) }
 
-  autorequire(:file) { [self[:folder]] }
+  autorequire(:file) { [self[:directory]] }
   autonotify(:exec) { [self[:announce]] }
 
   def generate

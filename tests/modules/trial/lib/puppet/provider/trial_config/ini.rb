@@ -2,7 +2,7 @@
 
 Puppet::Type.type(:trial_config).provide(:ini, parent: Puppet::Type.type(:ini_setting).provider(:ruby)) do
   def self.file_path
-    File.join(ENV.fetch('TRIAL_FOLDER'), 'app.ini')
+    File.join(ENV.fetch('TRIAL_DIRECTORY'), 'app.ini')
   end
 
   def section

@@ -20,6 +20,6 @@ class Puppet::Provider::TrialNote::TrialNote < Puppet::ResourceApi::SimpleProvid
   end
 
   def path(name)
-    File.join(ENV.fetch('TRIAL_FOLDER'), "#{name}.note")
+    File.join(ENV.fetch('TRIAL_DIRECTORY'), "#{name}.note")
   end
 end

@@ -6,7 +6,7 @@ Puppet::Type.type(:trial_record).provide(:json) do
   mk_resource_methods
 
   def self.instances
-    Dir.glob(File.join(ENV.fetch('TRIAL_FOLDER'), '*.record')).sort.map do |path|
+    Dir.glob(File.join(ENV.fetch('TRIAL_DIRECTORY'), '*.record')).sort.map do |path|
       new(JSON.parse(File.read(path), symbolize_names: true).merge(name: File.basename(path, '.record'),
                                                                    ensure: :present))
     end
@@ -43,7 +43,7 @@ Puppet::Type.type(:trial_record).provide(:json) do
   def flush
     raise 'the disk is on fire' if resource[:misbehave] == :flush
 
-    path = File.join(resource[:folder], "#{resource[:name]}.record")
+    path = File.join(resource[:directory], "#{resource[:name]}.record")
     if @property_hash[:ensure] == :absent
       File.delete(path)
     else
@@ -59,7 +59,7 @@ Puppet::Type.type(:trial_record).provide(:json) do
     when :raise then raise NotImplementedError, 'not today'
     when :exit then exit 3
     when :vanish then exit! 4
-    when :hang then system("echo $$ >#{resource[:folder]}/../pid; exec sleep 600")
+    when :hang then system("echo $$ >#{resource[:directory]}/../pid; exec sleep 600")
     when :meddle then resource.catalog.resource('File[target]')[:content] = 'collected'
     when :reorder then resource.catalog.resource('File[target]')[:noop] = true
     when :tattle then Puppet.warning("I know #{resource[:value]}") && raise("and #{resource[:value]} is wrong")
