@@ -67,6 +67,15 @@ impl Installation {
             ruby: ruby.to_owned(),
         })
     }
+
+    pub fn has_vendor_ruby(&self) -> bool {
+        is_vendor_ruby(&self.ruby)
+    }
+}
+
+/// Whether this interpreter is the one in the vendors' all-in-one package.
+pub fn is_vendor_ruby(ruby: &Path) -> bool {
+    ruby.starts_with(VENDOR_PREFIX)
 }
 
 /// The directory from which Ruby would load the library, and the text of its `version.rb`.

@@ -10,6 +10,6 @@ mod version;
 
 pub use differences::{Behaviour, DEFAULTS, Product, Release, Since};
 pub use facter::FactChange;
-pub use installation::{Installation, VENDOR_PREFIX};
+pub use installation::{Installation, VENDOR_PREFIX, is_vendor_ruby};
 pub use layout::{DIRECTORIES, Layout};
 pub use version::Version;

@@ -7,7 +7,7 @@ use pem::{EncodeConfig, LineEnding, Pem};
 use ragent_base::log;
 use ragent_base::text::decode_lines;
 use ragent_config::{Place, Revocation, Settings};
-use ragent_release::VENDOR_PREFIX;
+use ragent_release::{Installation, VENDOR_PREFIX};
 use ragent_store::Store;
 use rcgen::KeyPair;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -129,7 +129,7 @@ impl Keys<'_> {
         }
         let mut bundle = system.certs;
         // The vendors' OpenSSL has a store of its own, and sites add their CA there.
-        if self.0.followed.installed.as_ref().is_some_and(|agent| agent.ruby.starts_with(VENDOR_PREFIX)) {
+        if self.0.followed.installed.as_ref().is_some_and(Installation::has_vendor_ruby) {
             let store = Path::new(VENDOR_PREFIX).join("ssl");
             let found =
                 rustls_native_certs::load_certs_from_paths(Some(&store.join("cert.pem")), Some(&store.join("certs")));
