@@ -8,8 +8,8 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::atomic;
 use crate::checksum::Checksum;
+use crate::{atomic, text};
 
 /// Where the bucket at `root` keeps the content with this checksum.
 pub fn contents_path(root: &Path, checksum: &Checksum) -> Result<PathBuf> {
@@ -32,7 +32,7 @@ pub fn store(root: &Path, checksum: &Checksum, origin: &Path, content: &mut dyn 
         atomic::write_with(&contents, 0o440, |out| io::copy(content, out).map(drop))?;
     }
     let origin = origin.to_string_lossy();
-    let known = String::from_utf8_lossy(&fs::read(&paths).unwrap_or_default()).into_owned();
+    let known = text::decode(&fs::read(&paths).unwrap_or_default());
     if !known.lines().any(|line| line == origin) {
         atomic::write(&paths, format!("{known}{origin}\n").as_bytes(), 0o640)?;
     }
@@ -49,25 +49,25 @@ pub struct Backup {
 /// Sorted by origin, and then by time. A bucket that was never used is empty.
 pub fn list(root: &Path) -> Result<Vec<Backup>> {
     let mut backups = Vec::new();
-    let mut directories = Vec::from_iter(root.exists().then(|| root.to_owned()));
-    while let Some(directory) = directories.pop() {
-        let mut look = || -> io::Result<()> {
-            for entry in fs::read_dir(&directory)? {
-                let entry = entry?;
-                if entry.file_type()?.is_dir() {
-                    directories.push(entry.path());
-                } else if entry.file_name() == "paths" {
-                    let time = entry.metadata()?.modified()?;
-                    let checksum = directory.file_name().unwrap_or_default();
-                    let backup =
-                        |origin: &str| Backup { origin: origin.into(), time, checksum: checksum.display().to_string() };
-                    backups.extend(String::from_utf8_lossy(&fs::read(entry.path())?).lines().map(backup));
-                }
-            }
-            Ok(())
-        };
-        look().with_context(|| format!("Could not read {}", directory.display()))?;
+    if root.exists() {
+        list_into(&mut backups, root).with_context(|| format!("Could not read {}", root.display()))?;
     }
     backups.sort_by(|one, other| (&one.origin, one.time).cmp(&(&other.origin, other.time)));
     Ok(backups)
+}
+
+fn list_into(backups: &mut Vec<Backup>, directory: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            list_into(backups, &entry.path())?;
+        } else if entry.file_name() == "paths" {
+            let time = entry.metadata()?.modified()?;
+            let checksum = directory.file_name().unwrap_or_default().display().to_string();
+            for origin in text::decode(&fs::read(entry.path())?).lines() {
+                backups.push(Backup { origin: origin.into(), time, checksum: checksum.clone() });
+            }
+        }
+    }
+    Ok(())
 }

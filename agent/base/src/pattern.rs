@@ -92,7 +92,9 @@ pub struct GlobRules {
 /// Ruby's `File.fnmatch?`. Braces are plain text there.
 pub fn glob_matches(pattern: &str, path: &str, rules: GlobRules) -> bool {
     if rules.by_component {
-        components_match(&Vec::from_iter(pattern.split('/')), &Vec::from_iter(path.split('/')), rules)
+        let patterns: Vec<_> = pattern.split('/').collect();
+        let names: Vec<_> = path.split('/').collect();
+        components_match(&patterns, &names, rules)
     } else {
         name_matches(pattern, path, rules)
     }

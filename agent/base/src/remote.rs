@@ -18,8 +18,8 @@ pub trait Remote {
     /// Lists a `puppet:` source recursively, itself included as `.`; `None` if it does not exist.
     fn search(&self, source: &str, query: &Query, recursion: &Recursion) -> Result<Option<Vec<Metadata>>>;
 
-    /// Asks a web server about an `http:` or `https:` source; `None` on 404. The checksum is the best one
-    /// that the headers offer, preferring `wanted` (which may be `etag`), or else the modification time, or else of type `none`.
+    /// Asks a web server about an `http:` or `https:` source; `None` on 404. The checksum is the best one that the
+    /// headers offer, preferring `wanted` (which may be `etag`), or else the modification time, or else of type `none`.
     fn web_metadata(&self, source: &str, wanted: Algorithm) -> Result<Option<Metadata>>;
 
     /// Streams content. What fails [`Sink::check`] is fetched again, and `sink` is started over before each retry.

@@ -67,9 +67,21 @@ impl Value {
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Value)) {
         visit(self);
         match self {
-            Self::List(items) => items.iter().for_each(|item| item.walk(visit)),
-            Self::Map(pairs) => pairs.iter().for_each(|(_, value)| value.walk(visit)),
-            Self::Deferred(call) => call.1.iter().for_each(|item| item.walk(visit)),
+            Self::List(items) => {
+                for item in items {
+                    item.walk(visit);
+                }
+            }
+            Self::Map(pairs) => {
+                for (_, value) in pairs {
+                    value.walk(visit);
+                }
+            }
+            Self::Deferred(call) => {
+                for argument in &call.1 {
+                    argument.walk(visit);
+                }
+            }
             Self::Rich(rich) => rich.1.walk(visit),
             _ => {}
         }

@@ -38,11 +38,11 @@ impl Batch {
 
     /// The only way to get the files back.
     pub fn into_durable(mut self) -> io::Result<Vec<Staged>> {
-        let of_all = match self.syncing.take() {
+        let whole_sync = match self.syncing.take() {
             Some(syncing) => Some(syncing.join().map_err(|_| io::Error::other("the sync was cut short"))?),
             None => self.file_for_syncfs().map(syncfs),
         };
-        if of_all.transpose()?.is_some() {
+        if whole_sync.transpose()?.is_some() {
             // Before Linux 5.8, only each file itself tells of an error in writing it.
             self.files.iter().try_for_each(|each| each.write_back(libc::SYNC_FILE_RANGE_WAIT_AFTER))?;
         } else {
@@ -56,9 +56,12 @@ impl Batch {
     }
 
     fn file_for_syncfs(&self) -> Option<&File> {
-        let first = self.files.first().filter(|_| self.files.len() >= FEWEST_FOR_SYNCFS)?;
-        (self.files.iter().all(|each| each.device == first.device) && can_sync_whole(&first.file))
-            .then_some(&first.file)
+        if self.files.len() < FEWEST_FOR_SYNCFS {
+            return None;
+        }
+        let first = &self.files[0];
+        let is_one_device = self.files.iter().all(|each| each.device == first.device);
+        (is_one_device && can_sync_whole(&first.file)).then_some(&first.file)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Replaces a file whole or not at all: a temporary file beside it, synced, then renamed over it.
 
 mod batch;
+mod damage;
+mod extended_attributes;
 pub mod leftovers;
 
 use std::ffi::{OsStr, OsString};
@@ -21,16 +23,13 @@ use nix::unistd::{UnlinkatFlags, unlinkat};
 use xattr::FileExt;
 
 pub use self::batch::Batch;
-use crate::log;
+pub use self::damage::{UnknownFormat, set_aside, set_aside_as};
 
 pub const SUFFIX: &str = ".ragent-tmp";
 const MOST_PENDING: usize = 2 << 20;
 /// Another run holds a shared file for one write. Whoever holds it for longer is not waited for.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const LABEL: &str = "security.selinux";
-const ACL: &str = "system.posix_acl_access";
-/// These vouch for the old content, so they must not pass to the new.
-const CONTENT_BOUND: [&str; 3] = ["security.capability", "security.ima", "security.evm"];
 
 /// `None` keeps what the file has. A new file gets mode 0644, a new directory what the umask leaves, and both
 /// the agent as owner.
@@ -101,44 +100,6 @@ fn replace_with(path: &Path, mode: u32, durably: bool, produce: impl FnOnce(&mut
         Ok(sync_directory(&directory)?)
     };
     attempt().with_context(|| format!("Could not write {}", path.display()))
-}
-
-/// One of the agent's own files is of a format that this version does not know. Another version may still need it.
-#[derive(Debug)]
-pub struct UnknownFormat {
-    found: String,
-    known: u32,
-}
-
-impl UnknownFormat {
-    pub fn check(found: impl std::fmt::Display, known: u32) -> Result<()> {
-        let found = found.to_string();
-        anyhow::ensure!(found.parse::<u64>().is_ok(), "it names no format");
-        if found == known.to_string() { Ok(()) } else { Err(UnknownFormat { found, known }.into()) }
-    }
-}
-
-impl std::fmt::Display for UnknownFormat {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "its format is {}, and only {} is known", self.found, self.known)
-    }
-}
-
-impl std::error::Error for UnknownFormat {}
-
-/// Moves one of the agent's own files out of the way because of `damage`, and says so.
-/// One of an [`UnknownFormat`] is only named.
-pub fn set_aside(path: &Path, damage: &anyhow::Error) {
-    set_aside_as(path, &path.with_added_extension("bad"), damage);
-}
-
-pub fn set_aside_as(path: &Path, aside: &Path, damage: &anyhow::Error) {
-    if damage.is::<UnknownFormat>() {
-        return log::warning!("Ignoring {}: {damage}", path.display());
-    }
-    let fate = std::fs::rename(path, aside).map_or("ignoring it".into(), |()| format!("moved to {}", aside.display()));
-    let cause = format!("{damage:#}");
-    log::warning!("{} is corrupt ({}); {fate}", path.display(), cause.lines().next().unwrap_or_default());
 }
 
 pub fn sync_directory(directory: &OwnedFd) -> io::Result<()> {
@@ -284,7 +245,7 @@ impl Staged {
         if old.is_some()
             && let Ok(old) = openat(&*self.directory, &*self.name, flags | OFlag::O_NONBLOCK, Mode::empty())
         {
-            copy_extended_attributes(&old.into(), &self.file, mode)?;
+            extended_attributes::copy(&old.into(), &self.file, mode)?;
         }
         if let Some(label) = &wanted.label {
             self.file
@@ -415,37 +376,6 @@ pub fn remove_if_abandoned(directory: &OwnedFd, temporary: &OsStr) -> bool {
         fstatat(directory, temporary, AtFlags::AT_SYMLINK_NOFOLLOW).is_ok_and(|it| it.st_ino == locked.ino());
     let removal = if locked.is_dir() { UnlinkatFlags::RemoveDir } else { UnlinkatFlags::NoRemoveDir };
     has_name && unlinkat(directory, temporary, removal).is_ok()
-}
-
-fn copy_extended_attributes(old: &File, new: &File, mode: u32) -> Result<()> {
-    // What the directory's default ACL gave the new file would open it to people who could not read the old one.
-    let _ = new.remove_xattr(ACL);
-    for name in old.list_xattr().into_iter().flatten().filter(|name| !CONTENT_BOUND.iter().any(|bound| name == bound)) {
-        let Some(mut value) = old.get_xattr(&name)? else { continue };
-        if name == ACL {
-            fit_acl_to_mode(&mut value, mode);
-        }
-        match new.set_xattr(&name, &value) {
-            Err(error) if !matches!(error.kind(), io::ErrorKind::Unsupported | io::ErrorKind::PermissionDenied) => {
-                return Err(error).with_context(|| format!("Could not keep its attribute {}", name.display()));
-            }
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-/// Setting an ACL sets the mode too. This keeps the file from having the old, wider mode for a moment.
-fn fit_acl_to_mode(acl: &mut [u8], mode: u32) {
-    const MASK: u8 = 0x10;
-    const OTHER: u8 = 0x20;
-    for entry in acl.get_mut(4..).unwrap_or_default().chunks_exact_mut(8) {
-        match entry[0] {
-            MASK => entry[2] = (mode >> 3 & 7) as u8,
-            OTHER => entry[2] = (mode & 7) as u8,
-            _ => {}
-        }
-    }
 }
 
 #[cfg(test)]

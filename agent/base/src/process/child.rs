@@ -68,7 +68,9 @@ fn spawn_without_copy(
 
     let mut actions = PosixSpawnFileActions::init().ok()?;
     let mut attributes = PosixSpawnAttr::init().ok()?;
-    (0..).zip(standard).try_for_each(|(number, source)| actions.add_dup2(source.as_raw_fd(), number)).ok()?;
+    for (number, source) in (0..).zip(standard) {
+        actions.add_dup2(source.as_raw_fd(), number).ok()?;
+    }
     attributes.set_sigmask(&SigSet::empty()).ok()?;
     attributes.set_sigdefault(&SigSet::from(Signal::SIGPIPE)).ok()?;
     let own_session = PosixSpawnFlags::from_bits_retain(libc::POSIX_SPAWN_SETSID.into());
@@ -95,10 +97,18 @@ fn fork(command: &Command, environment: BTreeMap<OsString, OsString>, standard: 
     let prepare = move || {
         setsid()?;
         SigSet::empty().thread_set_mask()?;
-        mask.map(|mask| umask(Mode::from_bits_truncate(mask)));
-        groups.as_deref().map(setgroups).transpose()?;
-        gid.map(setgid).transpose()?;
-        uid.map(setuid).transpose()?;
+        if let Some(mask) = mask {
+            umask(Mode::from_bits_truncate(mask));
+        }
+        if let Some(groups) = &groups {
+            setgroups(groups)?;
+        }
+        if let Some(gid) = gid {
+            setgid(gid)?;
+        }
+        if let Some(uid) = uid {
+            setuid(uid)?;
+        }
         Ok(())
     };
     // SAFETY: between fork and exec the closure only makes system calls; it neither allocates nor locks.

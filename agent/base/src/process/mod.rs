@@ -121,8 +121,10 @@ impl Command {
 
 impl Display for Command {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        if self.sensitive {
+            return out.write_str("[redacted]");
+        }
         match &self.label {
-            _ if self.sensitive => out.write_str("[redacted]"),
             Some(label) => out.write_str(label),
             None => out.write_str(&self.argv.join(OsStr::new(" ")).to_string_lossy()),
         }
@@ -154,9 +156,11 @@ impl Output {
         let code = self.code;
         if self.truncated {
             return Err(limits::COMMAND_OUTPUT.refusal(&format!("Execution of '{shown}' printed")));
-        } else if self.succeeded() {
+        }
+        if self.succeeded() {
             return Ok(self);
-        } else if self.sensitive {
+        }
+        if self.sensitive {
             bail!("Execution of '{shown}' returned {code}: [output redacted]");
         }
         let said = [&self.stdout[..], &self.stderr].concat();

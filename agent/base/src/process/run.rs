@@ -18,6 +18,9 @@ use crate::limits;
 /// How often to look for the exit on kernels that can't announce it (before Linux 5.3).
 const EXIT_CHECK: Duration = Duration::from_millis(2);
 
+const CHUNK: usize = 16 << 10;
+const LARGEST_PIPE: usize = 1 << 20;
+
 /// Runs a command to its end. A non-zero exit is no error; failing to start and timing out are.
 /// Children that it leaves in the background are neither awaited nor harmed.
 pub fn run(command: &Command) -> Result<Output> {
@@ -30,13 +33,13 @@ pub fn run(command: &Command) -> Result<Output> {
         if left == Some(Duration::ZERO) {
             kill_tree(child.id());
             // A process stuck in the kernel can't be waited for, and must not hold up the run.
-            wait_for_news(&[], exit_notice.as_ref(), Some(Duration::from_secs(5)));
+            wait_for_activity(&[], exit_notice.as_ref(), Some(Duration::from_secs(5)));
             child.exit_code()?;
             bail!(io::Error::new(io::ErrorKind::TimedOut, "Command exceeded timeout"));
         }
-        wait_for_news(&streams, exit_notice.as_ref(), left);
+        wait_for_activity(&streams, exit_notice.as_ref(), left);
         let code = child.exit_code()?;
-        for stream in streams.iter_mut() {
+        for stream in &mut streams {
             stream.drain(limit);
         }
         if let Some(code) = code {
@@ -93,7 +96,7 @@ fn exit_notice(child: &Child) -> Option<OwnedFd> {
     (descriptor >= 0).then(|| unsafe { OwnedFd::from_raw_fd(descriptor as i32) })
 }
 
-fn wait_for_news(streams: &[Stream], exit_notice: Option<&OwnedFd>, limit: Option<Duration>) {
+fn wait_for_activity(streams: &[Stream], exit_notice: Option<&OwnedFd>, limit: Option<Duration>) {
     let open = streams.iter().filter_map(|stream| Some(stream.pipe.as_ref()?.as_fd()));
     let mut watched: Vec<_> =
         open.chain(exit_notice.map(AsFd::as_fd)).map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
@@ -120,8 +123,8 @@ impl Stream {
 
     /// Reads what is waiting, but no more than a pipe can hold, so that an endless writer can't keep us here.
     fn drain(&mut self, limit: usize) {
-        let mut chunk = [0; 16 << 10];
-        for _ in 0..65 {
+        let mut chunk = [0; CHUNK];
+        for _ in 0..=LARGEST_PIPE / CHUNK {
             let Some(pipe) = &mut self.pipe else { return };
             match pipe.read(&mut chunk) {
                 Ok(0) => self.pipe = None,

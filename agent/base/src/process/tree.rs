@@ -23,14 +23,14 @@ pub fn kill_descendants(root: u32) {
 }
 
 fn end(root: i32, with_root: bool) {
-    let mut family = HashSet::from([root]);
-    let doomed = |pid: &i32| with_root || *pid != root;
+    let mut tree = HashSet::from([root]);
+    let is_target = |pid: &i32| with_root || *pid != root;
     for signals in [&[Signal::SIGTERM, Signal::SIGCONT][..], &[Signal::SIGKILL]] {
         // Frozen first, so that none can fork out of sight while the rest are found.
         let mut frozen = HashSet::new();
         loop {
             let found: Vec<_> =
-                living(&mut family).into_iter().filter(doomed).filter(|pid| frozen.insert(*pid)).collect();
+                living(&mut tree).into_iter().filter(is_target).filter(|pid| frozen.insert(*pid)).collect();
             if found.is_empty() {
                 break;
             }
@@ -40,12 +40,12 @@ fn end(root: i32, with_root: bool) {
             // Covers a system without /proc.
             frozen.extend([root, -root]);
         }
-        let targets = Vec::from_iter(frozen);
-        for signal in signals.iter() {
+        let targets: Vec<_> = frozen.into_iter().collect();
+        for signal in signals {
             send(&targets, *signal);
         }
         let deadline = Instant::now() + GRACE;
-        while Instant::now() < deadline && living(&mut family).iter().any(doomed) {
+        while Instant::now() < deadline && living(&mut tree).iter().any(is_target) {
             std::thread::sleep(Duration::from_millis(10));
         }
     }
@@ -58,20 +58,20 @@ fn send(pids: &[i32], signal: Signal) {
     }
 }
 
-/// Adds new relatives to `family`, and returns those members that still run.
-fn living(family: &mut HashSet<i32>) -> Vec<i32> {
+/// Adds new descendants to `tree`, and returns those members that still run.
+fn living(tree: &mut HashSet<i32>) -> Vec<i32> {
     let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     let all: Vec<_> = pids.filter_map(|pid| Some((pid, Status::of(pid)?))).collect();
     loop {
-        let known = family.len();
+        let known = tree.len();
         for (pid, process) in &all {
-            if family.contains(&process.parent) || family.contains(&process.session) {
-                family.insert(*pid);
+            if tree.contains(&process.parent) || tree.contains(&process.session) {
+                tree.insert(*pid);
             }
         }
-        if family.len() == known {
-            return all.iter().filter(|(pid, it)| it.runs && family.contains(pid)).map(|(pid, _)| *pid).collect();
+        if tree.len() == known {
+            return all.iter().filter(|(pid, it)| it.runs && tree.contains(pid)).map(|(pid, _)| *pid).collect();
         }
     }
 }

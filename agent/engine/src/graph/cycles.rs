@@ -58,8 +58,8 @@ impl Graph {
             };
             self.dropped.push((from, to, edge));
             // A manifest that states the opposite order outright means it. One tidy warns once for all its files.
-            let expected = opposing.len() == 1 || !warned.insert(model.declaration_of(edge.owner));
-            let level = if expected { Level::Debug } else { Level::Warning };
+            let is_surprise = opposing.len() > 1 && warned.insert(model.declaration_of(edge.owner));
+            let level = if is_surprise { Level::Warning } else { Level::Debug };
             if ragent_base::log::enabled(level) {
                 let from = self.label(model, from);
                 let to = self.label(model, to);
@@ -105,9 +105,13 @@ impl Graph {
                 });
             }
         }
-        let backwards =
-            std::iter::successors(reached_by.get(&to), |(_, node)| reached_by.get(node).filter(|_| *node != from));
-        let mut path: Vec<_> = backwards.map(|(edge, _)| *edge).collect();
+        let (last, mut node) = reached_by[&to];
+        let mut path = vec![last];
+        while node != from {
+            let (edge, earlier) = reached_by[&node];
+            path.push(edge);
+            node = earlier;
+        }
         path.reverse();
         Some(path)
     }

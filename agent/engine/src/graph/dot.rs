@@ -15,48 +15,67 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum View {
+    /// What holds what.
+    Resources,
+    Relationships,
+    /// Every edge, with the start and the end of each container.
+    Expanded,
+}
+
+const VIEWS: [(&str, View); 3] = [
+    ("resources", View::Resources),
+    ("relationships", View::Relationships),
+    ("expanded_relationships", View::Expanded),
+];
+
 impl Graph {
-    /// Automatic edges are dashed, those that were dropped dotted, and those of a cycle red.
     pub fn write_dot_files(&self, model: &Model, cycles: &[Cycle], focus: &Focus, directory: &Path) -> Result<()> {
         let drawn = self.focus_on(model, focus, cycles)?;
-        let cyclic: HashSet<_> = cycles.iter().flat_map(|cycle| &cycle.edges).collect();
         std::fs::create_dir_all(directory).with_context(|| format!("Could not create {}", directory.display()))?;
-        for name in ["resources", "relationships", "expanded_relationships"] {
-            let expanded = name == "expanded_relationships";
-            let node_name = |node| {
-                quoted(&if expanded {
-                    self.label(model, node)
-                } else {
-                    model.index[self.dag[node].position].to_string()
-                })
-            };
-            let mut text = format!("digraph {name} {{\n");
-            let is_repeat = |node: NodeIndex| !expanded && self.dag[node].is_end && drawn[self.dag[node].position];
-            for node in self.dag.node_indices().filter(|node| drawn[node.index()] && !is_repeat(*node)) {
-                writeln!(text, "    {};", node_name(node))?;
-            }
-            let held =
-                self.dag.edge_references().map(|edge| (edge.source(), edge.target(), *edge.weight(), Some(edge.id())));
-            let dropped = self.dropped.iter().map(|&(from, to, edge)| (from, to, edge, None));
-            for (from, to, edge, id) in held.chain(dropped) {
-                let is_order = matches!(edge.origin, Origin::Declared(_) | Origin::Automatic(_));
-                let leads_inward = !is_order && !self.dag[to].is_end;
-                let belongs = expanded || (if name == "resources" { leads_inward } else { is_order });
-                if !(belongs && drawn[from.index()] && drawn[to.index()]) {
-                    continue;
-                }
-                let (remark, style) = match id {
-                    None => (" (dropped)", ", style=dotted, constraint=false"),
-                    Some(id) if cyclic.contains(&id) => ("", ", color=red"),
-                    Some(_) if matches!(edge.origin, Origin::Automatic(_)) => ("", ", style=dashed"),
-                    Some(_) => ("", ""),
-                };
-                let label = quoted(&(edge.origin.name() + remark));
-                writeln!(text, "    {} -> {} [label={label}{style}];", node_name(from), node_name(to))?;
-            }
-            text.push_str("}\n");
+        for (name, view) in VIEWS {
+            let text = format!("digraph {name} {{\n{}}}\n", self.draw(model, cycles, view, &drawn)?);
             ragent_base::atomic::write(&directory.join(format!("{name}.dot")), text.as_bytes(), 0o640)?;
         }
         Ok(())
+    }
+
+    /// Automatic edges are dashed, those that were dropped dotted, and those of a cycle red.
+    fn draw(&self, model: &Model, cycles: &[Cycle], view: View, drawn: &[bool]) -> Result<String> {
+        let cyclic: HashSet<_> = cycles.iter().flat_map(|cycle| &cycle.edges).collect();
+        let name_of = |node: NodeIndex| match view {
+            View::Expanded => quoted(&self.label(model, node)),
+            _ => quoted(&model.index[self.dag[node].position].to_string()),
+        };
+        let mut text = String::new();
+        for node in self.dag.node_indices() {
+            let is_repeat = view != View::Expanded && self.dag[node].is_end && drawn[self.dag[node].position];
+            if drawn[node.index()] && !is_repeat {
+                writeln!(text, "    {};", name_of(node))?;
+            }
+        }
+        let held =
+            self.dag.edge_references().map(|edge| (edge.source(), edge.target(), *edge.weight(), Some(edge.id())));
+        let dropped = self.dropped.iter().map(|&(from, to, edge)| (from, to, edge, None));
+        for (from, to, edge, id) in held.chain(dropped) {
+            let belongs = match view {
+                View::Resources => !edge.origin.is_relationship() && !self.dag[to].is_end,
+                View::Relationships => edge.origin.is_relationship(),
+                View::Expanded => true,
+            };
+            if !(belongs && drawn[from.index()] && drawn[to.index()]) {
+                continue;
+            }
+            let (remark, style) = match id {
+                None => (" (dropped)", ", style=dotted, constraint=false"),
+                Some(id) if cyclic.contains(&id) => ("", ", color=red"),
+                Some(_) if matches!(edge.origin, Origin::Automatic(_)) => ("", ", style=dashed"),
+                Some(_) => ("", ""),
+            };
+            let label = quoted(&(edge.origin.name() + remark));
+            writeln!(text, "    {} -> {} [label={label}{style}];", name_of(from), name_of(to))?;
+        }
+        Ok(text)
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use petgraph::visit::EdgeRef;
 
-use super::{Cycle, Graph, Origin};
+use super::{Cycle, Graph};
 use crate::model::Model;
 
 #[derive(Clone, Debug, Default)]
@@ -51,14 +51,14 @@ impl Graph {
             (0..near.len()).filter(|&at| at == centre || holders(at).any(|it| it == centre)).collect();
         for _ in 0..=depth {
             while let Some(position) = next.pop() {
-                if !std::mem::replace(&mut near[position], true) {
+                if !near[position] {
+                    near[position] = true;
                     next.extend(holders(position));
                 }
             }
             for edge in self.dag.edge_references() {
                 let ends = [edge.source(), edge.target()].map(|node| self.dag[node].position);
-                let is_order = matches!(edge.weight().origin, Origin::Declared(_) | Origin::Automatic(_));
-                if is_order && near[ends[0]] != near[ends[1]] {
+                if edge.weight().origin.is_relationship() && near[ends[0]] != near[ends[1]] {
                     next.extend(ends);
                 }
             }

@@ -28,7 +28,7 @@ pub struct Graph {
     pub dropped: Vec<(NodeIndex, NodeIndex, Edge)>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Node {
     pub position: usize,
     pub is_end: bool,
@@ -61,6 +61,11 @@ const RELATIONSHIPS: [(&str, Relationship); 4] = [
 ];
 
 impl Origin {
+    /// As against an edge between a resource and what holds it.
+    pub fn is_relationship(self) -> bool {
+        matches!(self, Self::Declared(_) | Self::Automatic(_))
+    }
+
     pub fn name(self) -> String {
         let word = |wanted| RELATIONSHIPS.iter().find(|(_, known)| *known == wanted).map_or("", |(word, _)| word);
         match self {
@@ -94,31 +99,27 @@ pub fn declared_relationships(model: &mut Model, first: usize) -> Result<Vec<Dec
                     }
                     continue;
                 }
-                // Only its own provider knows every name of a type that is not built in. So the reference may
-                // be sound, and only what would have waited for it is held back.
-                let kind = split_reference(&reference).map(|(kind, _)| capitalize(kind)).unwrap_or_default();
-                let unsupported = model
-                    .index
-                    .of_kind(&kind)
-                    .map(|(other, _)| other)
-                    .next()
-                    .filter(|&other| model.is_foreign_type(other));
-                let waits = matches!(relationship, Relationship::Require | Relationship::Subscribe);
-                match unsupported.or(model.members[owner].generated_by) {
-                    Some(_) if waits => {
-                        let message = format!("Could not find dependency {reference}");
-                        model.members[owner].missing_dependency = Some(message);
-                    }
-                    Some(_) => {}
-                    None => {
-                        let role = if waits { "dependency" } else { "dependent" };
-                        bail!("Could not find {role} {reference} for {}{}", model.index[owner], located(model, owner));
-                    }
-                }
+                handle_missing(model, owner, relationship, &reference)?;
             }
         }
     }
     Ok(declared)
+}
+
+/// Only its own provider knows every name of a type that is not built in. So such a reference may be sound, and only
+/// what would have waited for it is held back.
+fn handle_missing(model: &mut Model, owner: usize, relationship: Relationship, reference: &str) -> Result<()> {
+    let kind = split_reference(reference).map(|(kind, _)| capitalize(kind)).unwrap_or_default();
+    let is_foreign = model.index.of_kind(&kind).next().is_some_and(|(other, _)| model.is_foreign_type(other));
+    let waits = matches!(relationship, Relationship::Require | Relationship::Subscribe);
+    if !is_foreign && model.members[owner].generated_by.is_none() {
+        let role = if waits { "dependency" } else { "dependent" };
+        bail!("Could not find {role} {reference} for {}{}", model.index[owner], located(model, owner));
+    }
+    if waits {
+        model.members[owner].missing_dependency = Some(format!("Could not find dependency {reference}"));
+    }
+    Ok(())
 }
 
 /// ` (file: site.pp, line: 3)`, or nothing if the catalog doesn't say.

@@ -21,7 +21,9 @@ impl Model<'_> {
             containment = Rc::clone(&self.members[parent].containment);
             let parent = &self.index[parent];
             for name in ["noop", "schedule", "loglevel"] {
-                if let Some(value) = parent.params.get(name).filter(|_| !resource.params.has(name)) {
+                if !resource.params.has(name)
+                    && let Some(value) = parent.params.get(name)
+                {
                     resource.params.set(name, value.clone());
                 }
             }

@@ -101,7 +101,7 @@ pub enum Body<'registry> {
 }
 
 impl<'registry> Model<'registry> {
-    /// An error means that the catalog as a whole makes no sense. A bad resource only breaks itself.
+    /// An error means that the catalog as a whole makes no sense. A bad resource only fails itself.
     pub fn new(entries: Vec<Entry>, edges: &[(Box<str>, Box<str>)], registry: &'registry Registry) -> Result<Self> {
         let mut model = Self { registry, index: CatalogIndex::default(), members: Vec::with_capacity(entries.len()) };
         let mut is_container = Vec::with_capacity(entries.len());
@@ -109,9 +109,7 @@ impl<'registry> Model<'registry> {
         let outermost: Rc<[String]> = Rc::new([]);
         for (position, Entry { mut resource, is_defined }) in entries.into_iter().enumerate() {
             ensure!(model.index.find(resource.kind, &resource.title).is_none(), "{resource} is declared twice");
-            is_container.push(
-                is_defined || matches!(resource.kind, "Class" | "Stage" | "Node") || resource.kind.contains("::"),
-            );
+            is_container.push(is_defined || is_container_kind(resource.kind));
             if !is_container[position] && resource.params.deferred().next().is_some() {
                 deferrals.insert(position, model.call_functions(&mut resource));
             }
@@ -164,7 +162,7 @@ impl<'registry> Model<'registry> {
         let outward = std::iter::successors(Some(container), |&inner| self.members[inner].containers.first().copied());
         // A loop of containers is for the graph to report.
         let mut seen = HashSet::new();
-        let chain = Vec::from_iter(outward.take_while(|at| seen.insert(*at)));
+        let chain: Vec<_> = outward.take_while(|at| seen.insert(*at)).collect();
         if chain.len() > limits::CONTAINMENT.get() {
             return Err(limits::CONTAINMENT.refusal(&format!("what {} holds lies in", self.index[container])));
         }
@@ -261,6 +259,11 @@ impl<'registry> Model<'registry> {
             secrets: resource.params.secrets(),
         }))
     }
+}
+
+/// Only a defined type has `::` in its name.
+fn is_container_kind(kind: &str) -> bool {
+    matches!(kind, "Class" | "Stage" | "Node") || kind.contains("::")
 }
 
 fn path_name(container: &Resource) -> String {

@@ -101,7 +101,9 @@ impl Outline {
         let header: serde_json::Value = serde_json::from_str(&lines.next().context("it is empty")??)?;
         UnknownFormat::check(&header["format"], FORMAT)?;
         let mut items = lines.map(|line| Ok(serde_json::from_str(&line?)?)).collect::<Result<Vec<Item>>>()?;
-        items.iter_mut().for_each(secrets::hide_what_show_diff_hides);
+        for item in &mut items {
+            secrets::hide_what_show_diff_hides(item);
+        }
         ensure!(items.len() == Header::deserialize(header)?.items, "it is cut short");
         let is_sound = |item: &Item| {
             let linked = item.after.iter().flat_map(|link| [link.other, link.owner]);

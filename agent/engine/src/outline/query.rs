@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::{Item, Link, Outline};
 use crate::catalog::split_reference;
+use crate::graph::Node;
 
 /// One step from a resource towards what it waits for.
 pub enum Step<'a> {
@@ -41,9 +42,13 @@ impl Outline {
             self[*at].is_plugins
                 || self[*at].parameters.get("recurse").is_some_and(|value| !matches!(unquoted(value), "false" | "0"))
         };
-        let by_directory =
-            path.ancestors().skip(1).map(|directory| self.managing(directory).into_iter().filter(recurses));
-        by_directory.map(Vec::from_iter).find(|found| !found.is_empty()).unwrap_or_default()
+        for directory in path.ancestors().skip(1) {
+            let found: Vec<_> = self.managing(directory).into_iter().filter(recurses).collect();
+            if !found.is_empty() {
+                return found;
+            }
+        }
+        Vec::new()
     }
 
     /// Like [`Outline::find`], but a file within a recursive directory stands for the directory's resource.
@@ -74,46 +79,53 @@ impl Outline {
                 members.entry(holder).or_default().push(member);
             }
         }
-        // As in the graph, a node is the start or the end of a resource.
-        let origin = (position, false);
+        let origin = Node { position, is_end: false };
         let mut reached_from = HashMap::new();
         let mut queue = VecDeque::from([origin]);
         let mut found = Vec::new();
-        while let Some(node @ (at, is_end)) = queue.pop_front() {
-            let mut before = Vec::new();
-            if is_end {
-                before.push(((at, false), None));
-                before.extend(members.get(&at).into_iter().flatten().map(|&member| ((member, true), None)));
-            } else {
-                found.extend((node != origin && failed.contains(&at)).then_some(at));
-                let links = self[at].after.iter().filter(|link| !link.is_dropped);
-                before.extend(links.map(|link| ((link.other, true), Some(link))));
-                before.extend(self[at].holders().map(|holder| ((holder, false), None)));
+        while let Some(node) = queue.pop_front() {
+            if node != origin && !node.is_end && failed.contains(&node.position) {
+                found.push((node.position, steps_to(node, &reached_from)));
             }
-            for (earlier, link) in before.into_iter().filter(|(earlier, _)| *earlier != origin) {
-                reached_from.entry(earlier).or_insert_with(|| {
+            for (earlier, link) in self.predecessors(node, &members) {
+                if earlier != origin && !reached_from.contains_key(&earlier) {
+                    reached_from.insert(earlier, (node, link));
                     queue.push_back(earlier);
-                    (node, link)
-                });
+                }
             }
         }
-        let way_to = |failure| {
-            let mut steps = Vec::new();
-            let mut node = (failure, false);
-            while let Some(&((later, is_end), link)) = reached_from.get(&node) {
-                steps.extend(match link {
-                    Some(link) => Some(Step::WaitsFor(later, link)),
-                    None if later == node.0 => None,
-                    None if is_end => Some(Step::Holds(later, node.0)),
-                    None => Some(Step::LiesIn(later, node.0)),
-                });
-                node = (later, is_end);
-            }
-            steps.reverse();
-            (failure, steps)
-        };
-        found.into_iter().map(way_to).collect()
+        found
     }
+
+    fn predecessors(&self, node: Node, members: &HashMap<usize, Vec<usize>>) -> Vec<Hop<'_>> {
+        let start = |position| Node { position, is_end: false };
+        let end = |position| Node { position, is_end: true };
+        let item = &self[node.position];
+        if node.is_end {
+            let inside = members.get(&node.position).into_iter().flatten().map(|&member| (end(member), None));
+            return [(start(node.position), None)].into_iter().chain(inside).collect();
+        }
+        let awaited = item.after.iter().filter(|link| !link.is_dropped).map(|link| (end(link.other), Some(link)));
+        awaited.chain(item.holders().map(|holder| (start(holder), None))).collect()
+    }
+}
+
+/// A neighbouring node, and the relationship that leads there if it is not containment.
+type Hop<'a> = (Node, Option<&'a Link>);
+
+fn steps_to<'a>(mut node: Node, reached_from: &HashMap<Node, Hop<'a>>) -> Vec<Step<'a>> {
+    let mut steps = Vec::new();
+    while let Some(&(later, link)) = reached_from.get(&node) {
+        match link {
+            Some(link) => steps.push(Step::WaitsFor(later.position, link)),
+            None if later.position == node.position => {}
+            None if later.is_end => steps.push(Step::Holds(later.position, node.position)),
+            None => steps.push(Step::LiesIn(later.position, node.position)),
+        }
+        node = later;
+    }
+    steps.reverse();
+    steps
 }
 
 /// Manifests quote titles, and so do the people who ask.

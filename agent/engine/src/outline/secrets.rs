@@ -63,8 +63,10 @@ pub(super) fn shown(name: &str, value: &Value, secrets: &[String]) -> String {
         holds_secret |= part.as_str().is_some_and(|text| secrets.iter().any(|it| text.contains(it.as_str())));
     });
     let checksum = |bytes: &[u8]| Algorithm::Sha256.of(bytes).to_string();
+    if holds_secret {
+        return REDACTED.into();
+    }
     match value {
-        _ if holds_secret => REDACTED.into(),
         Value::Bytes(bytes) => checksum(bytes),
         Value::Text(text) if OPAQUE.contains(&name) || text.len() > LONGEST_VALUE => checksum(text.as_bytes()),
         _ => match value.to_string() {
@@ -83,7 +85,11 @@ pub(crate) fn without_credentials(text: String) -> String {
     let mut clean = parts.next().unwrap_or_default().to_owned();
     for part in parts {
         let authority = &part[..part.find(['/', ' ']).unwrap_or(part.len())];
-        clean.extend(authority.rfind('@').map_or(["://", "", part], |at| ["://", REDACTED, &part[at..]]));
+        clean.push_str("://");
+        match authority.rfind('@') {
+            Some(at) => clean.extend([REDACTED, &part[at..]]),
+            None => clean.push_str(part),
+        }
     }
     clean
 }

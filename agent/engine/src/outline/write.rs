@@ -15,7 +15,7 @@ use super::paths::managed_paths;
 use super::secrets::{REDACTED, is_secret, shown};
 use super::{Background, FORMAT, Header, Item, Link, Outline};
 use crate::catalog::Catalog;
-use crate::graph::{Edge, Graph, Origin};
+use crate::graph::{Edge, Graph};
 use crate::model::Model;
 
 /// What must be noted of a catalog before its Deferred functions are called.
@@ -37,25 +37,13 @@ impl Draft {
         let mut declarations = Vec::new();
         (FORMAT, &catalog.edges).hash(&mut hasher);
         for (position, resource) in catalog.resources().enumerate() {
-            let mut own = DefaultHasher::new();
-            let mut has_functions = false;
-            for (name, value) in resource.params.iter() {
-                let is_public = !is_secret(resource, name);
-                (name, is_public).hash(&mut own);
-                value.walk(&mut |part| {
-                    let is_call = matches!(part, Value::Deferred(_));
-                    has_functions |= is_call;
-                    if is_public || is_call {
-                        hash_part(part, &mut own);
-                    }
-                });
-            }
+            let (declaration, has_functions) = hash_parameters(resource);
             if has_functions {
                 let calls = resource.params.deferred().map(|(name, call)| (name, format!("Deferred('{call}')")));
                 deferred.insert(position, calls.collect());
             }
-            (resource.kind, &resource.title, resource.file, resource.line, own.finish()).hash(&mut hasher);
-            declarations.push(own.finish());
+            (resource.kind, &resource.title, resource.file, resource.line, declaration).hash(&mut hasher);
+            declarations.push(declaration);
         }
         let sources = catalog.source_checksums();
         // A sum, since the order of a map is left to chance.
@@ -82,18 +70,15 @@ impl Draft {
             write_line(out, &Header { format: FORMAT, items: model.members.len() })?;
             for position in 0..model.members.len() {
                 let node = NodeIndex::new(position);
-                let held = graph.dag.edges_directed(node, Incoming).map(|edge| (edge.source(), *edge.weight(), false));
-                let let_go = dropped.get(&node).into_iter().flatten().map(|&(from, edge)| (from, edge, true));
-                let mut after: Vec<_> = held
-                    .chain(let_go)
-                    .filter(|(_, edge, _)| matches!(edge.origin, Origin::Declared(_) | Origin::Automatic(_)))
-                    .map(|(from, Edge { origin, owner, .. }, is_dropped)| Link {
-                        other: graph.dag[from].position,
-                        origin: origin.name(),
-                        owner,
-                        is_dropped,
-                    })
-                    .collect();
+                let mut after = Vec::new();
+                for edge in graph.dag.edges_directed(node, Incoming) {
+                    if edge.weight().origin.is_relationship() {
+                        after.push(link(graph, edge.source(), edge.weight(), false));
+                    }
+                }
+                for (from, edge) in dropped.remove(&node).unwrap_or_default() {
+                    after.push(link(graph, from, &edge, true));
+                }
                 after.sort_by_key(|link| link.other);
                 write_line(out, &Item { after, ..self.item(model, position, host) })?;
             }
@@ -129,10 +114,7 @@ impl Draft {
         let calls = self.deferred.get(&position).map_or(&[][..], Vec::as_slice);
         let is_secret = |name: &str| is_secret(resource, name);
         let is_public = |name: &str| !is_secret(name) && !calls.iter().any(|(called, _)| *called == name);
-        let public_texts = |name: &str| {
-            let texts = resource.params.texts(name).unwrap_or_default().filter(|_| is_public(name));
-            texts.unwrap_or_default()
-        };
+        let texts = |name| resource.params.texts(name).ok().flatten().unwrap_or_default();
         let mut item = Item {
             reference: resource.to_string(),
             file: resource.file.map(str::to_owned),
@@ -142,7 +124,7 @@ impl Draft {
             is_plugins: matches!(member.route, Route::Ruby | Route::Outside),
             containers: member.containers.to_vec(),
             generated_by: member.generated_by,
-            names: ["name", "path", "alias"].into_iter().flat_map(public_texts).collect(),
+            names: ["name", "path", "alias"].into_iter().filter(|name| is_public(name)).flat_map(texts).collect(),
             ..Item::default()
         };
         item.names.retain(|name| *name != resource.title && model.index.find(resource.kind, name) == Some(position));
@@ -168,6 +150,28 @@ impl Draft {
     }
 }
 
+fn link(graph: &Graph, from: NodeIndex, edge: &Edge, is_dropped: bool) -> Link {
+    Link { other: graph.dag[from].position, origin: edge.origin.name(), owner: edge.owner, is_dropped }
+}
+
+/// Leaves the secret values out. Also returns whether there is a Deferred value.
+fn hash_parameters(resource: &Resource) -> (u64, bool) {
+    let mut hasher = DefaultHasher::new();
+    let mut has_functions = false;
+    for (name, value) in resource.params.iter() {
+        let is_public = !is_secret(resource, name);
+        (name, is_public).hash(&mut hasher);
+        value.walk(&mut |part| {
+            let is_call = matches!(part, Value::Deferred(_));
+            has_functions |= is_call;
+            if is_public || is_call {
+                hash_part(part, &mut hasher);
+            }
+        });
+    }
+    (hasher.finish(), has_functions)
+}
+
 fn write_line(out: &mut dyn Write, value: &impl serde::Serialize) -> io::Result<()> {
     let mut line = serde_json::to_vec(value)?;
     line.push(b'\n');
@@ -180,7 +184,11 @@ fn hash_part(value: &Value, hasher: &mut DefaultHasher) {
         Value::Text(text) => text.hash(hasher),
         Value::Bytes(bytes) => bytes.hash(hasher),
         Value::List(items) => items.len().hash(hasher),
-        Value::Map(pairs) => pairs.iter().for_each(|(key, _)| key.walk(&mut |part| hash_part(part, hasher))),
+        Value::Map(pairs) => {
+            for (key, _) in pairs {
+                key.walk(&mut |part| hash_part(part, hasher));
+            }
+        }
         Value::Deferred(call) => call.0.hash(hasher),
         Value::Rich(rich) => rich.0.hash(hasher),
         Value::Undef => hasher.write_u8(0),

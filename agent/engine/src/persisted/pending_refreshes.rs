@@ -147,10 +147,12 @@ impl PendingRefreshes {
 
     /// A full disk must not hold up the changes, one of which may be its cure.
     fn append(&mut self, resources: &[String], durably: bool) {
-        if let Some(path) = self.path.clone().filter(|_| !resources.is_empty())
+        let Some(path) = self.path.clone() else { return };
+        if !resources.is_empty()
             && let Err(error) = self.try_append(&path, resources, durably)
-            && !std::mem::replace(&mut self.has_complained, true)
+            && !self.has_complained
         {
+            self.has_complained = true;
             log::warning!("If this run is cut off, a refresh may be lost: {error:#}");
         }
     }
@@ -177,7 +179,10 @@ impl PendingRefreshes {
 
     /// A run that `was_stopped` may have cut a change off half-way, so what it expected stays pending.
     pub fn save(mut self, was_stopped: bool) -> Result<()> {
-        let Some(path) = self.path.clone().filter(|_| self.is_touched) else { return Ok(()) };
+        let Some(path) = self.path.clone() else { return Ok(()) };
+        if !self.is_touched {
+            return Ok(());
+        }
         self.pending.retain(|_, refresh| was_stopped || refresh.stage != Stage::Expected);
         if !self.pending.is_empty() {
             return self.rewrite(&path, &[]);

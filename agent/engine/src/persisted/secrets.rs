@@ -66,7 +66,10 @@ impl Secrets {
     /// Writes the file if there is anything new.
     pub fn save(&mut self, host: &Host) -> Result<()> {
         let places = Places { files: host.secret_files(), properties: self.properties.clone() };
-        let Some(path) = self.path.as_ref().filter(|_| places != self.stored) else { return Ok(()) };
+        let Some(path) = &self.path else { return Ok(()) };
+        if places == self.stored {
+            return Ok(());
+        }
         super::create_parent(path)?;
         let stored = Stored { format: FORMAT, places };
         atomic::write(path, &serde_json::to_vec(&stored)?, 0o640)?;

@@ -88,7 +88,9 @@ impl State {
     pub fn checked(&mut self, reference: &Rc<str>, time: Timestamp, changed: bool) {
         let entry = self.entries.entry(Rc::clone(reference)).or_default();
         entry.checked = packed(time);
-        entry.synced = packed(time).filter(|_| changed).or(entry.synced);
+        if changed {
+            entry.synced = entry.checked;
+        }
     }
 
     /// Records an audited property's value, and returns the one from the last run.

@@ -43,8 +43,10 @@ impl FailureSets {
         let mut pending = vec![set];
         let mut new = Vec::new();
         while let Some(FailureSet(at)) = pending.pop() {
+            if self.is_taken[at] {
+                continue;
+            }
             match &self.sets[at] {
-                _ if self.is_taken[at] => {}
                 Members::One(reference) => new.push(Rc::clone(reference)),
                 Members::Union(parts) => pending.extend(parts),
             }
@@ -64,10 +66,16 @@ impl FailureSets {
             }
             for at in (0..self.sets.len()).rev() {
                 let bits = std::mem::take(&mut holders[at]);
+                if bits == 0 {
+                    continue;
+                }
                 match &self.sets[at] {
-                    _ if bits == 0 => {}
                     Members::One(_) => counts[at] += bits.count_ones() as usize,
-                    Members::Union(parts) => parts.iter().for_each(|FailureSet(part)| holders[*part] |= bits),
+                    Members::Union(parts) => {
+                        for FailureSet(part) in parts {
+                            holders[*part] |= bits;
+                        }
+                    }
                 }
             }
         }

@@ -88,7 +88,7 @@ impl Report {
 
     /// Each failed resource with the number of resources that it held back, the most first.
     pub fn root_causes(&self) -> Vec<(&Status, usize)> {
-        let listed = Vec::from_iter(self.statuses.iter().filter_map(|status| status.held_back_by));
+        let listed: Vec<_> = self.statuses.iter().filter_map(|status| status.held_back_by).collect();
         let held_back = self.failure_sets.count(&listed);
         let failed = self.statuses.iter().filter(|status| status.failed());
         let mut causes: Vec<_> =

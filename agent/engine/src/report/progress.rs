@@ -39,7 +39,8 @@ impl Progress {
         let mut tracker = tracker();
         let Some(Tracker { progress, has_begun }) = tracker.as_mut() else { return };
         reference.clone_into(&mut progress.resource);
-        if has_begun.get_mut(position).is_some_and(|has_begun| !std::mem::replace(has_begun, true)) {
+        if has_begun.get(position) == Some(&false) {
+            has_begun[position] = true;
             progress.begun = progress.total.min(progress.begun + 1);
         }
     }

@@ -69,7 +69,7 @@ impl Walk<'_> {
 
     fn upstream_of(&self, positions: &[usize], collector: NodeIndex) -> Upstream {
         let mut upstream = Upstream::default();
-        let mut unseen = Vec::from_iter(positions.iter().copied().map(NodeIndex::new));
+        let mut unseen: Vec<_> = positions.iter().copied().map(NodeIndex::new).collect();
         while let Some(node) = unseen.pop() {
             if self.is_released[node.index()] {
                 upstream.failures.extend(self.failures[node.index()]);

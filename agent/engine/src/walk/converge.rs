@@ -153,9 +153,10 @@ impl<'run> Walk<'run> {
     }
 
     fn find_children(&self, task: Task, recorder: &mut Recorder) -> Vec<Child<AnySpec>> {
-        let Some(parent) = task.provider.children.as_ref().filter(|_| !recorder.status.failed()) else {
+        let Some(parent) = &task.provider.children else { return Vec::new() };
+        if recorder.status.failed() {
             return Vec::new();
-        };
+        }
         self.ask(recorder, |host| parent.children(task.spec, &self.model.index, host)).unwrap_or_else(|error| {
             recorder.fail(&format!("Failed to generate additional resources using 'eval_generate': {error:#}"));
             Vec::new()

@@ -114,9 +114,10 @@ impl Recorder {
     }
 
     pub fn note(&mut self, mut change: Change, outcome: &Outcome, corrective: bool) {
-        let (previous, desired) = match change.shown.take() {
-            _ if change.sensitive => (REDACTED.into(), REDACTED.into()),
-            shown => shown.unwrap_or_else(|| (change.previous.to_string(), change.desired.to_string())),
+        let (previous, desired) = if change.sensitive {
+            (REDACTED.into(), REDACTED.into())
+        } else {
+            change.shown.take().unwrap_or_else(|| (change.previous.to_string(), change.desired.to_string()))
         };
         let own_message = change.message.take();
         let as_made = || own_message.unwrap_or_else(|| usual_message(&change, &previous, &desired));
@@ -149,7 +150,7 @@ impl Recorder {
             ..Event::new(self.event_name(&change), status, self.subject.redact(&message))
         });
         if status != EventStatus::Failure {
-            self.changes.push(Change { diff: None, ..change });
+            self.changes.push(Change { diff: None, shown: None, ..change });
         }
     }
 

@@ -15,7 +15,7 @@ pub fn finder(model: &Model) -> Option<AhoCorasick> {
     let values = all.flat_map(|params| params.sensitive_names().iter().filter_map(|name| params.get(name)));
     let texts = values.flat_map(Value::items).filter_map(Value::as_str).map(str::trim);
     // The longer ones are files, which are marked as a whole.
-    let secrets = Vec::from_iter(texts.filter(|text| text.len() >= SHORTEST_SHARED_SECRET && !text.contains('\n')));
+    let secrets: Vec<_> = texts.filter(|text| text.len() >= SHORTEST_SHARED_SECRET && !text.contains('\n')).collect();
     if secrets.is_empty() { None } else { AhoCorasick::new(secrets).ok() }
 }
 

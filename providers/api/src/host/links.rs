@@ -65,7 +65,8 @@ fn through_link(parent: OwnedFd, name: &OsStr, path: &Path, links_seen: &mut usi
     *links_seen += 1;
     if stat.kind != FileKind::Link {
         return Err(Errno::ENOTDIR.into());
-    } else if *links_seen > MOST_LINKS {
+    }
+    if *links_seen > MOST_LINKS {
         return Err(Errno::ELOOP.into());
     }
     // A link such as /proc/PID/root does not lead where its text says.

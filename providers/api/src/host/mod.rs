@@ -1,6 +1,7 @@
 //! The host as a run sees it. [`Reader`] can only look; [`Writer`] can change things.
 
 mod accounts;
+mod attributes;
 mod links;
 mod reader;
 mod safe_path;

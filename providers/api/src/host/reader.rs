@@ -188,7 +188,8 @@ impl Reader {
             match self.lstat(&place)? {
                 Some(stat) if stat.kind == FileKind::Link => {
                     let next = SafePath::new(place.path().with_file_name(self.read_link(&place)?));
-                    passed.push((std::mem::replace(&mut place, next), stat.uid));
+                    passed.push((place, stat.uid));
+                    place = next;
                 }
                 end => break end,
             }
