@@ -4,10 +4,10 @@ import contextlib
 import socket
 import threading
 
+from local.test_secrets import CANARY, TALKATIVE, every_type, secret
 from support.agent import res
 from support.mock_server import ONCE, MockServer, failure
 from support.plugins import TRIAL, deferred, sensitive, synced
-from test_secrets import CANARY, TALKATIVE, every_type, secret
 
 # As in Puppet, these hold the catalog, and what shared files held before.
 HOLDING_SECRETS = {"client_data", "clientbucket"}

@@ -11,7 +11,7 @@ import pytest
 
 from support.agent import DEBIAN_MODULES, RELEASES, Host, snapshot
 
-MANUAL = Path(__file__).parents[1] / "docs/check.md"
+MANUAL = Path(__file__).parents[2] / "docs/check.md"
 PLUGINS = {
     "modules/site/lib/facter/rack.rb": "Facter.add(:rack) { setcode { 'r7' } }\n",
     "modules/site/facts.d/room.sh": "#!/bin/sh\necho room=cellar\n",

@@ -9,7 +9,7 @@ from support.agent import res
 from support.mock_server import ONCE
 from support.plugins import TrialHost
 
-EXAMPLE = Path(__file__).parents[1] / "providers/example/flag.py"
+EXAMPLE = Path(__file__).parents[2] / "providers/example/flag.py"
 GREETING = """read -r _; echo '{"result": {"protocol": 1}}'; read -r _; echo '{"result": {"properties": ["ensure"]}}'"""
 
 

@@ -1,7 +1,7 @@
 """The life of one host with real systemd and the real server, as docs/migrating.md tells it.
 
 The tests are the steps of one story, and each starts where the last one ended. An emulated guest is slow, so Puppet's
-run in it, and the rarer ways to swap, are left to `tests/long tests/test_swap.py`.
+run in it, and the rarer ways to swap, are left to `tests/long tests/guest/test_swap.py`.
 """
 
 import json

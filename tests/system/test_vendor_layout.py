@@ -9,7 +9,7 @@ from support.agent import res
 from support.authority import Authority
 from support.mock_server import MockServer
 
-LAYOUT = Path(__file__).parent / "throwaway/vendor-layout"
+LAYOUT = Path(__file__).parents[1] / "throwaway/vendor-layout"
 PUPPET = "/opt/puppetlabs/bin/puppet"
 DIRECTORIES = "confdir codedir vardir ssldir rundir logdir publicdir basemodulepath vendormoduledir"
 FILES = "hostcert lastrunfile agent_catalog_run_lockfile agent_disabled_lockfile pidfile"

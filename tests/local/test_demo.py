@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.agent import RAGENT
 
-TOP = Path(__file__).parents[1]
+TOP = Path(__file__).parents[2]
 
 
 def test_the_demo_needs_no_root_and_leaves_nothing():

@@ -147,6 +147,6 @@ def test_every_type_is_listed_and_described(host):
 
 
 def test_the_type_reference_is_current():
-    page = Path(__file__).parents[1] / "docs/types.md"
+    page = Path(__file__).parents[2] / "docs/types.md"
     printed = subprocess.check_output([RAGENT, "describe", "--markdown"], text=True)
     assert page.read_text() == printed, "run: ragent describe --markdown > docs/types.md"

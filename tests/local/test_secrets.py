@@ -135,7 +135,7 @@ def test_a_secret_is_hidden_from_the_changes_of_resources_that_do_not_have_it(ho
 
 def text_parameters():
     """Each type's parameters, from the reference that is generated from the schemas."""
-    sections = (Path(__file__).parents[1] / "docs/types.md").read_text().split("\n## ")[1:]
+    sections = (Path(__file__).parents[2] / "docs/types.md").read_text().split("\n## ")[1:]
     return {it.split()[0].strip("`").capitalize(): re.findall(r"^\| `(\w+)`", it, re.MULTILINE) for it in sections}
 
 

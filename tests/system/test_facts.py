@@ -13,7 +13,7 @@ import yaml
 from support.agent import HOSTS, RELEASES, Oracle
 from support.facts import differences
 
-FIXTURES = Path(__file__).parents[1] / "agent/facts/fixtures"
+FIXTURES = Path(__file__).parents[2] / "agent/facts/fixtures"
 NO_CLOUD = '"EC2", "az_metadata", "gce", "cloud"'
 OWN_ETC = "mount -t tmpfs scratch /mnt; cp -a /etc /mnt; mount --bind /mnt/etc /etc\n"
 LIBRARY = "/usr/lib/ruby/vendor_ruby"
