@@ -18,19 +18,19 @@ from support.packages import build_deb, publish_debs
 def install_packages(_: Path, repeat: int, targets: Targets) -> None:
     names = [f"item{number}" for number in range(20)]
 
-    def stock(host: Any) -> None:
+    def publish_packages(host: Any) -> None:
         for name in names:
             build_deb(host, name, "1")
         publish_debs(host)
 
     def install(agent_name: str) -> Any:
-        with throwaway.start(shop) as host:
+        with throwaway.start(repository) as host:
             command = apply_command(getattr(host, agent_name), [res("Package", name) for name in names])
             cost = measure([*host.entrance, *command])
             check(host.sh("dpkg-query -Wf '${db:Status-Status} ' 'item*'") == "installed " * 20, "a package is missing")
             return cost
 
-    with throwaway.layer(stock) as shop:
+    with throwaway.layer(publish_packages) as repository:
         cost = {who: median(install(who.lower()) for _ in range(repeat)) for who in ("Puppet", "ragent")}
     for who, figure in cost.items():
         show("20 packages, first", who, figure)
@@ -39,13 +39,14 @@ def install_packages(_: Path, repeat: int, targets: Targets) -> None:
 
 def count_processes(directory: Path, _: int, targets: Targets) -> None:
     """In a guest with real systemd. The packages are entries in dpkg's database, which is all that a check reads."""
-    packages, services = [f"item{n}" for n in range(300)], [f"duty{n}" for n in range(50)]
+    packages = [f"item{number}" for number in range(300)]
+    services = [f"service{number}" for number in range(50)]
     entry = (
         "Package: {}\nStatus: install ok installed\nVersion: 1\nArchitecture: all\nMaintainer: -\nDescription: -\n\n"
     )
     unit = "[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n"
 
-    def furnish(host: Any) -> None:
+    def set_up(host: Any) -> None:
         host.sh("cat >>/var/lib/dpkg/status", "".join(map(entry.format, packages)).encode())
         for name in services:
             host.write(f"/etc/systemd/system/{name}.service", unit)
@@ -56,7 +57,7 @@ def count_processes(directory: Path, _: int, targets: Targets) -> None:
 
     resources = [res("Package", name, ensure="installed") for name in packages]
     resources += [res("Service", name, ensure="running", enable=True) for name in services]
-    with throwaway.layer(furnish) as layer, guest.boot(directory, layer) as host:
+    with throwaway.layer(set_up) as layer, guest.boot(directory, layer) as host:
         host.sh(f"systemctl enable --now {' '.join(services)}")
         host.write("/root/catalog.json", json.dumps(catalog(*resources)))
         command = shlex.join(host.ragent.command("apply", "--catalog=/root/catalog.json", "--detailed-exitcodes"))

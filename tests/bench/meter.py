@@ -20,20 +20,28 @@ class Cost:
     def __str__(self) -> str:
         return f"{self.wall:8.3f} s wall {self.cpu:8.3f} s CPU {self.memory:7.1f} MiB"
 
+    def worst_ratio_to(self, other: "Cost") -> float:
+        return max(self.wall / other.wall, self.cpu / other.cpu, self.memory / other.memory)
+
 
 def median(costs: Iterable[Cost]) -> Cost:
-    walls, cpus, memories = zip(*((cost.wall, cost.cpu, cost.memory) for cost in costs), strict=True)
-    return Cost(statistics.median(walls), statistics.median(cpus), statistics.median(memories))
+    costs = list(costs)
+    return Cost(
+        wall=statistics.median(cost.wall for cost in costs),
+        cpu=statistics.median(cost.cpu for cost in costs),
+        memory=statistics.median(cost.memory for cost in costs),
+    )
 
 
 def measure(command: Sequence[object], code: int = 0, cwd: object = None) -> Cost:
-    """GNU time stands between, because a direct child would start with this program's peak memory."""
+    """Through GNU time, because a direct child would start with this program's peak memory."""
     with tempfile.NamedTemporaryFile("r") as peak, tempfile.TemporaryFile("w+", errors="replace") as output:
         words = ["time", "--quiet", "--format=%M", f"--output={peak.name}", *map(str, command)]
         started = time.monotonic()
         child = subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=cwd and str(cwd))
         _, status, used = os.wait4(child.pid, 0)
-        wall, child.returncode = time.monotonic() - started, os.waitstatus_to_exitcode(status)
+        wall = time.monotonic() - started
+        child.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         check(child.returncode == code, f"{words[4:]} gave {child.returncode}, not {code}:\n{output.read()[-3000:]}")
         return Cost(wall, used.ru_utime + used.ru_stime, int(peak.read()) / 1024)

@@ -29,12 +29,14 @@ def sources(server: PuppetServer, directory: Path, repeat: int, targets: Targets
     agent = Host(directory, certname="sources.test")
     wanted = {f"m{number % 25}-{number}": text(number) for number in range(500)}
     files = {f"modules/{name.replace('-', '/files/')}": content for name, content in wanted.items()}
-    declare = "file {{ '{}/{}': source => 'puppet:///modules/{}' }}\n".format
-    manifest = "".join(declare(agent.files, name, name.replace("-", "/")) for name in wanted)
+    manifest = ""
+    for name in wanted:
+        manifest += f"file {{ '{agent.files}/{name}': source => 'puppet:///modules/{name.replace('-', '/')}' }}\n"
     files["environment.conf"] = b"modulepath = modules\nenvironment_timeout = unlimited\nstatic_catalogs = false\n"
     server.environment("sources", manifest, files=files)
     agent.run("ssl", "bootstrap", *server.flags).expect(0)
-    programs, connections = {"Puppet": "puppet", "ragent": agent.program}, []
+    programs = {"Puppet": "puppet", "ragent": agent.program}
+    connections = []
 
     def run(code: int) -> Cost:
         before = opened_connections()
@@ -73,7 +75,8 @@ def idle_daemon(server: PuppetServer, directory: Path, _: int, targets: Targets)
         time.sleep(2)
         before = sum(total("ctxt_switches"))
         time.sleep(IDLE_SECONDS)
-        wake_ups, resident = sum(total("ctxt_switches")) - before, total("VmRSS")[0] / 1024
+        wake_ups = sum(total("ctxt_switches")) - before
+        resident = total("VmRSS")[0] / 1024
     check(server.reports(agent.certname)[-1]["status"] == "changed", "the daemon's run failed")
     show("idle daemon", "ragent", f"{resident:.1f} MiB resident, {wake_ups} wake-ups in {IDLE_SECONDS} s")
     targets.at_most("idle daemon, MiB resident", resident, 8)
@@ -97,14 +100,20 @@ def web_role(server: PuppetServer, _: Path, repeat: int, targets: Targets) -> No
     server.environment("plain", "package { 'tree': }", files=settings, modules=modules)
 
     def compare(work: str, environment: str, *flags: str) -> float:
-        arguments, costs, sent = ("agent", "--test", *server.flags, f"--environment={environment}"), {}, []
+        arguments = ("agent", "--test", *server.flags, f"--environment={environment}")
+        costs = {}
+        sent = []
         for who, program, own in (("Puppet", "puppet", ()), ("ragent", throwaway.INSTALLED_RAGENT, flags)):
             agent.program = program
             command = [*host.entrance, *agent.command(*arguments, *own)]
-            costs[who] = median([measure(command) for _ in range(repeat + (who == "ragent"))][-repeat:])
+            if who == "ragent":
+                # To fill its caches.
+                measure(command)
+            costs[who] = median(measure(command) for _ in range(repeat))
             show(work, who, costs[who])
             sent.append(server.facts(agent.certname))
-        check(not (wrong := differences(*sent)), f"the facts differ: {wrong}")
+        wrong = differences(*sent)
+        check(not wrong, f"the facts differ: {wrong}")
         return costs["Puppet"].cpu / costs["ragent"].cpu
 
     with roles.used_host() as used, throwaway.start(used) as host:

@@ -45,11 +45,9 @@ def read_all(directories: str) -> str:
 def files(root: Path, count: int) -> Job:
     end = {f"f{number}": text(number) for number in range(count)}
     wanted = [(root / "out" / name, content.decode()) for name, content in end.items()]
-    promise = '"{}" create => "true", perms => usual, content => "{}";\n'.format
+    promises = "".join(f'"{path}" create => "true", perms => usual, content => "{body}";\n' for path, body in wanted)
     resources = [res("File", path, ensure="file", mode="0644", content=content) for path, content in wanted]
-    return Job(
-        end, resources, "files: " + "".join(promise(*pair) for pair in wanted), "cp -r in/. out", read_all("out")
-    )
+    return Job(end, resources, f"files: {promises}", "cp -r in/. out", read_all("out"))
 
 
 def tree(root: Path, count: int) -> Job:
@@ -104,11 +102,14 @@ def two_commands(contender: str, root: Path, job: Job) -> list[list[str]]:
         (root / "cf/bin").mkdir()
         (root / "cf/bin/cf-promises").symlink_to(str(shutil.which("cf-promises")))
         return [["env", f"CFENGINE_TEST_OVERRIDE_WORKDIR={root}/cf", "cf-agent", "--no-lock"]] * 2
-    return [apply_command(Host(root, program="puppet") if contender == "Puppet" else Host(root), job.resources)] * 2
+    agent = Host(root, program="puppet") if contender == "Puppet" else Host(root)
+    return [apply_command(agent, job.resources)] * 2
 
 
 def trial(contender: str, root: Path, make: Callable[[Path, int], Job], count: int) -> list[Cost]:
-    job, costs, results = make(root, count), [], []
+    job = make(root, count)
+    costs = []
+    results = []
     write_tree(root / "in", job.end if make in (files, tree) else {})
     write_tree(root / "out", job.start)
     for command in two_commands(contender, root, job):
@@ -120,19 +121,27 @@ def trial(contender: str, root: Path, make: Callable[[Path, int], Job], count: i
     return costs
 
 
+def compare_one(root: Path, make: Callable[[Path, int], Job], count: int, repeat: int, targets: Targets) -> None:
+    trials = {"ragent": repeat, "CFEngine": repeat, "floor": repeat}
+    if count <= 1000:
+        trials["Puppet"] = 1
+    results = {who: [trial(who, root, make, count) for _ in range(number)] for who, number in trials.items()}
+    for position, phase in enumerate(("first", "no change")):
+        work = f"{make.__name__} {count}, {phase}"
+        cost = {who: median(both[position] for both in all_trials) for who, all_trials in results.items()}
+        for who, figure in cost.items():
+            show(work, who, figure)
+        ours = cost["ragent"]
+        worst = ours.worst_ratio_to(cost["CFEngine"])
+        targets.at_most(f"{work}, ragent / CFEngine, the worst of wall, CPU and memory", worst, 1)
+    # These are for the last phase only.
+    targets.at_most(f"{work}, CPU / (2 floors + 20 ms)", ours.cpu / (2 * cost["floor"].cpu + 0.02), 1)
+    if make is files and count == 1000:
+        targets.at_least(f"{work}, CPU of Puppet / ragent", cost["Puppet"].cpu / ours.cpu, 50)
+
+
 def compare(directory: Path, repeat: int, targets: Targets) -> None:
     sizes = {files: (100, 1000, 10_000), tree: (1000, 10_000), tidy: (1000, 10_000), commands: (200,)}
-    for make, count in ((make, count) for make, counts in sizes.items() for count in counts):
-        trials = {"ragent": repeat, "CFEngine": repeat, "floor": repeat} | ({"Puppet": 1} if count <= 1000 else {})
-        results = {who: [trial(who, directory / "job", make, count) for _ in range(n)] for who, n in trials.items()}
-        for position, phase in enumerate(("first", "no change")):
-            work = f"{make.__name__} {count}, {phase}"
-            cost = {who: median(both[position] for both in all_trials) for who, all_trials in results.items()}
-            for who, figure in cost.items():
-                show(work, who, figure)
-            ours, theirs = cost["ragent"], cost["CFEngine"]
-            worst = max(ours.wall / theirs.wall, ours.cpu / theirs.cpu, ours.memory / theirs.memory)
-            targets.at_most(f"{work}, ragent / CFEngine, the worst of wall, CPU and memory", worst, 1)
-        targets.at_most(f"{work}, CPU / (2 floors + 20 ms)", ours.cpu / (2 * cost["floor"].cpu + 0.02), 1)
-        if (make, count) == (files, 1000):
-            targets.at_least(f"{work}, CPU of Puppet / ragent", cost["Puppet"].cpu / ours.cpu, 50)
+    for make, counts in sizes.items():
+        for count in counts:
+            compare_one(directory / "job", make, count, repeat, targets)

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from support import extra_packages, throwaway
 from support import guest as guests
-from support import throwaway, toolsets
 from support.agent import res
 from support.scale import LONG
 
@@ -16,8 +16,8 @@ ACCOUNT_FILES = " ".join(f"/etc/{name}" for name in ("passwd", "shadow", "group"
 
 def set_up(host):
     host.install("libnss-extrausers")
-    toolsets.install(host, "selinux")
-    toolsets.install(host, "mcstrans")
+    extra_packages.install(host, "selinux")
+    extra_packages.install(host, "mcstrans")
     host.sh("sed -i s/^SELINUX=.*/SELINUX=enforcing/ /etc/selinux/config")
     host.sh("sed -Ei 's/^(passwd|group):.*/& extrausers/' /etc/nsswitch.conf; mkdir -p /var/www")
 

@@ -4,7 +4,7 @@ import pytest
 
 from support.agent import res, snapshot
 from support.files import names
-from support.scenarios import SCENARIOS, plant
+from support.scenarios import SCENARIOS, create_files
 
 DEFERRED = {"__ptype": "Deferred", "name": "vault::lookup", "arguments": ["a"]}
 
@@ -85,7 +85,7 @@ def test_the_noop_flag_beats_noop_false_but_the_setting_does_not(host):
     resources = touch(host, "insistent", noop=False), touch(host, "plain")
     host.apply(*resources, flags=["--noop"]).expect(0)
     assert not names(host.files)
-    plant(host.state, "confdir/puppet.conf", text="[main]\nnoop = true\n")
+    create_files(host.state, "confdir/puppet.conf", text="[main]\nnoop = true\n")
     host.apply(*resources).expect(2)
     assert names(host.files) == {"insistent"}
 
@@ -115,7 +115,7 @@ def test_loglevel_sets_the_level_of_changes_but_not_of_failures(host):
 
 
 def test_audit_reports_a_change_once_and_repairs_nothing(host):
-    plant(host.files, "a")
+    create_files(host.files, "a")
     audited = res("File", host.files / "a", audit=["mode", "content"])
     assert "newly-recorded value 0644" in host.apply(audited).expect(0).output
     (host.files / "a").chmod(0o600)

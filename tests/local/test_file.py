@@ -10,12 +10,12 @@ import pytest
 
 from support.agent import RAGENT, Oracle, res, snapshot
 from support.files import NOBODY, mode_of, names
-from support.scenarios import plant
+from support.scenarios import create_files
 
 
 @pytest.fixture
 def path(host):
-    plant(host.files, "file")
+    create_files(host.files, "file")
     return host.files / "file"
 
 
@@ -28,7 +28,7 @@ def acl(path):
 )
 def test_odd_names_are_copied_and_validated_as_text(host, check):
     odd = ["$(touch ran)", "a;touch ran", "it's", "new\nline", "x" + "é" * 127, os.fsdecode(b"caf\xe9"), "-n"]
-    plant(host.files / "source", *odd, *(f"in {name[:50]}/file" for name in odd), text="good")
+    create_files(host.files / "source", *odd, *(f"in {name[:50]}/file" for name in odd), text="good")
     copy = res("File", host.files / "copy", source=host.files / "source", recurse=True, validate_cmd=check)
     host.apply(copy, cwd=host.files).expect(2)
     assert snapshot(host.files / "copy") == snapshot(host.files / "source")
@@ -38,7 +38,7 @@ def test_odd_names_are_copied_and_validated_as_text(host, check):
 
 def test_a_full_disk_leaves_the_old_file_and_no_litter(host, mount):
     mount("-t", "tmpfs", "-o", "size=64k", "small", host.files)
-    plant(host.files, "file")
+    create_files(host.files, "file")
     assert "No space left" in host.apply(res("File", host.files / "file", content="x" * 100_000)).expect(4).output
     assert (names(host.files), (host.files / "file").read_text()) == ({"file"}, "old\n")
 
@@ -116,7 +116,7 @@ def test_a_link_is_replaced_and_what_it_led_to_is_untouched(host, path):
 
 
 def test_a_bind_mounted_file_gets_its_content_and_attributes(host, path, mount):
-    plant(host.files, "real", text="a longer old text")
+    create_files(host.files, "real", text="a longer old text")
     mount("--bind", host.files / "real", path)
     resource = res("File", path, content="new", mode="0600", owner=NOBODY)
     assert "written in place" in host.apply(resource).expect(2).output
@@ -154,7 +154,7 @@ def test_a_diff_is_shown_only_where_allowed(host, path, flags, parameters, shown
 def test_an_ordinary_user_manages_their_own_files_and_is_told_about_the_rest(open_host):
     host, files = open_host, open_host.files
     host.program = shutil.copy(RAGENT, host.state)
-    plant(files, "closed/secret", "mine", mode=0o600)
+    create_files(files, "closed/secret", "mine", mode=0o600)
     (files / "closed").chmod(0o700)
     for owned in (host.state, files, files / "mine"):
         os.chown(owned, NOBODY, NOBODY)
@@ -175,13 +175,13 @@ def test_an_ordinary_user_manages_their_own_files_and_is_told_about_the_rest(ope
 
 
 def test_selinux_contexts_come_from_the_policy_and_the_resource(host, mount, mock_server):
-    """The kernel's SELinux is a stand-in; libselinux and the labels are real."""
+    """The kernel's SELinux is a mock; libselinux and the labels are real."""
     files, policy = host.files, host.state / "selinux"
     mount("-t", "tmpfs", "labelled", files)
     contexts = f"{files}(/.*)?\tsystem_u:object_r:etc_t:s0\n{files}/.*\t-d\tsystem_u:object_r:var_t:s0\n"
-    plant(policy, "config", text="SELINUX=permissive\nSELINUXTYPE=test\n")
-    plant(policy, "test/contexts/files/file_contexts", text=contexts)
-    plant(files, "old", "ignored")
+    create_files(policy, "config", text="SELINUX=permissive\nSELINUXTYPE=test\n")
+    create_files(policy, "test/contexts/files/file_contexts", text=contexts)
+    create_files(files, "old", "ignored")
     for name in ("old", "ignored"):
         os.setxattr(files / name, "security.selinux", b"user_u:object_r:tmp_t:s0\0")
     set_up = f"""mount -t tmpfs fake /sys/fs; mkdir -p /sys/fs/selinux /etc/selinux; echo 0 >/sys/fs/selinux/enforce

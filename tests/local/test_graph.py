@@ -5,14 +5,14 @@ import subprocess
 
 from support.agent import res
 from support.files import names
-from support.scenarios import plant
+from support.scenarios import create_files
 
 LATE = (res("Stage", "late", within=None, require="Stage[main]"), res("Class", "Late", within="Stage[late]"))
 
 
 def test_a_tidy_and_its_directory_in_different_stages_make_no_cycle(host):
     cron = host.files / "cron.d"
-    plant(cron, "stray", "job")
+    create_files(cron, "stray", "job")
     resources = (
         *LATE,
         res("Tidy", cron, recurse=1, matches="*"),
@@ -26,7 +26,7 @@ def test_a_tidy_and_its_directory_in_different_stages_make_no_cycle(host):
 
 
 def test_overlapping_tidies_make_no_cycle(host):
-    plant(host.files, "logs/old/a", "logs/b")
+    create_files(host.files, "logs/old/a", "logs/b")
     host.apply(
         *LATE,
         res("Tidy", host.files / "logs/old", within="Class[Late]", recurse=True),
@@ -38,7 +38,7 @@ def test_overlapping_tidies_make_no_cycle(host):
 def test_a_declared_order_beats_an_automatic_edge(host):
     directory = host.files
     script = directory / "script"
-    plant(directory, "script", text="#!/bin/sh\necho old\n", mode=0o755)
+    create_files(directory, "script", text="#!/bin/sh\necho old\n", mode=0o755)
     run = host.apply(
         res("File", script, content="#!/bin/sh\necho new\n", require="Notify[between]"),
         res("Notify", "between", require="Exec[run]"),

@@ -7,8 +7,8 @@ import pytest
 
 from support.agent import catalog, res
 from support.examples import Example
-from support.history import ask, kept
-from support.scenarios import plant
+from support.history import ask, history_files
+from support.scenarios import create_files
 
 SECRET = "hunter2-hunter2"
 
@@ -56,8 +56,8 @@ def test_an_unchanged_catalog_is_stored_once_whatever_its_version(host, mock_ser
     for version in (1, 2):
         mock_server.serve(res("File", host.files / "a", content="a"), version=version)
         host.run("--test")
-        written |= {(path.stat().st_ino, path.stat().st_ctime_ns) for path in kept(host, "catalogs")}
-    assert len(written) == 1 and kept(host)[-1].stat().st_size < 1000
+        written |= {(path.stat().st_ino, path.stat().st_ctime_ns) for path in history_files(host, "catalogs")}
+    assert len(written) == 1 and history_files(host)[-1].stat().st_size < 1000
     assert host.run("history", "diff").expect(0).output.endswith("No resource differs\n")
 
 
@@ -68,7 +68,7 @@ def test_history_is_bounded_and_quiet_runs_push_out_no_change(host):
         host.apply(file, res("File", host.files / f"{number}", ensure="absent"), flags=few).expect(0)
         host.apply(file, flags=(*few, "--noop")).expect(0)
     assert [run["number"] for run in ask(host, "history")["runs"]] == [1, 8, 9, 10, 11]
-    assert len(kept(host, "catalogs")) == 2 + 1, "the latest two, and that of the last noop run"
+    assert len(history_files(host, "catalogs")) == 2 + 1, "the latest two, and that of the last noop run"
     assert why(host, host.files / "a")[0]["last_change"]["run"] == 1
 
     host.apply(res("Notify", "other"), flags=("--history_size", "0")).expect(2)
@@ -129,7 +129,7 @@ def test_differences_between_catalogs(host, mock_server):
 
 def test_why_finds_a_resource_by_any_of_its_names(host):
     hosts, tree = host.files / "hosts", host.files / "tree"
-    plant(tree, "deep/file", mode=0o600)
+    create_files(tree, "deep/file", mode=0o600)
     (host.files / "link").symlink_to(tree)
     host.apply(
         res("File", "table", path=hosts, ensure="file", alias="nick"),
@@ -183,12 +183,12 @@ def test_damaged_records_are_set_aside(host, damage):
     note = res("Notify", "a")
     host.apply(note)
     host.apply(note)
-    kept(host)[-1].write_bytes(damage)
+    history_files(host)[-1].write_bytes(damage)
     told = host.run("status").expect(0).output
     assert "Warning: " in told and "moved to" in told and "Run           1," in told
-    kept(host, "catalogs")[0].write_bytes(damage)
+    history_files(host, "catalogs")[0].write_bytes(damage)
     assert "moved to" in host.run("why", "Notify[a]").expect(1).output
-    kept(host)[0].write_bytes(damage)
+    history_files(host)[0].write_bytes(damage)
     assert "moved to" in host.apply(note).expect(2).output
     assert [(it["run"], it["outcome"]) for it in why(host, "Notify[a]")] == [(3, "changed")]
 
@@ -220,7 +220,7 @@ def test_no_secret_is_kept_or_shown(host):
     questions = ["status", "history", "history show 2", "history show 3", "history diff", "why leak", "why nested"]
     for question in (*questions, f"why {host.files}/key", "status --prometheus"):
         told += host.run(*question.split()).output + host.run(*question.split(), "--json").output
-    files = [*kept(host), *kept(host, "catalogs"), *(host.state / "vardir/state/graphs").iterdir()]
+    files = [*history_files(host), *history_files(host, "catalogs"), *(host.state / "vardir/state/graphs").iterdir()]
     told += "".join(path.read_text() for path in files)
     assert "[redacted]" in told and SECRET not in told
     assert hashlib.sha256(f"{SECRET}-1".encode()).hexdigest() not in json.dumps(why(host, host.files / "key"))
@@ -229,5 +229,5 @@ def test_no_secret_is_kept_or_shown(host):
 def test_the_result_of_a_deferred_function_is_not_kept(host):
     call = {"__ptype": "Deferred", "name": "join", "arguments": [["/bin/echo", "hunter2"], " "]}
     host.apply(res("Exec", "late", command="/bin/true", refresh=call), flags=("--modulepath", host.files)).expect(2)
-    outline = kept(host, "catalogs")[0].read_text()
+    outline = history_files(host, "catalogs")[0].read_text()
     assert "Deferred('join')" in outline and "hunter2" not in outline

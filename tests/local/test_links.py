@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support.agent import res, snapshot
-from support.scenarios import plant
+from support.scenarios import create_files
 
 USER = 65534
 
@@ -34,7 +34,7 @@ def link(path, target, owner=0):
 
 @pytest.fixture
 def protected(host):
-    plant(host.files, "protected/conf", "protected/sub/file", text="# old\n")
+    create_files(host.files, "protected/conf", "protected/sub/file", text="# old\n")
     return host.files / "protected"
 
 
@@ -77,7 +77,7 @@ def test_a_users_link_behind_one_of_roots(host, protected):
 
 @pytest.mark.parametrize("recurse", [None, True])
 def test_a_followed_source_that_dangles_replaces_nothing(host, recurse):
-    plant(host.files, "copy/conf" if recurse else "copy", "source/")
+    create_files(host.files, "copy/conf" if recurse else "copy", "source/")
     link(host.files / "source/conf", "gone")
     before = snapshot(host.files)
     source = host.files / ("source" if recurse else "source/conf")
@@ -87,7 +87,7 @@ def test_a_followed_source_that_dangles_replaces_nothing(host, recurse):
 
 @pytest.mark.parametrize("target", ["conf", "./conf", "alias", "here/conf"])
 def test_a_link_that_would_lead_to_itself_replaces_nothing(host, target):
-    plant(host.files, "conf")
+    create_files(host.files, "conf")
     link(host.files / "alias", "conf")
     link(host.files / "here", ".")
     before = snapshot(host.files)
@@ -96,7 +96,7 @@ def test_a_link_that_would_lead_to_itself_replaces_nothing(host, target):
 
 
 def test_a_followed_link_is_never_itself_replaced(host):
-    plant(host.files, "disk/", "real")
+    create_files(host.files, "disk/", "real")
     for name, target in [("to_directory", "disk"), ("to_file", "real"), ("dangling", "new")]:
         link(host.files / name, target)
     host.apply(res("File", host.files / "to_directory", content="new", links="follow")).expect(4)

@@ -13,7 +13,7 @@ from support.agent import Oracle, catalog, res
 from support.examples import Example
 from support.history import ask, until_released
 from support.mock_server import failure
-from support.scenarios import plant
+from support.scenarios import create_files
 
 SKIPPING = "Skipping because of failed dependencies"
 
@@ -60,15 +60,15 @@ def test_root_causes_take_the_place_of_the_wall_on_the_console_alone(host):
 
 def test_the_error_that_ended_a_run_is_not_crowded_out_by_earlier_ones(host, mock_server):
     mock_server.files["production"] = {f"pluginfacts/broken{number}.json": b"{" for number in range(25)}
-    mock_server.lasting["catalog"] = failure(500, "Syntax error")
+    mock_server.persistent["catalog"] = failure(500, "Syntax error")
     assert "Syntax error" in host.run("--test").expect(1).output.splitlines()[-2]
     told = host.run("status").expect(2).output
     assert "Syntax error" in told and "earlier, and then:" in told and "the server gave no catalog" in told
 
 
 def test_a_directory_that_fails_counts_the_files_that_it_holds_back(host):
-    plant(host.files / "source", "sub/a", "sub/b")
-    plant(host.files / "copy", "sub")
+    create_files(host.files / "source", "sub/a", "sub/b")
+    create_files(host.files / "copy", "sub")
     copy = res("File", host.files / "copy", source=host.files / "source", recurse=True, backup=".bak")
     (host.files / "copy/sub.bak").mkdir()
     assert f"Failed: File[{host.files}/copy/sub], which held back 2 resources" in host.apply(copy).output
@@ -80,7 +80,7 @@ def test_a_directory_that_fails_counts_the_files_that_it_holds_back(host):
 
 
 def test_a_terminal_gets_coloured_diffs_and_a_progress_line_that_is_cleared(host):
-    plant(host.files, "a", text="same\nold\n")
+    create_files(host.files, "a", text="same\nold\n")
     slow = res("Exec", "slow\x1b[2J" + "x" * 200, command=until_released(host), loglevel="debug")
     file = res("File", host.files / "a", content="same\nnew\n")
     screen = on_a_terminal(host, file, slow, flags=["--show_diff"], awaited="] Exec[slow")
@@ -93,14 +93,14 @@ def test_a_terminal_gets_coloured_diffs_and_a_progress_line_that_is_cleared(host
 
 @pytest.mark.parametrize("environment", [{"NO_COLOR": "1"}, {"TERM": "dumb"}], ids=["NO_COLOR", "dumb"])
 def test_plain_text_on_request(host, environment):
-    plant(host.files, "a", text="old\n")
+    create_files(host.files, "a", text="old\n")
     resources = res("File", host.files / "a", content="new\n"), res("Exec", "/bin/sleep 0.5")
     screen = on_a_terminal(host, *resources, flags=["--show_diff"], **environment)
     assert "\n-old\n+new\n" in screen and not {"\x1b", "\r"} & set(screen)
 
 
 def test_the_plan_of_a_noop_run(host, mock_server):
-    plant(host.files, "app.conf", mode=0o644)
+    create_files(host.files, "app.conf", mode=0o644)
     mock_server.serve(
         res("File", host.files / "app.conf", mode="0600", notify="Exec[reload]"),
         res("Exec", "reload", command="/bin/true", refreshonly=True),

@@ -6,7 +6,7 @@ import pytest
 
 from support.agent import res
 from support.files import names
-from support.scenarios import plant
+from support.scenarios import create_files
 
 REMOVERS = {
     "purge": lambda path, **more: res("File", path, ensure="directory", recurse=True, purge=True, force=True, **more),
@@ -22,7 +22,7 @@ def remover(request):
 @pytest.fixture
 def tree(host):
     """A directory with strays in it, to which `alias` leads as well."""
-    plant(host.files, "tree/stray", "tree/strays/deep")
+    create_files(host.files, "tree/stray", "tree/strays/deep")
     (host.files / "alias").symlink_to("tree")
     return host.files / "tree"
 
@@ -35,7 +35,7 @@ def converge(host, *resources):
 @pytest.mark.parametrize("spelling", ["tree", "alias"])
 def test_files_that_any_type_manages_stay(host, tree, remover, spelling):
     kept = {"a/file", "a/joined", "b/c/ini", "b/lines", "b/hosts"}
-    plant(tree, *kept, "a/stray", "b/c/stray", "point/", text="# old\n")
+    create_files(tree, *kept, "a/stray", "b/c/stray", "point/", text="# old\n")
     inode, at = (tree / "a/file").stat().st_ino, host.files / spelling
     converge(
         host,
@@ -54,7 +54,7 @@ def test_files_that_any_type_manages_stay(host, tree, remover, spelling):
 
 @pytest.mark.parametrize("spelling", ["tree", "alias"])
 def test_a_copied_tree_stays(host, tree, remover, spelling):
-    plant(host.files, "source/a/b", "tree/copy/a/b")
+    create_files(host.files, "source/a/b", "tree/copy/a/b")
     converge(
         host, remover(tree), res("File", host.files / spelling / "copy", source=host.files / "source", recurse=True)
     )
@@ -63,7 +63,7 @@ def test_a_copied_tree_stays(host, tree, remover, spelling):
 
 
 def test_a_tree_whose_source_is_missing_stays(host, tree, remover):
-    plant(tree, "copy/a")
+    create_files(tree, "copy/a")
     host.apply(remover(tree), res("File", tree / "copy", source=host.files / "gone", recurse=True, purge=True)).expect(
         6
     )
@@ -74,13 +74,13 @@ def test_a_tree_whose_source_is_missing_stays(host, tree, remover):
     "parameters", [{"mode": "nonsense"}, {"noop": True}, {"schedule": "never"}, {"tag": "skipped"}], ids=str
 )
 def test_the_file_of_a_resource_that_is_not_applied_stays(host, tree, remover, parameters):
-    plant(tree, "a/kept")
+    create_files(tree, "a/kept")
     host.apply(remover(tree), res("File", tree / "a/kept", content="new", **parameters), flags=["--skip_tags=skipped"])
     assert names(tree) == {"a", "a/kept"}
 
 
 def test_the_directories_and_links_on_the_way_to_a_managed_file_stay(host, tree, remover):
-    plant(host.files, "tree/empty/", "outside/")
+    create_files(host.files, "tree/empty/", "outside/")
     (tree / "hop").symlink_to("../outside")
     (host.files / "start").symlink_to("tree/hop")
     files = (res("File", host.files / path, ensure="file") for path in ("alias/empty/new", "start/new"))
@@ -89,14 +89,14 @@ def test_the_directories_and_links_on_the_way_to_a_managed_file_stay(host, tree,
 
 
 def test_a_forced_purge_looks_past_its_limit_for_what_is_managed(host, tree):
-    plant(tree, "a/b/kept")
+    create_files(tree, "a/b/kept")
     converge(host, REMOVERS["purge"](tree, recurselimit=1), res("File", host.files / "alias/a/b/kept", mode="0644"))
     assert names(tree) == {"a", "a/b", "a/b/kept"}
 
 
 def test_odd_entries_go_and_nothing_behind_a_link_does(host, tree, remover):
     odd = ["new\nline", "-rf", "*", "x" * 255, os.fsdecode(b"caf\xe9"), os.fsdecode(b"caf\xe8/inner"), "a]b[c"]
-    plant(tree, *odd, "../outside/precious")
+    create_files(tree, *odd, "../outside/precious")
     os.mkfifo(tree / "fifo")
     os.link(host.files / "outside/precious", tree / "hard")
     for name, target in {"link": "../outside", "loop": "loop", "dangling": "gone"}.items():
@@ -107,7 +107,7 @@ def test_odd_entries_go_and_nothing_behind_a_link_does(host, tree, remover):
 
 
 def test_a_purge_that_follows_links_removes_only_the_stray_link(host, tree):
-    plant(host.files, "outside/precious")
+    create_files(host.files, "outside/precious")
     (tree / "link").symlink_to("../outside")
     converge(host, REMOVERS["purge"](tree, links="follow"))
     assert (names(tree), names(host.files / "outside")) == (set(), {"precious"})
@@ -115,7 +115,7 @@ def test_a_purge_that_follows_links_removes_only_the_stray_link(host, tree):
 
 @pytest.mark.parametrize("force", [True, False])
 def test_a_purge_does_not_empty_a_mounted_file_system(host, tree, mount, force):
-    plant(host.files, "volume/precious", "tree/a/mount point/", "tree/a/stray")
+    create_files(host.files, "volume/precious", "tree/a/mount point/", "tree/a/stray")
     mount("--bind", host.files / "volume", tree / "a/mount point")
     run = host.apply(res("File", tree, ensure="directory", recurse=True, purge=True, force=force)).expect(2)
     assert f"Not purging {tree}/a/mount point" in run.output
@@ -124,7 +124,7 @@ def test_a_purge_does_not_empty_a_mounted_file_system(host, tree, mount, force):
 
 @pytest.mark.parametrize("ensure", ["absent", "file", "/a/link"])
 def test_a_forced_removal_with_a_mount_inside_removes_nothing(host, tree, mount, ensure):
-    plant(host.files, "volume/precious", "tree/mount point/")
+    create_files(host.files, "volume/precious", "tree/mount point/")
     mount("--bind", host.files / "volume", tree / "mount point")
     before = names(host.files)
     assert "is mounted at" in host.apply(res("File", tree, ensure=ensure, force=True)).expect(4).output
@@ -132,7 +132,7 @@ def test_a_forced_removal_with_a_mount_inside_removes_nothing(host, tree, mount,
 
 
 def test_tidy_spares_what_the_same_run_renews_and_the_directories_above_it(host):
-    plant(host.files, "a/b/renewed", "a/old", "c/d/old", days=9)
+    create_files(host.files, "a/b/renewed", "a/old", "c/d/old", days=9)
     for directory in ("a/b", "a", "c/d", "c"):
         os.utime(host.files / directory, (0, 0))
     host.apply(
@@ -143,7 +143,7 @@ def test_tidy_spares_what_the_same_run_renews_and_the_directories_above_it(host)
 
 
 def test_a_directory_that_becomes_a_link_after_tidy_listed_it_is_not_followed(host):
-    plant(host.files, "tree/sub/precious", "outside/precious")
+    create_files(host.files, "tree/sub/precious", "outside/precious")
     swap = res("Exec", "/bin/rm -r tree/sub && ln -s ../outside tree/sub", cwd=host.files)
     host.apply(swap, res("Tidy", host.files / "tree", recurse=True))
     assert (host.files / "outside/precious").exists()

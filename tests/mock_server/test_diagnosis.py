@@ -6,7 +6,7 @@ The text is held by the examples in docs/troubleshooting.md.
 from support.agent import res
 from support.examples import Example
 from support.mock_server import failure
-from support.scenarios import plant
+from support.scenarios import create_files
 
 NO_CLASS = "Server Error: Could not find class ::users::ops for node.test"
 QUIETLY = ("--onetime", "--no-daemonize")
@@ -23,7 +23,7 @@ def test_a_compile_that_fails_once_or_for_good(host, mock_server):
     with example(host, "compile-once") as page:
         assert NO_CLASS in page.run("status")
 
-    mock_server.lasting["catalog"] = failure(500, NO_CLASS)
+    mock_server.persistent["catalog"] = failure(500, NO_CLASS)
     with example(host, "compile") as page:
         assert NO_CLASS in page.run("--test", code=1, last_lines=2).splitlines()[-2]
     assert NO_CLASS in host.run("status").expect(2).output
@@ -36,7 +36,7 @@ def test_a_cached_catalog_whose_sources_are_gone(host, mock_server):
     mock_server.serve(sourced, environment="ops", version="v7")
     host.run("--test", "--environment", "ops").expect(2)
     mock_server.files.clear()
-    mock_server.lasting["catalog"] = failure(500, NO_CLASS)
+    mock_server.persistent["catalog"] = failure(500, NO_CLASS)
     with example(host, "cached") as page:
         page.run(*QUIETLY, "--environment", "ops", unseen=("--server_retries", "0"), last_lines=4)
         assert "a cached catalog is in use" in page.run("status", code=2)
@@ -46,7 +46,7 @@ def test_a_cached_catalog_whose_sources_are_gone(host, mock_server):
 def test_another_environments_cached_catalog(host, mock_server):
     host.run("--test").expect(0)
     mock_server.serve(environment="ops")
-    mock_server.lasting["catalog"] = failure(500, NO_CLASS)
+    mock_server.persistent["catalog"] = failure(500, NO_CLASS)
     with example(host, "foreign") as page:
         page.run(*QUIETLY, "--environment", "ops", code=1, last_lines=3)
 
@@ -75,7 +75,7 @@ def test_an_error_about_an_environment_that_was_not_asked_for(host, mock_server)
 
 def test_an_automatic_edge_that_would_close_a_cycle(host, mock_server):
     cron = host.files / "cron.d"
-    plant(cron, "stray")
+    create_files(cron, "stray")
     mock_server.serve(
         *LATE,
         res("Tidy", cron, recurse=1, matches="*"),

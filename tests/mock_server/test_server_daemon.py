@@ -117,7 +117,7 @@ def test_a_run_that_is_killed_is_recorded_and_costs_only_itself(host, mock_serve
 
 
 def test_a_frozen_run_is_killed_and_recorded(host, mock_server):
-    mock_server.lasting["catalog"] = Answer(silent=True)
+    mock_server.persistent["catalog"] = Answer(silent=True)
     with running(host, "--no-daemonize", "--runtimeout", "3"):
         eventually(lambda: mock_server.asked("catalog"))
         frozen = int((host.state / "vardir/state/agent_catalog_run.lock").read_text())

@@ -40,14 +40,14 @@ def test_fault_1_broken_code_does_not_multiply_the_servers_load(host, mock_serve
         host.run(*ONCE, *flags)
         return len(mock_server.asked("catalog"))
 
-    mock_server.lasting["catalog"] = failure(500, f"{NO_CLASS} at 10:00")
+    mock_server.persistent["catalog"] = failure(500, f"{NO_CLASS} at 10:00")
     assert attempts() == 3
-    mock_server.lasting["catalog"] = failure(500, f"{NO_CLASS} at 10:30")
+    mock_server.persistent["catalog"] = failure(500, f"{NO_CLASS} at 10:30")
     assert [attempts(), attempts()] == [1, 1]
-    mock_server.lasting["catalog"] = failure(500, "Syntax error")
+    mock_server.persistent["catalog"] = failure(500, "Syntax error")
     assert attempts("--server_retries", "4") == 5
 
-    mock_server.lasting.clear()
+    mock_server.persistent.clear()
     assert attempts() == 1
     mock_server.transient["catalog"] = [failure(500, "Syntax error")]
     assert attempts() == 2
@@ -56,7 +56,7 @@ def test_fault_1_broken_code_does_not_multiply_the_servers_load(host, mock_serve
 @pytest.mark.parametrize("outage", ["catalog", "file_metadatas", "simple"])
 def test_fault_2_another_environments_catalog_is_never_applied(host, mock_server, motd, outage):
     mock_server.serve(environment="ops")
-    mock_server.lasting[outage] = failure(500, NO_CLASS)
+    mock_server.persistent[outage] = failure(500, NO_CLASS)
     run = host.run(*ONCE, "--environment", "ops", "--server_list", mock_server.address).expect(1)
     assert "its environment 'production' does not match 'ops'" in run.output
     assert not motd.exists()
@@ -75,7 +75,7 @@ def test_fault_2_a_fallback_says_so_first_last_and_at_each_failed_source(host, m
     )
 
     mock_server.files.clear()
-    mock_server.lasting["catalog"] = failure(500, NO_CLASS)
+    mock_server.persistent["catalog"] = failure(500, NO_CLASS)
     lines = host.run(*ONCE, "--environment", "ops").expect(6).output.splitlines()
     told = [at for at, line in enumerate(lines) if "cached catalog from environment 'ops' (version 'v7'" in line]
     assert told[0] < lines.index("Notice: in ops") and told[-1] == len(lines) - 1
@@ -85,7 +85,7 @@ def test_fault_2_a_fallback_says_so_first_last_and_at_each_failed_source(host, m
 
 
 def test_fault_2_a_catalog_can_be_too_old(host, mock_server, motd):
-    mock_server.lasting["catalog"] = failure(500)
+    mock_server.persistent["catalog"] = failure(500)
     path = host.state / "vardir/client_data/ragent/node.test/production.catalog"
     header, document = path.read_text().split("\n", 1)
     path.write_text(json.dumps(json.loads(header) | {"time": json.loads(header)["time"] - 3 * 86400}) + "\n" + document)
@@ -110,7 +110,7 @@ def test_a_node_that_was_moved_never_falls_back_to_where_it_was(host, mock_serve
     assert mock_server.asked("catalog")[2].fields["environment"] == "ops"
 
     (host.state / "publicdir/last_run_summary.yaml").unlink()
-    mock_server.lasting = dict.fromkeys(("node", "catalog"), failure(500))
+    mock_server.persistent = dict.fromkeys(("node", "catalog"), failure(500))
     host.run(*ONCE).expect(1)
     assert not motd.exists()
 
@@ -136,7 +136,7 @@ def test_an_environment_that_is_refused_or_never_settles_ends_the_run(host, mock
     ids=["cut", "page", "other-json", "empty", "bad-environment", "bad-gzip"],
 )
 def test_what_is_no_catalog_neither_replaces_the_cache_nor_moves_the_environment(host, mock_server, motd, fault):
-    mock_server.lasting["catalog"] = fault
+    mock_server.persistent["catalog"] = fault
     host.run(*ONCE).expect(2)
     assert motd.read_text() == "old"
     summary = load_yaml(host.state / "publicdir/last_run_summary.yaml")
@@ -145,9 +145,9 @@ def test_what_is_no_catalog_neither_replaces_the_cache_nor_moves_the_environment
 
 @pytest.mark.parametrize("endpoint, status", [("report", 503), ("catalog", 500), ("catalog", 503)])
 def test_a_transient_error_is_retried_whatever_the_last_run_ended_on(host, mock_server, endpoint, status):
-    mock_server.lasting[endpoint] = failure(status)
+    mock_server.persistent[endpoint] = failure(status)
     host.run("--test")
-    mock_server.lasting.clear()
+    mock_server.persistent.clear()
     mock_server.transient["catalog"] = [failure(503)]
     host.run("--test").expect(0)
 
@@ -188,13 +188,13 @@ def test_a_catalog_for_another_node_is_neither_applied_nor_cached(host, mock_ser
 def test_a_flawed_catalog_does_not_replace_the_last_good_one(host, mock_server, motd, flawed, command):
     mock_server.serve(*flawed, version="flawed")
     assert host.run(*command).code in (1, 4)
-    mock_server.lasting["catalog"] = failure(500)
+    mock_server.persistent["catalog"] = failure(500)
     host.run(*ONCE).expect(2)
     assert motd.read_text() == "old"
 
 
 def test_a_catalog_that_is_dated_in_the_future_is_of_any_age(host, mock_server, motd):
-    mock_server.lasting["catalog"] = failure(500)
+    mock_server.persistent["catalog"] = failure(500)
     path = host.state / "vardir/client_data/ragent/node.test/production.catalog"
     header, document = path.read_text().split("\n", 1)
     path.write_text(json.dumps(json.loads(header) | {"time": json.loads(header)["time"] + 86400}) + "\n" + document)
@@ -214,7 +214,7 @@ def test_neither_an_invalid_catalog_nor_a_noop_run_replaces_the_cache(host, mock
 
 def test_a_damaged_cache_file_is_passed_over(host, mock_server, motd):
     (host.state / "vardir/client_data/ragent/node.test/production.catalog").write_text('{"format": 2}\n')
-    mock_server.lasting["catalog"] = failure(500)
+    mock_server.persistent["catalog"] = failure(500)
     assert "its format is 2" in host.run(*ONCE).expect(2).output
     assert motd.read_text() == "old"
 
@@ -239,14 +239,14 @@ def test_every_request_survives_a_passing_fault(host, mock_server):
 
 def test_a_dead_file_server_is_not_waited_for_once_per_file(host, mock_server):
     mock_server.serve(*(res("File", host.files / f"{n}", source=f"puppet:///modules/m/f{n}") for n in range(10)))
-    mock_server.lasting["file_metadata"] = failure(502)
+    mock_server.persistent["file_metadata"] = failure(502)
     host.run("--test").expect(4)
     # Two are fetched ahead, three files get their retries, and the others one attempt each.
     assert len(mock_server.asked("file_metadata")) == 2 + 3 * 3 + 7
 
 
 def test_a_refusal_is_not_retried(host, mock_server):
-    mock_server.lasting["catalog"] = Answer(b"Forbidden request: /puppet/v3/catalog/node.test", 403)
+    mock_server.persistent["catalog"] = Answer(b"Forbidden request: /puppet/v3/catalog/node.test", 403)
     assert "Error 403 on SERVER: Forbidden request" in host.run("--test").expect(1).output
     assert len(mock_server.asked("catalog")) == 1
 
@@ -254,7 +254,7 @@ def test_a_refusal_is_not_retried(host, mock_server):
 def test_a_run_keeps_one_connection_and_takes_gzip(host, mock_server):
     mock_server.files["production"] = {f"modules/m/{n}": b"x" for n in range(8)}
     mock_server.serve(*(res("File", host.files / f"{n}", source=f"puppet:///modules/m/{n}") for n in range(8)))
-    mock_server.lasting["catalog"] = lambda right: replace(
+    mock_server.persistent["catalog"] = lambda right: replace(
         right, body=gzip.compress(json.dumps(right.body).encode()), headers={"Content-Encoding": "gzip"}
     )
     host.run("--test", "--http_keepalive_timeout", "5m", "--http_extra_headers", "X-Site:a").expect(2)
@@ -268,18 +268,18 @@ def test_a_redirect_keeps_method_and_body_but_never_leaves_tls(host, mock_server
     with MockServer(tmp_path / "other", mock_server.authority) as other:
         other.serve(res("File", motd, content="elsewhere"))
         path = "/puppet/v3/catalog/node.test"
-        mock_server.lasting["catalog"] = failure(302, Location=f"http://{other.address}{path}")
+        mock_server.persistent["catalog"] = failure(302, Location=f"http://{other.address}{path}")
         assert "it is not https" in host.run("--test").expect(1).output
         assert other.connections == 0
-        mock_server.lasting["catalog"] = failure(302, Location=f"https://{other.address}{path}")
+        mock_server.persistent["catalog"] = failure(302, Location=f"https://{other.address}{path}")
         host.run("--test").expect(2)
         assert other.facts()["clientcert"] == "node.test"
-    mock_server.lasting["catalog"] = failure(307, Location=path)
+    mock_server.persistent["catalog"] = failure(307, Location=path)
     assert "Too many HTTP redirections" in host.run("--test").expect(1).output
 
 
 def test_server_list_and_report_server(host, mock_server, motd, tmp_path):
-    mock_server.lasting["simple"] = failure(503, Retry_After="1000")
+    mock_server.persistent["simple"] = failure(503, Retry_After="1000")
     with socket.socket() as dead, MockServer(tmp_path / "other", mock_server.authority) as healthy:
         dead.bind(("127.0.0.1", 0))
         healthy.transient["simple"] = [failure(404)]

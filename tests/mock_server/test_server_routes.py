@@ -99,7 +99,7 @@ def endpoints(server):
 
 def test_srv_records_are_tried_by_priority_and_then_the_settings(host, mock_server, others):
     sick, healthy, spare = others
-    sick.lasting["simple"] = failure(503)
+    sick.persistent["simple"] = failure(503)
     ports = free_port(), sick.server_port, healthy.server_port, spare.server_port
     # So many that the reply only fits over TCP.
     padding = [("", spare.server_port, rank) for rank in range(10, 60)]
@@ -115,7 +115,7 @@ def test_each_service_may_have_records_of_its_own(host, mock_server, others):
     files, reports, authority = others
     files.files["production"] = {"modules/m/a": b"a"}
     mock_server.serve(res("File", host.files / "a", source="puppet:///modules/m/a"))
-    reports.lasting["simple"] = failure(403)
+    reports.persistent["simple"] = failure(403)
     (host.state / "ssldir/crl.pem").unlink()
     servers = {"": mock_server, "-fileserver": files, "-report": reports, "-ca": authority}
     with announcing(host, *((service, server.server_port, 0) for service, server in servers.items())) as run:

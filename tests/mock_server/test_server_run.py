@@ -80,7 +80,7 @@ def test_a_bad_plugin_listing_changes_nothing_and_no_facts_are_sent(host, mock_s
     host.run("--test").expect(0)
     mock_server.log.clear()
     mock_server.transient["file_metadatas"] = [lambda right: right]
-    mock_server.lasting = {"file_metadatas": Answer(listing), "file_content": Answer(b"b")}
+    mock_server.persistent = {"file_metadatas": Answer(listing), "file_content": Answer(b"b")}
     assert "Failed to retrieve plugin" in host.run("--test").expect(1).output
     assert not mock_server.asked("catalog") and not list(host.state.rglob("escaped"))
     assert (host.state / "vardir/lib/a.rb").read_text() == "a"
@@ -158,7 +158,7 @@ def test_runtimeout_ends_a_run_that_is_stuck_in_a_system_call(host, mock_server)
 def test_term_ends_a_wait_for_the_server_without_falling_back(host, mock_server):
     mock_server.serve(res("Notify", "cached"))
     host.run("--test").expect(2)
-    mock_server.lasting["catalog"] = Answer(silent=True)
+    mock_server.persistent["catalog"] = Answer(silent=True)
     with running(host, *ONCE) as agent:
         eventually(lambda: len(mock_server.asked("catalog")) == 2)
         agent.terminate()

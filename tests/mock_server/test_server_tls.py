@@ -50,7 +50,7 @@ def test_without_sound_trust_the_server_is_told_nothing(host, mock_server, cause
     if cause in FLAWED_SERVERS:
         mock_server.identify_as(FLAWED_SERVERS[cause](mock_server.authority))
     elif FLAWED_FILES[cause]:
-        name, content = FLAWED_FILES[cause](mock_server.authority, mock_server.holder)
+        name, content = FLAWED_FILES[cause](mock_server.authority, mock_server.identity)
         (host.state / "ssldir" / name).write_bytes(content)
     else:
         mock_server.admit(host, days=(-9, -2))
@@ -63,7 +63,7 @@ def test_certificate_revocation_chooses_what_is_looked_up(host, mock_server):
     ca = mock_server.authority
     set_crls(host, ca.signer.crl() + ca.root.crl(ca.signer))
     host.run("--test", "--certificate_revocation", "leaf").expect(0)
-    set_crls(host, ca.signer.crl(mock_server.holder))
+    set_crls(host, ca.signer.crl(mock_server.identity))
     host.run("--test", "--certificate_revocation", "leaf").expect(1)
     host.run("--test", "--certificate_revocation", "false").expect(0)
 
@@ -130,7 +130,7 @@ def test_a_certificate_near_expiry_is_renewed_for_the_same_key_only(host, mock_s
 
 def test_the_cas_reason_for_refusing_a_request_is_shown(host, mock_server):
     (host.state / "ssldir/certs/node.test.pem").unlink()
-    mock_server.lasting["certificate_request"] = Answer(b"CSR contains subject alternative names", 400)
+    mock_server.persistent["certificate_request"] = Answer(b"CSR contains subject alternative names", 400)
     assert "CSR contains subject alternative names" in host.run("--test").expect(1).output
 
 
@@ -152,7 +152,7 @@ def test_bad_csr_attributes_stop_enrolment(host, mock_server, text, cause):
 
 def test_https_sources_need_a_trusted_authority(host, mock_server, tmp_path):
     with MockServer(tmp_path / "web") as web:
-        web.lasting["file"] = Answer(b"web", headers={"Last-Modified": "Sun, 06 Nov 1994 08:49:37 GMT"})
+        web.persistent["file"] = Answer(b"web", headers={"Last-Modified": "Sun, 06 Nov 1994 08:49:37 GMT"})
         (tmp_path / "trusted.pem").write_bytes(web.authority.bundle)
         (host.state / "ssldir/certs/node.test.pem").unlink()
         file = res("File", host.files / "a", source=f"https://{web.address}/a/b/file")

@@ -11,7 +11,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from support.agent import Oracle, res
-from support.history import age_runs, amend, ask, kept, until_released
+from support.history import age_runs, amend, ask, history_files, until_released
 from support.mock_server import ONCE, eventually, failure, running
 
 BROKEN = res("Exec", "broken", command="/bin/false")
@@ -56,14 +56,14 @@ def test_a_run_that_is_overdue(host, mock_server):
 
 def test_a_cached_catalog_is_dated_from_the_first_fallback(host, mock_server):
     host.run(*ONCE).expect(0)
-    mock_server.lasting["catalog"] = failure(500)
+    mock_server.persistent["catalog"] = failure(500)
     host.run(*ONCE).expect(0)
     age_runs(host, 600)
     first = ask(host, "status", code=1)["last_run"]["time"]
     host.run("--test").expect(1)
     host.run(*ONCE).expect(0)
     assert ask(host, "status", code=1)["last_run"]["cached_since"] == first
-    mock_server.lasting.clear()
+    mock_server.persistent.clear()
     host.run(*ONCE).expect(0)
     assert ask(host, "status")["last_run"]["cached_since"] is None
 
@@ -72,7 +72,7 @@ def test_errors_around_the_run_are_told_but_a_notify_is_none(host, mock_server):
     mock_server.serve(res("Notify", "only words", loglevel="err"))
     host.run("--test").expect(2)
     assert ask(host, "status")["last_run"]["errors"] == []
-    mock_server.lasting["report"] = failure(403, "Forbidden")
+    mock_server.persistent["report"] = failure(403, "Forbidden")
     host.run("--test").expect(2)
     assert "Could not send report: Error 403" in host.run("status").expect(1).output
     (host.state / "ssldir/certs/node.test.pem").unlink()
@@ -168,7 +168,7 @@ def test_a_disable_expires(host, mock_server):
     amend(lock, until=int(time.time()) - 1)
     assert ask(host, "status", code=3)["disabled"] is None
     assert "Enabling Puppet, which was disabled until" in host.run("--test").expect(0).output
-    assert not lock.exists() and len(kept(host)) == 1
+    assert not lock.exists() and len(history_files(host)) == 1
 
 
 @pytest.mark.parametrize(

@@ -56,10 +56,10 @@ def test_a_canary_in_every_type_and_through_the_bridge(throwaway, tmp_path):
     agent, said = throwaway.ragent, []
     flags = [*ONCE, *TALKATIVE, "--json", "--logdest=console", "--logdest=journald"]
     flags += [f"--logdest={agent.state}/log.jsonl", f"--prometheus_file={agent.state}/metrics"]
-    with MockServer(tmp_path / "stand-in") as server, journal(throwaway) as entries:
+    with MockServer(tmp_path / "mock-server") as server, journal(throwaway) as entries:
         server.admit(agent)
         server.files["production"] = {name: it for name, it in synced(TRIAL / "lib").items() if "/puppet/" in name}
-        server.lasting["report"] = failure(503)
+        server.persistent["report"] = failure(503)
         for number, (value, more) in enumerate([(CANARY, []), (CANARY + "b", ["--noop"]), (CANARY + "b", [])]):
             server.serve(*every_type(value), *through_the_bridge(value), version=number)
             said.append(

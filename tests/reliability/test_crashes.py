@@ -29,7 +29,7 @@ def test_a_kill_at_each_call_that_changes_a_file(upgrade):
 
 def test_kills_at_random_moments(upgrade):
     chance, syncing = random.Random(1), threading.Event()
-    upgrade.server.lasting["file_metadatas"] = lambda right: syncing.set() or right
+    upgrade.server.persistent["file_metadatas"] = lambda right: syncing.set() or right
 
     def run_for(seconds):
         """The clock starts with pluginsync, before which nothing is written but locks."""

@@ -98,7 +98,7 @@ def test_a_log_on_a_full_disk_costs_no_run(host, mock_server):
 def test_damaged_state_is_set_aside_with_a_warning(host, mock_server, damage):
     held_back = res("Exec", "/bin/true", refreshonly=True, subscribe="Notify[a]", require="Exec[/bin/false]")
     mock_server.serve(res("Notify", "a"), res("Exec", "/bin/false"), held_back)
-    mock_server.lasting["report"] = failure(503)
+    mock_server.persistent["report"] = failure(503)
     host.run(*ONCE).expect(6)
     paths = [
         "client_data/catalog/node.test.json",
@@ -112,9 +112,9 @@ def test_damaged_state_is_set_aside_with_a_warning(host, mock_server, damage):
     paths = [host.state / "vardir" / path for path in paths]
     for path in paths:
         path.write_bytes(damage(path.read_bytes()))
-    mock_server.lasting = {"catalog": failure(500)}
+    mock_server.persistent = {"catalog": failure(500)}
     output = host.run(*ONCE).expect(1).output
-    mock_server.lasting.clear()
+    mock_server.persistent.clear()
     output += host.run(*ONCE).expect(6).output
     assert [path for path in paths if output.count(f"Warning: {path} is corrupt") != 1] == [], output
     assert sum(name.endswith(".bad") for name in names(host.state)) == len(paths)

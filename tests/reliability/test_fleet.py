@@ -59,9 +59,9 @@ def test_3000_schedules_across_an_outage(host, mock_server):
 
     requests()
     per_run = requests()
-    mock_server.lasting = dict.fromkeys(["node", "file_metadatas", "catalog", "report"], failure(503))
+    mock_server.persistent = dict.fromkeys(["node", "file_metadatas", "catalog", "report"], failure(503))
     assert max(requests(), requests()) <= 2 * per_run
-    mock_server.lasting.clear()
+    mock_server.persistent.clear()
     assert requests() == per_run + 2
 
     for retry_after in (None, 60):

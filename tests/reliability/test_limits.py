@@ -34,7 +34,7 @@ def bomb():
     ("endpoint", "setting"), [("catalog", "max_catalog_size"), ("file_metadatas", "max_response_size")]
 )
 def test_a_reply_that_unpacks_to_too_much(host, mock_server, bomb, endpoint, setting):
-    mock_server.lasting[endpoint] = bomb
+    mock_server.persistent[endpoint] = bomb
     assert f"bytes ({setting})" in host.run(*ONCE, *LOWERED, prefix=CAPPED).expect(1).output
     assert len(mock_server.asked(endpoint)) == 1 and mock_server.reports()[0]["status"] == "failed"
 

@@ -87,7 +87,7 @@ def test_a_listing_cannot_lead_out_of_its_destination(host, mock_server, receive
     link = {"relative_path": "link", "type": "link", "destination": str(outside)}
     listing = Answer([listed("."), link, listed(path.format(outside=outside), b"a")])
     mock_server.transient["file_metadatas"] = [lambda right: right] * (2 if receiver == "file" else 0)
-    mock_server.lasting = {
+    mock_server.persistent = {
         "file_metadatas": listing,
         "file_metadata": Answer(listed(".")),
         "file_content": Answer(b"a"),

@@ -27,7 +27,7 @@ class Chaos:
         self.runs, self.reports, self.server = [], [], server
         self.script, self.clock = host.files / "script", host.files / "clock"
         self.set_clock("+0")
-        server.lasting = {"catalog": self.catalog, "report": self.report}
+        server.persistent = {"catalog": self.catalog, "report": self.report}
 
     def set_clock(self, offset):
         self.clock.with_suffix(".new").write_text(offset)
@@ -91,7 +91,7 @@ def test_a_daemon_stays_flat_and_misses_no_run(host, mock_server):
         assert chaos.daemon.wait() == 0
         eventually(lambda: not processes_with(str(chaos.clock)))
     runs = list(chaos.runs)
-    mock_server.lasting.pop("catalog")
+    mock_server.persistent.pop("catalog")
     chaos.fault = None
     chaos.script.write_text("true")
     host.run(*ONCE).expect(2)

@@ -14,7 +14,7 @@ class Server:
     def __init__(self, host, mock_server):
         self.host, self.mock_server, self.taken, self.fault = host, mock_server, [], lambda _: None
         self.spool = host.state / "vardir/ragent/reports"
-        mock_server.lasting["report"] = self.answer
+        mock_server.persistent["report"] = self.answer
 
     def answer(self, right):
         version = json.loads(self.mock_server.log[-1].body)["configuration_version"]

@@ -12,12 +12,13 @@ import yaml
 
 RAGENT = os.environ.get("RAGENT", str(Path(__file__).parents[2] / "target/debug/ragent"))
 DIRECTORIES = ("confdir", "vardir", "ssldir", "rundir", "logdir", "publicdir")
+REPORT = "vardir/state/last_run_report.yaml"
 DEBIAN_MODULES = Path("/usr/share/puppet/modules.available")
 TEST_CACHE = Path(os.environ.get("RAGENT_TEST_CACHE", "/var/cache/ragent-tests"))
 HOSTS = TEST_CACHE / "hosts"
 # The Debian releases of the throwaway hosts. They have Puppet 7, Puppet 8 and OpenVox 9.
 RELEASES = ("bookworm", "trixie", "forky")
-# Each directory in it holds other versions of some modules.
+# Each directory in it holds other versions of some modules, such as NAME/puppetlabs-stdlib.
 MODULE_RELEASES = TEST_CACHE / "module-releases"
 
 
@@ -41,17 +42,19 @@ def res(kind, title, /, within="Class[Main]", sensitive=(), **parameters):
     entry["kind"] = "unknown" if kind in ("Class", "Node") or "::" in kind else "compilable_type"
     if sensitive:
         entry["sensitive_parameters"] = list(sensitive)
-    return entry | {"within": [within] if isinstance(within, str) else list(within or ())}
+    entry["within"] = [within] if isinstance(within, str) else list(within or ())
+    return entry
 
 
 def catalog(*resources, environment="production", version=1):
     """The document that a server would send. Each resource's line is its position."""
-    entries = [res("Stage", "main", within=None), res("Class", "Main", within="Stage[main]"), *resources]
-    edges = [{"source": c, "target": f"{e['type']}[{e['title']}]"} for e in entries for c in e["within"]]
-    entries = [{"file": "/code/site.pp", "line": n} | e for n, e in enumerate(entries, -1)]
-    entries = [{key: value for key, value in e.items() if key != "within"} for e in entries]
-    for entry in entries[:2]:
-        del entry["file"], entry["line"]
+    main = [res("Stage", "main", within=None), res("Class", "Main", within="Stage[main]")]
+    declared = [{"file": "/code/site.pp", "line": line} | entry for line, entry in enumerate(resources, 1)]
+    entries = main + declared
+    edges = []
+    for entry in entries:
+        for container in entry.pop("within"):
+            edges.append({"source": container, "target": f"{entry['type']}[{entry['title']}]"})
     document = {"name": "node.test", "version": version, "environment": environment, "catalog_format": 2}
     document |= {"tags": [], "classes": ["main"], "resources": entries, "edges": edges}
     return json.loads(json.dumps(document, default=str))
@@ -91,7 +94,10 @@ class Host:
     """`files` is for what a test manages; `state` holds the agent's own directories."""
 
     def __init__(self, root, program=RAGENT, certname="node.test"):
-        self.files, self.state, self.program, self.certname = root / "files", root / "state", program, certname
+        self.files = root / "files"
+        self.state = root / "state"
+        self.program = program
+        self.certname = certname
         self.files.mkdir(parents=True, exist_ok=True)
         self.state.mkdir(exist_ok=True)
 
@@ -117,12 +123,15 @@ class Host:
         return self.run("apply", "--catalog", path, "--detailed-exitcodes", *flags, **options)
 
     def report(self):
-        return load_yaml(self.state / "vardir/state/last_run_report.yaml")
+        return load_yaml(self.state / REPORT)
 
     def events(self):
         """The last report's events by resource, without their times."""
-        statuses = self.report()["resource_statuses"].items()
-        return {ref: [e | {"time": None} for e in status["events"]] for ref, status in statuses if status["events"]}
+        events = {}
+        for reference, status in self.report()["resource_statuses"].items():
+            if status["events"]:
+                events[reference] = [event | {"time": None} for event in status["events"]]
+        return events
 
 
 class Oracle(Host):
@@ -139,21 +148,36 @@ class Oracle(Host):
 
     def apply(self, *resources, flags=(), **options):
         """`puppet apply --catalog` has no detailed exit codes, so the code comes from the report."""
-        (self.state / "vardir/state/last_run_report.yaml").unlink(missing_ok=True)
+        (self.state / REPORT).unlink(missing_ok=True)
         run = super().apply(*resources, flags=(f"--basemodulepath={self.modules}", "--reports=none", *flags), **options)
-        if not (self.state / "vardir/state/last_run_report.yaml").exists():
+        if not (self.state / REPORT).exists():
             return Run(1, run.output)
         statuses = self.report()["resource_statuses"].values()
-        changed, failed = any(s["changed"] for s in statuses), any(s["failed"] for s in statuses)
-        return Run(2 * changed + 4 * failed if statuses else 1, run.output)
+        if not statuses:
+            return Run(1, run.output)
+        changed = any(status["changed"] for status in statuses)
+        failed = any(status["failed"] for status in statuses)
+        return Run(2 * changed + 4 * failed, run.output)
+
+
+def describe(path):
+    """Kind and mode, owner, group, and content or link target."""
+    info = path.lstat()
+    body = None
+    if path.is_symlink():
+        body = os.readlink(path)
+    elif path.is_file():
+        body = path.read_bytes()
+    return stat.filemode(info.st_mode), info.st_uid, info.st_gid, body
+
+
+def paths_below(root):
+    """Without following symlinks."""
+    for directory, directories, files in os.walk(root):
+        for name in directories + files:
+            yield Path(directory, name)
 
 
 def snapshot(root):
-    """Every path under `root` with its kind, mode, owner, group and content or link target."""
-    found = {}
-    for directory, directories, files in os.walk(root):
-        for path in (Path(directory, name) for name in directories + files):
-            info = path.lstat()
-            body = os.readlink(path) if path.is_symlink() else path.read_bytes() if path.is_file() else None
-            found[str(path.relative_to(root))] = (stat.filemode(info.st_mode), info.st_uid, info.st_gid, body)
-    return found
+    """Every path under `root` with its description."""
+    return {str(path.relative_to(root)): describe(path) for path in paths_below(root)}

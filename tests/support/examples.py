@@ -19,7 +19,7 @@ VARYING = [
 ]
 
 
-def steady(text):
+def normalise(text):
     """Without times, ids and the padding that follows from them."""
     return re.sub(r" *… *", "…", re.sub("|".join(VARYING), "…", text))
 
@@ -28,7 +28,10 @@ class Example:
     """A fenced block that follows `<!-- example: NAME -->`. The host's scratch directory appears there as /srv."""
 
     def __init__(self, host, page, name):
-        self.host, self.page, self.name, self.text = host, DOCS / page, name, ""
+        self.host = host
+        self.page = DOCS / page
+        self.name = name
+        self.text = ""
 
     def run(self, *arguments, code=0, unseen=(), last_lines=None, **options):
         """`unseen` are flags that only the test needs."""
@@ -38,7 +41,8 @@ class Example:
 
     def show(self, command, output, last_lines=None):
         if last_lines:
-            command, output = f"{command} 2>&1 | tail -n {last_lines}", "".join(output.splitlines(True)[-last_lines:])
+            command += f" 2>&1 | tail -n {last_lines}"
+            output = "".join(output.splitlines(keepends=True)[-last_lines:])
         text = f"$ {command}\n{output}".replace(str(self.host.files), "/srv")
         self.text += re.sub(r"localhost:\d+", "puppet:8140", text)
 
@@ -51,10 +55,9 @@ class Example:
         page = self.page.read_text()
         block = re.search(rf"<!-- example: {self.name} -->\n```console\n(.*?)^```$", page, re.S | re.M)
         assert block, f"{self.page.name} has no example named {self.name}"
-        if os.environ.get("RAGENT_REWRITE_EXAMPLES") and steady(self.text) != steady(block[1]):
+        if os.environ.get("RAGENT_REWRITE_EXAMPLES") and normalise(self.text) != normalise(block[1]):
             self.page.write_text(page[: block.start(1)] + self.text + page[block.end(1) :])
-        else:
-            documented, printed = (steady(text).splitlines() for text in (block[1], self.text))
-            assert printed == documented, "\n".join(
-                difflib.unified_diff(documented, printed, self.page.name, "printed")
-            )
+            return
+        documented = normalise(block[1]).splitlines()
+        printed = normalise(self.text).splitlines()
+        assert printed == documented, "\n".join(difflib.unified_diff(documented, printed, self.page.name, "printed"))

@@ -7,15 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from support.agent import Host
+from support.agent import Host, paths_below
 
 NOBODY = 65534
 
 
 def names(root):
-    """The paths below `root`, without following symlinks."""
-    found = (Path(top, name) for top, directories, files in os.walk(root) for name in directories + files)
-    return {str(path.relative_to(root)) for path in found}
+    return {str(path.relative_to(root)) for path in paths_below(root)}
 
 
 def mode_of(path):

@@ -1,6 +1,7 @@
 """A qemu guest that boots the throwaway host's files with real systemd.
 
-Its network card leads to the tests' own loopback, which it knows by the name `puppet`.
+It has a throwaway host's methods and agents, over a serial line, and shows the end of its console if it stops
+answering. Its network card leads only to the tests' own loopback, which it knows by the name `puppet`.
 """
 
 import base64
@@ -16,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from support import shipped, throwaway
-from support.agent import RAGENT, Host, Oracle, Run
+from support.agent import RAGENT, REPORT, Host, Oracle, Run
 
 CACHE = throwaway.HOSTS.with_name("guest")
 KERNEL = CACHE / "vmlinuz"
@@ -25,7 +26,6 @@ BUILT_RAGENT = "/opt/ragent"
 QEMU = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot", "-m", "1024"]
 # With random addresses, the emulator would translate each program anew whenever it starts.
 FAST = "norandmaps mitigations=off init_on_alloc=0 apparmor=0 audit=0 tsc=reliable nosoftlockup"
-REPORT = "vardir/state/last_run_report.yaml"
 
 # A request is a line with a script and its input, a reply a line with the exit code and the output.
 CONTROL = """\
@@ -81,11 +81,13 @@ class Remote:
     guest = None
 
     def run(self, *arguments, prefix=()):
-        catalog, report = self.state / "catalog.json", self.state / REPORT
+        catalog = self.state / "catalog.json"
+        report = self.state / REPORT
         if catalog.exists():
             self.guest.write(catalog, catalog.read_bytes())
         run = self.guest.run(f"rm -f {report}; {shlex.join([*prefix, *self.command(*arguments)])}")
-        if (written := self.guest.run(f"cat {report}")).code == 0:
+        written = self.guest.run(f"cat {report}")
+        if written.code == 0:
             report.parent.mkdir(parents=True, exist_ok=True)
             report.write_text(written.output)
         return run
@@ -101,7 +103,8 @@ class RemotePuppet(Remote, Oracle):
 
 class Guest(throwaway.Shell):
     def __init__(self, line, directory):
-        self.line, self.console = line, directory / "console"
+        self.line = line
+        self.console = directory / "console"
         self.ragent = RemoteRagent(directory / "ragent", program=BUILT_RAGENT)
         self.puppet = RemotePuppet(directory / "puppet")
         self.ragent.guest = self.puppet.guest = self

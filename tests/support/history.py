@@ -6,16 +6,15 @@ import subprocess
 
 def ask(host, *arguments, code=0):
     """Standard output alone must be the JSON."""
-    done = subprocess.run(
-        host.command(*arguments, "--json"), stdin=subprocess.DEVNULL, capture_output=True, timeout=180
-    )
+    command = host.command(*arguments, "--json")
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=180)
     assert done.returncode == code, done
     answer = json.loads(done.stdout)
     assert answer["format"] == 1
     return answer
 
 
-def kept(host, directory="runs"):
+def history_files(host, directory="runs"):
     return sorted((host.state / "vardir/state/ragent" / directory).iterdir())
 
 
@@ -24,11 +23,10 @@ def amend(path, **fields):
 
 
 def age_runs(host, seconds):
-    for path in kept(host):
+    for path in history_files(host):
         record = json.loads(path.read_text())
-        amend(
-            path, **{name: record[name] - seconds for name in ("time", "cached_since", "last_success") if record[name]}
-        )
+        times = ("time", "cached_since", "last_success")
+        amend(path, **{name: record[name] - seconds for name in times if record[name]})
 
 
 def until_released(host):

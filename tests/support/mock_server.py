@@ -23,7 +23,7 @@ ONCE = ("--onetime", "--no-daemonize", "--verbose", "--detailed-exitcodes")
 
 
 @dataclass
-class Asked:
+class Request:
     """A request. For /puppet/v3/file_content/plugins/a.rb the endpoint is `file_content`, the name `plugins/a.rb`."""
 
     method: str
@@ -63,19 +63,37 @@ def listed(path, content=None, mode=0o644):
     return common | {"type": "file", "mode": mode, "checksum": checksum}
 
 
+def listing(files, top):
+    """The metadata of a directory and of all that is below it. A file that starts with `#!` is executable."""
+    below = {path.removeprefix(f"{top}/"): data for path, data in files.items() if path.startswith(f"{top}/")}
+    directories = {str(parent) for path in below for parent in PurePath(path).parents} - {"."}
+    entries = [listed(directory) for directory in [".", *sorted(directories)]]
+    for path, data in below.items():
+        entries.append(listed(path, data, 0o755 if data.startswith(b"#!") else 0o644))
+    return entries
+
+
 class MockServer(ThreadingHTTPServer):
-    """A fault is an Answer, or a function of the right one. `files` are by environment, then by `mount/path`."""
+    """`transient` has a list of faults for an endpoint, each used once, and `persistent` one for all its requests.
+
+    A fault is an Answer, or a function of the normal one. `files` are by environment, then by `mount/path`.
+    `assigned` is the environment that the server's classifier insists on.
+    """
 
     def __init__(self, directory, authority=None):
-        super().__init__(("127.0.0.1", 0), Connection)
+        super().__init__(("127.0.0.1", 0), RequestHandler)
         directory.mkdir(exist_ok=True)
-        self.directory, self.authority, self.address = (
-            directory,
-            authority or Authority(),
-            f"localhost:{self.server_port}",
-        )
-        self.catalogs, self.files, self.assigned = {"production": catalog()}, {}, None
-        self.transient, self.lasting, self.log, self.connections = {}, {}, [], 0
+        self.directory = directory
+        self.authority = authority or Authority()
+        self.address = f"localhost:{self.server_port}"
+        self.flags = ("--serverport", str(self.server_port))
+        self.catalogs = {"production": catalog()}
+        self.files = {}
+        self.assigned = None
+        self.transient = {}
+        self.persistent = {}
+        self.log = []
+        self.connections = 0
         self.closed = threading.Event()
         self.identify_as(self.authority.issue("localhost"))
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -85,10 +103,10 @@ class MockServer(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def identify_as(self, holder):
+    def identify_as(self, identity):
         """Only the leaf is sent, so the agent must find the intermediate in its own bundle."""
-        self.holder = holder
-        (self.directory / "server.pem").write_bytes(holder.pem + holder.key_pem)
+        self.identity = identity
+        (self.directory / "server.pem").write_bytes(identity.pem + identity.key_pem)
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(self.directory / "server.pem")
         self.tls.load_verify_locations(cadata=self.authority.root.pem.decode())
@@ -96,15 +114,17 @@ class MockServer(ThreadingHTTPServer):
 
     def admit(self, host, **options):
         """Gives the host a certificate, and a puppet.conf that names this server and retries without delay."""
-        node, name = self.authority.issue(host.certname, **options), f"{host.certname}.pem"
+        node = self.authority.issue(host.certname, **options)
+        name = f"{host.certname}.pem"
         settings = f"server = localhost\nserverport = {self.server_port}\nserver_retry_delay = 0\nlogdest = console\n"
-        for path, content in {
+        files = {
             "ssldir/certs/ca.pem": self.authority.bundle,
             "ssldir/crl.pem": self.authority.crls,
             f"ssldir/certs/{name}": node.pem,
             f"ssldir/private_keys/{name}": node.key_pem,
             "confdir/puppet.conf": settings.encode(),
-        }.items():
+        }
+        for path, content in files.items():
             (host.state / path).parent.mkdir(parents=True, exist_ok=True)
             (host.state / path).write_bytes(content)
         return node
@@ -128,20 +148,18 @@ class MockServer(ThreadingHTTPServer):
 
     def respond(self, request):
         self.log.append(request)
-        waiting, right = self.transient.get(request.endpoint), self.right_answer(request)
-        fault = waiting.pop(0) if waiting else self.lasting.get(request.endpoint, right)
-        return fault(right) if callable(fault) else fault
+        normal = self.normal_answer(request)
+        if waiting := self.transient.get(request.endpoint):
+            fault = waiting.pop(0)
+        else:
+            fault = self.persistent.get(request.endpoint, normal)
+        return fault(normal) if callable(fault) else fault
 
-    def right_answer(self, request):
-        wanted, name = request.fields.get("environment"), request.name
-        given, files = self.assigned or wanted, self.files.get(wanted, {})
-        below = {path.removeprefix(f"{name}/"): data for path, data in files.items() if path.startswith(f"{name}/")}
-        modes = {path: 0o755 if data.startswith(b"#!") else 0o644 for path, data in below.items()}
-        directories = sorted({str(parent) for path in below for parent in PurePath(path).parents} - {"."})
-        listing = [
-            *map(listed, [".", *directories]),
-            *(listed(path, data, modes[path]) for path, data in below.items()),
-        ]
+    def normal_answer(self, request):
+        name = request.name
+        wanted = request.fields.get("environment")
+        given = self.assigned or wanted
+        files = self.files.get(wanted, {})
         bodies = {
             "simple": b"running",
             "certificate": self.authority.bundle if name == "ca" else None,
@@ -149,7 +167,7 @@ class MockServer(ThreadingHTTPServer):
             "certificate_revocation_list": self.authority.crls,
             "node": {"name": name, "environment": given},
             "catalog": self.catalogs.get(given) if given == wanted else {"environment": given, "resources": []},
-            "file_metadatas": listing if wanted in self.catalogs else None,
+            "file_metadatas": listing(files, name) if wanted in self.catalogs else None,
             "file_metadata": listed(None, files[name]) if name in files else None,
             "file_content": files.get(name),
             "facts": b"",
@@ -159,24 +177,31 @@ class MockServer(ThreadingHTTPServer):
         return failure(404, f"Not Found: {name}") if body is None else Answer(body)
 
 
-class Connection(BaseHTTPRequestHandler):
+class RequestHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
     def handle_any(self):
-        url, body = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        url = urlsplit(self.path)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         endpoint, _, name = unquote(url.path).split("/", 3)[3].partition("/")
-        fields = dict(parse_qsl(url.query) + parse_qsl(body.decode() if self.command == "POST" else ""))
-        answer = self.server.respond(Asked(self.command, endpoint, name, fields, dict(self.headers), body))
+        fields = dict(parse_qsl(url.query))
+        if self.command == "POST":
+            fields.update(parse_qsl(body.decode()))
+        answer = self.server.respond(Request(self.command, endpoint, name, fields, dict(self.headers), body))
         self.close_connection = answer.cut or answer.silent
         if answer.silent:
             self.server.closed.wait()
             return
-        content = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
+        content = answer.body
+        content_type = "application/octet-stream"
+        if not isinstance(content, bytes):
+            content = json.dumps(content).encode()
+            content_type = "application/json"
         self.send_response_only(answer.status)
-        kind = "application/octet-stream" if isinstance(answer.body, bytes) else "application/json"
-        for header in {"Content-Length": len(content), "Content-Type": kind, **answer.headers}.items():
-            self.send_header(*header)
+        headers = {"Content-Length": len(content), "Content-Type": content_type, **answer.headers}
+        for header, value in headers.items():
+            self.send_header(header, value)
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(content[: len(content) // 2] if answer.cut else content)
@@ -186,17 +211,17 @@ class Connection(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def mock_server(host, tmp_path):
-    """A stand-in with which `host` is enrolled."""
-    with MockServer(tmp_path / "stand-in") as server:
+    """A mock server with which `host` is enrolled."""
+    with MockServer(tmp_path / "mock-server") as server:
         server.admit(host)
         yield server
 
 
 def eventually(condition, seconds=120):
     """Waits for a true value and returns it. The limit only keeps a broken test from hanging."""
-    give_up = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
-        assert time.monotonic() < give_up, "it never happened"
+        assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.03)
     return value
 
@@ -204,9 +229,10 @@ def eventually(condition, seconds=120):
 @contextlib.contextmanager
 def running(host, *arguments, **options):
     """The agent as a background process, which is ended afterwards with its runs."""
-    with subprocess.Popen(host.command(*arguments), stdin=subprocess.DEVNULL, start_new_session=True, **options) as it:
+    command = host.command(*arguments)
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options) as agent:
         try:
-            yield it
+            yield agent
         finally:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(it.pid, signal.SIGKILL)
+                os.killpg(agent.pid, signal.SIGKILL)

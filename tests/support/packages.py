@@ -1,4 +1,7 @@
-"""Builds small Debian and rpm packages, and repositories of them."""
+"""Builds small Debian and rpm packages, and repositories of them.
+
+dnf 4 and rpm are Debian 12's builds, and dnf5 is forky's. yum 3 is not tested: a script gives dnf its two known limits.
+"""
 
 import subprocess
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from support.agent import DEBIAN_MODULES, Host, Oracle
+from support.agent import DEBIAN_MODULES, Host, Oracle, module_name
 
 TRIAL = Path(__file__).parents[1] / "modules/trial"
 PACKAGED = ["puppetlabs-augeas-core", "puppetlabs-concat", "puppetlabs-inifile", "puppetlabs-stdlib"]
@@ -18,22 +18,27 @@ def sensitive(value):
 
 
 def synced(*libraries):
-    """Modules' `lib` directories, as the files of a stand-in's plugin mount."""
-    files = ((library, path) for library in libraries for path in library.rglob("*") if path.is_file())
-    return {f"plugins/{path.relative_to(library)}": path.read_bytes() for library, path in files}
+    """Modules' `lib` directories, as the files of the mock server's plugin mount."""
+    files = {}
+    for library in libraries:
+        for path in library.rglob("*"):
+            if path.is_file():
+                files[f"plugins/{path.relative_to(library)}"] = path.read_bytes()
+    return files
 
 
 class WithTrial:
     """An agent whose `apply` finds `trial` and some packaged modules."""
 
     def use(self, files):
-        self.files, self.trace = files, self.state / "trace"
+        self.files = files
+        self.trace = self.state / "trace"
         self.environment = os.environ | {"TRIAL_DIRECTORY": str(files), "TRIAL_TRACE": str(self.trace)}
         self.modules = self.state / "modules"
         self.modules.mkdir(exist_ok=True)
         (self.modules / "trial").symlink_to(TRIAL)
         for name in PACKAGED:
-            (self.modules / name.split("-", 1)[1].replace("-", "_")).symlink_to(DEBIAN_MODULES / name)
+            (self.modules / module_name(name)).symlink_to(DEBIAN_MODULES / name)
         return self
 
     def run(self, *arguments, **options):
@@ -42,10 +47,12 @@ class WithTrial:
 
     def failures(self):
         """Each failed resource with its message."""
-        failed = {
-            ref: [e["message"] for e in events if e["status"] == "failure"] for ref, events in self.events().items()
-        }
-        return {reference: messages[0] for reference, messages in failed.items() if messages}
+        failures = {}
+        for reference, events in self.events().items():
+            for event in events:
+                if event["status"] == "failure":
+                    failures.setdefault(reference, event["message"])
+        return failures
 
     def skipped(self):
         return {reference for reference, status in self.report()["resource_statuses"].items() if status["skipped"]}

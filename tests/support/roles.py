@@ -1,4 +1,8 @@
-"""Serves the roles in tests/roles, and compares what the two agents make of one. Nothing here needs a fixture."""
+"""Serves the roles in tests/roles, and compares what the two agents make of one. Nothing here needs a fixture.
+
+The roles use Debian's unchanged modules. `db` makes its database roles wait for the server, because the postgresql
+module doesn't: both agents would report them as created before the server runs, and create them only in the second run.
+"""
 
 import base64
 import re
@@ -16,7 +20,9 @@ BASE_MODULES += [f"{name}_core" for name in ("cron", "host", "mount", "sshkeys")
 MODULES = {"base": BASE_MODULES, "web": [*BASE_MODULES, "apache", "haproxy"], "db": [*BASE_MODULES, "postgresql"]}
 
 # What an earlier owner left on the host, for the roles to correct and purge.
-# If cron is installed in the same run, Puppet puts the jobs of every user into the crontab of root.
+# It has cron and /etc/aliases, because Puppet gets these wrong on a bare host. If the same run installs cron, Puppet
+# puts every user's jobs into root's crontab, and its next run leaves those copies to run as root. It creates
+# /etc/aliases with mode 0600, where ragent uses 0644.
 LEFTOVERS = """
 useradd -m gone; useradd -u 7999 stranger; useradd -m -u 7103 third; groupmod -g 7103 third; usermod -aG audio third
 install -d -o third -g third -m 700 /home/third/.ssh
@@ -79,9 +85,15 @@ def side_by_side(arguments, *agents):
 
 def tree_differences(pair):
     """Each path that the two hosts disagree on, with both descriptions."""
-    paths = [path for path in pair.theirs.touched() | pair.ours.touched() if not INCIDENTAL.fullmatch(path)]
-    found = {path: [_without_header(host.describe(path)) for host in (pair.theirs, pair.ours)] for path in paths}
-    return {path: both for path, both in found.items() if both[0] != both[1]}
+    found = {}
+    for path in pair.theirs.touched() | pair.ours.touched():
+        if INCIDENTAL.fullmatch(path):
+            continue
+        theirs = _without_header(pair.theirs.describe(path))
+        ours = _without_header(pair.ours.describe(path))
+        if theirs != ours:
+            found[path] = [theirs, ours]
+    return found
 
 
 def _without_header(description):
@@ -92,9 +104,10 @@ def _without_header(description):
 
 
 def puppet_events(puppet):
-    """Its last report's events, without the two accidents that ragent doesn't copy."""
+    """Its last report's events, as ragent has them: an sshkey by its title, and checksums not in Base64."""
     events = {re.sub(r"^(Sshkey\[.*)@.*", r"\1]", reference): listed for reference, listed in puppet.events().items()}
-    for event in (event for listed in events.values() for event in listed):
-        if event["property"] == "content" and not event["desired_value"].startswith(("{", "[")):
-            event["desired_value"] = base64.b64decode(event["desired_value"]).decode()
+    for listed in events.values():
+        for event in listed:
+            if event["property"] == "content" and not event["desired_value"].startswith(("{", "[")):
+                event["desired_value"] = base64.b64decode(event["desired_value"]).decode()
     return events

@@ -15,17 +15,20 @@ def scenario(build):
     return build
 
 
-def plant(root, *names, text="old\n", mode=None, days=0):
+def create_files(root, *names, text="old\n", mode=None, days=0):
     """Makes files, or directories for names that end in a slash."""
     for name in names:
         path = root / name
-        (path if name.endswith("/") else path.parent).mkdir(parents=True, exist_ok=True)
-        if not name.endswith("/"):
+        if name.endswith("/"):
+            path.mkdir(parents=True, exist_ok=True)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
         if mode:
             path.chmod(mode)
         if days:
-            os.utime(path, (time.time() - days * 86400,) * 2)
+            then = time.time() - days * 86400
+            os.utime(path, (then, then))
 
 
 def sh(title, command, cwd, **parameters):
@@ -52,8 +55,8 @@ def creation(d):
 
 @scenario
 def correction(d):
-    plant(d, "content", "all", "kept", "symbolic", "secret", "list", "lite", mode=0o664)
-    plant(d, "directory/", mode=0o700)
+    create_files(d, "content", "all", "kept", "symbolic", "secret", "list", "lite", mode=0o664)
+    create_files(d, "directory/", mode=0o700)
     os.chown(d / "content", 1, 1)
     (d / "link").symlink_to("content")
     (d / "followed").symlink_to("lite")
@@ -72,7 +75,7 @@ def correction(d):
 
 @scenario
 def change_of_kind(d):
-    plant(d, "to-directory", "to-link", "doomed", "tree/a/b", "to-file/a", "dir-to-link/a", "present/")
+    create_files(d, "to-directory", "to-link", "doomed", "tree/a/b", "to-file/a", "dir-to-link/a", "present/")
     for name in ("link-to-file", "link-to-directory", "dead"):
         (d / name).symlink_to("present" if name != "dead" else "nowhere")
     os.mkfifo(d / "fifo")
@@ -93,10 +96,11 @@ def change_of_kind(d):
 
 @scenario
 def sources(d):
-    plant(d, "from/a b", text="source\n", mode=0o751)
-    plant(d, "stale", "pinned", "by-time", days=3)
+    create_files(d, "from/a b", text="source\n", mode=0o751)
+    create_files(d, "stale", "pinned", "by-time", days=3)
     (d / "from/link").symlink_to("a b")
-    source, digest = d / "from/a b", hashlib.sha256(b"source\n").hexdigest()
+    source = d / "from/a b"
+    digest = hashlib.sha256(b"source\n").hexdigest()
     return [
         res("File", d / "copy", source=[d / "missing", f"file://{source}"]),
         res("File", d / "stale", ensure="file", source=source),
@@ -111,10 +115,10 @@ def sources(d):
 
 @scenario
 def recursion(d):
-    plant(d, "from/a", "from/sub/b", "from/sub/deep/c", "from/x.swp", "more/a", "more/z", text="source\n")
+    create_files(d, "from/a", "from/sub/b", "from/sub/deep/c", "from/x.swp", "more/a", "more/z", text="source\n")
     (d / "from/link").symlink_to("a")
     for tree in ("purged", "remote", "plain"):
-        plant(d / tree, "a", "stray", "old/stray", "keep.swp", "own/file")
+        create_files(d / tree, "a", "stray", "old/stray", "keep.swp", "own/file")
     tree = {"ensure": "directory", "source": d / "from", "recurse": True}
     return [
         res(
@@ -139,7 +143,7 @@ def recursion(d):
 
 @scenario
 def backups_and_validation(d):
-    plant(d, "suffix", "default", "valid", "staged", "staging/")
+    create_files(d, "suffix", "default", "valid", "staged", "staging/")
     return [
         res("File", d / "suffix", content="new\n", backup=".bak"),
         res("File", d / "default", ensure="absent", backup=True),
@@ -150,10 +154,10 @@ def backups_and_validation(d):
 
 @scenario
 def tidying(d):
-    plant(d, "age/old", "age/sub/old", "age/sub/deeper/old", "age/managed", "both/old", "rm/sub/old", days=20)
-    plant(d, "age/new", "name/a.tmp", "name/.b.tmp", "name/c.log", "both/new", "single")
-    plant(d, "both/large", text="x" * 2048)
-    plant(d, "rm/sub/", days=20)
+    create_files(d, "age/old", "age/sub/old", "age/sub/deeper/old", "age/managed", "both/old", "rm/sub/old", days=20)
+    create_files(d, "age/new", "name/a.tmp", "name/.b.tmp", "name/c.log", "both/new", "single")
+    create_files(d, "both/large", text="x" * 2048)
+    create_files(d, "rm/sub/", days=20)
     return [
         res("Tidy", d / "age", age="2w", type="mtime", recurse=2),
         res("File", d / "age/managed", ensure="file"),
@@ -167,7 +171,7 @@ def tidying(d):
 
 @scenario
 def commands(d):
-    plant(d, "open/", mode=0o777)
+    create_files(d, "open/", mode=0o777)
     return [
         sh("plain", "touch plain", d, creates=d / "plain"),
         sh("words", ["touch", "two words", "$HOME"], d, unless=[["test", "-e", "two words"]]),
@@ -189,7 +193,7 @@ def refreshes(d):
     def counter(name, **parameters):
         return sh(name, f"echo x >>{name}", d, **{"refreshonly": True} | parameters)
 
-    plant(d, "two")
+    create_files(d, "two")
     return [
         res("Class", "Sender", within="Stage[main]", notify="Class[Receiver]"),
         res("Class", "Receiver", within="Stage[main]"),
@@ -235,8 +239,8 @@ def failures_and_order(d):
 
 @scenario
 def concatenation(d):
-    plant(d, "part", text="from a file")
-    plant(d, "plain", "doomed")
+    create_files(d, "part", text="from a file")
+    create_files(d, "plain", "doomed")
 
     def fragment(file, name, **parameters):
         return res("Concat_fragment", f"{file} {name}", **{"target": d / file} | parameters)

@@ -1,7 +1,11 @@
-"""Throwaway Debian hosts: overlays on the roots that tests/prepare/throwaway-host builds. See docs/testing.md."""
+"""Throwaway Debian hosts: overlays on the roots that tests/prepare/throwaway-host builds.
+
+A host is in memory, and starts in a fraction of a second. Its process 1 is a shell, so services run from their init
+scripts. tests/throwaway has what it is made of: `installed.txt` lists the packages in every host, whose modules are
+not on the module path, and `available*.txt` those that a test can install, which are the host's only apt source.
+"""
 
 import os
-import stat
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -10,8 +14,20 @@ from pathlib import Path
 
 import pytest
 
-from support import island
-from support.agent import DEBIAN_MODULES, HOSTS, RAGENT, RELEASES, Host, Oracle, Run, module_name, with_plain_checksum
+from support import private_network
+from support.agent import (
+    DEBIAN_MODULES,
+    HOSTS,
+    RAGENT,
+    RELEASES,
+    Host,
+    Oracle,
+    Run,
+    describe,
+    module_name,
+    with_plain_checksum,
+)
+from support.files import names
 
 DEFAULT_RELEASE = RELEASES[0]
 # Runs a test that uses `throwaway` or `twins` once with each agent.
@@ -92,17 +108,12 @@ class Throwaway(Shell):
 
     def touched(self):
         """Every path that was written or removed since the host started."""
-        walk = os.walk(self.upper)
-        return {"/" + str(Path(top, name).relative_to(self.upper)) for top, a, b in walk for name in a + b}
+        return {f"/{name}" for name in names(self.upper)}
 
     def describe(self, path):
         """Kind and mode, owner, group, and content or link target; None if nothing is there."""
         path = self.root / path.lstrip("/")
-        if not os.path.lexists(path):
-            return None
-        info = path.lstat()
-        body = os.readlink(path) if path.is_symlink() else path.read_bytes() if path.is_file() else None
-        return stat.filemode(info.st_mode), info.st_uid, info.st_gid, body
+        return describe(path) if os.path.lexists(path) else None
 
 
 @contextmanager
@@ -136,19 +147,20 @@ def overlay(directory, layers, release=DEFAULT_RELEASE):
 @contextmanager
 def running(directory, layers, reaching=None, release=DEFAULT_RELEASE):
     with overlay(directory, layers, release) as root, ExitStack() as stack:
-        shared, binary = directory / "shared", root / INSTALLED_RAGENT.lstrip("/")
+        binary = root / INSTALLED_RAGENT.lstrip("/")
+        shared = directory / "shared"
         shared_inside = root / shared.relative_to("/")
         shared.mkdir()
         shared_inside.mkdir(parents=True)
         binary.touch()
         stack.enter_context(mounted("--bind", shared, shared_inside))
         stack.enter_context(mounted("--bind", "-o", "ro", RAGENT, binary))
-        network = stack.enter_context(island.network(reaching)) if reaching else ()
+        network = stack.enter_context(private_network.enter(reaching)) if reaching else ()
         command = [*network, ENTER, root, "bash", "-c", IDLE]
-        keeper = stack.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE))
-        stack.callback(keeper.kill)
-        assert keeper.stdout.readline() == b"ready\n", "the throwaway host did not start"
-        child = subprocess.check_output(["pgrep", "--parent", str(keeper.pid)])
+        process = stack.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE))
+        stack.callback(process.kill)
+        assert process.stdout.readline() == b"ready\n", "the throwaway host did not start"
+        child = subprocess.check_output(["pgrep", "--parent", str(process.pid)])
         yield Throwaway(root, directory / "upper", shared, int(child), release)
 
 
@@ -175,7 +187,8 @@ class Twins:
     """Two equal hosts: Puppet manages `theirs` and ragent manages `ours`."""
 
     def __init__(self, theirs, ours):
-        self.theirs, self.ours = theirs, ours
+        self.theirs = theirs
+        self.ours = ours
 
     def sh(self, script):
         return self.theirs.sh(script), self.ours.sh(script)
@@ -197,8 +210,7 @@ class Twins:
         with ThreadPoolExecutor() as pool:
             expected, run = pool.map(lambda agent: agent.apply(*resources, flags=flags), agents)
         outputs = f"Puppet:\n{expected.output}\nragent:\n{run.output}"
-        theirs, ours = (comparable(agent.events()) for agent in agents)
-        assert ours == theirs, outputs
+        assert comparable(self.ours.ragent.events()) == comparable(self.theirs.puppet.events()), outputs
         assert run.code == expected.code, outputs
         for script in same:
             theirs, ours = self.sh(script)
@@ -207,10 +219,10 @@ class Twins:
 
 
 def comparable(events):
-    def cut(event):
+    def without_cause(event):
         return with_plain_checksum(event) | {"message": event["message"].split(" failed: ")[0]}
 
-    return {reference: [cut(event) for event in listed] for reference, listed in events.items()}
+    return {reference: [without_cause(event) for event in listed] for reference, listed in events.items()}
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import pytest
 
 from support.agent import res
-from support.records import HOME, SCRATCH, failed, sandbox
+from support.sandbox import HOME, SCRATCH, failed, sandbox
 from support.throwaway import on_every_release
 
 KEYS = f"{HOME}/alice/.ssh/authorized_keys"

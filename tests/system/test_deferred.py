@@ -53,7 +53,7 @@ end
 VAULT = deferred("site::vault", "key")
 
 
-def plant(host):
+def create_files(host):
     for name, (kind, body) in FUNCTIONS.items():
         source = FUNCTION.replace("NAME", name).replace("TYPE", kind).replace("BODY", body)
         host.write(f"{MODULE}/functions/site/{name}.rb", source)
@@ -65,14 +65,14 @@ def plant(host):
 
 @pytest.fixture
 def both(twins):
-    plant(twins.theirs)
-    plant(twins.ours)
+    create_files(twins.theirs)
+    create_files(twins.ours)
     return twins
 
 
 @pytest.fixture
 def one(throwaway):
-    plant(throwaway)
+    create_files(throwaway)
     return throwaway
 
 

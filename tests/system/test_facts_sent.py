@@ -33,7 +33,7 @@ def test_the_server_gets_what_the_installed_agent_sends(throwaway, release, tmp_
     throwaway.write("/srv/facts/configured.rb", fact("configured", "true"))
     settings = 'global: { custom-dir: ["/srv/facts"], no-external-facts: true }'
     throwaway.sh(f"echo '{settings}' | tee -a /etc/facter/facter.conf /etc/puppetlabs/facter/facter.conf")
-    with MockServer(tmp_path / "stand-in") as server:
+    with MockServer(tmp_path / "mock-server") as server:
         server.files["production"] = plugins_of(release) | {"plugins/facter/readers.rb": READERS.encode()}
         server.admit(throwaway.ragent)
 
@@ -83,7 +83,7 @@ def test_a_fact_sees_what_those_before_it_did(throwaway, tmp_path):
     def run(command):
         return f"Facter::Core::Execution.execute('{command}')"
 
-    with MockServer(tmp_path / "stand-in") as server:
+    with MockServer(tmp_path / "mock-server") as server:
         server.admit(throwaway.ragent)
         server.files["production"] = plugins_of(throwaway.release) | {
             "pluginfacts/first.sh": b"#!/bin/sh\necho 99.1 >/etc/debian_version",

@@ -1,4 +1,4 @@
-"""`mount`, with real mounts in a namespace. test_records_against_puppet.py has each ensure value and its events."""
+"""`mount`, with real mounts in a namespace. test_shared_files_against_puppet.py has each ensure value."""
 
 import json
 import random
@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.agent import res
-from support.records import SCRATCH, failed, sandbox
+from support.sandbox import SCRATCH, failed, sandbox
 
 POINT = f"{SCRATCH}/data"
 ROOT = b"LABEL=root / ext4 defaults 0 1\n"

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from support import extra_packages
 from support import throwaway as hosts
-from support import toolsets
 from support.agent import res
 from support.packages import build_rpm, commands, configure_dnf, publish_modules, publish_rpms
 
@@ -20,7 +20,7 @@ MODULES = "cat /etc/dnf/modules.d/*"
 
 def stock(host):
     if host.release == "forky":
-        toolsets.install(host, "dnf5")
+        extra_packages.install(host, "dnf5")
         host.sh("ln -sf dnf5 /usr/bin/dnf")
     else:
         host.install("dnf", "rpm")

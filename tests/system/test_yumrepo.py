@@ -3,7 +3,7 @@
 import pytest
 
 from support.agent import res
-from support.records import SCRATCH, sandbox
+from support.sandbox import SCRATCH, sandbox
 
 REPOS = "/etc/yum.repos.d"
 

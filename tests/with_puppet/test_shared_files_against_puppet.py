@@ -3,7 +3,7 @@
 import pytest
 
 from support.agent import Oracle, res
-from support.records import HOME, SCRATCH, sandbox
+from support.sandbox import HOME, SCRATCH, sandbox
 
 S = SCRATCH
 ALICE_KEYS, BOB_KEYS = f"{HOME}/alice/.ssh/authorized_keys", f"{HOME}/bob/.ssh/authorized_keys"

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from support.agent import res
-from support.history import amend, ask, kept
+from support.history import amend, ask, history_files
 from support.mock_server import ONCE, failure
 
 FORGING = "a\x1b]0;title\x07\x1b[2J\u202e\rb\nError: forged"
@@ -44,14 +44,14 @@ def test_tags_in_puppet_conf_say_what_counts(host, failing):
 
 def test_a_run_for_some_tags_does_not_show_that_the_agent_runs(host, mock_server):
     host.run("--test").expect(0)
-    amend(kept(host)[0], last_whole_run=int(time.time()) - 86400)
+    amend(history_files(host)[0], last_whole_run=int(time.time()) - 86400)
     host.run("--test", "--tags=web").expect(0)
     assert "no run for 24 hours" in host.run("status").expect(2).output
 
 
 def test_a_run_that_is_dated_in_the_future_is_not_ok(host):
     host.apply().expect(0)
-    amend(kept(host)[0], time=int(time.time()) + 86400)
+    amend(history_files(host)[0], time=int(time.time()) + 86400)
     assert "dated in the future" in host.run("status").expect(1).output
 
 
@@ -86,7 +86,7 @@ def test_history_keeps_no_value_that_show_diff_hides(host, show_diff):
     for value in ("hunter2-old", "hunter2-new"):
         setting = res("Ini_setting", "db", path=host.files / "a.ini", setting="key", value=value, show_diff=show_diff)
         host.apply(setting).expect(2)
-    assert not any(b"hunter2" in path.read_bytes() for path in [*kept(host), *kept(host, "catalogs")])
+    assert not any(b"hunter2" in path.read_bytes() for path in [*history_files(host), *history_files(host, "catalogs")])
 
 
 def test_why_knows_what_a_purge_did_to_a_file(host):
@@ -111,7 +111,7 @@ def test_why_knows_the_files_below_a_plugins_path(host, tmp_path):
 
 def test_warnings_before_the_catalog_are_on_record(host, mock_server):
     os.utime(host.state / "ssldir/crl.pem", (0, 0))
-    mock_server.lasting["certificate_revocation_list"] = failure(500)
+    mock_server.persistent["certificate_revocation_list"] = failure(500)
     host.run("--test", "--crl_refresh_interval=1h").expect(0)
     assert any("Failed to refresh CRL" in log["message"] for log in mock_server.reports()[0]["logs"])
     assert "Failed to refresh CRL" in host.run("history", "show").output
@@ -141,7 +141,7 @@ def test_a_stored_file_of_an_unknown_format_is_named_and_left(host, mock_server)
         host.run(*ONCE).expect(0)
     errors = host.state / "vardir/state/ragent_lasting_errors.json"
     errors.write_text(json.dumps({"format": 2}))
-    amend(record := kept(host)[-1], format=2)
+    amend(record := history_files(host)[-1], format=2)
     assert "run 2 is on record in an unknown format" in host.run("status").expect(3).output
     output = host.run(*ONCE).expect(0).output
     for path in (errors, record):

@@ -11,7 +11,8 @@ from bench.workloads import apply_command, read_tree, text
 from support.agent import RAGENT, Host, res
 from support.facts import differences
 
-CLASS_SIZE, DEPTH = 50, 10
+CLASS_SIZE = 50
+DEPTH = 10
 
 
 def flat(directory: Path, count: int) -> list[dict[str, Any]]:
@@ -40,14 +41,15 @@ def scale(directory: Path, repeat: int, targets: Targets) -> None:
             command = apply_command(agent, shape(agent.files, count))
             # Or this run would wait for what earlier parts have left to be written.
             os.sync()
-            first, made = measure(command), read_tree(agent.files)
+            first = measure(command)
+            made = read_tree(agent.files)
             costs.append((first, median(measure(command) for _ in range(repeat))))
             check(made[0] == {str(number): text(number) for number in range(count)}, "ragent made the wrong files")
             check(made == read_tree(agent.files), "a second run changed something")
             for phase, cost in zip(("first", "no change"), costs[-1], strict=True):
                 show(f"{shape.__name__} {count}, {phase}", "ragent", cost)
         for phase, small, large in zip(("first", "no change"), *costs, strict=True):
-            worst = max(large.wall / small.wall, large.cpu / small.cpu, large.memory / small.memory)
+            worst = large.worst_ratio_to(small)
             targets.at_most(f"{shape.__name__}, {phase}, growth to 100,000, the worst of the three", worst, 12)
 
 
@@ -65,10 +67,11 @@ def facts(directory: Path, repeat: int, targets: Targets) -> None:
     # Facter fails where it may not read the environment of process 1, so both get one of their own.
     commands = {who: ["unshare", "--pid", "--fork", "--mount-proc", *command] for who, command in commands.items()}
     given = [json.loads(subprocess.run(command, capture_output=True).stdout) for command in commands.values()]
-    for facts in given:
-        facts.pop("puppetversion", None)
-    check(not (wrong := differences(*given)), f"the facts differ: {wrong}")
-    commands["Facter"].pop()
+    for values in given:
+        values.pop("puppetversion", None)
+    wrong = differences(*given)
+    check(not wrong, f"the facts differ: {wrong}")
+    commands["Facter"].remove("--show-legacy")
     cost = {who: median(measure(command) for _ in range(repeat)) for who, command in commands.items()}
     for who, figure in cost.items():
         show("core facts", who, figure)

@@ -60,17 +60,17 @@ def test_connections_are_bounded_and_noop_downloads_nothing(host, mock_server):
 
 def test_a_server_in_trouble_gets_one_request_at_a_time(host, mock_server):
     serve(host, mock_server)
-    mock_server.lasting["file_metadata"] = failure(500)
+    mock_server.persistent["file_metadata"] = failure(500)
     host.run(*ONCE).expect(4)
     assert len(mock_server.asked("file_metadata")) <= COUNT + 12 and not written(host)
-    mock_server.lasting.clear()
+    mock_server.persistent.clear()
     mock_server.transient["file_content"] = [failure(503)] * 2
     host.run(*ONCE).expect(2)
     assert len(written(host)) == COUNT
 
 
 class FromDisk(dict):
-    """Files that a stand-in reads anew for each request."""
+    """Files that the mock server reads anew for each request."""
 
     def __init__(self, directory):
         self.directory = directory

@@ -33,7 +33,8 @@ exec cat
 
 class Sandbox:
     def __init__(self, pid, agent):
-        self.root, self.agent = Path(f"/proc/{pid}/root"), agent
+        self.root = Path(f"/proc/{pid}/root")
+        self.agent = agent
         self.prefix = ["nsenter", f"--target={pid}", "--mount"]
 
     def __truediv__(self, path):

@@ -12,12 +12,12 @@ CLONE_NEWNET = 0x40000000
 
 
 @contextmanager
-def network(port):
+def enter(port):
     """A command prefix that enters a new network. Of the tests' loopback it reaches only `port`."""
     with ThreadPoolExecutor(1) as thread:
         namespace, listener = thread.submit(_listen_in_new_network, port).result()
     with namespace, listener:
-        threading.Thread(target=_relay, args=(listener, port), daemon=True).start()
+        threading.Thread(target=_accept_connections, args=(listener, port), daemon=True).start()
         try:
             yield ("nsenter", f"--net=/proc/{os.getpid()}/fd/{namespace.fileno()}")
         finally:
@@ -32,19 +32,20 @@ def _listen_in_new_network(port):
     return open("/proc/thread-self/ns/net", "rb"), socket.create_server(("127.0.0.1", port))
 
 
-def _relay(listener, port):
+def _accept_connections(listener, port):
     with suppress(OSError):
         while True:
-            threading.Thread(target=_join, args=(listener.accept()[0], port), daemon=True).start()
+            connection, _ = listener.accept()
+            threading.Thread(target=_relay_connection, args=(connection, port), daemon=True).start()
 
 
-def _join(inside, port):
+def _relay_connection(inside, port):
     with inside, socket.create_connection(("127.0.0.1", port)) as outside, ThreadPoolExecutor(1) as thread:
-        thread.submit(_pour, inside, outside)
-        _pour(outside, inside)
+        thread.submit(_copy, inside, outside)
+        _copy(outside, inside)
 
 
-def _pour(source, sink):
+def _copy(source, sink):
     with suppress(OSError):
         sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         while data := source.recv(1 << 16):

@@ -25,7 +25,8 @@ CHANGING_CALLS = (
 
 def every_writer(files, number):
     """The service and the execs copy what they would load, so that a lost refresh leaves an old file."""
-    text, is_new = f"version {number}\n" * 500, number == 2
+    text = f"version {number}\n" * 500
+    is_new = number == 2
     key = {"ensure": "present", "type": "ssh-rsa", "key": f"AAAA{number}"}
 
     def copy(source, name):
@@ -79,7 +80,10 @@ class Upgrade:
     """`reset` puts back the host as the first catalog left it, with a report still to be sent."""
 
     def __init__(self, root, host, server):
-        self.root, self.host, self.server, self.saved = root, host, server, root.with_name("saved")
+        self.root = root
+        self.host = host
+        self.server = server
+        self.saved = root.with_name("saved")
         (root / "loaded").mkdir()
         for name in ("lines", "ini", "sub", "hosts", "aliases", "fstab", "known_hosts", "a.repo"):
             (host.files / name).write_text("# not ours\n")
@@ -88,14 +92,18 @@ class Upgrade:
             for name in ("both", f"only{number}"):
                 (root / f"source{number}" / name).write_text(f"copy {number}")
         self.serve(1)
-        server.lasting["report"] = failure(503)
+        server.persistent["report"] = failure(503)
         host.run(*ONCE).expect(2)
-        server.lasting.clear()
-        self.old, self.old_state, self.old_crontab = self.managed(), self.state(), CRONTAB.read_bytes()
+        server.persistent.clear()
+        self.old = self.managed()
+        self.old_state = self.state()
+        self.old_crontab = CRONTAB.read_bytes()
         subprocess.run(["cp", "-a", root, self.saved], check=True)
         self.serve(2)
         host.run(*ONCE).expect(2)
-        self.new, self.new_state, self.loaded = self.managed(), self.state(), snapshot(root / "loaded")
+        self.new = self.managed()
+        self.new_state = self.state()
+        self.loaded = snapshot(root / "loaded")
         assert [b"version 2" in entry[3] for entry in self.loaded.values()] == [True] * 3
         host.run(*ONCE).expect(0)
 
@@ -109,7 +117,10 @@ class Upgrade:
     def reset(self):
         for name in ("files", "loaded", "state"):
             for path in (self.root / name).iterdir():
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+                if path.is_dir() and not path.is_symlink():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
         subprocess.run(["cp", "-a", f"{self.saved}/.", self.root], check=True)
         CRONTAB.write_bytes(self.old_crontab)
         self.server.log.clear()
@@ -142,7 +153,8 @@ class Upgrade:
         trace = self.root.with_name("trace")
         code, output = self.run_to_end(["strace", "-y", "-o", trace, "-e", f"trace={CHANGING_CALLS}"])
         assert code == 2, output
-        seen, calls = Counter(), []
+        seen = Counter()
+        calls = []
         for line in trace.read_text().splitlines():
             if name := re.match(r"\w+(?=\()", line):
                 seen[name[0]] += 1
@@ -169,8 +181,8 @@ class Upgrade:
         assert run.code in (0, 2) and "Error" not in run.output and "corrupt" not in run.output, run.output
         assert self.managed() == self.new
         assert snapshot(self.root / "loaded") == self.loaded, f"a refresh was lost:\n{run.output}"
-        litter = r"tmp$|ragent_staging|ragent_owed|\.lock$|\.report$"
-        assert not [name for name in names(self.root) if re.search(litter, name)]
+        leftover = r"tmp$|ragent_staging|ragent_owed|\.lock$|\.report$"
+        assert not [name for name in names(self.root) if re.search(leftover, name)]
 
 
 def assert_complete(path, content):
@@ -198,6 +210,6 @@ def upgrade(tmp_path, mount):
         mount("-t", "tmpfs", "-o", "size=4m,mode=755", "disk", directory)
     mount("-t", "tmpfs", "-o", "mode=755", "cron", CRONTAB.parents[1])
     CRONTAB.parent.mkdir()
-    with MockServer(tmp_path / "stand-in") as server:
+    with MockServer(tmp_path / "mock-server") as server:
         server.admit(host)
         yield Upgrade(root, host, server)
