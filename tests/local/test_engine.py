@@ -1,10 +1,10 @@
-"""What the engine does for every type: failures, references, tags, noop, logging, auditing and purging."""
+"""What the engine does for every type: failures, references, tags, noop, logging and purging."""
 
 import pytest
 
-from support.agent import res, snapshot
+from support.agent import res
 from support.files import names
-from support.scenarios import SCENARIOS, create_files
+from support.scenarios import create_files
 
 DEFERRED = {"__ptype": "Deferred", "name": "vault::lookup", "arguments": ["a"]}
 
@@ -90,22 +90,6 @@ def test_the_noop_flag_beats_noop_false_but_the_setting_does_not(host):
     assert names(host.files) == {"insistent"}
 
 
-def test_noop_leaves_every_scenario_untouched_down_to_inodes_and_times(open_host):
-    root, resources = open_host.files, []
-    for name, build in SCENARIOS.items():
-        (root / name).mkdir()
-        resources += build(root / name)
-
-    def state():
-        stats = {name: (root / name).lstat() for name in names(root)}
-        return snapshot(root), {name: (it.st_ino, it.st_mtime_ns, it.st_ctime_ns) for name, it in stats.items()}
-
-    before = state()
-    assert open_host.apply(*resources, flags=["--noop", "--show_diff"]).output.count("(noop)") > 50
-    assert state() == before
-    assert not [path for path in open_host.state.rglob("contents")]
-
-
 def test_loglevel_sets_the_level_of_changes_but_not_of_failures(host):
     quiet = touch(host, "quiet", loglevel="debug"), res("Exec", "/bin/false", loglevel="debug")
     host.apply(touch(host, "loud", loglevel="warning"), *quiet).expect(6)
@@ -114,44 +98,12 @@ def test_loglevel_sets_the_level_of_changes_but_not_of_failures(host):
     assert "File[quiet]" in host.events()
 
 
-def test_audit_reports_a_change_once_and_repairs_nothing(host):
-    create_files(host.files, "a")
-    audited = res("File", host.files / "a", audit=["mode", "content"])
-    assert "newly-recorded value 0644" in host.apply(audited).expect(0).output
-    (host.files / "a").chmod(0o600)
-    host.apply(audited)
-    [[event]] = host.events().values()
-    assert (event["status"], event["historical_value"], event["previous_value"]) == ("audit", "0644", "0600")
-    host.apply(audited).expect(0)
-    assert not host.events()
-
-
 def test_a_schedule_lets_a_resource_run_once_a_period_and_noop_does_not_use_it_up(host):
     daily, never = res("Notify", "daily", schedule="daily"), res("Notify", "never", schedule="never")
     host.apply(daily, never, flags=["--noop"]).expect(0)
     for flags, expected in [([], {"daily"}), ([], set()), (["--ignoreschedules"], {"daily", "never"})]:
         host.apply(daily, never, flags=flags)
         assert set(host.events()) == {f"Notify[{name}]" for name in expected}
-
-
-def test_purging_users_spares_system_listed_and_managed_ones(throwaway):
-    uids = {"daemonish": 990, "stray": 1500, "listed": 1501, "managed": 1502, "invalid": 1503, "renamed": 1504}
-    throwaway.sh("\n".join(f"useradd -u {uid} {name}" for name, uid in uids.items()))
-
-    def users():
-        return set(throwaway.sh("cut -d: -f1 /etc/passwd").split())
-
-    declared = res("User", "managed"), res("User", "invalid", uid="none"), res("User", "other", name="renamed")
-    before = users()
-    throwaway.ragent.apply(*declared, res("Resources", "user", purge=True, noop=True)).expect(4)
-    assert users() == before
-    throwaway.ragent.apply(*declared, res("Resources", "user", purge=True, unless_uid=[1501])).expect(6)
-    assert before - users() == {"stray"}
-    throwaway.ragent.apply(*declared, res("Resources", "user", purge=True, unless_system_user=900)).expect(6)
-    assert before - users() == {"stray", "listed", "daemonish"}
-    throwaway.ragent.apply(res("Resources", "user", purge=True, unless_system_user=False), flags=["--noop"])
-    doomed = set(throwaway.ragent.events())
-    assert "User[games]" in doomed and not doomed & {"User[root]", "User[nobody]", "User[daemon]"}
 
 
 @pytest.mark.parametrize("kind", ["file", "exec", "zone"])

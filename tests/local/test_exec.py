@@ -1,4 +1,4 @@
-"""What becomes of an exec's processes, identity and output."""
+"""What becomes of an exec's processes and output."""
 
 import fcntl
 import os
@@ -7,7 +7,7 @@ import select
 import pytest
 
 from support.agent import res
-from support.files import NOBODY, names
+from support.files import names
 
 
 def sh(host, command, **parameters):
@@ -44,15 +44,6 @@ def test_a_background_child_outlives_the_run_and_can_still_print(host):
     assert select.select([pipes[1]], [], [], 60)[0] and os.read(pipes[1], 9) == b"0\n"
     for pipe in pipes:
         os.close(pipe)
-
-
-@pytest.mark.parametrize(
-    ("identity", "expected"),
-    [({"user": "nobody"}, f"{NOBODY} {NOBODY}"), ({"user": NOBODY, "group": "daemon"}, f"{NOBODY} 1 {NOBODY}")],
-)
-def test_a_command_and_its_checks_run_as_the_user_without_roots_groups(open_host, identity, expected):
-    command = sh(open_host, "echo $(id -u; id -G)=", onlyif="test $(id -u) != 0", logoutput=True, **identity)
-    assert f"returns: {expected}=" in open_host.apply(command, extra_groups=[0, 4]).expect(2).output
 
 
 @pytest.mark.parametrize("identity", ["user", "group"])

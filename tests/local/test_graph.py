@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from support.agent import res
+from support.agent import needs, res
 from support.files import names
 from support.scenarios import create_files
 
@@ -93,6 +93,7 @@ def test_every_cycle_is_reported_even_one_of_a_single_resource(host):
     assert "2 dependency cycles" in host.apply(*pair, res("Notify", "c", require="Notify[c]")).expect(1).output
 
 
+@needs("dot")
 def test_graphviz_reads_the_graphs_even_of_a_cycle(host):
     title = 'a "quoted"\nline\\'
     cycle = res("Notify", title, require="Notify[b]"), res("Notify", "b", require=f"Notify[{title}]")
@@ -112,6 +113,7 @@ def drawn(host, *resources, flags, name="relationships"):
     return {(nodes[it["tail"]], nodes[it["head"]], *filter(None, map(it.get, look))) for it in graph.get("edges", [])}
 
 
+@needs("dot")
 def test_a_graph_is_cut_down_to_a_neighbourhood(host):
     chain = [res("Notify", f"{n}", require=f"Notify[{n - 1}]" if n else None) for n in range(7)]
     inner = res("Class", "Inner", within="Stage[main]", notify="Notify[6]"), res("Notify", "in", within="Class[Inner]")
@@ -125,6 +127,7 @@ def test_a_graph_is_cut_down_to_a_neighbourhood(host):
     assert "there is no Notify[9]" in host.apply(*chain, flags=["--graph-around", "Notify[9]"]).expect(2).output
 
 
+@needs("dot")
 def test_a_graph_is_cut_down_to_its_cycles(host):
     pair = res("Notify", "a", before="Notify[b]"), res("Notify", "b", notify="Notify[a]")
     after = res("Notify", "c", require="Notify[b]")
@@ -134,6 +137,7 @@ def test_a_graph_is_cut_down_to_its_cycles(host):
     }
 
 
+@needs("dot")
 def test_automatic_edges_are_drawn_apart_even_when_dropped(host):
     directory, a, b = (f"File[{host.files}{name}]" for name in ("", "/a", "/b"))
     files = res("File", host.files), res("File", host.files / "a"), res("File", host.files / "b", before=directory)

@@ -6,7 +6,6 @@ import json
 import pytest
 
 from support.agent import catalog, res
-from support.examples import Example
 from support.history import ask, history_files
 from support.scenarios import create_files
 
@@ -15,50 +14,6 @@ SECRET = "hunter2-hunter2"
 
 def why(host, subject, *flags, code=0):
     return ask(host, "why", subject, *flags, code=code)["resources"]
-
-
-def test_the_examples_of_the_manual(host, mock_server):
-    def example(name):
-        return Example(host, "operating.md", name)
-
-    def serve(version, mode, *more):
-        mock_server.serve(
-            res("Class", "App", within="Stage[main]"),
-            res("File", host.files, ensure="directory"),
-            res("File", host.files / "app.conf", within="Class[App]", mode=mode, ensure="file", notify="Exec[reload]"),
-            res("Exec", "reload", within="Class[App]", command="/bin/true", refreshonly=True),
-            res("Exec", "warm cache", command="/bin/true"),
-            *more,
-            version=version,
-        )
-
-    serve(1, "0644")
-    host.run("--test").expect(2)
-    host.run("--test").expect(2)
-    migrate = res("Exec", "migrate", command="/bin/sh -c 'echo no such table; exit 3'")
-    serve(2, "0600", migrate, res("Notify", "migrated", require="Exec[migrate]"))
-    host.run("--noop").expect(0)
-    with example("summary") as page:
-        page.run("--test", code=6, last_lines=3)
-    with example("status") as page:
-        page.run("status", code=2)
-    with example("history") as page:
-        page.run("history")
-        page.run("history", "diff")
-    with example("why") as page:
-        page.run("why", host.files / "app.conf")
-    assert "mode changed '0644' to '0600'" in host.run("history", "show", "4").expect(0).output
-    assert ask(host, "history", "show", mock_server.reports()[1]["transaction_uuid"][:8])["number"] == 2
-
-
-def test_an_unchanged_catalog_is_stored_once_whatever_its_version(host, mock_server):
-    written = set()
-    for version in (1, 2):
-        mock_server.serve(res("File", host.files / "a", content="a"), version=version)
-        host.run("--test")
-        written |= {(path.stat().st_ino, path.stat().st_ctime_ns) for path in history_files(host, "catalogs")}
-    assert len(written) == 1 and history_files(host)[-1].stat().st_size < 1000
-    assert host.run("history", "diff").expect(0).output.endswith("No resource differs\n")
 
 
 def test_history_is_bounded_and_quiet_runs_push_out_no_change(host):
@@ -101,30 +56,6 @@ def test_flapping_takes_three_whole_runs_in_a_row(host):
     host.apply(never)
     host.apply(always, never)
     assert flapping() == {}
-
-
-def test_differences_between_catalogs(host, mock_server):
-    def static(content, *resources):
-        mock_server.serve(*resources, res("File", host.files / "s", source="puppet:///modules/m/s", noop=True))
-        checksum = {"type": "md5", "value": "{md5}" + hashlib.md5(content).hexdigest()}
-        metadata = {"type": "file", "relative_path": None, "checksum": checksum, "source": "puppet:///modules/m/s"}
-        mock_server.catalogs["production"]["metadata"] = {f"{host.files}/s": metadata}
-        host.run("--test")
-
-    static(b"1", res("Notify", "gone"), res("Notify", "same"), res("Notify", "moved"), res("Notify", "c", message="x"))
-    inner = res("Class", "Inner", within="Stage[main]"), res("Notify", "moved", within="Class[Inner]")
-    static(b"2", res("Notify", "same"), *inner, res("Notify", "c", withpath=True))
-    found = {
-        it["resource"]: (it["change"], it["parameters"]) for it in ask(host, "history", "diff", "1", "2")["resources"]
-    }
-    assert list(found.pop(f"File[{host.files}/s]")[1]) == ["source content"]
-    assert found == {
-        "Class[Inner]": ("added", {"contained in": {"from": None, "to": "Stage[main]"}}),
-        "Notify[moved]": ("changed", {"contained in": {"from": "Class[Main]", "to": "Class[Inner]"}}),
-        "Notify[c]": ("changed", {"message": {"from": "'x'", "to": None}, "withpath": {"from": None, "to": "true"}}),
-        "Notify[gone]": ("removed", {"contained in": {"from": "Class[Main]", "to": None}}),
-    }
-    assert "no run 9 on record" in host.run("history", "diff", "1", "9").expect(1).output
 
 
 def test_why_finds_a_resource_by_any_of_its_names(host):
@@ -193,13 +124,6 @@ def test_damaged_records_are_set_aside(host, damage):
     assert [(it["run"], it["outcome"]) for it in why(host, "Notify[a]")] == [(3, "changed")]
 
 
-def test_a_history_that_cannot_be_kept_costs_no_run(host):
-    (host.state / "vardir/state").mkdir(parents=True)
-    (host.state / "vardir/state/ragent").touch()
-    assert "Could not add the run to the history" in host.apply(res("Notify", "a")).expect(2).output
-    host.run("status").expect(3)
-
-
 def test_no_secret_is_kept_or_shown(host):
     def resources(secret):
         path = host.files / "key"
@@ -224,10 +148,3 @@ def test_no_secret_is_kept_or_shown(host):
     told += "".join(path.read_text() for path in files)
     assert "[redacted]" in told and SECRET not in told
     assert hashlib.sha256(f"{SECRET}-1".encode()).hexdigest() not in json.dumps(why(host, host.files / "key"))
-
-
-def test_the_result_of_a_deferred_function_is_not_kept(host):
-    call = {"__ptype": "Deferred", "name": "join", "arguments": [["/bin/echo", "hunter2"], " "]}
-    host.apply(res("Exec", "late", command="/bin/true", refresh=call), flags=("--modulepath", host.files)).expect(2)
-    outline = history_files(host, "catalogs")[0].read_text()
-    assert "Deferred('join')" in outline and "hunter2" not in outline

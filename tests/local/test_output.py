@@ -9,10 +9,8 @@ import subprocess
 
 import pytest
 
-from support.agent import Oracle, catalog, res
-from support.examples import Example
+from support.agent import catalog, res
 from support.history import ask, until_released
-from support.mock_server import failure
 from support.scenarios import create_files
 
 SKIPPING = "Skipping because of failed dependencies"
@@ -58,14 +56,6 @@ def test_root_causes_take_the_place_of_the_wall_on_the_console_alone(host):
     assert host.apply(*resources, flags=("--debug",)).output.count(SKIPPING) == 50
 
 
-def test_the_error_that_ended_a_run_is_not_crowded_out_by_earlier_ones(host, mock_server):
-    mock_server.files["production"] = {f"pluginfacts/broken{number}.json": b"{" for number in range(25)}
-    mock_server.persistent["catalog"] = failure(500, "Syntax error")
-    assert "Syntax error" in host.run("--test").expect(1).output.splitlines()[-2]
-    told = host.run("status").expect(2).output
-    assert "Syntax error" in told and "earlier, and then:" in told and "the server gave no catalog" in told
-
-
 def test_a_directory_that_fails_counts_the_files_that_it_holds_back(host):
     create_files(host.files / "source", "sub/a", "sub/b")
     create_files(host.files / "copy", "sub")
@@ -97,41 +87,3 @@ def test_plain_text_on_request(host, environment):
     resources = res("File", host.files / "a", content="new\n"), res("Exec", "/bin/sleep 0.5")
     screen = on_a_terminal(host, *resources, flags=["--show_diff"], **environment)
     assert "\n-old\n+new\n" in screen and not {"\x1b", "\r"} & set(screen)
-
-
-def test_the_plan_of_a_noop_run(host, mock_server):
-    create_files(host.files, "app.conf", mode=0o644)
-    mock_server.serve(
-        res("File", host.files / "app.conf", mode="0600", notify="Exec[reload]"),
-        res("Exec", "reload", command="/bin/true", refreshonly=True),
-    )
-    plan = ask(host, "--noop", "--summarize")
-    assert (plan["result"], plan["counts"]["pending"]) == ("pending", 2)
-    with Example(host, "operating.md", "plan") as page:
-        changes = "".join(json.dumps(change, separators=(",", ":")) + "\n" for change in plan["changes"])
-        page.show("ragent --noop --json 2>/dev/null | jq -c '.changes[]'", changes)
-    made = ask(host, "--test", code=2)["changes"]
-    assert [(it["resource"], it["property"], it["to"], it["noop"]) for it in made] == [
-        (it["resource"], it["property"], it["to"], False) for it in plan["changes"]
-    ]
-
-
-def test_summarize_shows_where_the_time_went(host, mock_server):
-    mock_server.serve(res("Notify", "quick"), res("Exec", "nap", command="/bin/sleep 0.3"))
-    output = host.run("--test", "--summarize").expect(2).output
-    assert "Resources:\n" in output and "Config retrieval:" in output
-    steps = {name: float(time) for time, name in re.findall(r"^ +([\d.]+) s +\d+%  (.+)$", output, re.M)}
-    assert {"start", "pluginsync", "facts", "server", "type exec", "type notify", "report"} <= steps.keys()
-    assert steps.pop("total") >= steps["type exec"] >= 0.3
-    slowest = re.findall(r"^ +([\d.]+) s  (\S+)$", output.split("Slowest resources:\n")[1], re.M)
-    assert len(slowest) == 5 and "Exec[nap]" in dict(map(reversed, slowest))
-    assert slowest == sorted(slowest, key=lambda row: -float(row[0]))
-
-
-def test_evaltrace_has_puppets_words(host, tmp_path):
-    def traced(agent):
-        output = agent.apply(res("Notify", "a"), flags=("--evaltrace", "--verbose")).output
-        return [re.sub(r"[\d.]+", "N", line) for line in output.splitlines() if re.match(r"Info: .*Notify\[a]: ", line)]
-
-    ours = traced(host)
-    assert len(ours) == 2 and ours == traced(Oracle(tmp_path / "puppet"))

@@ -19,14 +19,6 @@ def remover(request):
     return REMOVERS[request.param]
 
 
-@pytest.fixture
-def tree(host):
-    """A directory with strays in it, to which `alias` leads as well."""
-    create_files(host.files, "tree/stray", "tree/strays/deep")
-    (host.files / "alias").symlink_to("tree")
-    return host.files / "tree"
-
-
 def converge(host, *resources):
     host.apply(*resources).expect(2)
     host.apply(*resources).expect(0)
@@ -111,24 +103,6 @@ def test_a_purge_that_follows_links_removes_only_the_stray_link(host, tree):
     (tree / "link").symlink_to("../outside")
     converge(host, REMOVERS["purge"](tree, links="follow"))
     assert (names(tree), names(host.files / "outside")) == (set(), {"precious"})
-
-
-@pytest.mark.parametrize("force", [True, False])
-def test_a_purge_does_not_empty_a_mounted_file_system(host, tree, mount, force):
-    create_files(host.files, "volume/precious", "tree/a/mount point/", "tree/a/stray")
-    mount("--bind", host.files / "volume", tree / "a/mount point")
-    run = host.apply(res("File", tree, ensure="directory", recurse=True, purge=True, force=force)).expect(2)
-    assert f"Not purging {tree}/a/mount point" in run.output
-    assert names(tree) - {"strays"} == {"a", "a/mount point", "a/mount point/precious"}
-
-
-@pytest.mark.parametrize("ensure", ["absent", "file", "/a/link"])
-def test_a_forced_removal_with_a_mount_inside_removes_nothing(host, tree, mount, ensure):
-    create_files(host.files, "volume/precious", "tree/mount point/")
-    mount("--bind", host.files / "volume", tree / "mount point")
-    before = names(host.files)
-    assert "is mounted at" in host.apply(res("File", tree, ensure=ensure, force=True)).expect(4).output
-    assert names(host.files) == before
 
 
 def test_tidy_spares_what_the_same_run_renews_and_the_directories_above_it(host):

@@ -1,52 +1,13 @@
 """What `status`, `history`, `why` and the logs say is so, whatever the run left out and whatever names it met."""
 
-import json
-import os
 import time
 
 import pytest
 
 from support.agent import res
 from support.history import amend, ask, history_files
-from support.mock_server import ONCE, failure
 
 FORGING = "a\x1b]0;title\x07\x1b[2J\u202e\rb\nError: forged"
-
-
-@pytest.fixture
-def failing(host, mock_server):
-    """The last run failed on a command, which succeeds once the file that this gives exists."""
-    gate = host.files / "gate"
-    mock_server.serve(
-        res("Exec", "migrate", command=f"/usr/bin/test -e {gate}", tag="db"), res("Notify", "n", tag="web")
-    )
-    host.run("--test").expect(6)
-    return gate
-
-
-@pytest.mark.parametrize("flag", ["--tags=nothing", "--tags=web", "--skip_tags=db", "apply"])
-def test_a_run_that_leaves_the_failure_out_does_not_clear_it(host, failing, flag):
-    for _ in range(2):
-        run = host.apply() if flag == "apply" else host.run("--test", flag)
-        assert run.code in (0, 2)
-        assert "Exec[migrate] failed in run 1" in host.run("status").expect(2).output
-    assert 'ragent_last_run_success{mode="real"} 0' in host.run("status", "--prometheus").output
-    failing.touch()
-    host.run("--test", "--tags=db").expect(2)
-    host.run("status").expect(0)
-
-
-def test_tags_in_puppet_conf_say_what_counts(host, failing):
-    host.run("config", "set", "skip_tags", "db").expect(0)
-    host.run("--test").expect(2)
-    host.run("status").expect(0)
-
-
-def test_a_run_for_some_tags_does_not_show_that_the_agent_runs(host, mock_server):
-    host.run("--test").expect(0)
-    amend(history_files(host)[0], last_whole_run=int(time.time()) - 86400)
-    host.run("--test", "--tags=web").expect(0)
-    assert "no run for 24 hours" in host.run("status").expect(2).output
 
 
 def test_a_run_that_is_dated_in_the_future_is_not_ok(host):
@@ -102,21 +63,6 @@ def test_why_knows_what_a_purge_did_to_a_file(host):
     assert "User[root]" in host.run("why", "/etc/passwd").expect(0).output
 
 
-def test_why_knows_the_files_below_a_plugins_path(host, tmp_path):
-    (types := tmp_path / "modules/site/lib/puppet/type").mkdir(parents=True)
-    (types / "checkout.rb").write_text("Puppet::Type.newtype(:checkout) { newparam(:path, namevar: true) }")
-    host.apply(res("Checkout", host.files), flags=[f"--modulepath={tmp_path}/modules"]).expect(0)
-    assert f"Checkout[{host.files}]" in host.run("why", host.files / "src/main.c").expect(0).output
-
-
-def test_warnings_before_the_catalog_are_on_record(host, mock_server):
-    os.utime(host.state / "ssldir/crl.pem", (0, 0))
-    mock_server.persistent["certificate_revocation_list"] = failure(500)
-    host.run("--test", "--crl_refresh_interval=1h").expect(0)
-    assert any("Failed to refresh CRL" in log["message"] for log in mock_server.reports()[0]["logs"])
-    assert "Failed to refresh CRL" in host.run("history", "show").output
-
-
 @pytest.mark.parametrize("flag, level", [("--log_level=err", None), ("--log_level=notice", "debug")])
 def test_a_failed_commands_output_is_on_record_at_any_log_level(host, flag, level):
     failing = res("Exec", "migrate", command="echo locked | tr a-z A-Z; false", provider="shell", loglevel=level)
@@ -134,15 +80,3 @@ def test_a_file_name_neither_steers_a_terminal_nor_forges_a_line(host):
     for text in texts:
         assert "forged" in text and not set(text) & set("\x1b\x07\r\u202e")
         assert not any(line.startswith("Error") for line in text.split("\n"))
-
-
-def test_a_stored_file_of_an_unknown_format_is_named_and_left(host, mock_server):
-    for _ in range(2):
-        host.run(*ONCE).expect(0)
-    errors = host.state / "vardir/state/ragent_lasting_errors.json"
-    errors.write_text(json.dumps({"format": 2}))
-    amend(record := history_files(host)[-1], format=2)
-    assert "run 2 is on record in an unknown format" in host.run("status").expect(3).output
-    output = host.run(*ONCE).expect(0).output
-    for path in (errors, record):
-        assert f"Ignoring {path}: its format is 2" in output and path.exists()

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.agent import catalog, res, snapshot
+from support.agent import catalog, needs, res, snapshot
 
 # For each type: a record of somebody else's, a resource's title and parameters, and the line that it adds.
 TYPES = {
@@ -194,6 +194,7 @@ def test_runs_at_once_lose_no_line(host):
 
 
 @pytest.mark.parametrize("kind", TYPES)
+@needs("strace")
 def test_records_between_other_resources_cost_one_write_and_one_backup(host, kind):
     path = host.files / "edited"
     path.write_text("# old\n")

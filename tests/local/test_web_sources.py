@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from support.agent import res
+from support.agent import needs, res
 
 TEXT = b"release 7\n" * 100
 PACKED = gzip.compress(TEXT)
@@ -68,6 +68,7 @@ def fetch(host, source, *flags, **parameters):
 
 
 @pytest.mark.parametrize("trusted, name, code", [("own", "localhost", 2), ("other", "localhost", 4), ("own", "x", 4)])
+@needs("openssl")
 def test_a_self_signed_server_must_be_in_the_store_and_have_the_name(host, serve, tmp_path, trusted, name, code):
     web = serve(self_signed(tmp_path / "own.pem", name))
     web.pages["/a"] = TEXT, {}
@@ -76,6 +77,7 @@ def test_a_self_signed_server_must_be_in_the_store_and_have_the_name(host, serve
 
 
 @pytest.mark.parametrize("content", [None, "", "# none yet\n"])
+@needs("openssl")
 def test_a_store_without_certificates_may_be_filled_by_the_run(host, serve, tmp_path, content):
     plain = serve()
     secure = serve(own := self_signed(tmp_path / "own.pem"))

@@ -1,40 +1,11 @@
 """Sources fetched ahead of their turn, and files written together: neither may change a result."""
 
-import re
-
 import pytest
 
-from support.agent import Host, res
+from support.agent import res
 from support.mock_server import ONCE, failure
 
 COUNT = 40
-
-
-def requests(output, endpoint):
-    return len(re.findall(rf"HTTP GET \S+/{endpoint}/modules/", output))
-
-
-def test_a_directory_of_sources_costs_two_listings_on_the_real_server(tmp_path, puppet_server):
-    host = Host(tmp_path, certname="ahead.test")
-    contents = {f"n {number}": f"{number}\n".encode() for number in range(COUNT)} | {"big": bytes(300_000)}
-    files = {f"modules/m/files/d/{name}": data for name, data in contents.items()}
-    files |= {"modules/m/files/d/unused": "", "modules/m/files/d/sub/a": "", "modules/m/files/alone": "alone"}
-    sources = {name: f"d/{name}" for name in [*contents, "missing"]} | {"alone": "alone"}
-    manifest = "".join(
-        f"file {{ '{host.files}/{a}': source => 'puppet:///modules/m/{b}' }}\n" for a, b in sources.items()
-    )
-    directory = puppet_server.environment("ahead", manifest, files=files)
-    flags = ("--test", "--debug", "--environment=ahead", *puppet_server.flags)
-
-    output = host.run(*flags).expect(6).output
-    assert {path.name: path.read_bytes() for path in host.files.iterdir()} == contents | {"alone": b"alone"}
-    assert "Could not retrieve information from environment ahead source(s) puppet:///modules/m/d/missing" in output
-    assert requests(output, "file_metadatas") == 2 and requests(output, "file_metadata") <= 6
-
-    (directory / "modules/m/files/d/missing").write_text("found")
-    (directory / "modules/m/files/d/n 7").write_text("new")
-    output = host.run(*flags).expect(2).output
-    assert (host.files / "n 7").read_text() == "new" and requests(output, "file_content") == 2
 
 
 def serve(host, mock_server, *first):

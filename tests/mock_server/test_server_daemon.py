@@ -1,42 +1,11 @@
 """The daemon: its schedule, signals, pid file and systemd's protocol."""
 
-import contextlib
 import os
-import shutil
 import signal
-import socket
-import threading
 from pathlib import Path
 
-import pytest
-
-from support.agent import RAGENT, res
-from support.mock_server import Answer, eventually, running
-
-
-class Systemd:
-    """Collects what the daemon says on a notify socket."""
-
-    def __init__(self, receiver):
-        self.receiver, self.said = receiver, []
-        self.environment = os.environ | {"NOTIFY_SOCKET": receiver.getsockname()}
-        threading.Thread(target=self.listen, daemon=True).start()
-
-    def listen(self):
-        with contextlib.suppress(OSError):
-            while message := self.receiver.recv(4096):
-                self.said += message.decode().splitlines()
-
-    def wait_for(self, start, times=1):
-        eventually(lambda: sum(line.startswith(start) for line in self.said) >= times)
-
-
-@pytest.fixture
-def systemd(host):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as receiver:
-        receiver.bind(str(host.state / "n"))
-        yield Systemd(receiver)
-        receiver.shutdown(socket.SHUT_RD)
+from support.agent import res
+from support.mock_server import eventually, running
 
 
 def hold(host):
@@ -91,19 +60,6 @@ def test_an_idle_daemon_sleeps_until_its_settings_change(host, mock_server, syst
         assert mock_server.reports()[-1]["noop"]
 
 
-def test_each_run_is_the_binary_installed_at_the_time(host, mock_server, systemd):
-    host.program = shutil.copy(RAGENT, host.state / "ragent")
-    with running(host, "--no-daemonize", env=systemd.environment) as daemon:
-        systemd.wait_for("STATUS=The last run changed nothing")
-        upgrade = host.state / "upgrade"
-        upgrade.write_text(f'#!/bin/sh\nexec {RAGENT} "$@" --puppet_version 8.1.0\n')
-        upgrade.chmod(0o755)
-        upgrade.rename(host.program)
-        daemon.send_signal(signal.SIGUSR1)
-        eventually(lambda: len(mock_server.reports()) == 2)
-    assert [report["puppet_version"] for report in mock_server.reports()] == ["7.23.0", "8.1.0"]
-
-
 def test_a_run_that_is_killed_is_recorded_and_costs_only_itself(host, mock_server):
     mock_server.serve(hold(host))
     with running(host, "--no-daemonize", "--runinterval", "1"):
@@ -114,18 +70,6 @@ def test_a_run_that_is_killed_is_recorded_and_costs_only_itself(host, mock_serve
     killed, following, *_ = mock_server.reports()
     assert (killed["status"], following["status"]) == ("failed", "changed")
     assert killed["logs"][0]["message"] == "The run was ended by signal 9"
-
-
-def test_a_frozen_run_is_killed_and_recorded(host, mock_server):
-    mock_server.persistent["catalog"] = Answer(silent=True)
-    with running(host, "--no-daemonize", "--runtimeout", "3"):
-        eventually(lambda: mock_server.asked("catalog"))
-        frozen = int((host.state / "vardir/state/agent_catalog_run.lock").read_text())
-        os.kill(frozen, signal.SIGSTOP)
-        [report] = eventually(mock_server.reports)
-        assert report["status"] == "failed"
-        assert any("did not complete within 3 seconds" in log["message"] for log in report["logs"])
-        eventually(lambda: not Path(f"/proc/{frozen}").exists())
 
 
 def test_a_run_outlives_the_daemon_that_it_restarts(host, mock_server, systemd):

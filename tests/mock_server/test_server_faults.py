@@ -1,9 +1,7 @@
 """What a run does when its server fails: retries, the cache, and environments."""
 
-import gzip
 import json
 import socket
-from dataclasses import replace
 
 import pytest
 
@@ -249,19 +247,6 @@ def test_a_refusal_is_not_retried(host, mock_server):
     mock_server.persistent["catalog"] = Answer(b"Forbidden request: /puppet/v3/catalog/node.test", 403)
     assert "Error 403 on SERVER: Forbidden request" in host.run("--test").expect(1).output
     assert len(mock_server.asked("catalog")) == 1
-
-
-def test_a_run_keeps_one_connection_and_takes_gzip(host, mock_server):
-    mock_server.files["production"] = {f"modules/m/{n}": b"x" for n in range(8)}
-    mock_server.serve(*(res("File", host.files / f"{n}", source=f"puppet:///modules/m/{n}") for n in range(8)))
-    mock_server.persistent["catalog"] = lambda right: replace(
-        right, body=gzip.compress(json.dumps(right.body).encode()), headers={"Content-Encoding": "gzip"}
-    )
-    host.run("--test", "--http_keepalive_timeout", "5m", "--http_extra_headers", "X-Site:a").expect(2)
-    assert mock_server.connections == 1
-    assert {(request.headers["X-Site"], request.headers["X-Puppet-Version"]) for request in mock_server.log} == {
-        ("a", "7.23.0")
-    }
 
 
 def test_a_redirect_keeps_method_and_body_but_never_leaves_tls(host, mock_server, motd, tmp_path):

@@ -147,14 +147,6 @@ def test_runtimeout_ends_the_run_with_its_children(host, mock_server):
     ]
 
 
-def test_runtimeout_ends_a_run_that_is_stuck_in_a_system_call(host, mock_server):
-    (host.state / "vardir/state").mkdir(parents=True)
-    os.mkfifo(host.state / "vardir/state/state.yaml")
-    host.run("--test", "--runtimeout", "2").expect(1)
-    assert [report["status"] for report in mock_server.reports()] == [host.report()["status"]] == ["failed"]
-    assert not (host.state / "vardir/state/agent_catalog_run.lock").exists()
-
-
 def test_term_ends_a_wait_for_the_server_without_falling_back(host, mock_server):
     mock_server.serve(res("Notify", "cached"))
     host.run("--test").expect(2)

@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from support.agent import res
+from support.agent import needs, res
 from support.authority import Authority, certify
 from support.mock_server import Answer, MockServer, failure
 
@@ -68,6 +68,7 @@ def test_certificate_revocation_chooses_what_is_looked_up(host, mock_server):
     host.run("--test", "--certificate_revocation", "false").expect(0)
 
 
+@needs("openssl")
 def test_an_old_authority_s_habits_are_accepted(host, mock_server, tmp_path):
     """A server certificate with only a common name, a version 1 CRL, and files saved on Windows."""
     ca = mock_server.authority

@@ -4,8 +4,8 @@ import contextlib
 import socket
 import threading
 
-from local.test_secrets import CANARY, TALKATIVE, every_type, secret
 from support.agent import res
+from support.canary import CANARY, TALKATIVE, every_type, secret
 from support.mock_server import ONCE, MockServer, failure
 from support.plugins import TRIAL, deferred, sensitive, synced
 

@@ -3,11 +3,13 @@
 import base64
 import json
 import os
+import shutil
 import stat
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 import yaml
 
 RAGENT = os.environ.get("RAGENT", str(Path(__file__).parents[2] / "target/debug/ragent"))
@@ -181,3 +183,8 @@ def paths_below(root):
 def snapshot(root):
     """Every path under `root` with its description."""
     return {str(path.relative_to(root)): describe(path) for path in paths_below(root)}
+
+
+def needs(program):
+    """Skips a test, aloud, on a machine without the program."""
+    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.agent import Host, paths_below
+from support.scenarios import create_files
 
 NOBODY = 65534
 
@@ -40,3 +41,25 @@ def open_host():
     with tempfile.TemporaryDirectory() as directory:
         os.chmod(directory, 0o755)
         yield Host(Path(directory))
+
+
+@pytest.fixture
+def path(host):
+    """A file that exists."""
+    create_files(host.files, "file")
+    return host.files / "file"
+
+
+@pytest.fixture
+def tree(host):
+    """A directory with strays in it, to which `alias` leads as well."""
+    create_files(host.files, "tree/stray", "tree/strays/deep")
+    (host.files / "alias").symlink_to("tree")
+    return host.files / "tree"
+
+
+@pytest.fixture
+def settings(host):
+    """The path of puppet.conf."""
+    (host.state / "confdir").mkdir(exist_ok=True)
+    return host.state / "confdir/puppet.conf"

@@ -32,3 +32,7 @@ def age_runs(host, seconds):
 def until_released(host):
     """A command that makes the file `held`, and ends once there is a file `go`."""
     return f"/bin/sh -c 'touch {host.files}/held; until [ -e {host.files}/go ]; do sleep 0.05; done'"
+
+
+def verdict(host, code, *flags):
+    return host.run("status", *flags).expect(code).output.splitlines()[0]

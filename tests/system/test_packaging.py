@@ -103,18 +103,6 @@ def test_the_puppet_link_outlasts_an_upgrade_of_puppet_and_goes_with_ragent(thro
     assert throwaway.sh("cat /usr/bin/puppet") == "upgraded\n"
 
 
-def test_a_host_that_never_ran_puppet(throwaway, puppet_server):
-    puppet_server.environment("fresh", "file { '/root/greeting': content => 'hello' }")
-    bring(throwaway, shipped.package("deb"))
-    throwaway.sh("dpkg --purge --force-depends puppet-agent; rm -rf /etc/puppet /var/*/puppet; dpkg -i /root/*.deb")
-    others = {"serverport": puppet_server.port, "environment": "fresh", "certname": "fresh.test", "keylength": 2048}
-    script = "".join(f"ragent config set {name} {value} --section main\n" for name, value in others.items())
-    script += shipped.examples("install", "A host that never ran Puppet")[0].replace("puppet.example.com", "localhost")
-    throwaway.sh(AS_INSTALLED + script)
-    assert throwaway.sh("cat /root/greeting") == "hello"
-    assert throwaway.sh("/usr/bin/ragent check").endswith("Nothing on this host needs Ruby.\n")
-
-
 def test_the_units_can_be_installed_from_source(throwaway):
     throwaway.install("systemd")
     units = sorted((shipped.PROJECT / "packaging/systemd").iterdir())

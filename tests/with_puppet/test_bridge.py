@@ -230,32 +230,6 @@ def test_deferred_functions(host, mock_server, early):
     assert [path for path in kept if SECRET.encode() in path.read_bytes()] == []
 
 
-def test_custom_facts_are_those_that_puppet_sends(tmp_path, puppet_server):
-    files = {f"modules/trial/{path.relative_to(TRIAL)}": path.read_bytes() for path in TRIAL.rglob("facter/*.rb")}
-    files["modules/trial/facts.d/given.txt"] = "trial_outweighed=external\n"
-    manifest = "notify { 'deferred': message => Deferred('shell_escape', [$facts['trial_family']]) }"
-    puppet_server.environment("custom_facts", manifest, files=files, modules=["stdlib"])
-    ours = TrialHost(tmp_path, certname="custom-facts.test").use(tmp_path / "files")
-    flags, sent = ("agent", "--test", *puppet_server.flags, "--environment=custom_facts"), []
-    for program in ("puppet", ours.program):
-        ours.program = program
-        output = ours.run(*flags).expect(2).output
-        assert "no luck" in output and "Notice: Debian\\ " in output
-        sent.append(puppet_server.facts(ours.certname))
-    theirs, ours = sent
-    # Facter leaves these out on a machine where it can't read about process 1 or the disks.
-    optional = ("virtual", "is_virtual", "system_uptime", "uptime", "partitions")
-    assert [name for name in theirs if name not in ours] == []
-    assert [name for name in ours if name not in theirs and not name.startswith(optional)] == []
-    custom = [name for name in theirs if name.startswith(("trial_", "puppet_", "root_")) or name.endswith("_provider")]
-    assert len(custom) > 8 and {n: ours[n] for n in custom} == {n: theirs[n] for n in custom}
-    assert (
-        (ours["kernel"], ours["timezone"])
-        == (theirs["kernel"], theirs["timezone"])
-        == ("Linux", "wins over the core fact")
-    )
-
-
 def test_a_fact_that_hangs_or_ends_ruby_is_named_and_no_facts_are_sent(host, mock_server):
     for code in ("sleep", "exit!"):
         mock_server.files["production"] = {

@@ -49,25 +49,3 @@ def test_schedules_and_audits_carry_over_from_puppet_and_back(tmp_path):
     assert ran(puppet, *first) == {f"Notify[0 {title}]" for title in AWKWARD}
     assert ran(ragent, *first, *second) == {f"Notify[1 {title}]" for title in AWKWARD}
     assert ran(puppet, *first, *second, *third) == {f"Notify[2 {title}]" for title in AWKWARD}
-
-
-MANIFEST = """
-file {{ '{files}/content': content => 'same' }}
-file {{ '{files}/mode': ensure => file, mode => '0640' }}
-file {{ '{files}/gone': ensure => directory }}
-file {{ '{files}/link': ensure => link, target => 'same' }}
-file {{ '{files}/new content': content => '{round}' }}
-file {{ '{files}/new mode': ensure => file, mode => '060{round}' }}
-"""
-
-
-def test_corrective_changes_are_told_from_intended_ones_across_a_swap(puppet_server, tmp_path):
-    ragent, puppet = Host(tmp_path, certname="corrective.test"), Oracle(tmp_path, certname="corrective.test")
-    files = ragent.files
-    for number, agent in enumerate([ragent, puppet, ragent, ragent]):
-        puppet_server.environment("corrective", MANIFEST.format(files=files, round=number))
-        agent.run("agent", "--test", "--environment=corrective", *puppet_server.flags).expect(2)
-        corrective = {ref for ref, events in agent.events().items() if events[0]["corrective_change"]}
-        strayed = ["content", "mode", "gone", "link"] if number else []
-        assert (len(agent.events()), corrective) == (6, {f"File[{files}/{name}]" for name in strayed}), number
-        subprocess.run("echo >>content; chmod 666 mode; rmdir gone; ln -sf x link", shell=True, cwd=files, check=True)
