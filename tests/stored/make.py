@@ -118,10 +118,13 @@ def keep(host, authority, sample):
         (host.state / name).unlink(missing_ok=True)
     modes = {}
     for top in ("files", "state", "var-lib"):
-        shutil.copytree(host.root / top, sample / "host" / top)
         for path in sorted([host.root / top, *(host.root / top).rglob("*")]):
             name = str(path.relative_to(host.root)) + ("/" if path.is_dir() else "")
             modes[name] = f"{stat.S_IMODE(path.stat().st_mode):o}"
+            if path.is_file():
+                copy = sample / "host" / name
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
     (sample / "modes.json").write_text(json.dumps(modes, indent=2) + "\n")
 
     (sample / "ca").mkdir()

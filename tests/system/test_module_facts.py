@@ -1,4 +1,9 @@
-"""The modules' fact files: their native equivalents against the originals, and how the rest run in Ruby."""
+"""The modules' fact files: their native equivalents against the originals, and how the rest run in Ruby.
+
+The originals are those of the throwaway hosts, and those in each directory of $RAGENT_TEST_CACHE/module-releases. To
+try another version before its checksums are added, unpack it as module-releases/NAME/puppetlabs-stdlib or the like.
+With RAGENT_TEST_RELEASE=NAME, the tests that compare types give Puppet that version too.
+"""
 
 import json
 import os
