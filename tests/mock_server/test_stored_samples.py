@@ -156,7 +156,7 @@ def test_audited_values_and_times_carry_over(host, server):
     before = load_yaml(state)
     (host.files / "audited").chmod(0o600)
     server.serve(res("File", FILES / "audited", audit="mode"))
-    run_agent(host, server, code=0)
+    run_agent(host, server, "--no-exclude_unchanged_resources", code=0)
     [event] = host.events()[f"File[{FILES}/audited]"]
     assert (event["historical_value"], event["previous_value"]) == ("0644", "0600")
     after = load_yaml(state)

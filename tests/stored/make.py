@@ -23,7 +23,7 @@ from support.stored import FILES, MOUNT_POINT, ORIGINAL, QUESTIONS, SAMPLES, SHO
 # Certificates and CRLs are valid between these days, counted from today.
 CENTURY = (-3650, 36500)
 PLUGINS = {"pluginfacts/rack.txt": b"rack=stored\n"}
-CUSTOM_FACT = "Facter.add(:row) { setcode { ENV['ROW'] } }\n"
+CUSTOM_FACT = "# frozen_string_literal: true\n\nFacter.add(:row) { setcode { ENV['ROW'] } }\n"
 LEFT_OUT = ("vardir/state/agent_catalog_run.lock", "rundir/agent.pid", "vardir/state/ragent/ruby/bytecode")
 
 

@@ -17,19 +17,19 @@ resources:
   skipped: 1
   total: 13
 time:
-  catalog_application: 0.044290533
-  config_retrieval: 0.004253517
-  convert_catalog: 0.00062296
-  exec: 0.016099745999999998
-  fact_generation: 0.025795494
-  file: 0.000386666
-  filebucket: 0.000017636
-  plugin_sync: 0.055063279
-  schedule: 0.00006018099999999999
-  startup_time: 0.003870365
-  total: 0.150697039
-  transaction_evaluation: 0.030525272
-  last_run: 1798599356
+  catalog_application: 0.135354655
+  config_retrieval: 0.047512381
+  convert_catalog: 0.000977349
+  exec: 0.024152863000000004
+  fact_generation: 0.205524957
+  file: 0.000449139
+  filebucket: 0.000021141
+  plugin_sync: 0.530069071
+  schedule: 0.000133729
+  startup_time: 0.043038615
+  total: 1.071654618
+  transaction_evaluation: 0.101527756
+  last_run: 1798600383
 changes:
   total: 2
 events:

@@ -1,8 +1,8 @@
 --- !ruby/object:Puppet::Transaction::Report
 host: node.test
-time: '2026-12-30T02:55:55.993616393+00:00'
+time: '2026-12-30T03:13:01.928893600+00:00'
 configuration_version: 2
-transaction_uuid: aeb107fb-cc50-430f-bf7c-048cc02d24ad
+transaction_uuid: b96da270-c5fe-439c-81a8-a4336f7e962c
 report_format: 12
 puppet_version: 7.23.0
 status: failed
@@ -18,7 +18,7 @@ logs:
   source: Puppet
   tags:
   - info
-  time: '2026-12-30T02:55:55.995704569+00:00'
+  time: '2026-12-30T03:13:01.944127553+00:00'
   file:
   line:
 - level: info
@@ -26,7 +26,7 @@ logs:
   source: Puppet
   tags:
   - info
-  time: '2026-12-30T02:55:55.996737531+00:00'
+  time: '2026-12-30T03:13:01.946238963+00:00'
   file:
   line:
 - level: info
@@ -34,7 +34,7 @@ logs:
   source: Puppet
   tags:
   - info
-  time: '2026-12-30T02:55:56.049343182+00:00'
+  time: '2026-12-30T03:13:02.448785714+00:00'
   file:
   line:
 - level: info
@@ -42,7 +42,7 @@ logs:
   source: Puppet
   tags:
   - info
-  time: '2026-12-30T02:55:56.081888899+00:00'
+  time: '2026-12-30T03:13:02.729320836+00:00'
   file:
   line:
 - level: info
@@ -50,7 +50,7 @@ logs:
   source: Puppet
   tags:
   - info
-  time: '2026-12-30T02:55:56.082730795+00:00'
+  time: '2026-12-30T03:13:02.779289953+00:00'
   file:
   line:
 - level: info
@@ -58,7 +58,7 @@ logs:
   source: Puppet
   tags:
   - info
-  time: '2026-12-30T02:55:56.099596944+00:00'
+  time: '2026-12-30T03:13:02.862464360+00:00'
   file:
   line:
 - level: notice
@@ -67,7 +67,7 @@ logs:
   tags:
   - notice
   - file
-  time: '2026-12-30T02:55:56.108656633+00:00'
+  time: '2026-12-30T03:13:02.908927094+00:00'
   file: "/code/site.pp"
   line: 2
 - level: info
@@ -76,7 +76,7 @@ logs:
   tags:
   - info
   - file
-  time: '2026-12-30T02:55:56.109182638+00:00'
+  time: '2026-12-30T03:13:02.912188341+00:00'
   file: "/code/site.pp"
   line: 2
 - level: notice
@@ -85,7 +85,7 @@ logs:
   tags:
   - notice
   - exec
-  time: '2026-12-30T02:55:56.121431236+00:00'
+  time: '2026-12-30T03:13:02.928170741+00:00'
   file: "/code/site.pp"
   line: 3
 - level: err
@@ -94,7 +94,7 @@ logs:
   tags:
   - err
   - exec
-  time: '2026-12-30T02:55:56.128688977+00:00'
+  time: '2026-12-30T03:13:02.939748277+00:00'
   file: "/code/site.pp"
   line: 6
 - level: notice
@@ -103,7 +103,7 @@ logs:
   tags:
   - notice
   - notify
-  time: '2026-12-30T02:55:56.129051978+00:00'
+  time: '2026-12-30T03:13:02.943651142+00:00'
   file: "/code/site.pp"
   line: 7
 - level: warning
@@ -112,7 +112,7 @@ logs:
   tags:
   - warning
   - notify
-  time: '2026-12-30T02:55:56.129069284+00:00'
+  time: '2026-12-30T03:13:02.943765622+00:00'
   file: "/code/site.pp"
   line: 7
 - level: info
@@ -121,15 +121,15 @@ logs:
   tags:
   - info
   - class
-  time: '2026-12-30T02:55:56.129113160+00:00'
+  time: '2026-12-30T03:13:02.943978440+00:00'
   file:
   line:
 - level: notice
-  message: Applied catalog in 0.04 seconds
+  message: Applied catalog in 0.15 seconds
   source: Puppet
   tags:
   - notice
-  time: '2026-12-30T02:55:56.143762971+00:00'
+  time: '2026-12-30T03:13:02.987927994+00:00'
   file:
   line:
 metrics:
@@ -170,40 +170,40 @@ metrics:
     values:
     - - file
       - File
-      - 0.000386666
+      - 0.000449139
     - - exec
       - Exec
-      - 0.016099745999999998
+      - 0.024152863000000004
     - - schedule
       - Schedule
-      - 0.00006018099999999999
+      - 0.000133729
     - - filebucket
       - Filebucket
-      - 0.000017636
+      - 0.000021141
     - - startup_time
       - Startup time
-      - 0.003870365
+      - 0.043038615
     - - plugin_sync
       - Plugin sync
-      - 0.055063279
+      - 0.530069071
     - - fact_generation
       - Fact generation
-      - 0.025795494
+      - 0.205524957
     - - config_retrieval
       - Config retrieval
-      - 0.004253517
+      - 0.047512381
     - - convert_catalog
       - Convert catalog
-      - 0.00062296
+      - 0.000977349
     - - transaction_evaluation
       - Transaction evaluation
-      - 0.030525272
+      - 0.101527756
     - - catalog_application
       - Catalog application
-      - 0.044290533
+      - 0.135354655
     - - total
       - Total
-      - 0.150697039
+      - 1.071654618
   changes:
     name: changes
     label: Changes
@@ -237,10 +237,10 @@ resource_statuses:
     - Main
     - App
     - File[/var/local/files/app.conf]
-    evaluation_time: 0.000280899
+    evaluation_time: 0.000354308
     tags:
     - file
-    time: '2026-12-30T02:55:56.101362969+00:00'
+    time: '2026-12-30T03:13:02.882631304+00:00'
     failed: false
     failed_to_restart: false
     changed: true
@@ -257,7 +257,7 @@ resource_statuses:
       message: mode changed '0644' to '0600'
       name: mode_changed
       status: success
-      time: '2026-12-30T02:55:56.108900046+00:00'
+      time: '2026-12-30T03:13:02.911610769+00:00'
       redacted:
       corrective_change: false
     corrective_change: false
@@ -273,10 +273,10 @@ resource_statuses:
     - Main
     - App
     - Exec[reload]
-    evaluation_time: 0.012140927999999999
+    evaluation_time: 0.015816202
     tags:
     - exec
-    time: '2026-12-30T02:55:56.109250369+00:00'
+    time: '2026-12-30T03:13:02.912292947+00:00'
     failed: false
     failed_to_restart: false
     changed: true
@@ -293,7 +293,7 @@ resource_statuses:
       message: Triggered 'refresh' from 1 event
       name: refresh
       status: success
-      time: '2026-12-30T02:55:56.121640599+00:00'
+      time: '2026-12-30T03:13:02.928317309+00:00'
       redacted: false
       corrective_change: false
     corrective_change: false
@@ -308,10 +308,10 @@ resource_statuses:
     - Stage[main]
     - Main
     - File[/var/local/files/audited]
-    evaluation_time: 0.00006735
+    evaluation_time: 0.000055342
     tags:
     - file
-    time: '2026-12-30T02:55:56.121903771+00:00'
+    time: '2026-12-30T03:13:02.928652039+00:00'
     failed: false
     failed_to_restart: false
     changed: false
@@ -332,10 +332,10 @@ resource_statuses:
     - Stage[main]
     - Main
     - File[/var/local/files/secret]
-    evaluation_time: 0.000038417
+    evaluation_time: 0.000039489
     tags:
     - file
-    time: '2026-12-30T02:55:56.124414258+00:00'
+    time: '2026-12-30T03:13:02.931090448+00:00'
     failed: false
     failed_to_restart: false
     changed: false
@@ -356,10 +356,10 @@ resource_statuses:
     - Stage[main]
     - Main
     - Exec[migrate]
-    evaluation_time: 0.003958817999999999
+    evaluation_time: 0.008336661
     tags:
     - exec
-    time: '2026-12-30T02:55:56.124517051+00:00'
+    time: '2026-12-30T03:13:02.931188704+00:00'
     failed: true
     failed_to_restart: false
     changed: false
@@ -377,7 +377,7 @@ resource_statuses:
       message: "change from 'notrun' to ['0'] failed: '/bin/false' returned 1 instead of one of [0]"
       name: executed_command
       status: failure
-      time: '2026-12-30T02:55:56.128822826+00:00'
+      time: '2026-12-30T03:13:02.939883720+00:00'
       redacted:
       corrective_change: false
     corrective_change: false
@@ -395,7 +395,7 @@ resource_statuses:
     evaluation_time:
     tags:
     - notify
-    time: '2026-12-30T02:55:56.129035954+00:00'
+    time: '2026-12-30T03:13:02.943544332+00:00'
     failed: false
     failed_to_restart: false
     changed: false
@@ -414,10 +414,10 @@ resource_statuses:
     provider_used:
     containment_path:
     - Schedule[puppet]
-    evaluation_time: 0.000055253
+    evaluation_time: 0.000128912
     tags:
     - schedule
-    time: '2026-12-30T02:55:56.129125047+00:00'
+    time: '2026-12-30T03:13:02.943995285+00:00'
     failed: false
     failed_to_restart: false
     changed: false
@@ -436,10 +436,10 @@ resource_statuses:
     provider_used:
     containment_path:
     - Schedule[hourly]
-    evaluation_time: 0.000001863
+    evaluation_time: 0.000001242
     tags:
     - schedule
-    time: '2026-12-30T02:55:56.129233810+00:00'
+    time: '2026-12-30T03:13:02.944226710+00:00'
     failed: false
     failed_to_restart: false
     changed: false
@@ -458,10 +458,10 @@ resource_statuses:
     provider_used:
     containment_path:
     - Schedule[daily]
-    evaluation_time: 0.000000762
+    evaluation_time: 0.000000992
     tags:
     - schedule
-    time: '2026-12-30T02:55:56.129241842+00:00'
+    time: '2026-12-30T03:13:02.944234532+00:00'
     failed: false
     failed_to_restart: false
     changed: false
@@ -480,10 +480,10 @@ resource_statuses:
     provider_used:
     containment_path:
     - Schedule[weekly]
-    evaluation_time: 0.000000791
+    evaluation_time: 0.000000841
     tags:
     - schedule
-    time: '2026-12-30T02:55:56.129247650+00:00'
+    time: '2026-12-30T03:13:02.944240982+00:00'
     failed: false
     failed_to_restart: false
     changed: false
@@ -502,10 +502,10 @@ resource_statuses:
     provider_used:
     containment_path:
     - Schedule[monthly]
-    evaluation_time: 0.000000781
+    evaluation_time: 0.000000861
     tags:
     - schedule
-    time: '2026-12-30T02:55:56.129253599+00:00'
+    time: '2026-12-30T03:13:02.944247331+00:00'
     failed: false
     failed_to_restart: false
     changed: false
@@ -524,10 +524,10 @@ resource_statuses:
     provider_used:
     containment_path:
     - Schedule[never]
-    evaluation_time: 0.000000731
+    evaluation_time: 0.000000881
     tags:
     - schedule
-    time: '2026-12-30T02:55:56.129258446+00:00'
+    time: '2026-12-30T03:13:02.944253040+00:00'
     failed: false
     failed_to_restart: false
     changed: false
@@ -546,10 +546,10 @@ resource_statuses:
     provider_used:
     containment_path:
     - Filebucket[puppet]
-    evaluation_time: 0.000017636
+    evaluation_time: 0.000021141
     tags:
     - filebucket
-    time: '2026-12-30T02:55:56.129263484+00:00'
+    time: '2026-12-30T03:13:02.944258808+00:00'
     failed: false
     failed_to_restart: false
     changed: false

@@ -1,1 +1,3 @@
+# frozen_string_literal: true
+
 Facter.add(:row) { setcode { ENV['ROW'] } }
