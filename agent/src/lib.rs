@@ -1,15 +1,17 @@
 //! A Puppet and OpenVox agent. This is a library only so that its parsers can be fuzzed.
+//!
+//! Imports go `cli`, `daemon`, `run`, `state`, and never back. `logging` and the small modules serve them all.
 
-mod commands;
+mod cli;
+mod clock;
 mod daemon;
-mod history;
-mod limits;
+mod display;
 mod logging;
 #[doc(hidden)]
 pub mod parsers;
 mod run;
 mod signals;
-mod wording;
+mod state;
 
 pub fn main() -> std::process::ExitCode {
     // Left to itself, glibc raises this limit once a catalog has been freed, and long lists then grow by copying.
@@ -18,7 +20,7 @@ pub fn main() -> std::process::ExitCode {
     unsafe {
         nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 256 << 10)
     };
-    let code = commands::main();
+    let code = cli::main();
     ragent_base::atomic::leftovers::finish();
     code.into()
 }

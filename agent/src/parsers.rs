@@ -3,14 +3,19 @@
 use std::hint::black_box;
 use std::path::Path;
 
-use ragent_config::Settings;
+use ragent_config::{Overrides, Settings};
 
-use crate::commands::swap::units::Unit;
-use crate::history::live::{Daemon, Running};
-use crate::history::{self, RunRecord};
-use crate::run::disable::Disabled;
-use crate::run::{cache, spool};
-use crate::wording::date;
+use crate::cli::Arguments;
+use crate::cli::commands::agent;
+use crate::cli::commands::swap::units::Unit;
+use crate::display::date;
+use crate::state::history::RunRecord;
+use crate::state::{self, State, cache, spool};
+
+/// The settings among the agent's flags.
+pub fn flags(arguments: &[String]) -> Option<Overrides> {
+    Some(Arguments::parse(&agent::COMMAND, arguments).ok()?.settings)
+}
 
 pub fn cached_catalog(bytes: &[u8]) {
     let _ = black_box(cache::read_own(Path::new(""), bytes).map(|cached| cached.to_string()));
@@ -21,15 +26,16 @@ pub fn spooled_report(bytes: &[u8]) {
 }
 
 pub fn run_record(bytes: &[u8]) {
-    let Ok(run) = history::decode::<RunRecord>(bytes) else { return };
-    black_box((run.tally(), run.catalog_name(), run.marks(), run.describe("", 3)));
+    let Ok(run) = state::decode::<RunRecord>(bytes) else { return };
+    black_box((run.result_text(), run.catalog_name(), run.labels(), run.describe("", 3)));
 }
 
 /// The notes of a run and of the daemon, and the lock that disables both.
 pub fn notes(settings: &Settings) {
-    let running = Running::find(settings);
-    let daemon = Daemon::find(settings);
-    let disabled = Disabled::find(settings);
+    let state = State::new(settings);
+    let running = state.live.current_run();
+    let daemon = state.live.daemon();
+    let disabled = state.disable_lock.find();
     let times = [running.and_then(|it| it.since), daemon.and_then(|it| it.next_run), disabled.and_then(|it| it.until)];
     black_box(times.map(|time| time.map(date)));
 }

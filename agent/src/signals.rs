@@ -11,12 +11,13 @@ use signal_hook::iterator::backend::SignalDelivery;
 use signal_hook::iterator::exfiltrator::SignalOnly;
 
 /// The signals that Puppet's agent answers.
-pub const ANSWERED: [Signal; 5] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGUSR1, Signal::SIGUSR2];
+pub const HANDLED_SIGNALS: [Signal; 5] =
+    [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGUSR1, Signal::SIGUSR2];
 
 pub struct Signals(SignalDelivery<UnixStream, SignalOnly>);
 
 impl Signals {
-    /// Catches these signals, including any that were held back across a restart.
+    /// Catches these signals, including any that were blocked across a restart.
     pub fn catch(signals: &[Signal]) -> Result<Self> {
         let (read, write) = UnixStream::pair()?;
         let delivery = SignalDelivery::with_pipe(read, write, SignalOnly, signals.iter().map(|&signal| signal as i32));
@@ -31,8 +32,10 @@ impl Signals {
             let milliseconds = deadline.saturating_duration_since(Instant::now()).as_micros().div_ceil(1000);
             PollTimeout::try_from(milliseconds).unwrap_or(PollTimeout::MAX)
         });
-        let sources = [Some(self.0.get_read().as_fd()), also];
-        let mut sources: Vec<_> = sources.into_iter().flatten().map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
+        let mut sources = vec![PollFd::new(self.0.get_read().as_fd(), PollFlags::POLLIN)];
+        if let Some(other) = also {
+            sources.push(PollFd::new(other, PollFlags::POLLIN));
+        }
         // An interrupted wait is only an early return.
         let _ = poll(&mut sources, timeout);
         self.0.pending().filter_map(|number| Signal::try_from(number).ok()).collect()

@@ -7,7 +7,7 @@ import subprocess
 from support.agent import catalog, res
 
 
-def test_every_help_text_has_the_shape_that_man_pages_are_made_from(host):
+def test_every_help_text_has_one_shape(host):
     overview = host.run("--help").expect(0).output
     commands = re.findall(r"^  (\w+) ", overview.split("Commands:\n")[1].split("\n\n")[0], re.M)
     assert {"agent", "status", "history", "why", "plugin", "filebucket"} <= set(commands)
@@ -15,7 +15,7 @@ def test_every_help_text_has_the_shape_that_man_pages_are_made_from(host):
         usage, description, *sections, _ = text.split("\n\n")
         assert re.fullmatch(r"Usage: ragent .+(\n       ragent .+)*", usage) and description.endswith(".")
         for section in sections:
-            assert re.fullmatch(r"[A-Z][a-z ]+:(\n  \S+( \S+)*  +\S.*)+", section), section
+            assert re.fullmatch(r"[A-Z][a-z ]+:(\n  +\S+( \S+)*  +\S.*)+", section), section
         assert max(map(len, text.splitlines())) <= 120
 
 

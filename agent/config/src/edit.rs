@@ -1,31 +1,12 @@
 //! Changes one setting in the text of puppet.conf, and leaves every other byte as it is.
 
-use std::ops::Range;
-
 use anyhow::{Result, bail, ensure};
-use ragent_base::text::decode_lines;
+use ragent_base::text::{decode_lossless, encode_lossless};
 
-use crate::file::{Section, split_attributes, unquote};
+use crate::file::{Line, Section, lines, split_attributes, unquote};
 
 /// The bytes of a puppet.conf. It may be one that can't be understood, since an edit can be what mends it.
 pub struct Document(pub Vec<u8>);
-
-struct Line<'a> {
-    /// With its ending.
-    whole: Range<usize>,
-    /// Without the blanks around it.
-    text: &'a [u8],
-    start: usize,
-    /// `None` below a header that names no section.
-    section: Option<Section>,
-}
-
-impl Line<'_> {
-    fn name(&self) -> Option<&[u8]> {
-        let equals = self.text.iter().position(|byte| *byte == b'=').filter(|_| !self.text.starts_with(b"#"))?;
-        Some(self.text[..equals].trim_ascii_end())
-    }
-}
 
 /// The value without its `{mode = 644}`, if it can stand in the file.
 pub fn plain_value(value: &str) -> Result<String> {
@@ -37,96 +18,82 @@ impl Document {
     pub fn new(bytes: Vec<u8>) -> Result<Self> {
         let is_utf16 = bytes.contains(&0) || matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
         ensure!(!is_utf16, "it is UTF-16 or no text at all; save it as UTF-8");
-        // Lines are found here by their bytes, and the reader passes over more kinds of blank.
-        let is_odd = |c: char| c.is_whitespace() && !c.is_ascii_whitespace();
-        let has_odd_blank = |line: &str| {
-            !line.trim_start().starts_with('#') && line.split('=').next().is_some_and(|name| name.contains(is_odd))
-        };
-        if let Some(index) = decode_lines(&bytes).lines().position(has_odd_blank) {
-            bail!("line {} holds a no-break space or the like; replace it by a plain one", index + 1);
+        // Such a line looks like a setting here, but is none to Puppet, which shares the file.
+        for (line, number) in lines(&decode_lossless(&bytes)).iter().zip(1..) {
+            let before_value = format!("{}{}", line.indent, line.text.split('=').next().unwrap_or_default());
+            let has_odd_blank = before_value.contains(|c: char| c.is_whitespace() && !c.is_ascii_whitespace());
+            if has_odd_blank && !line.text.starts_with('#') {
+                bail!("line {number} holds a no-break space or the like; replace it by a plain one");
+            }
         }
         Ok(Document(bytes))
     }
 
-    fn lines(&self) -> Vec<Line<'_>> {
-        let mut lines = Vec::new();
-        let mut section = Some(Section::Main);
-        let mut at = if self.0.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
-        while at < self.0.len() {
-            let rest = &self.0[at..];
-            let length = match rest.iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
-                Some(end) => end + if rest[end..].starts_with(b"\r\n") { 2 } else { 1 },
-                None => rest.len(),
-            };
-            let text = rest[..length].trim_ascii();
-            let indent = length - rest[..length].trim_ascii_start().len();
-            if let Some(header) = text.strip_prefix(b"[") {
-                section = header.strip_suffix(b"]").and_then(|name| str::from_utf8(name).ok()?.parse().ok());
-            }
-            lines.push(Line { whole: at..at + length, text, start: at + indent, section });
-            at += length;
-        }
-        lines
-    }
-
-    fn ending(&self) -> &'static [u8] {
-        if self.0.windows(2).any(|pair| pair == b"\r\n") { b"\r\n" } else { b"\n" }
-    }
-
     /// Changes the line that counts, or else adds one after the section's last setting.
-    /// A mode and owners that the old value had are kept, unless the new one has its own.
     pub fn set(&mut self, section: Section, name: &str, value: &str) -> Result<()> {
         let is_word = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         ensure!(is_word, "'{name}' can't be the name of a setting");
         let has_attributes = plain_value(value)? != value;
         ensure!(value.is_ascii() || str::from_utf8(&self.0).is_ok(), "it is not UTF-8, so a value must be ASCII");
-        let value =
-            if unquote(value.trim()) == value.trim() { value.trim().to_owned() } else { format!("\"{value}\"") };
-        let lines = self.lines();
-        let mut own = lines.iter().filter(|line| line.section == Some(section));
-        let (range, text) = match own.clone().find(|line| line.name() == Some(name.as_bytes())) {
-            Some(line) => replacement(line, value, has_attributes),
-            None => {
-                let last = own.rfind(|line| line.name().is_some() || line.text.starts_with(b"["));
-                let at = last.map_or(self.0.len(), |line| line.whole.end);
-                let indent =
-                    last.filter(|line| line.name().is_some()).map(|line| &self.0[line.whole.start..line.start]);
-                let is_open = self.0[..at].last().is_some_and(|byte| !matches!(byte, b'\n' | b'\r'));
-                let mut text = if is_open { self.ending().to_vec() } else { Vec::new() };
-                if last.is_none() {
-                    text.extend([format!("[{section:?}]").to_lowercase().as_bytes(), self.ending()].concat());
-                }
-                let setting = format!("{name} = {value}");
-                text.extend([indent.unwrap_or_default(), setting.trim_end().as_bytes(), self.ending()].concat());
-                (at..at, text)
-            }
+        let trimmed = value.trim();
+        let value = if unquote(trimmed) == trimmed { trimmed.to_owned() } else { format!("\"{value}\"") };
+        let value = decode_lossless(value.as_bytes());
+
+        let file = decode_lossless(&self.0);
+        let edited = match lines(&file).iter().find(|line| line.sets(section, name)) {
+            Some(line) => with_new_value(&file, line, value, has_attributes),
+            None => with_new_line(&file, section, format!("{name} = {value}").trim_end()),
         };
-        self.0.splice(range, text);
+        self.0 = encode_lossless(&edited);
         Ok(())
     }
 
     /// Removes each of the setting's lines in the section, and returns whether there were any.
     pub fn delete(&mut self, section: Section, name: &str) -> bool {
-        let is_own = |line: &Line| line.section == Some(section) && line.name() == Some(name.as_bytes());
-        let doomed: Vec<_> = self.lines().into_iter().filter(is_own).map(|line| line.whole).collect();
-        for range in doomed.iter().rev() {
-            drop(self.0.drain(range.clone()));
+        let file = decode_lossless(&self.0);
+        let mut edited = file.clone();
+        for line in lines(&file).iter().rev().filter(|line| line.sets(section, name)) {
+            edited.replace_range(line.range.clone(), "");
         }
-        !doomed.is_empty()
+        self.0 = encode_lossless(&edited);
+        edited != file
     }
 }
 
-fn replacement(line: &Line, mut value: String, has_attributes: bool) -> (Range<usize>, Vec<u8>) {
-    let after_equals = line.text.splitn(2, |byte| *byte == b'=').nth(1).unwrap_or_default();
-    let old = after_equals.trim_ascii_start();
-    let end = line.start + line.text.len();
-    let old_text = String::from_utf8_lossy(old);
-    let braces = old_text.find('{').zip(old_text.find('}')).and_then(|(open, close)| old_text.get(open..=close));
-    if let Some(braces) = braces.filter(|it| !has_attributes && split_attributes(it).is_ok_and(|it| it.0.is_empty())) {
-        value = format!("{value} {braces}");
+/// A mode and owners that the old value had are kept, unless the new one has its own.
+fn with_new_value(file: &str, line: &Line, mut value: String, has_attributes: bool) -> String {
+    let (_, old) = line.assignment().unwrap_or_default();
+    if !has_attributes && let Some(attributes) = attributes_in(old) {
+        value = format!("{value} {attributes}");
     }
     if old.is_empty() && !value.is_empty() {
         value.insert(0, ' ');
     }
-    (end - old.len()..end, value.into_bytes())
+    let end = line.range.start + line.indent.len() + line.text.len();
+    [&file[..end - old.len()], &value, &file[end..]].concat()
+}
+
+fn attributes_in(value: &str) -> Option<&str> {
+    let braces = value.get(value.find('{')?..=value.find('}')?)?;
+    let (rest, _) = split_attributes(braces).ok()?;
+    rest.is_empty().then_some(braces)
+}
+
+fn with_new_line(file: &str, section: Section, setting: &str) -> String {
+    let ending = if file.contains("\r\n") { "\r\n" } else { "\n" };
+    let lines = lines(file);
+    let mut in_section = lines.iter().filter(|line| line.section == Some(section));
+    let last = in_section.rfind(|line| line.is_header() || line.assignment().is_some());
+    let (before, after) = file.split_at(last.map_or(file.len(), |line| line.range.end));
+
+    let mut edited = before.to_owned();
+    if !before.is_empty() && !before.ends_with(['\n', '\r']) {
+        edited += ending;
+    }
+    match last {
+        None => edited += &format!("[{section:?}]{ending}").to_lowercase(),
+        Some(line) if !line.is_header() => edited += line.indent,
+        Some(_) => {}
+    }
+    edited + setting + ending + after
 }

@@ -32,7 +32,7 @@ impl Followed {
     }
 
     /// The installed release, if it is not the one followed.
-    pub fn passed_over(&self) -> Option<&Release> {
+    pub fn overridden_release(&self) -> Option<&Release> {
         self.installed.as_ref().map(|agent| &agent.release).filter(|installed| **installed != self.release)
     }
 }
@@ -40,7 +40,7 @@ impl Followed {
 impl fmt::Display for Followed {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{} with Facter {}", self.release, self.facter())?;
-        match (&self.installed, self.passed_over()) {
+        match (&self.installed, self.overridden_release()) {
             (_, Some(installed)) => write!(out, ", as puppet_version says; {installed} is installed"),
             (Some(agent), None) => write!(out, ", installed in {}", agent.library.display()),
             (None, None) => write!(out, "; no agent is installed"),

@@ -102,13 +102,19 @@ impl<T: Kind> Kind for Vec<T> {
     }
 }
 
+/// The number that the text starts with, and its unit.
+fn split_number(text: &str) -> (Option<u64>, &str) {
+    let end = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
+    (text[..end].parse().ok(), &text[end..])
+}
+
 const YEAR: u64 = 365 * 86_400;
 
 impl Kind for Duration {
     const NAME: &'static str = "duration";
 
     fn parse(text: &str) -> Result<Self> {
-        let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+        let (count, unit) = split_number(text);
         let scale = match unit {
             "" | "s" => Some(1),
             "m" => Some(60),
@@ -117,9 +123,9 @@ impl Kind for Duration {
             "y" => Some(YEAR),
             _ => None,
         };
-        let (count, scale) = digits.parse::<u64>().ok().zip(scale).with_context(|| {
-            format!("'{text}' is not a duration: write one whole number with an optional s, m, h, d or y")
-        })?;
+        let (Some(count), Some(scale)) = (count, scale) else {
+            bail!("'{text}' is not a duration: write one whole number with an optional s, m, h, d or y");
+        };
         // The cap keeps sums of clock times and durations from overflowing.
         Ok(Duration::from_secs(count.saturating_mul(scale).min(1000 * YEAR)))
     }
@@ -164,12 +170,11 @@ impl Kind for Size {
     const NAME: &'static str = "size";
 
     fn parse(text: &str) -> Result<Self> {
-        let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+        let (count, unit) = split_number(text);
         let power = ["", "k", "m", "g"].iter().position(|known| unit.eq_ignore_ascii_case(known));
-        let (count, power) =
-            digits.parse::<u64>().ok().zip(power).with_context(|| {
-                format!("'{text}' is not a size: write one whole number with an optional k, m or g")
-            })?;
+        let (Some(count), Some(power)) = (count, power) else {
+            bail!("'{text}' is not a size: write one whole number with an optional k, m or g");
+        };
         Ok(Size(count.saturating_mul(1 << (10 * power))))
     }
 
@@ -180,14 +185,21 @@ impl Kind for Size {
 
 /// An absolute path, with the mode and owners that it is given. The owner `service` means the `user` setting.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct ManagedPath {
     pub path: PathBuf,
     pub mode: Option<u32>,
     pub owner: Option<String>,
     pub group: Option<String>,
 }
 
-impl Deref for Place {
+impl ManagedPath {
+    /// For a file or directory of ragent's own, which keeps the owner that makes it.
+    pub fn with_mode(path: PathBuf, mode: u32) -> Self {
+        ManagedPath { path, mode: Some(mode), owner: None, group: None }
+    }
+}
+
+impl Deref for ManagedPath {
     type Target = Path;
 
     fn deref(&self) -> &Path {
@@ -195,13 +207,13 @@ impl Deref for Place {
     }
 }
 
-impl AsRef<Path> for Place {
+impl AsRef<Path> for ManagedPath {
     fn as_ref(&self) -> &Path {
         &self.path
     }
 }
 
-impl Kind for Place {
+impl Kind for ManagedPath {
     const NAME: &'static str = PATH;
 
     fn parse(text: &str) -> Result<Self> {
@@ -210,7 +222,7 @@ impl Kind for Place {
             Ok(rest) => crate::layout::home()?.join(rest),
             Err(_) => std::path::absolute(text).with_context(|| format!("could not resolve '{text}'"))?,
         };
-        Ok(Place { path: path.components().collect(), mode: None, owner: None, group: None })
+        Ok(ManagedPath { path: path.components().collect(), mode: None, owner: None, group: None })
     }
 
     fn show(&self) -> String {
@@ -218,7 +230,7 @@ impl Kind for Place {
     }
 
     fn with_attributes(self, attributes: &Attributes) -> Self {
-        Place {
+        ManagedPath {
             path: self.path,
             mode: attributes.mode.or(self.mode),
             owner: attributes.owner.clone().or(self.owner),

@@ -1,34 +1,35 @@
 //! Puppet's settings, from puppet.conf and the command line.
 //!
-//! [`CommandLine::parse`] splits the arguments, and [`Config::load`] lays them over puppet.conf and the defaults.
+//! [`Config::load`] lays the command line's [`Overrides`] over puppet.conf and the defaults.
 //! Every setting is one row of the table in `table.rs`, which also gives [`Settings`] its typed fields.
 
-mod abbreviation;
-mod command_line;
+mod config;
 mod edit;
 mod file;
 mod followed;
 mod kinds;
+pub mod known;
 mod layout;
-mod others;
+mod overrides;
 mod reference;
-mod resolve;
-mod schedule;
+mod sources;
 mod suggest;
 mod table;
 mod unhonoured;
 
-pub use command_line::{CommandLine, CommandOption, Takes, Unserved};
+pub use config::Config;
 pub use edit::{Document, plain_value};
-pub use file::Section;
+pub use file::{Section, environment_setting};
 pub use followed::Followed;
 pub use kinds::{
-    Address, CatalogCache, Color, Digest, Header, KeyType, Limit, LogLevel, Place, Priority, Revocation, RubyFacts,
-    Secret, Size, is_environment_name, parse_duration,
+    Address, CatalogCache, Color, Digest, Header, KeyType, Limit, LogLevel, ManagedPath, Priority, Revocation,
+    RubyFacts, Secret, Size, is_environment_name, parse_duration,
 };
+pub use overrides::Overrides;
 pub use reference::reference;
-pub use resolve::{Config, Origin};
-pub use schedule::{Schedule, splay};
-pub use suggest::{closest, suggestion};
-pub use table::Settings;
-pub use unhonoured::{Neglect, Unhonoured, accepted_values, unhonoured};
+pub use sources::Origin;
+pub use suggest::suggestion;
+pub use table::{DEFINITIONS, Definition, Settings};
+pub use unhonoured::{Treatment, Unhonoured, accepted_values, unhonoured};
+
+pub type Place = ManagedPath;

@@ -1,93 +1,123 @@
 //! Writes the settings reference from the tables.
 
-use std::fmt::Write;
-
 use ragent_release::{DEFAULTS, DIRECTORIES};
 
-use crate::others::{REFUSED, UNUSED};
-use crate::table::{FROM_HOST_NAME, FROM_LAYOUT, FROM_RELEASE, TABLE};
+use crate::file::split_attributes;
+use crate::known::{REFUSED, UNUSED};
+use crate::table::{DEFINITIONS, Definition, FROM_HOST_NAME, FROM_LAYOUT, FROM_RELEASE};
 
 const INTRODUCTION: &str = "\
 # Settings
 
-This page is the output of `ragent config reference`.
+`ragent config reference` prints this page. Settings marked † are ragent's own.
 
-ragent reads the host's `puppet.conf`. A flag beats the command's section, which beats `[main]`. The agent and `ssl`
-read `[agent]`; the other commands read `[user]`.
+A flag beats the command's section of `puppet.conf`, which beats `[main]`. `apply`, `resource` and `describe` read
+`[user]`, `config` reads its `--section`, and the rest read `[agent]`.
 
-| Where | Form |
-|---|---|
-| Flag | `--server NAME` or `--server=NAME`; for a boolean, `--noop` or `--no-noop`. Dashes and underscores are alike |
-| File | `name = value`, with comments on lines of their own that start with `#`. The first of two equal names counts |
-| Reference | `$name` stands for another setting's value |
-| Duration | one whole number with an optional `s`, `m`, `h`, `d` or `y` |
-| Size | one whole number of bytes, or of KiB, MiB or GiB with `k`, `m` or `g` |
-| List | items joined by commas |
-| Path | in the file, `{owner = root, group = service, mode = 644}` may follow. `service` below is short for both owner and group |
+- Flags are `--server NAME`, `--server=NAME`, `--noop` or `--no-noop`. Dashes and underscores are alike.
+- Lines are `name = value` or `# comment`. The first of two equal names counts. `$name` stands for another setting.
+- Durations are whole numbers with an optional `s`, `m`, `h`, `d` or `y`. Sizes are bytes, or KiB, MiB or GiB with `k`, `m`
+  or `g`. Lists are joined by commas.
+- In the file, `{owner = root, group = service, mode = 644}` may follow a path. The defaults are in brackets below, where
+  `service` is both owner and group.
 
-A line that can't be understood, or a bad value, stops the command with the file and line. A name that is not a
-setting is passed over, and the agent mentions it under `--verbose`.
+A bad line or value stops the command. Unknown names are ignored, and `--verbose` lists them.
 ";
 
 const RELEASES: &str = "
 ## Releases
 
-ragent follows the Puppet or OpenVox agent that is installed, and Puppet 8.10 on a host that has none. It reads the
-version from the agent's library, without starting Ruby. `ragent config print` and `ragent check` name the agent.
-[More follows from it](compatibility.md#releases) than these defaults.
+ragent follows the installed agent, or else Puppet 8.10. It reads the version without starting Ruby, and `ragent check`
+names it. [More follows from it](compatibility.md#releases) than these defaults.
 
 | Setting | Puppet 7 | Later |
-|---|---|---|";
+|---|---|---|
+";
 
 const LAYOUTS: &str = "
 ## Layouts
 
-`auto` follows the agent that is installed, then the keys and the `puppet.conf` that exist, and is `aio` on a bare host.
-The path for users other than root is in brackets.
+`auto` follows the installed agent, then existing keys and `puppet.conf`, and is otherwise `aio`. Paths in brackets are
+for users other than root.
 
-| Setting | `aio`: the vendors' packages, and gems | `debian`: Debian, Ubuntu | `fedora`: Fedora, EPEL |
-|---|---|---|---|";
+| Setting | `aio`: vendors' packages, gems | `debian`: Debian, Ubuntu | `fedora`: Fedora, EPEL |
+|---|---|---|---|
+";
+
+const REFUSED_HEADING: &str = "
+## Refused
+
+Any other value stops the command.
+
+| Setting | Only value | Why |
+|---|---|---|
+";
+
+const UNUSED_HEADING: &str = "
+## Accepted and unused
+
+These steer a server, another command, or Puppet's own logs.
+
+";
 
 /// The text of `docs/settings.md`.
 pub fn reference() -> String {
     let mut page = INTRODUCTION.to_owned();
-    let mut add = |line: String| _ = writeln!(page, "{line}");
-    for rows in TABLE.chunk_by(|one, next| one.group == next.group) {
-        add(format!("\n## {}\n\n| Setting | Kind | Default | Meaning |\n|---|---|---|---|", rows[0].group));
-        for row in rows {
-            let default = match row.default.replace("owner = service, group = service", "service") {
-                text if text.is_empty() => text,
-                text if text == FROM_HOST_NAME => "the host's full name".to_owned(),
-                text if text == FROM_RELEASE => "[by release](#releases)".to_owned(),
-                text if text.starts_with(FROM_LAYOUT) => text.replace(FROM_LAYOUT, "[by layout](#layouts)"),
-                text => format!("`{text}`"),
-            };
-            add(format!("| `{}` | {} | {default} | {} |", row.name, row.kind, row.doc));
+    for group in DEFINITIONS.chunk_by(|one, next| one.group == next.group) {
+        page += &format!("\n## {}\n\n| Setting | Default | Meaning |\n|---|---|---|\n", group[0].group);
+        for setting in group {
+            page += &format!("| `{}` | {} | {} |\n", setting.name, setting.describe_default(), setting.describe());
         }
     }
-    add(RELEASES.to_owned());
+    page += RELEASES;
     for (name, first, changes) in DEFAULTS {
         let first = if first.is_empty() { "empty".to_owned() } else { format!("`{first}`") };
-        let changes = Vec::from_iter(changes.iter().map(|(since, value)| format!("`{value}` from {since}")));
-        add(format!("| `{name}` | {first} | {} |", changes.join("; ")));
+        let changes: Vec<_> = changes.iter().map(|(since, value)| format!("`{value}` from {since}")).collect();
+        page += &format!("| `{name}` | {first} | {} |\n", changes.join("; "));
     }
-    add(LAYOUTS.to_owned());
+    page += LAYOUTS;
     for (name, defaults) in DIRECTORIES {
-        let cells = defaults.map(|[of_root, of_others]| match of_root == of_others {
-            true => format!("`{of_root}`"),
-            false => format!("`{of_root}` (`{of_others}`)"),
-        });
-        add(format!("| `{name}` | {} |", cells.join(" | ")));
+        page += &format!("| `{name}` | {} |\n", defaults.map(describe_directory).join(" | "));
     }
-    add("\n## Refused\n\nAny other value stops the command.\n\n| Setting | Only value | Why |\n|---|---|---|"
-        .to_owned());
+    page += REFUSED_HEADING;
     for (name, value, reason) in REFUSED {
-        add(format!("| `{name}` | `{value}` | {reason} |"));
+        page += &format!("| `{name}` | `{value}` | {reason} |\n");
     }
-    add("\n## Accepted and unused\n\nThese steer a server, another Puppet command, or the detail of Puppet's logs.\n"
-        .to_owned());
-    for names in UNUSED.chunks(5) {
-        add(names.iter().map(|(name, _)| format!("`{name}`")).collect::<Vec<_>>().join(" "));
+    page += UNUSED_HEADING;
+    for line in UNUSED.chunks(5) {
+        let names: Vec<_> = line.iter().map(|(name, _)| format!("`{name}`")).collect();
+        page += &format!("{}\n", names.join(" "));
     }
     page
+}
+
+fn describe_directory([of_root, of_others]: [&str; 2]) -> String {
+    if of_root == of_others { format!("`{of_root}`") } else { format!("`{of_root}` (`{of_others}`)") }
+}
+
+impl Definition {
+    /// With the choices, if there are any.
+    fn describe(&self) -> String {
+        let choices = if self.kind.contains(", ") { format!(" Choices: {}.", self.kind) } else { String::new() };
+        let mark = if self.is_ragent_only { "†" } else { "" };
+        format!("{}{choices}{mark}", self.doc)
+    }
+
+    pub fn describe_default(&self) -> String {
+        let (value, attributes) = split_attributes(self.default).unwrap_or_default();
+        let value = match value.as_str() {
+            "" if self.kind == "list" => "empty list".to_owned(),
+            "" => value,
+            FROM_HOST_NAME => "the host's full name".to_owned(),
+            FROM_RELEASE => "by release".to_owned(),
+            FROM_LAYOUT => "by layout".to_owned(),
+            _ => format!("`{value}`"),
+        };
+        match (attributes.mode, attributes.owner) {
+            (Some(mode), Some(owner)) => format!("{value} ({mode:o}, {owner})"),
+            (Some(mode), None) => format!("{value} ({mode:o})"),
+            (None, Some(owner)) => format!("{value} ({owner})"),
+            (None, None) => value,
+        }
+    }
 }

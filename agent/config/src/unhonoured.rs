@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::file::{self, Section};
-use crate::others::{self, REFUSED, UNUSED};
+use crate::known::{self, REFUSED, UNUSED};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Neglect {
+pub enum Treatment {
     /// With this value ragent does not start, for this reason.
     Refused(&'static str),
     /// It can't change what an agent does to its host.
@@ -19,27 +19,32 @@ pub enum Neglect {
 pub struct Unhonoured {
     pub name: String,
     pub line: usize,
-    pub neglect: Neglect,
+    pub treatment: Treatment,
 }
 
 /// In the order of the file. A line that another one overrides is left out.
 pub fn unhonoured(path: &Path) -> Result<Vec<Unhonoured>> {
     let entries = file::read(path)?;
-    let first_in = |section, name: &str| entries.iter().find(|entry| entry.section == section && entry.name == name);
-    let judged = entries.iter().filter_map(|entry| {
-        let name = entry.name.as_str();
-        first_in(Section::Agent, name).or(first_in(Section::Main, name)).filter(|it| it.line == entry.line)?;
-        let neglect = match REFUSED.iter().find(|(refused, ..)| *refused == name) {
-            Some((_, allowed, _)) if entry.value.eq_ignore_ascii_case(allowed) => return None,
-            Some((.., reason)) => Neglect::Refused(reason),
-            // It can be referred to, and Puppet's library is given it.
-            None if name == "logdir" => return None,
-            None if UNUSED.iter().any(|(unused, _)| *unused == name) => Neglect::Unused,
-            None => others::find(name).is_none().then_some(Neglect::Unknown)?,
-        };
-        Some(Unhonoured { name: name.to_owned(), line: entry.line, neglect })
-    });
-    Ok(judged.collect())
+    let mut found = Vec::new();
+    for entry in &entries {
+        let is_in_effect = file::entry_in_effect(&entries, Section::Agent, &entry.name) == Some(entry);
+        if is_in_effect && let Some(treatment) = treatment_of(&entry.name, &entry.value) {
+            found.push(Unhonoured { name: entry.name.clone(), line: entry.line, treatment });
+        }
+    }
+    Ok(found)
+}
+
+/// `None` if ragent honours the line.
+fn treatment_of(name: &str, value: &str) -> Option<Treatment> {
+    if let Some((_, allowed, reason)) = REFUSED.iter().find(|(refused, ..)| *refused == name) {
+        return (!value.eq_ignore_ascii_case(allowed)).then_some(Treatment::Refused(reason));
+    }
+    // `logdir` can be referred to, and Puppet's library is given it.
+    if name != "logdir" && UNUSED.iter().any(|(unused, _)| *unused == name) {
+        return Some(Treatment::Unused);
+    }
+    known::find(name).is_none().then_some(Treatment::Unknown)
 }
 
 /// Each refused setting with the one value that ragent accepts.

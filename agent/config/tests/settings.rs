@@ -4,23 +4,23 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use ragent_config::{CommandLine, CommandOption, Config, Limit, Origin, Section, Takes};
+use ragent_config::{Config, Limit, Origin, Overrides, Section, known};
 
-const OPTIONS: &[CommandOption] = &[
-    CommandOption("test", Some('t'), Takes::Nothing),
-    CommandOption("disable", None, Takes::OptionalValue),
-    CommandOption("job-id", None, Takes::Value),
-];
-
-fn parse(flags: &str) -> Result<CommandLine> {
-    CommandLine::parse(&flags.split_whitespace().map(String::from).collect::<Vec<_>>(), OPTIONS)
+/// Takes only the form `--name value`.
+fn parse(flags: &str) -> Overrides {
+    let mut overrides = Overrides::default();
+    for flag in flags.split("--").skip(1) {
+        let (name, value) = flag.trim().split_once(' ').unwrap();
+        overrides.add_flag(known::find(name).unwrap().name, value);
+    }
+    overrides
 }
 
 fn load(file: impl AsRef<[u8]>, flags: &str) -> Result<Config> {
     let directory = tempfile::tempdir()?;
     std::fs::write(directory.path().join("puppet.conf"), file)?;
-    let mut line = parse(flags)?;
-    line.imply("confdir", directory.path().to_str().unwrap());
+    let mut line = parse(flags);
+    line.set_default("confdir", directory.path().to_str().unwrap());
     Config::load(&line, Section::Agent, || "node.test".to_owned())
 }
 
@@ -99,30 +99,14 @@ fn errors_keep_passwords_to_themselves() {
 #[test]
 fn a_server_s_settings_and_unknown_names_are_accepted() {
     let config =
-        load("storeconfigs = true\nsever = x\n[server]\nfacts_terminus = puppetdb", "--reports none --trace").unwrap();
-    assert_eq!(config.strangers().map(|(name, _)| name).collect::<Vec<_>>(), ["sever"]);
+        load("storeconfigs = true\nsever = x\n[server]\nfacts_terminus = puppetdb", "--reports none --trace true")
+            .unwrap();
+    assert_eq!(config.unknown_settings().into_iter().map(|(name, _)| name).collect::<Vec<_>>(), ["sever"]);
     assert_eq!(config.show("reports").unwrap(), "none");
 }
 
 #[test]
-fn every_form_of_flag() {
-    let flags = "-tv --no-report --show-diff --skip_tags=a,b -Eops -w 5 --no_proxy x -l console --logdest syslog";
-    let config = load("", flags).unwrap();
-    assert!(!config.report && config.show_diff);
-    assert_eq!((&*config.environment, config.waitforcert.as_secs(), &*config.no_proxy), ("ops", 5, "x"));
-    assert_eq!((config.skip_tags.join(" "), config.logdest.join(" ")), ("a b".into(), "console syslog".into()));
-
-    let line = parse("--disable why --job_id 7 word -t -- --noop").unwrap();
-    assert_eq!((line.value("disable"), line.value("job-id"), line.has("test")), (Some("why"), Some("7"), true));
-    assert_eq!(line.words, ["word", "--noop"]);
-    assert_eq!(parse("--disable --noop").unwrap().value("disable"), None);
-}
-
-#[test]
-fn bad_flags_are_refused() {
-    assert!(error("", "--tags --noop").contains("--tags needs a value"));
-    assert!(error("", "--nop").contains("Unknown option --nop"));
-    assert!(error("", "--no-server").contains("not a boolean"));
+fn bad_values_are_refused() {
     assert!(error("", "--certname Node").contains("lower case"));
     assert!(error("", "--environment ../x").contains("only letters"));
     assert!(error("", "--config /nonexistent/puppet.conf").contains("does not exist"));
@@ -131,7 +115,7 @@ fn bad_flags_are_refused() {
 #[test]
 fn every_default_is_valid_and_every_name_unique() {
     let config = load("", "").unwrap();
-    let names = Config::names();
+    let names = known::names();
     assert!(names.windows(2).all(|pair| pair[0] != pair[1]));
     for name in names {
         config.show(name).unwrap();

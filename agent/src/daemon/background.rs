@@ -6,12 +6,12 @@ use std::io::{Read, Write};
 use anyhow::{Context, Result, bail};
 use nix::unistd::{ForkResult, dup2_stderr, dup2_stdin, dup2_stdout, fork, setsid};
 use ragent_config::Settings;
-use ragent_store::{PidLock, Store};
+use ragent_store::{FileStore, PidLock};
 
 const READY: &str = "ready";
 
 pub fn take_pid_file(settings: &Settings) -> Result<PidLock> {
-    Store(settings).directory(&settings.rundir)?;
+    FileStore::new(settings).directory(&settings.rundir)?;
     PidLock::acquire(&settings.pidfile)?
         .with_context(|| format!("Could not create PID file: {}: another agent is running", settings.pidfile.display()))
 }
@@ -29,16 +29,22 @@ pub fn detach(settings: &Settings) -> Result<PidLock> {
         }
         bail!("Could not start the agent: {answer}");
     }
-    let attempt = || {
-        setsid()?;
-        let pid_file = take_pid_file(settings)?;
-        let null = File::options().read(true).write(true).open("/dev/null")?;
-        dup2_stdin(&null).and(dup2_stdout(&null)).and(dup2_stderr(&null))?;
-        anyhow::Ok(pid_file)
+    let outcome = leave_terminal(settings);
+    let answer = match &outcome {
+        Ok(_) => READY.to_owned(),
+        Err(error) => format!("{error:#}"),
     };
-    let outcome = attempt();
-    let answer = outcome.as_ref().map_or_else(|error| format!("{error:#}"), |_| READY.to_owned());
     // A parent that is gone needs no answer.
     let _ = to_parent.write_all(answer.as_bytes());
     Ok(outcome.unwrap_or_else(|_| std::process::exit(1)))
+}
+
+fn leave_terminal(settings: &Settings) -> Result<PidLock> {
+    setsid()?;
+    let pid_file = take_pid_file(settings)?;
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    dup2_stdin(&null)?;
+    dup2_stdout(&null)?;
+    dup2_stderr(&null)?;
+    Ok(pid_file)
 }

@@ -7,8 +7,43 @@ use std::process::{Child, Command, Stdio};
 use anyhow::{Context, Result};
 use nix::sys::signal::SigSet;
 
-use crate::commands::Role;
-use crate::signals::ANSWERED;
+use crate::signals::HANDLED_SIGNALS;
+
+/// Wrappers take one of Puppet's locks for stale unless its holder's command line has this word. After the program's
+/// name it means nothing.
+pub const COMMAND_LINE_MARKER: &str = "puppet";
+
+/// Why a daemon started a process. A binary that was upgraded must still understand the running daemon's words.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// To make one run.
+    Run,
+    /// To record the run that died, with this reason.
+    RecordCrash(String),
+    /// To take the daemon's place.
+    Resume,
+}
+
+impl Role {
+    pub const FLAG: &str = "for-daemon";
+    const CRASH_PREFIX: &str = "mourn:";
+
+    fn word(&self) -> String {
+        match self {
+            Role::Run => "run".to_owned(),
+            Role::RecordCrash(reason) => format!("{}{reason}", Self::CRASH_PREFIX),
+            Role::Resume => "resume".to_owned(),
+        }
+    }
+
+    pub fn parse(word: &str) -> Result<Self> {
+        Ok(match word {
+            "run" => Role::Run,
+            "resume" => Role::Resume,
+            _ => Role::RecordCrash(word.strip_prefix(Self::CRASH_PREFIX).context("Unknown role")?.to_owned()),
+        })
+    }
+}
 
 pub struct Launcher {
     program: PathBuf,
@@ -18,7 +53,9 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    pub fn new(arguments: Vec<String>) -> Result<Self> {
+    pub fn new(arguments: &[String]) -> Result<Self> {
+        let role_flag = format!("--{}=", Role::FLAG);
+        let arguments = arguments.iter().filter(|argument| !argument.starts_with(&role_flag)).cloned().collect();
         // The path as it was typed follows an upgrade that swaps a symlink.
         let typed = std::env::args_os().next().map(PathBuf::from).filter(|path| path.components().count() > 1);
         // The link named `puppet` may lead to Puppet again.
@@ -31,15 +68,18 @@ impl Launcher {
     /// Goes back to the starting directory, for as long as the settings are read.
     pub fn within_directory<T>(&self, work: impl FnOnce() -> T) -> T {
         // Without the directory, only relative paths are affected, and they fail by name.
-        let _ = self.directory.as_ref().map(std::env::set_current_dir);
+        if let Some(directory) = &self.directory {
+            let _ = std::env::set_current_dir(directory);
+        }
         let result = work();
-        let _ = std::env::set_current_dir("/");
+        leave_directory();
         result
     }
 
     fn command(&self, role: &Role) -> Command {
         let mut command = Command::new(&self.program);
-        command.arg("agent").arg(role.flag()).args(&self.arguments).stdin(Stdio::null());
+        command.args([COMMAND_LINE_MARKER, "agent"]).arg(format!("--{}={}", Role::FLAG, role.word()));
+        command.args(&self.arguments).stdin(Stdio::null());
         if let Some(directory) = self.directory.as_ref().filter(|directory| directory.is_dir()) {
             command.current_dir(directory);
         }
@@ -55,11 +95,16 @@ impl Launcher {
 
     /// Replaces this process, and returns only if that fails.
     pub fn restart(&self) -> anyhow::Error {
-        // Held back until the new image has its handlers, since unhandled they would end it.
-        let held = SigSet::from_iter(ANSWERED);
-        let _ = held.thread_block();
+        // Blocked until the new image has its handlers, since unhandled they would end it.
+        let blocked: SigSet = HANDLED_SIGNALS.into_iter().collect();
+        let _ = blocked.thread_block();
         let error = self.command(&Role::Resume).exec();
-        let _ = held.thread_unblock();
+        let _ = blocked.thread_unblock();
         anyhow::Error::new(error).context(format!("Could not restart as {}", self.program.display()))
     }
+}
+
+/// A daemon must not keep a file system from being unmounted.
+pub(super) fn leave_directory() {
+    let _ = std::env::set_current_dir("/");
 }

@@ -3,6 +3,7 @@
 
 mod background;
 mod launcher;
+mod schedule;
 mod systemd;
 
 use std::os::fd::AsFd;
@@ -11,27 +12,28 @@ use std::process::{Child, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ragent_base::{log, process};
-use ragent_config::{CommandLine, Config, Schedule, Section};
+use ragent_config::{Config, Settings};
 use ragent_store::PidLock;
 
 pub use self::background::{detach, take_pid_file};
-pub use self::launcher::Launcher;
+pub use self::launcher::{COMMAND_LINE_MARKER, Launcher, Role};
+use self::schedule::Schedule;
 use self::systemd::Heartbeat;
-use crate::commands::{Role, load_config};
-use crate::history::live;
-use crate::logging::{self, DefaultLogTarget};
-use crate::run::{self, Outcome};
-use crate::signals::{ANSWERED, Signals, short_name};
+use crate::logging::{self, DefaultLogTarget, LogSettings, Verbosity};
+use crate::run::{self, Outcome, enrol, watchdog};
+use crate::signals::{HANDLED_SIGNALS, Signals, short_name};
+use crate::state::State;
+use crate::state::live::LiveStatus;
 
 /// A run that is younger than this has fresh logs, and perhaps no signal handlers yet.
-const INFANCY: Duration = Duration::from_secs(1);
+const RUN_STARTUP_TIME: Duration = Duration::from_secs(1);
 
-struct Running {
+struct RunProcess {
     child: Child,
     role: Role,
     /// When the child, which should have ended itself long before, is killed.
@@ -39,32 +41,34 @@ struct Running {
     was_killed: bool,
 }
 
-struct Daemon<'a> {
+struct Daemon {
     config: Arc<Config>,
-    line: &'a CommandLine,
-    launcher: &'a Launcher,
-    running: Option<Running>,
+    live: LiveStatus,
+    verbosity: Verbosity,
+    launcher: Launcher,
+    running: Option<RunProcess>,
     last_start: Instant,
     /// The origin of the schedule's times.
-    born: Instant,
+    started: Instant,
     schedule: Schedule,
     uncertified_since: Option<Instant>,
     wants_restart: bool,
     last_result: &'static str,
 }
 
-/// Runs until told to stop.
-pub fn serve(config: Arc<Config>, line: &CommandLine, launcher: &Launcher, _pid_file: PidLock) -> Result<u8> {
-    let mut signals = Signals::catch(&[&ANSWERED[..], &[Signal::SIGCHLD]].concat())?;
+/// Runs until told to stop. The caller holds the pid file.
+pub fn serve(config: Arc<Config>, verbosity: Verbosity, launcher: Launcher) -> Result<()> {
+    let mut signals = Signals::catch(&[&HANDLED_SIGNALS[..], &[Signal::SIGCHLD]].concat())?;
     let edits = watch_for_edits(&config);
     let mut heartbeat = Heartbeat::new();
     log::notice!("Starting Puppet client version {} (ragent {})", config.puppet_version, env!("CARGO_PKG_VERSION"));
-    launcher.within_directory(|| ());
+    launcher::leave_directory();
     let mut daemon = Daemon {
-        born: Instant::now(),
+        started: Instant::now(),
         schedule: Schedule::new(Duration::ZERO, run::splay(&config)),
+        live: State::new(&config).live,
         config,
-        line,
+        verbosity,
         launcher,
         running: None,
         last_start: Instant::now(),
@@ -75,17 +79,20 @@ pub fn serve(config: Arc<Config>, line: &CommandLine, launcher: &Launcher, _pid_
     systemd::ready();
     daemon.announce();
     loop {
-        daemon.advance()?;
-        heartbeat.iter_mut().for_each(Heartbeat::beat_if_due);
-        let deadline = daemon.next_event().into_iter().chain(heartbeat.as_ref().map(|it| it.due)).min();
+        daemon.do_what_is_due()?;
+        let mut deadline = daemon.next_event();
+        if let Some(heartbeat) = &mut heartbeat {
+            heartbeat.beat_if_due();
+            deadline = Some(deadline.map_or(heartbeat.due, |deadline| deadline.min(heartbeat.due)));
+        }
         for signal in signals.wait(deadline, edits.as_ref().map(AsFd::as_fd)) {
             if matches!(signal, Signal::SIGINT | Signal::SIGTERM) {
                 // A run in progress goes on: it may be the one that is restarting this service.
                 log::notice!("Caught {}; exiting", short_name(signal));
                 systemd::stopping();
-                return Ok(0);
+                return Ok(());
             }
-            daemon.answer(signal);
+            daemon.handle_signal(signal);
         }
         let events = edits.as_ref().and_then(|edits| edits.read_events().ok()).unwrap_or_default();
         if events.iter().any(|event| event.name.as_deref() == daemon.config.config.file_name()) {
@@ -95,6 +102,17 @@ pub fn serve(config: Arc<Config>, line: &CommandLine, launcher: &Launcher, _pid_
     }
 }
 
+/// A run that lives longer than this has failed to end itself at `runtimeout`.
+fn max_run_time(settings: &Settings) -> Option<Duration> {
+    if settings.runtimeout.is_zero() {
+        return None;
+    }
+    let lock_wait =
+        if settings.waitforlock.is_zero() { Duration::ZERO } else { settings.maxwaitforlock.0? + settings.waitforlock };
+    // It may wait for the SSL lock, and then for the run lock.
+    Some(settings.runtimeout + 2 * lock_wait + watchdog::MAX_SHUTDOWN_TIME)
+}
+
 /// Where this fails, the settings are still read again after each run.
 fn watch_for_edits(config: &Config) -> Option<Inotify> {
     let inotify = Inotify::init(InitFlags::IN_CLOEXEC | InitFlags::IN_NONBLOCK).ok()?;
@@ -102,9 +120,9 @@ fn watch_for_edits(config: &Config) -> Option<Inotify> {
     Some(inotify)
 }
 
-impl Daemon<'_> {
+impl Daemon {
     fn next_run(&self) -> Instant {
-        self.born + self.schedule.next_run(self.config.runinterval)
+        self.started + self.schedule.next_run(self.config.runinterval)
     }
 
     fn next_event(&self) -> Option<Instant> {
@@ -113,16 +131,16 @@ impl Daemon<'_> {
 
     fn announce(&self) {
         if self.running.is_some() {
-            live::Daemon::publish(&self.config, None);
+            self.live.publish_daemon(None);
             return systemd::status("Running");
         }
         let wait = self.next_run().saturating_duration_since(Instant::now());
-        live::Daemon::publish(&self.config, Some(wait));
+        self.live.publish_daemon(Some(wait));
         let time = jiff::Zoned::now().saturating_add(wait).strftime("%Y-%m-%d %H:%M:%S").to_string();
         systemd::status(&format!("{}; next run at {time}", self.last_result));
     }
 
-    fn answer(&mut self, signal: Signal) {
+    fn handle_signal(&mut self, signal: Signal) {
         match signal {
             Signal::SIGHUP => {
                 log::notice!("Caught HUP; storing restart");
@@ -136,12 +154,14 @@ impl Daemon<'_> {
             }
             Signal::SIGUSR1 => {
                 log::notice!("Caught USR1; storing reload");
-                self.schedule.appoint(self.born.elapsed());
+                self.schedule.add_extra_run(self.started.elapsed());
             }
             Signal::SIGUSR2 => {
                 logging::reopen();
                 log::notice!("Caught USR2; storing reopen_logs");
-                if let Some(running) = self.running.as_ref().filter(|_| self.last_start.elapsed() > INFANCY) {
+                if let Some(running) = &self.running
+                    && self.last_start.elapsed() > RUN_STARTUP_TIME
+                {
                     let _ = kill(Pid::from_raw(running.child.id() as i32), signal);
                 }
             }
@@ -151,46 +171,47 @@ impl Daemon<'_> {
 
     /// Returns whether the settings are sound. If not, the old ones stay.
     fn reread_settings(&mut self) -> bool {
-        let loaded = self.launcher.within_directory(|| load_config(self.line, Section::Agent));
-        match loaded
-            .and_then(|config| logging::configure(&config, self.line, DefaultLogTarget::SystemLog).map(|()| config))
-        {
-            Ok(config) => {
-                self.config = config;
-                true
-            }
-            Err(error) => {
-                log::error!("Runs will fail until the settings are mended: {error:#}");
-                false
-            }
+        let outcome = self.try_reread_settings();
+        if let Err(error) = &outcome {
+            log::error!("Runs will fail until the settings are mended: {error:#}");
         }
+        outcome.is_ok()
     }
 
-    /// Does whatever is due.
-    fn advance(&mut self) -> Result<()> {
+    fn try_reread_settings(&mut self) -> Result<()> {
+        let config = self.launcher.within_directory(|| self.config.reload(self.config.overrides()))?;
+        logging::configure(&LogSettings::new(&config, self.verbosity, DefaultLogTarget::SystemLog))?;
+        self.live = State::new(&config).live;
+        self.config = Arc::new(config);
+        Ok(())
+    }
+
+    fn do_what_is_due(&mut self) -> Result<()> {
         if let Some(mut running) = self.running.take() {
             let Some(status) = running.child.try_wait()? else {
-                if running.deadline.take_if(|deadline| Instant::now() >= *deadline).is_some() {
-                    process::kill_tree(running.child.id());
-                    running.was_killed = true;
-                }
+                running.kill_if_overdue();
                 self.running = Some(running);
                 return Ok(());
             };
             self.conclude(&running, status)?;
             self.announce();
         }
-        if self.running.is_none() && std::mem::take(&mut self.wants_restart) {
+        if self.running.is_some() {
+            return Ok(());
+        }
+        if self.wants_restart {
+            self.wants_restart = false;
             if self.reread_settings() {
                 log::notice!("Restarting");
-                log::error!("{:#}", self.launcher.restart());
+                let error = self.launcher.restart();
+                log::error!("{error:#}");
             }
             systemd::ready();
         }
-        if self.running.is_none() && Instant::now() >= self.next_run() {
+        if Instant::now() >= self.next_run() {
             self.last_start = Instant::now();
             self.schedule.run_started();
-            self.start(Role::Run, run::longest_life(&self.config));
+            self.start(Role::Run, max_run_time(&self.config));
             self.announce();
         }
         Ok(())
@@ -199,7 +220,7 @@ impl Daemon<'_> {
     fn start(&mut self, role: Role, limit: Option<Duration>) {
         match self.launcher.spawn(&role) {
             Ok(child) => {
-                self.running = Some(Running {
+                self.running = Some(RunProcess {
                     child,
                     role,
                     deadline: limit.map(|limit| Instant::now() + limit),
@@ -209,19 +230,19 @@ impl Daemon<'_> {
             Err(error) => {
                 log::error!("{error:#}");
                 self.last_result = "The last run could not start";
-                self.schedule.run_ended(self.born.elapsed());
+                self.schedule.run_ended(self.started.elapsed());
             }
         }
     }
 
-    fn conclude(&mut self, ended: &Running, status: ExitStatus) -> Result<()> {
+    fn conclude(&mut self, ended: &RunProcess, status: ExitStatus) -> Result<()> {
         for lock in [&self.config.agent_catalog_run_lockfile, &self.config.ssl_lockfile] {
             PidLock::release(lock, ended.child.id());
         }
         if ended.role != Role::Run {
             return Ok(());
         }
-        self.schedule.run_ended(self.born.elapsed());
+        self.schedule.run_ended(self.started.elapsed());
         self.reread_settings();
         let outcome = status.code().and_then(Outcome::from_daemon_code);
         self.last_result = match outcome {
@@ -234,24 +255,31 @@ impl Daemon<'_> {
         };
         if outcome == Some(Outcome::Uncertified) {
             let waited = self.uncertified_since.get_or_insert(self.last_start).elapsed();
-            ensure!(!self.config.waitforcert.is_zero(), "Exiting now because the waitforcert setting is set to 0.");
-            ensure!(
-                !self.config.maxwaitforcert.exceeded_by(waited),
-                "Exiting now because the maxwaitforcert timeout has been exceeded."
-            );
-            log::info!("Will try again in {} seconds.", self.config.waitforcert.as_secs());
-            self.schedule.appoint(self.born.elapsed() + self.config.waitforcert);
+            enrol::announce_retry(self.config.waitforcert, self.config.maxwaitforcert.exceeded_by(waited))?;
+            self.schedule.add_extra_run(self.started.elapsed() + self.config.waitforcert);
         } else {
             self.uncertified_since = None;
         }
         if outcome.is_none() {
-            let reason = match status.signal() {
-                _ if ended.was_killed => run::timeout_message(&self.config),
-                Some(signal) => format!("The run was ended by signal {signal}"),
-                None => format!("The run crashed ({status})"),
+            let reason = if ended.was_killed {
+                watchdog::timeout_message(self.config.runtimeout)
+            } else if let Some(signal) = status.signal() {
+                format!("The run was ended by signal {signal}")
+            } else {
+                format!("The run crashed ({status})")
             };
-            self.start(Role::Mourn(reason), Some(run::LAST_WORDS * 2));
+            self.start(Role::RecordCrash(reason), Some(watchdog::SHUTDOWN_GRACE * 2));
         }
         Ok(())
+    }
+}
+
+impl RunProcess {
+    fn kill_if_overdue(&mut self) {
+        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            process::kill_tree(self.child.id());
+            self.deadline = None;
+            self.was_killed = true;
+        }
     }
 }

@@ -7,46 +7,44 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::{Duration, Instant};
 
 use ragent_base::log;
-use sd_notify::NotifyState;
+
+use crate::clock::monotonic;
 
 /// A manager that stops reading must not stop the daemon.
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// sd-notify's own sender takes the `@` of an abstract socket for part of a path.
-fn send(states: &[NotifyState]) -> io::Result<()> {
+/// The sd-notify crate (0.5) has no timeout, and takes the `@` of an abstract socket for part of a path.
+fn send(message: &str) -> io::Result<()> {
     let Some(name) = std::env::var_os("NOTIFY_SOCKET") else { return Ok(()) };
     let address = match name.as_bytes().strip_prefix(b"@") {
         Some(name) => SocketAddr::from_abstract_name(name)?,
         None => SocketAddr::from_pathname(&name)?,
     };
     let socket = UnixDatagram::unbound()?;
-    let message = String::from_iter(states.iter().map(|it| format!("{it}\n")));
-    socket.set_write_timeout(Some(LONGEST_WAIT))?;
+    socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
     socket.send_to_addr(message.as_bytes(), &address).map(drop)
 }
 
-fn notify(states: &[NotifyState]) {
-    if let Err(error) = send(states) {
+fn notify(message: &str) {
+    if let Err(error) = send(message) {
         log::debug!("Could not notify systemd: {error}");
     }
 }
 
 pub fn ready() {
-    notify(&[NotifyState::Ready, NotifyState::MainPid(std::process::id())]);
+    notify(&format!("READY=1\nMAINPID={}\n", std::process::id()));
 }
 
 pub fn status(text: &str) {
-    notify(&[NotifyState::Status(&text.replace('\n', " "))]);
+    notify(&format!("STATUS={}\n", text.replace('\n', " ")));
 }
 
 pub fn reloading() {
-    notify(&Vec::from_iter(
-        [Some(NotifyState::Reloading), NotifyState::monotonic_usec_now().ok()].into_iter().flatten(),
-    ));
+    notify(&format!("RELOADING=1\nMONOTONIC_USEC={}\n", monotonic().as_micros()));
 }
 
 pub fn stopping() {
-    notify(&[NotifyState::Stopping]);
+    notify("STOPPING=1\n");
 }
 
 pub struct Heartbeat {
@@ -64,7 +62,7 @@ impl Heartbeat {
 
     pub fn beat_if_due(&mut self) {
         if Instant::now() >= self.due {
-            notify(&[NotifyState::Watchdog]);
+            notify("WATCHDOG=1\n");
             self.due = Instant::now() + self.period;
         }
     }

@@ -7,10 +7,10 @@ use ragent_base::log::{self, Entry, Kind, Level};
 use ragent_config::Color;
 
 use super::{Destination, source_of};
-use crate::wording::{on_one_line, printable, printable_message, printable_name};
+use crate::display::{on_one_line, printable, printable_message, printable_name};
 
 /// The closing summary counts the rest, and the report and all other destinations have each.
-const MOST_HELD_BACK: usize = 3;
+const MAX_HELD_BACK: usize = 3;
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 static IS_STDOUT_TAKEN: AtomicBool = AtomicBool::new(false);
@@ -45,7 +45,8 @@ impl Console {
         self.show_progress("");
         let to_stderr = is_problem || IS_STDOUT_TAKEN.load(Ordering::Relaxed);
         let (_, ansi, html) = style(level);
-        let line = match if to_stderr { self.for_stderr } else { self.for_stdout } {
+        let color = if to_stderr { self.for_stderr } else { self.for_stdout };
+        let line = match color {
             Color::Ansi if has_diff => coloured_diff(text, ansi),
             Color::Ansi => format!("\x1b[{ansi}m{text}\x1b[0m\n"),
             Color::Html => {
@@ -99,7 +100,7 @@ impl Destination for Console {
     fn write(&mut self, entry: &Entry) {
         if entry.kind == Kind::HeldBack && !log::enabled(Level::Debug) {
             self.held_back += 1;
-            if self.held_back > MOST_HELD_BACK {
+            if self.held_back > MAX_HELD_BACK {
                 return;
             }
         }
@@ -110,7 +111,7 @@ impl Destination for Console {
         self.print(level, &text, level >= Level::Warning, entry.kind == Kind::Diff);
     }
 
-    fn tell(&mut self, level: Level, text: &str) {
+    fn print_unlogged(&mut self, level: Level, text: &str) {
         self.print(level, text, false, false);
     }
 
@@ -125,12 +126,15 @@ impl Destination for Console {
         // A line that wraps can't be cleared, and a character outside ASCII may be two columns wide.
         let mut room = terminal_width();
         let text = printable(&on_one_line(text)).replace('\t', " ");
-        let fits = |c: &char| {
+        let mut line = CLEAR_LINE.to_owned();
+        for c in text.chars() {
             room = room.saturating_sub(if c.is_ascii() { 1 } else { 2 });
-            room > 0
-        };
-        let _ =
-            stderr().write_all(format!("{CLEAR_LINE}{}", String::from_iter(text.chars().take_while(fits))).as_bytes());
+            if room == 0 {
+                break;
+            }
+            line.push(c);
+        }
+        let _ = stderr().write_all(line.as_bytes());
         self.is_progress_drawn = !text.is_empty();
     }
 }

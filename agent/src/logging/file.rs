@@ -11,7 +11,7 @@ use ragent_base::log::{self, Entry};
 use serde_json::json;
 
 use super::Destination;
-use crate::wording::{printable_message, printable_name};
+use crate::display::{printable_message, printable_name};
 
 pub struct LogFile {
     path: PathBuf,
@@ -19,7 +19,9 @@ pub struct LogFile {
 }
 
 fn append_to(path: &Path) -> std::io::Result<File> {
-    path.parent().map_or(Ok(()), |directory| DirBuilder::new().recursive(true).mode(0o755).create(directory))?;
+    if let Some(directory) = path.parent() {
+        DirBuilder::new().recursive(true).mode(0o755).create(directory)?;
+    }
     File::options().append(true).create(true).mode(0o640).open(path)
 }
 

@@ -8,8 +8,8 @@ use tracing::Dispatch;
 use tracing_journald::{Priority, PriorityMappings};
 use tracing_subscriber::layer::SubscriberExt;
 
-use super::{Destination, IDENTIFIER, LONGEST_STALL, source_of, source_prefix, syslog};
-use crate::wording::printable;
+use super::{Destination, IDENTIFIER, WRITE_TIMEOUT, source_of, source_prefix, syslog};
+use crate::display::printable;
 
 /// Where tracing-journald sends.
 pub const SOCKET: &str = "/run/systemd/journal/socket";
@@ -36,8 +36,8 @@ pub struct Journal {
 
 /// Whether systemd has connected standard error to the journal.
 pub fn is_the_console() -> bool {
-    let stream = |it: nix::sys::stat::FileStat| format!("{}:{}", it.st_dev, it.st_ino);
-    std::env::var("JOURNAL_STREAM").is_ok_and(|named| nix::sys::stat::fstat(std::io::stderr()).map(stream) == Ok(named))
+    let Ok(stream) = std::env::var("JOURNAL_STREAM") else { return false };
+    nix::sys::stat::fstat(std::io::stderr()).is_ok_and(|found| stream == format!("{}:{}", found.st_dev, found.st_ino))
 }
 
 impl Journal {
@@ -84,16 +84,20 @@ impl Destination for Journal {
         let sender = std::thread::Builder::new().spawn(move || {
             let severity = syslog::severity(entry.level);
             let slot = &mut layers.lock().unwrap_or_else(PoisonError::into_inner)[severity];
-            *slot = slot.take().or_else(|| layer(PRIORITIES[severity], facility));
+            if slot.is_none() {
+                *slot = layer(PRIORITIES[severity], facility);
+            }
             if let Some(layer) = slot {
                 tracing::dispatcher::with_default(layer, || emit(&entry));
             }
             let _ = done.send(());
         });
         self.stalled = sender.ok();
-        if awaited.recv_timeout(LONGEST_STALL).is_ok() {
+        if awaited.recv_timeout(WRITE_TIMEOUT).is_ok()
+            && let Some(sender) = self.stalled.take()
+        {
             // The caller may go on to fork, which is sound only with no other thread.
-            self.stalled.take().map(JoinHandle::join);
+            let _ = sender.join();
         }
     }
 }

@@ -11,19 +11,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use ragent_base::log::{self, AGENT_SOURCE, Entry, Level};
-use ragent_config::{CommandLine, Config};
+use ragent_config::{Color, Config};
 
 use self::console::Console;
 pub use self::console::keep_off_stdout;
 use self::file::LogFile;
 use self::journal::Journal;
 use self::syslog::Syslog;
-use crate::wording::printable_name;
+use crate::display::printable_name;
 
 /// Puppet's, so that a site's filters keep working.
 const IDENTIFIER: &str = "puppet-agent";
 /// How long syslog or the journal may keep a message waiting.
-const LONGEST_STALL: Duration = Duration::from_secs(1);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A destination that fails has nobody to tell, and must not end a run.
 trait Destination: Send {
@@ -32,7 +32,7 @@ trait Destination: Send {
     fn reopen(&mut self) {}
 
     /// A line for a person who is watching, which is no part of the log.
-    fn tell(&mut self, _: Level, _: &str) {}
+    fn print_unlogged(&mut self, _: Level, _: &str) {}
 
     fn shows_progress(&self) -> bool {
         false
@@ -75,41 +75,81 @@ pub enum DefaultLogTarget {
     SystemLog,
 }
 
-pub fn configure(config: &Config, line: &CommandLine, default_target: DefaultLogTarget) -> Result<()> {
-    let is_verbose = line.has("verbose") || line.has("test");
-    let level = Level::from_name(config.log_level.name()).unwrap_or(Level::Notice);
-    log::set_level(level.min(match (line.has("debug"), is_verbose) {
-        (true, _) => Level::Debug,
-        (false, true) => Level::Info,
-        (false, false) => level,
-    }));
+/// What `--verbose` and `--debug` ask for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verbosity {
+    Normal,
+    Verbose,
+    Debug,
+}
 
-    let mut names: Vec<&str> = config.logdest.iter().map(String::as_str).collect();
-    if names.is_empty() {
-        let offered = [("journald", journal::SOCKET), ("syslog", syslog::SOCKET)].into_iter();
-        let system = offered
-            .filter(|_| default_target == DefaultLogTarget::SystemLog)
-            .find(|(_, socket)| Path::new(socket).exists());
-        names.extend(system.map(|(name, _)| name));
-        if system.is_none() || (is_verbose || line.has("debug")) && !journal::is_the_console() {
-            names.push("console");
+pub struct LogSettings {
+    level: Level,
+    destinations: Vec<String>,
+    facility: String,
+    /// `None` leaves it to the terminal.
+    color: Option<Color>,
+}
+
+impl LogSettings {
+    pub fn new(config: &Config, verbosity: Verbosity, default_target: DefaultLogTarget) -> Self {
+        let configured = Level::from_name(config.log_level.name()).unwrap_or(Level::Notice);
+        let level = match verbosity {
+            Verbosity::Normal => configured,
+            Verbosity::Verbose => configured.min(Level::Info),
+            Verbosity::Debug => Level::Debug,
+        };
+        let mut destinations = config.logdest.clone();
+        if destinations.is_empty() {
+            destinations = default_destinations(verbosity, default_target).into_iter().map(str::to_owned).collect();
         }
+        destinations.sort_unstable();
+        destinations.dedup();
+        let color = config.is_set("color").then_some(config.color);
+        LogSettings { level, destinations, facility: config.syslogfacility.clone(), color }
     }
-    names.sort_unstable();
-    names.dedup();
-    let opened =
-        names.iter().map(|name| open(config, name).with_context(|| format!("Could not set logdest to {name}")));
-    *destinations() = opened.collect::<Result<_>>()?;
+}
+
+fn default_destinations(verbosity: Verbosity, target: DefaultLogTarget) -> Vec<&'static str> {
+    if target == DefaultLogTarget::Console {
+        return vec!["console"];
+    }
+    let system_log = if Path::new(journal::SOCKET).exists() {
+        "journald"
+    } else if Path::new(syslog::SOCKET).exists() {
+        "syslog"
+    } else {
+        return vec!["console"];
+    };
+    if verbosity == Verbosity::Normal || journal::is_the_console() {
+        vec![system_log]
+    } else {
+        vec![system_log, "console"]
+    }
+}
+
+pub fn configure(settings: &LogSettings) -> Result<()> {
+    log::set_level(settings.level);
+    let mut opened = Vec::new();
+    for name in &settings.destinations {
+        opened.push(open(name, settings).with_context(|| format!("Could not set logdest to {name}"))?);
+    }
+    *destinations() = opened;
     Ok(())
 }
 
-fn open(config: &Config, name: &str) -> Result<Box<dyn Destination>> {
-    let facility = || syslog::facility_number(&config.syslogfacility);
-    Ok(match name.split_once(':').map_or((name, None), |(kind, socket)| (kind, Some(socket))) {
-        _ if name.starts_with('/') => Box::new(LogFile::open(Path::new(name))?),
-        ("console", None) => Box::new(Console::new(config.is_set("color").then_some(config.color))),
-        ("syslog", socket) => Box::new(Syslog::open(Path::new(socket.unwrap_or(syslog::SOCKET)), facility()?)?),
-        ("journald", None) => Box::new(Journal::new(facility()?)),
+fn open(name: &str, settings: &LogSettings) -> Result<Box<dyn Destination>> {
+    let facility = || syslog::facility_number(&settings.facility);
+    if name.starts_with('/') {
+        return Ok(Box::new(LogFile::open(Path::new(name))?));
+    }
+    if let Some(socket) = name.strip_prefix("syslog:") {
+        return Ok(Box::new(Syslog::open(Path::new(socket), facility()?)?));
+    }
+    Ok(match name {
+        "console" => Box::new(Console::new(settings.color)),
+        "syslog" => Box::new(Syslog::open(Path::new(syslog::SOCKET), facility()?)?),
+        "journald" => Box::new(Journal::new(facility()?)),
         _ => bail!("it must be console, syslog, journald or an absolute path"),
     })
 }
@@ -122,9 +162,9 @@ pub fn reopen() {
 }
 
 /// Prints a line on the console, if that is a destination, in the level's colour but without its label.
-pub fn tell(level: Level, text: &str) {
+pub fn print_unlogged(level: Level, text: &str) {
     for destination in destinations().iter_mut() {
-        destination.tell(level, text);
+        destination.print_unlogged(level, text);
     }
 }
 

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use ragent_base::log::{Entry, Level};
 
-use super::{Destination, IDENTIFIER, LONGEST_STALL, source_prefix};
-use crate::wording::printable_message;
+use super::{Destination, IDENTIFIER, WRITE_TIMEOUT, source_prefix};
+use crate::display::printable_message;
 
 pub const SOCKET: &str = "/dev/log";
 
 /// A longer line goes in parts that each fit a datagram.
-const LONGEST_MESSAGE: usize = 64 << 10;
+const MAX_MESSAGE_LENGTH: usize = 64 << 10;
 const FACILITIES: &str = "kern user mail daemon auth syslog lpr news uucp cron authpriv ftp - - - - \
     local0 local1 local2 local3 local4 local5 local6 local7";
 
@@ -44,22 +44,25 @@ impl Syslog {
     /// The socket need not exist yet: each message is addressed anew, so a restart of the receiver loses little.
     pub fn open(path: &Path, facility: usize) -> Result<Self> {
         let socket = UnixDatagram::unbound()?;
-        socket.set_write_timeout(Some(LONGEST_STALL))?;
+        socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
         Ok(Syslog { socket, path: path.to_owned(), facility })
     }
 
     /// A receiver that has stalled is waited for once, and then no more until it takes a message again.
     fn send(&self, datagram: &[u8]) {
-        let _ = self.socket.set_nonblocking(self.socket.send_to(datagram, &self.path).is_err());
+        let has_stalled = self.socket.send_to(datagram, &self.path).is_err();
+        let _ = self.socket.set_nonblocking(has_stalled);
     }
 }
 
-fn parts(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let part;
-        (part, text) = text.split_at(text.floor_char_boundary(LONGEST_MESSAGE));
-        Some(part).filter(|part| !part.is_empty())
-    })
+fn parts(mut text: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    while !text.is_empty() {
+        let (part, rest) = text.split_at(text.floor_char_boundary(MAX_MESSAGE_LENGTH));
+        parts.push(part);
+        text = rest;
+    }
+    parts
 }
 
 impl Destination for Syslog {

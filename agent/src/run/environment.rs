@@ -5,7 +5,7 @@ use ragent_base::text::decode_lines;
 use ragent_config::{Config, Origin, is_environment_name};
 use serde::Deserialize;
 
-pub(super) struct Choice {
+pub(super) struct EnvironmentChoice {
     pub name: String,
     /// Completes "Asked for environment 'x' (...)".
     pub reason: String,
@@ -25,18 +25,18 @@ struct Application {
     converged_environment: String,
 }
 
-impl Choice {
+impl EnvironmentChoice {
     /// What can be told without the server.
     pub fn offline(config: &Config) -> Self {
         let origin = config.origin("environment");
         let configured =
-            |is_settled| Choice { name: config.environment.clone(), reason: origin.to_string(), is_settled };
+            |is_settled| EnvironmentChoice { name: config.environment.clone(), reason: origin.to_string(), is_settled };
         if origin == Origin::CommandLine || config.strict_environment_mode {
             return configured(true);
         }
         // A last run that began elsewhere, as with --environment, says nothing of where this one belongs.
         match last_run(config).filter(|last| last.initial_environment == config.environment) {
-            Some(last) if last.converged_environment != config.environment => Choice {
+            Some(last) if last.converged_environment != config.environment => EnvironmentChoice {
                 name: last.converged_environment,
                 reason: "the server chose it in the last run".to_owned(),
                 is_settled: config.use_last_environment,

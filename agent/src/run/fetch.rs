@@ -1,5 +1,6 @@
 //! Gets the run's catalog: from the server, following it from one environment to another, or else from the cache.
 
+use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,57 +12,88 @@ use ragent_config::{Origin, is_environment_name};
 use ragent_engine::Catalog;
 use ragent_net::{CatalogRequest, Client, Files};
 
-use super::bridge::{Plugins, Providers};
-use super::cache::{self, Cache, Cached};
-use super::environment::Choice;
-use super::record::Run;
-use super::{facts, plugins};
+use super::current::Run;
+use super::environment::EnvironmentChoice;
+use super::providers::{Plugins, Providers};
+use super::{facts, pluginsync};
+use crate::state::cache::{self, Cached};
 
 /// As often as Puppet asks before it gives up on a server that keeps changing its mind.
-const MOST_FETCHES: usize = 5;
+const MAX_FETCHES: usize = 5;
 
-pub(super) enum Source {
-    Server { document: Vec<u8>, server: String, providers: Rc<Providers> },
-    Cache { description: String, on_failure: bool },
+pub(super) enum Fetched {
+    FromServer(Compiled),
+    FromCache { catalog: Catalog, description: String },
 }
 
-type Fetched = (Catalog, Source);
-
-/// `None` once the reason for having no catalog has been logged.
-pub(super) fn catalog(run: &mut Run, client: &Rc<Client>) -> Result<Option<Fetched>> {
-    let choice = Choice::offline(&run.config);
-    run.set_environment(&choice.name);
-    if run.config.use_cached_catalog
-        && let Some(fetched) = requested_from_cache(run)
-    {
-        return Ok(Some(fetched));
-    }
-    let mut fetch = Fetch { run, client, choice, lost_facts: false };
-    match fetch.compiled()? {
-        Ok(fetched) => Ok(Some(fetched)),
-        Err(NoCatalog(error)) => {
-            log::error!("{error}");
-            let Choice { name, reason, .. } = &fetch.choice;
-            if !fetch.lost_facts {
-                log::notice!("Asked for environment '{name}' ({reason}); the server gave no catalog");
-            }
-            Ok(fall_back(fetch.run, &error))
-        }
-    }
+pub struct Compiled {
+    pub catalog: Catalog,
+    /// The catalog as the server sent it.
+    pub document: Vec<u8>,
+    pub server: String,
+    /// The Ruby that gave the facts goes on to serve the catalog.
+    pub providers: Box<Providers>,
 }
 
 /// A failure that the cache may make up for.
-struct NoCatalog(String);
-
-struct Fetch<'a> {
-    run: &'a mut Run,
-    client: &'a Rc<Client>,
-    choice: Choice,
+#[derive(Debug)]
+struct NoCatalog {
+    message: String,
     /// The server was not asked, because a fact was missing.
     lost_facts: bool,
 }
 
-impl Fetch<'_> {
+impl NoCatalog {
+    fn new(cause: impl fmt::Display) -> Self {
+        NoCatalog { message: format!("{cause:#}"), lost_facts: false }
+    }
+}
+
+impl fmt::Display for NoCatalog {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for NoCatalog {}
+
+/// `None` once the reason for having no catalog has been logged.
+pub(super) fn from_server_or_cache(run: &mut Run, client: &Rc<Client>) -> Result<Option<Fetched>> {
+    let mut fetch = Fetch::new(run, client);
+    if fetch.run.config.use_cached_catalog
+        && let Some(fetched) = requested_from_cache(fetch.run)
+    {
+        return Ok(Some(fetched));
+    }
+    let failure: NoCatalog = match fetch.compile() {
+        Ok(compiled) => return Ok(Some(Fetched::FromServer(compiled))),
+        Err(error) => error.downcast()?,
+    };
+    log::error!("{failure}");
+    if !failure.lost_facts {
+        let EnvironmentChoice { name, reason, .. } = &fetch.choice;
+        log::notice!("Asked for environment '{name}' ({reason}); the server gave no catalog");
+    }
+    Ok(fall_back(run, &failure))
+}
+
+pub fn from_server(run: &mut Run, client: &Rc<Client>) -> Result<Compiled> {
+    Fetch::new(run, client).compile()
+}
+
+struct Fetch<'a> {
+    run: &'a mut Run,
+    client: &'a Rc<Client>,
+    choice: EnvironmentChoice,
+}
+
+impl<'a> Fetch<'a> {
+    fn new(run: &'a mut Run, client: &'a Rc<Client>) -> Self {
+        let choice = EnvironmentChoice::offline(&run.config);
+        run.set_environment(&choice.name);
+        Fetch { run, client, choice }
+    }
+
     fn request(&self) -> CatalogRequest<'_> {
         let report = &self.run.report;
         CatalogRequest {
@@ -73,40 +105,30 @@ impl Fetch<'_> {
         }
     }
 
-    fn compiled(&mut self) -> Result<Result<Fetched, NoCatalog>> {
+    fn compile(&mut self) -> Result<Compiled> {
         let config = Arc::clone(&self.run.config);
-        let server = match self.client.choose_server() {
-            Ok(server) => server,
-            Err(error) => return Ok(Err(NoCatalog(format!("{error:#}")))),
-        };
+        let server = self.client.choose_server().map_err(NoCatalog::new)?;
         self.run.report.server_used = (!config.server_list.is_empty()).then(|| server.clone());
-        let first = format!("'{}' ({})", self.choice.name, self.choice.reason);
-        let is_usual = self.ask_classifier();
+        let first_choice = format!("'{}' ({})", self.choice.name, self.choice.reason);
+        let has_stayed = self.ask_classifier();
         log::info!("Using environment '{}'", self.choice.name);
 
-        for fetches in 1..=MOST_FETCHES {
+        for fetches in 1..=MAX_FETCHES {
             // Made anew for each environment, since Ruby can't unload the plugins of the last.
             let plugins = Plugins::Synced { environment: &self.choice.name, server: Some(&server) };
-            let providers = Rc::new(Providers::new(&config, plugins));
-            let (catalog, document) = match self.sync_and_compile(&providers)? {
-                Ok(compiled) => compiled,
-                Err(fault) => return Ok(Err(fault)),
-            };
+            let providers = Box::new(Providers::new(&config, plugins));
+            self.sync_plugins(&providers)?;
+            let facts = self.gather_facts(&providers)?;
+            let (catalog, document) = self.request_catalog(&facts)?;
+
             let asked = &self.choice.name;
             let given = catalog.environment.as_deref().unwrap_or_default();
             if given.is_empty() || given == asked {
-                let level = if is_usual && fetches == 1 && self.client.retry_count() == 0 {
-                    Level::Info
-                } else {
-                    Level::Notice
-                };
-                log::event(
-                    level,
-                    Kind::Run,
-                    None,
-                    &format!("Asked for environment {first}; the server used '{asked}'"),
-                );
-                return Ok(Ok((catalog, Source::Server { document, server, providers })));
+                let is_routine = has_stayed && fetches == 1 && self.client.retry_count() == 0;
+                let level = if is_routine { Level::Info } else { Level::Notice };
+                let message = format!("Asked for environment {first_choice}; the server used '{asked}'");
+                log::event(level, Kind::Run, None, &message);
+                return Ok(Compiled { catalog, document, server, providers });
             }
             ensure!(
                 !config.strict_environment_mode,
@@ -119,16 +141,16 @@ impl Fetch<'_> {
             );
             self.move_to(given, format!("the server chose it in place of '{asked}'"));
         }
-        bail!("Catalog environment didn't stabilize after {MOST_FETCHES} fetches, aborting run")
+        bail!("Catalog environment didn't stabilize after {MAX_FETCHES} fetches, aborting run")
     }
 
     fn move_to(&mut self, environment: &str, reason: String) {
         // Or a later outage could bring back a catalog that the server no longer wants on this node.
         if !self.run.config.noop {
-            Cache::new(&self.run.config, &self.run.report.host).forget(&self.choice.name);
+            self.run.state.cache.forget(&self.run.report.host, &self.choice.name);
         }
         self.run.set_environment(environment);
-        self.choice = Choice { name: environment.to_owned(), reason, is_settled: true };
+        self.choice = EnvironmentChoice { name: environment.to_owned(), reason, is_settled: true };
     }
 
     /// Returns whether the environment stays.
@@ -138,9 +160,8 @@ impl Fetch<'_> {
         }
         let started = Instant::now();
         // The server echoes the environment of a node that it has no opinion on, so it is told the configured one.
-        let answer = self
-            .client
-            .node_environment(&CatalogRequest { environment: &self.run.config.environment, ..self.request() });
+        let request = CatalogRequest { environment: &self.run.config.environment, ..self.request() };
+        let answer = self.client.node_environment(&request);
         self.run.report.add_time("node_retrieval", started.elapsed());
         match answer {
             Ok(given) if given != self.choice.name && is_environment_name(&given) => {
@@ -160,61 +181,62 @@ impl Fetch<'_> {
         true
     }
 
-    fn sync_and_compile(&mut self, providers: &Providers) -> Result<Result<(Catalog, Vec<u8>), NoCatalog>> {
-        let config = Arc::clone(&self.run.config);
-        let name = self.choice.name.clone();
+    fn sync_plugins(&mut self, providers: &Providers) -> Result<()> {
+        let config = &self.run.config;
+        let name = &self.choice.name;
         let started = Instant::now();
-        providers.bridge.warm_up(facts::expects_ruby(&config));
-        let synced = plugins::sync(&config, &Files::new(Rc::clone(self.client), &name));
+        providers.bridge.warm_up(facts::expects_ruby(config, providers));
+        let synced = pluginsync::sync(config, &self.run.state.store, &Files::new(Rc::clone(self.client), name));
         self.run.report.add_time("plugin_sync", started.elapsed());
         match synced {
             Ok(Some(_)) => {}
             Ok(None) if config.strict_environment_mode => {
                 bail!("Environment '{name}' not found on server, aborting run.")
             }
-            Ok(None) => {
-                log::notice!("Environment '{name}' not found on server, skipping initial pluginsync.")
-            }
+            Ok(None) => log::notice!("Environment '{name}' not found on server, skipping initial pluginsync."),
             Err(error) if config.ignore_plugin_errors => log::error!("{error:#}"),
-            Err(error) => return Ok(Err(NoCatalog(format!("{error:#}")))),
+            Err(error) => bail!(NoCatalog::new(error)),
         }
+        Ok(())
+    }
 
+    fn gather_facts(&mut self, providers: &Providers) -> Result<String, NoCatalog> {
+        let Run { config, report, .. } = self.run;
         let started = Instant::now();
-        let found = match facts::for_server(&config, &providers.bridge) {
-            Ok(found) => found,
-            Err(error) => {
-                self.lost_facts = true;
-                return Ok(Err(NoCatalog(format!("{error:#}"))));
-            }
-        };
-        let facts = facts::document(&config, &self.run.report.host, &found);
-        self.run.report.fact_times = found.timings.into_iter().map(|timing| (timing.fact, timing.elapsed)).collect();
-        self.run.report.add_time("fact_generation", started.elapsed());
+        let found = facts::for_server(config, providers)
+            .map_err(|error| NoCatalog { lost_facts: true, ..NoCatalog::new(error) })?;
+        let document = facts::document(config, &report.host, &found.values);
+        report.fact_times = found.timings.into_iter().map(|timing| (timing.fact, timing.elapsed)).collect();
+        report.add_time("fact_generation", started.elapsed());
+        Ok(document)
+    }
 
+    fn request_catalog(&mut self, facts: &str) -> Result<(Catalog, Vec<u8>), NoCatalog> {
         let started = Instant::now();
-        let compiled = self.client.catalog(&self.request(), &facts, |document| {
+        let compiled = self.client.catalog(&self.request(), facts, |document| {
             let catalog = Catalog::parse(&document)?;
-            cache::ensure_is_for(&catalog, &self.run.report.host, &config)?;
-            let elsewhere = catalog.environment.as_deref().filter(|given| !given.is_empty() && *given != name);
+            cache::ensure_is_for(&catalog, &self.run.report.host, &self.run.config.certname)?;
+            let elsewhere =
+                catalog.environment.as_deref().filter(|given| !given.is_empty() && *given != self.choice.name);
             ensure!(elsewhere.is_none_or(is_environment_name), "its environment has no valid name");
             ensure!(elsewhere.is_some() || !catalog.is_empty(), "it holds no resources, not even a stage");
             Ok((catalog, document))
         });
         self.run.report.add_time("config_retrieval", started.elapsed());
-        Ok(compiled.map_err(|failure| NoCatalog(format!("Could not retrieve catalog from remote server: {failure}"))))
+        compiled.map_err(|failure| NoCatalog::new(format!("Could not retrieve catalog from remote server: {failure}")))
     }
 }
 
-fn fall_back(run: &mut Run, error: &str) -> Option<Fetched> {
+fn fall_back(run: &mut Run, error: &NoCatalog) -> Option<Fetched> {
     let config = &run.config;
     let wanted = &run.report.environment;
     if !config.usecacheonfailure || stop::requested() {
         log::warning!("Not using cache on failed catalog");
         return None;
     }
-    let cache = Cache::new(config, &run.report.host);
-    let Some(cached) = cache.of(wanted) else {
-        match cache.latest() {
+    let node = &run.report.host;
+    let Some(cached) = run.state.cache.of(node, wanted) else {
+        match run.state.cache.latest(node) {
             Some(Cached { environment, .. }) => log::error!(
                 "Not using cached catalog because its environment '{environment}' does not match '{wanted}'"
             ),
@@ -229,17 +251,18 @@ fn fall_back(run: &mut Run, error: &str) -> Option<Fetched> {
     let description = format!("Using {cached}, because of this error: {error}");
     log::event(Level::Warning, Kind::Detail, None, &description);
     run.report.cached_catalog_status = Some("on_failure");
-    Some((cached.catalog, Source::Cache { description, on_failure: true }))
+    Some(Fetched::FromCache { catalog: cached.catalog, description })
 }
 
 /// For `use_cached_catalog`. Only when no environment is configured does the latest catalog choose one.
 fn requested_from_cache(run: &mut Run) -> Option<Fetched> {
-    let config = Arc::clone(&run.config);
-    let node = run.report.host.clone();
-    let cache = Cache::new(&config, &node);
-    let may_switch = config.origin("environment") == Origin::Default && !config.strict_environment_mode;
-    let latest = may_switch.then(|| cache.latest()).flatten().map(|latest| latest.environment);
-    let Some(cached) = cache.of(latest.as_ref().unwrap_or(&run.report.environment)) else {
+    let node = &run.report.host;
+    let mut wanted = run.report.environment.clone();
+    let may_switch = run.config.origin("environment") == Origin::Default && !run.config.strict_environment_mode;
+    if may_switch && let Some(latest) = run.state.cache.latest(node) {
+        wanted = latest.environment;
+    }
+    let Some(cached) = run.state.cache.of(node, &wanted) else {
         log::notice!("There is no cached catalog for environment '{}', so the server is asked", run.report.environment);
         return None;
     };
@@ -254,5 +277,5 @@ fn requested_from_cache(run: &mut Run) -> Option<Fetched> {
     let description = format!("Using {cached}, because use_cached_catalog is set");
     log::event(Level::Notice, Kind::Detail, None, &description);
     run.report.cached_catalog_status = Some("explicitly_requested");
-    Some((cached.catalog, Source::Cache { description, on_failure: false }))
+    Some(Fetched::FromCache { catalog: cached.catalog, description })
 }

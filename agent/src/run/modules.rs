@@ -13,19 +13,22 @@ pub fn path(config: &Config) -> Vec<PathBuf> {
     let found = environments.iter().map(|parent| parent.join(&config.environment)).find(|it| it.is_dir());
     let Some(environment) = found else { return split(&config.basemodulepath, Path::new(".")) };
     let list = configured_for(&environment).unwrap_or_else(|| "modules:$basemodulepath".to_owned());
-    let setting = |entry: &str| config.show(entry.strip_prefix('$')?).ok();
-    let expand = |entry: &str| {
-        let parts = entry.split('/').map(|part| setting(part).unwrap_or_else(|| part.to_owned()));
-        Vec::from_iter(parts).join("/")
-    };
-    list.split(':').flat_map(|entry| split(&expand(entry), &environment)).collect()
+    list.split(':').flat_map(|entry| split(&expand(config, entry), &environment)).collect()
+}
+
+/// Replaces each part of the path that is a `$setting`.
+fn expand(config: &Config, path: &str) -> String {
+    let value_of = |part: &str| config.show(part.strip_prefix('$')?).ok();
+    let parts: Vec<_> = path.split('/').map(|part| value_of(part).unwrap_or_else(|| part.to_owned())).collect();
+    parts.join("/")
 }
 
 /// One directory of each module, such as `lib`. A module hides later ones of its name.
 pub fn directories(config: &Config, name: &str) -> Vec<PathBuf> {
     let mut modules: Vec<PathBuf> = Vec::new();
     for parent in path(config) {
-        let mut found = Vec::from_iter(std::fs::read_dir(parent).into_iter().flatten().flatten().map(|it| it.path()));
+        let entries = std::fs::read_dir(parent).into_iter().flatten().flatten();
+        let mut found: Vec<_> = entries.map(|entry| entry.path()).collect();
         found.retain(|module| modules.iter().all(|earlier| earlier.file_name() != module.file_name()));
         found.sort_unstable();
         modules.extend(found);

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use nix::unistd::{Uid, User};
 use ragent_base::atomic;
-use ragent_config::{Place, Settings};
+use ragent_config::{ManagedPath, Settings};
 
 /// The file's content, or `None` if it does not exist.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
@@ -26,72 +26,114 @@ pub fn remove(path: &Path) -> Result<bool> {
     }
 }
 
-#[derive(Clone, Copy)]
 pub struct Store<'a>(pub &'a Settings);
 
 impl Store<'_> {
+    pub fn directory(&self, path: &ManagedPath) -> Result<()> {
+        FileStore::new(self.0).directory(path)
+    }
+
+    pub fn tend(&self, path: &ManagedPath) -> Result<()> {
+        FileStore::new(self.0).correct_if_present(path)
+    }
+
+    pub fn write(&self, path: &ManagedPath, content: &[u8]) -> Result<()> {
+        FileStore::new(self.0).write(path, content)
+    }
+}
+
+#[derive(Clone)]
+pub struct FileStore {
+    /// Whether what exists already has its mode and owners corrected.
+    manages_permissions: bool,
+    service_user: String,
+    service_group: String,
+}
+
+impl FileStore {
+    pub fn new(settings: &Settings) -> Self {
+        FileStore {
+            manages_permissions: settings.manage_internal_file_permissions,
+            service_user: settings.user.clone(),
+            service_group: settings.group.clone(),
+        }
+    }
+
     /// Makes the directory if need be, and corrects its mode and owners.
-    pub fn directory(self, place: &Place) -> Result<()> {
+    pub fn directory(&self, path: &ManagedPath) -> Result<()> {
         let attempt = || -> Result<()> {
-            let is_new = !place.is_dir();
+            let is_new = !path.is_dir();
             if is_new {
-                make_parents(place)?;
-                DirBuilder::new().recursive(true).mode(place.mode.unwrap_or(0o755)).create(place)?;
+                make_parents(path)?;
+                DirBuilder::new().recursive(true).mode(path.mode.unwrap_or(0o755)).create(path)?;
             }
-            if is_new || self.0.manage_internal_file_permissions { self.correct(place) } else { Ok(()) }
+            if is_new || self.manages_permissions { self.correct(path) } else { Ok(()) }
         };
-        attempt().with_context(|| format!("Could not prepare the directory {}", place.display()))
+        attempt().with_context(|| format!("Could not prepare the directory {}", path.display()))
     }
 
     /// Corrects the mode and owners of a file, if it exists.
-    pub fn tend(self, place: &Place) -> Result<()> {
-        if !self.0.manage_internal_file_permissions || !place.exists() {
+    pub fn correct_if_present(&self, path: &ManagedPath) -> Result<()> {
+        if !self.manages_permissions || !path.exists() {
             return Ok(());
         }
-        self.correct(place).with_context(|| format!("Could not set the mode and owners of {}", place.display()))
+        self.correct(path).with_context(|| format!("Could not set the mode and owners of {}", path.display()))
     }
 
     /// Replaces the file whole or not at all.
-    pub fn write(self, place: &Place, content: &[u8]) -> Result<()> {
-        self.write_with(place, |out| out.write_all(content))
+    pub fn write(&self, path: &ManagedPath, content: &[u8]) -> Result<()> {
+        self.write_with(path, |out| out.write_all(content))
     }
 
-    pub fn write_with(self, place: &Place, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        make_parents(place).with_context(|| format!("Could not make the directory of {}", place.display()))?;
-        atomic::write_with(place, place.mode.unwrap_or(0o644), produce)?;
-        self.correct(place).with_context(|| format!("Could not set the owners of {}", place.display()))
+    pub fn write_with(&self, path: &ManagedPath, produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        make_parents(path).with_context(|| format!("Could not make the directory of {}", path.display()))?;
+        atomic::write_with(path, path.mode.unwrap_or(0o644), produce)?;
+        self.correct(path).with_context(|| format!("Could not set the owners of {}", path.display()))
     }
 
     /// Leaves alone a symlink, which the `service` user may have planted, and a file system that is read-only.
-    fn correct(self, place: &Place) -> Result<()> {
-        let found = place.symlink_metadata()?;
+    fn correct(&self, path: &ManagedPath) -> Result<()> {
+        let found = path.symlink_metadata()?;
         let me = Uid::effective();
         if found.is_symlink() || !(me.is_root() || found.uid() == me.as_raw()) {
             return Ok(());
         }
-        let unless_read_only = |result: io::Result<()>| match result {
-            Err(error) if error.kind() == ErrorKind::ReadOnlyFilesystem => Ok(()),
-            other => other,
-        };
-        if me.is_root() && self.0.manage_internal_file_permissions {
-            let owner =
-                find_id(&place.owner, &self.0.user, |name| Ok(User::from_name(name)?.map(|it| it.uid.as_raw())))?;
-            let group = find_id(&place.group, &self.0.group, |name| {
-                Ok(ragent_base::groups::named(name)?.map(|it| it.gid.as_raw()))
-            })?;
-            if owner.is_some_and(|uid| uid != found.uid()) || group.is_some_and(|gid| gid != found.gid()) {
-                match lchown(place, owner, group) {
-                    // In a container, root may be unable to give a file away. It then stays root's.
-                    Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::PermissionDenied) => {}
-                    other => unless_read_only(other)?,
-                }
-            }
+        if me.is_root() && self.manages_permissions {
+            self.correct_owners(path, &found)?;
         }
-        if let Some(mode) = place.mode.filter(|&mode| mode != found.mode() & 0o7777) {
-            unless_read_only(fs::set_permissions(place, Permissions::from_mode(mode)))?;
+        if let Some(mode) = path.mode.filter(|&mode| mode != found.mode() & 0o7777) {
+            unless_read_only(fs::set_permissions(path, Permissions::from_mode(mode)))?;
         }
         Ok(())
     }
+
+    fn correct_owners(&self, path: &ManagedPath, found: &fs::Metadata) -> Result<()> {
+        let owner = find_id(&path.owner, &self.service_user, user_id)?;
+        let group = find_id(&path.group, &self.service_group, group_id)?;
+        if owner.is_none_or(|uid| uid == found.uid()) && group.is_none_or(|gid| gid == found.gid()) {
+            return Ok(());
+        }
+        match lchown(path, owner, group) {
+            // In a container, root may be unable to give a file away. It then stays root's.
+            Err(error) if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::PermissionDenied) => Ok(()),
+            other => Ok(unless_read_only(other)?),
+        }
+    }
+}
+
+fn unless_read_only(result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::ReadOnlyFilesystem => Ok(()),
+        other => other,
+    }
+}
+
+fn user_id(name: &str) -> nix::Result<Option<u32>> {
+    Ok(User::from_name(name)?.map(|user| user.uid.as_raw()))
+}
+
+fn group_id(name: &str) -> nix::Result<Option<u32>> {
+    Ok(ragent_base::groups::named(name)?.map(|group| group.gid.as_raw()))
 }
 
 /// A `service` account that doesn't exist leaves the owner as it is. Any other must exist.

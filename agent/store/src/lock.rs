@@ -37,8 +37,8 @@ impl PidLock {
         make_parents(path)?;
         let directory = path.parent().and_then(|directory| File::open(directory).ok());
         // Two agents that both found the lock stale must not remove each other's new one.
-        let has_turn = directory.as_ref().is_some_and(take_turn);
-        if !has_turn && directory.as_ref().is_some_and(is_held_by_agent) {
+        let is_directory_locked = directory.as_ref().is_some_and(lock_directory);
+        if !is_directory_locked && directory.as_ref().is_some_and(is_held_by_agent) {
             return Ok(None);
         }
         let held = |directory| Ok(Some(PidLock { path: path.to_owned(), _directory: directory }));
@@ -51,7 +51,7 @@ impl PidLock {
             Ok(()) => held(None),
             Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
             // The run must still report, and may be what frees the disk.
-            Err(error) if has_turn && is_disk_fault(&error) => {
+            Err(error) if is_directory_locked && is_disk_fault(&error) => {
                 log::warning!("Could not write {}, so its directory is locked instead: {error}", path.display());
                 held(directory)
             }
@@ -102,20 +102,23 @@ fn is_held_by_agent(directory: &File) -> bool {
 /// The processes that hold an flock(2) on this inode, by the `table` in /proc/locks.
 pub(crate) fn holders_in(table: &str, inode: u64) -> impl Iterator<Item = u32> {
     table.lines().filter_map(move |line| {
-        let [_, "FLOCK", _, _, pid, file, ..] = Vec::from_iter(line.split_whitespace())[..] else { return None };
-        pid.parse().ok().filter(|_| file.ends_with(&format!(":{inode}")))
+        let fields: Vec<_> = line.split_whitespace().collect();
+        match fields[..] {
+            [_, "FLOCK", _, _, pid, file, ..] if file.ends_with(&format!(":{inode}")) => pid.parse().ok(),
+            _ => None,
+        }
     })
 }
 
-/// Any user can lock a readable directory, so the wait is short and then the agent goes on without its turn.
-fn take_turn(directory: &File) -> bool {
-    (0..100).any(|_| {
-        let busy = matches!(directory.try_lock(), Err(fs::TryLockError::WouldBlock));
-        if busy {
-            std::thread::sleep(std::time::Duration::from_millis(10));
+/// Waits about a second for an flock(2). Any user can lock a readable directory, so a caller goes on without it.
+pub fn lock_directory(directory: &File) -> bool {
+    for _ in 0..200 {
+        if !matches!(directory.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+            return true;
         }
-        !busy
-    })
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    false
 }
 
 fn holder(path: &Path) -> Result<Option<u32>> {

@@ -18,7 +18,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use ragent_config::{CommandLine, Config, Section};
+use ragent_config::{Config, Section};
 use ragent_engine::Registry;
 
 pub type Target = fn(&Input);
@@ -73,7 +73,7 @@ impl Scratch {
     fn config(&self) -> &Config {
         self.config.get_or_init(|| {
             let flags = ["confdir", "vardir", "rundir"].map(|name| format!("--{name}={}", self.directory.display()));
-            Config::load(&CommandLine::parse(&flags, &[]).unwrap(), Section::Agent, || "node.test".into()).unwrap()
+            Config::load(&ragent::parsers::flags(&flags).unwrap(), Section::Agent, || "node.test".into()).unwrap()
         })
     }
 }

@@ -1,0 +1,20 @@
+//! JSON documents that name their format, so that a later one is not taken for a damaged one.
+
+use anyhow::Result;
+use ragent_base::atomic::UnknownFormat;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+/// Of what is stored, and of what `--json` prints.
+pub const FORMAT: u32 = 1;
+
+#[derive(Deserialize)]
+struct Versioned {
+    format: u32,
+}
+
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let Versioned { format } = serde_json::from_slice(bytes)?;
+    UnknownFormat::check(format, FORMAT)?;
+    Ok(serde_json::from_slice(bytes)?)
+}
