@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ragent_config::{Config, Origin, Section};
+use ragent_config::{Config, Origin, Section, environment_setting};
 
 /// The directories of modules.
 pub fn path(config: &Config) -> Vec<PathBuf> {
@@ -12,7 +12,7 @@ pub fn path(config: &Config) -> Vec<PathBuf> {
     let environments = split(&config.environmentpath, Path::new("."));
     let found = environments.iter().map(|parent| parent.join(&config.environment)).find(|it| it.is_dir());
     let Some(environment) = found else { return split(&config.basemodulepath, Path::new(".")) };
-    let list = configured_for(&environment).unwrap_or_else(|| "modules:$basemodulepath".to_owned());
+    let list = environment_setting(&environment, "modulepath").unwrap_or_else(|| "modules:$basemodulepath".to_owned());
     list.split(':').flat_map(|entry| split(&expand(config, entry), &environment)).collect()
 }
 
@@ -45,12 +45,4 @@ pub fn fact_directories(config: &Config, name: &str) -> Vec<PathBuf> {
 fn split(list: &str, base: &Path) -> Vec<PathBuf> {
     let entries = list.split(':').filter(|entry| !entry.is_empty());
     entries.flat_map(|entry| std::path::absolute(base.join(entry))).collect()
-}
-
-fn configured_for(environment: &Path) -> Option<String> {
-    let text = std::fs::read(environment.join("environment.conf")).ok()?;
-    let text = String::from_utf8_lossy(&text);
-    let (_, value) =
-        text.lines().filter_map(|line| line.split_once('=')).find(|(key, _)| key.trim() == "modulepath")?;
-    Some(value.trim().trim_matches(['"', '\'']).to_owned())
 }
