@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use ragent_base::text::decode_lines;
 use serde_json::Value;
 
 use crate::Problem;
-use crate::host::{Host, decode};
+use crate::host::Host;
 
 const MOST_DOTS: usize = 200;
 
@@ -74,7 +75,7 @@ fn default_path(host: &Host) -> Option<PathBuf> {
 }
 
 fn parse(path: &Path) -> Result<Value> {
-    let text = decode(std::fs::read(path)?).replace("\r\n", "\n").replace('\r', "\n") + "\n";
+    let text = decode_lines(&std::fs::read(path)?) + "\n";
     // The parser limits how deeply brackets nest, but recurses once for each dot of a key.
     let has_endless_key = |line: &str| line.split(',').any(|part| part.matches('.').count() > MOST_DOTS);
     if let Some(index) = text.lines().position(has_endless_key) {

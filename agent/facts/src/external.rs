@@ -9,10 +9,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use ragent_base::limits;
 use ragent_base::process::{self, Command};
+use ragent_base::text::decode;
 use ragent_release::FactChange;
 use serde_json::Value;
 
-use crate::host::{Host, decode, is_executable};
+use crate::host::{Host, is_executable};
 use crate::loss::{self, Loss};
 use crate::resolver::Output;
 use crate::tree::Tree;
@@ -75,7 +76,7 @@ pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -
         let file = fs::metadata(path)?;
         ensure!(file.is_file(), "not a regular file");
         ensure!(file.len() <= limits::FACT_OUTPUT.get() as u64, too_large("it holds"));
-        Ok(decode(limits::FACT_OUTPUT.read_file(path)?))
+        Ok(decode(&limits::FACT_OUTPUT.read_file(path)?))
     };
     let facts = match kind {
         Kind::Text => read().map(|text| pairs(&text)).inspect(|facts| remark_on_padding(facts, &mut output)),
@@ -146,7 +147,7 @@ fn execute(host: &Host, path: &Path, timeout: Duration, output: &mut Output) -> 
         (code, true) => output.warn(format!("returned {code}")),
         (code, false) => output.warn(format!("returned {code}: {complaint}")),
     }
-    printed_facts(&decode(finished.stdout))
+    printed_facts(&decode(&finished.stdout))
 }
 
 pub(crate) fn printed_facts(text: &str) -> Result<Tree> {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use ragent_base::process::{self, Command};
+use ragent_base::text::decode;
 use ragent_release::{FactChange, Version};
 
 use crate::Options;
@@ -87,7 +88,7 @@ impl Host {
 
     /// A file's text, or `None` if it is missing or unreadable, as much of /proc and /sys may be.
     pub fn read(&self, path: &str) -> Option<String> {
-        fs::read(self.path(path)).ok().map(decode)
+        fs::read(self.path(path)).ok().map(|bytes| decode(&bytes))
     }
 
     /// A file's trimmed text, or `None` if there is none.
@@ -132,7 +133,7 @@ impl Host {
     }
 
     pub fn output(&self, command: &Command) -> Result<String> {
-        (self.output_of)(command).map(decode)
+        Ok(decode(&(self.output_of)(command)?))
     }
 }
 
@@ -163,9 +164,4 @@ fn hypervisor_signature() -> Option<String> {
 
 pub(crate) fn is_executable(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-}
-
-/// Decodes UTF-8, or what a byte order mark names. Other bytes become U+FFFD.
-pub(crate) fn decode(bytes: Vec<u8>) -> String {
-    encoding_rs::UTF_8.decode(&bytes).0.into_owned()
 }

@@ -11,7 +11,7 @@ use crate::custom::{self, apt};
 use crate::external::{self, Kind};
 use crate::host::{Host, Kernel};
 use crate::resolvers::network::{self, dhcp::Leases, netlink};
-use crate::resolvers::{self, cloud, cloud::http};
+use crate::resolvers::{self, cloud};
 use crate::yaml;
 
 /// It has no name service and no metadata service, and its programs are files that hold their output.
@@ -69,10 +69,10 @@ pub fn read_yaml(text: &str) -> Option<Value> {
     yaml::read(text).ok()
 }
 
-pub fn metadata_reply(reply: &[u8]) {
-    let _ = black_box(http::parse(reply, false));
-    let Ok(Some((_, body))) = http::parse(reply, true) else { return };
-    black_box(Vec::from_iter(String::from_utf8_lossy(&body).lines().map(cloud::ec2_entry)));
+pub fn metadata_listing(listing: &str) {
+    for line in listing.lines() {
+        black_box(cloud::ec2_entry(line));
+    }
 }
 
 pub fn netlink_packet(packet: &[u8]) {

@@ -15,9 +15,9 @@ pub fn dns(input: &Input) {
     ragent_net::parsers::dns_reply(input.body);
 }
 
-/// A metadata service's reply, a file listing, and an error with its Retry-After in the first line.
+/// A metadata service's listing, a file listing, and an error with its Retry-After in the first line.
 pub fn http(input: &Input) {
-    ragent_facts::parsers::metadata_reply(input.body);
+    ragent_facts::parsers::metadata_listing(&input.text());
     for entry in serde_json::from_slice::<Vec<Metadata>>(input.body).unwrap_or_default() {
         let path = Path::new(&entry.relative_path);
         assert!(path.is_relative() && path.iter().all(|name| name != ".."));

@@ -7,13 +7,14 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context as _, Result};
 use ragent_base::process::{self, Command};
+use ragent_base::text::decode;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::kept::save;
 use super::{COMMAND_TIMEOUT, Context};
 use crate::cache::read_stored;
-use crate::host::{decode, is_executable};
+use crate::host::is_executable;
 
 const APT_GET: &str = "/usr/bin/apt-get";
 const CACHE_FILE: &str = "apt-upgrades.json";
@@ -136,7 +137,7 @@ fn simulate(context: &Context, action: &str) -> Result<(Upgrades, bool)> {
     let command = Command::new(context.host.path(APT_GET)).args(["-s", "-o", "Debug::NoLocking=true", action]);
     let output = process::run(&command.env("LC_ALL", "C").env("LANG", "C").timeout(COMMAND_TIMEOUT))?;
     let has_worked = output.succeeded() && !output.truncated;
-    Ok((read_simulation(&decode(output.stdout)), has_worked))
+    Ok((read_simulation(&decode(&output.stdout)), has_worked))
 }
 
 pub(crate) fn read_simulation(output: &str) -> Upgrades {

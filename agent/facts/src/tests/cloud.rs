@@ -14,7 +14,10 @@ const GOOGLE: &[(&str, &str)] = &[("bios_vendor", "Google")];
 
 type Requests = Arc<Mutex<Vec<String>>>;
 
-/// A machine whose metadata service is on loopback. `reply` gets a request's path and its whole head.
+/// Ends a reply after which the mock server closes the connection.
+const HANG_UP: &str = "<hang up>";
+
+/// A machine whose metadata service is a mock server on loopback. `reply` gets a request's path and its whole head.
 fn cloud(dmi: &[(&str, &str)], reply: fn(&str, &str) -> String) -> (Machine, Requests) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut machine = Machine::new();
@@ -30,8 +33,11 @@ fn cloud(dmi: &[(&str, &str)], reply: fn(&str, &str) -> String) -> (Machine, Req
             let head = lines.collect::<Vec<_>>().join("\n");
             let path = head.split(' ').nth(1).unwrap_or_default();
             log.lock().unwrap().push(path.to_owned());
-            let _ = stream.write_all(reply(path, &head).as_bytes());
-            open.push(stream);
+            let reply = reply(path, &head);
+            let _ = stream.write_all(reply.trim_end_matches(HANG_UP).as_bytes());
+            if !reply.ends_with(HANG_UP) {
+                open.push(stream);
+            }
         }
     });
     (machine, requests)
@@ -63,8 +69,8 @@ fn ec2(path: &str, _: &str) -> String {
 #[test]
 fn ec2_is_read_with_a_token_and_without_its_credentials() {
     let (machine, requests) = cloud(AWS, |path, head| match path {
-        "/latest/api/token" if head.starts_with("PUT") && head.contains("token-ttl-seconds: 100") => ok("T0K"),
-        _ if head.contains("X-aws-ec2-metadata-token: T0K") => ec2(path, head),
+        "/latest/api/token" if head.starts_with("PUT") && head.contains("Token-Ttl-Seconds: 100") => ok("T0K"),
+        _ if head.contains("X-Aws-Ec2-Metadata-Token: T0K") => ec2(path, head),
         _ => status(401),
     });
     let metadata = json!({
@@ -88,7 +94,8 @@ fn google_in_chunks() {
         let chunks: String =
             [&body[..20], &body[20..], ""].map(|part| format!("{:x}\r\n{part}\r\n", part.len())).concat();
         let reply = format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{chunks}");
-        if head.contains("Metadata-Flavor: Google") { reply } else { status(403) }
+        let is_for_google = head.contains("Metadata-Flavor: Google") && head.contains("Host: metadata.google.internal");
+        if is_for_google { reply } else { status(403) }
     });
     let expected = json!({"instance": {"networkInterfaces": [{"network": "default"}], "zone": "eu-b"}});
     assert_eq!(machine.ask(QUERIES), json!(["gce", "", "", expected, ""]));
@@ -134,4 +141,49 @@ fn a_silent_service_is_given_up_on() {
     let facts = machine.gather("gce");
     assert_warns(&facts, "Facts: gce: ");
     assert!(facts.values.is_empty());
+}
+
+#[test]
+fn only_a_failure_that_facter_would_not_have_is_fatal() {
+    let is_fatal = |machine: Machine| {
+        let facts = machine.gather("gce");
+        assert_eq!(facts.problems.len(), 1);
+        facts.losses().count() == 1
+    };
+    let with_reply = |reply| cloud(GOOGLE, reply).0;
+    assert!(is_fatal(with_reply(|_, _| status(503))));
+    assert!(is_fatal(with_reply(|_, _| HANG_UP.into())));
+    assert!(is_fatal(with_reply(|_, _| ok("{}").replace("{}", HANG_UP))));
+    assert!(is_fatal(with_reply(|_, _| ok(&" ".repeat(5 << 20)))));
+    assert!(!is_fatal(with_reply(|_, _| status(403))));
+    assert!(!is_fatal(with_reply(|_, _| "not HTTP\r\n\r\n".into())));
+    assert!(!is_fatal(with_reply(|_, _| "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nxyz\r\n".into())));
+
+    // A socket that is bound but not listening refuses connections, and keeps its port from other tests.
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    assert!(!is_fatal(Machine { metadata_service: closed.local_addr().ok(), ..with_reply(ec2) }));
+}
+
+#[test]
+fn a_redirect_is_not_followed() {
+    let (machine, requests) = cloud(GOOGLE, |_, _| status(302).replacen("\r\n", "\r\nLocation: /moved\r\n", 1));
+    assert_warns(&machine.gather("gce"), "status 302");
+    assert_eq!(requests.lock().unwrap().len(), 1);
+}
+
+/// Runs another test in a process of its own, since the environment is shared by all threads.
+#[test]
+fn proxy_variables_and_the_trust_store_play_no_part() {
+    let (proxy, requests) = cloud(&[], |_, _| status(502));
+    let proxy_url = format!("http://{}", proxy.metadata_service.unwrap());
+    let child = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", "tests::cloud::azure"])
+        .env_clear()
+        .envs(["http_proxy", "HTTP_PROXY", "ALL_PROXY"].map(|name| (name, &proxy_url)))
+        .envs(["SSL_CERT_FILE", "SSL_CERT_DIR"].map(|name| (name, proxy.path("/missing"))))
+        .output()
+        .unwrap();
+    assert!(String::from_utf8_lossy(&child.stdout).contains("1 passed"), "{child:?}");
+    assert!(requests.lock().unwrap().is_empty());
 }

@@ -1,12 +1,14 @@
 //! Cloud metadata. The service is asked only if the firmware names that cloud.
 
-pub(crate) mod http;
+mod http;
 
 use anyhow::{Context, Result, ensure};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ragent_release::FactChange;
+use reqwest::Method;
 use serde_json::Value;
 
-use self::http::Service;
+use self::http::MetadataService;
 use super::dmi;
 use crate::host::Host;
 use crate::resolver::{Output, Resolver};
@@ -24,6 +26,16 @@ pub(super) const AZURE: Resolver =
 /// Every Azure machine has it, and no other Hyper-V guest.
 const AZURE_ASSET_TAG: &str = "7783-7084-3265-9085-8269-3286-77";
 const MAX_EC2_DEPTH: usize = 16;
+const ESCAPED_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~')
+    .remove(b':')
+    .remove(b'@')
+    .remove(b'+')
+    .remove(b'=')
+    .remove(b',');
 const GCE_KEY_LISTS: [&str; 4] = [
     "/instance/attributes/ssh-keys",
     "/instance/attributes/sshKeys",
@@ -55,47 +67,57 @@ fn detect(host: &Host) -> Option<Cloud> {
 }
 
 fn provider(host: &Host, out: &mut Output) -> Result<()> {
-    let name = detect(host).and_then(|cloud| match cloud {
-        Cloud::Aws => Some("aws"),
-        Cloud::Google => Some("gce"),
-        Cloud::Azure => Some("azure"),
-        Cloud::OpenStack => None,
-    });
-    out.set("cloud.provider", name);
+    match detect(host) {
+        Some(Cloud::Aws) => out.set("cloud.provider", "aws"),
+        Some(Cloud::Google) => out.set("cloud.provider", "gce"),
+        Some(Cloud::Azure) => out.set("cloud.provider", "azure"),
+        Some(Cloud::OpenStack) | None => {}
+    }
     Ok(())
 }
 
-/// With an IMDSv2 token if one is to be had. Older services refuse the request, and from a
-/// container its reply may never come.
-fn ec2_service(host: &Host) -> Result<Option<Service>> {
+/// `None` on a host that is in no such cloud.
+fn ec2_service(host: &Host) -> Result<Option<MetadataService>> {
     if !matches!(detect(host), Some(Cloud::Aws | Cloud::OpenStack)) {
         return Ok(None);
     }
-    let mut asker = Service::new(host, host.timeout / 10)?;
-    asker.headers.push(("X-aws-ec2-metadata-token-ttl-seconds", "100".into()));
-    let token = asker.request("PUT", "/latest/api/token").ok().flatten().map(|body| text(&body));
-    let token = token.filter(|token| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic()));
-    let mut service = Service::new(host, host.step_timeout())?;
-    service.headers.extend(token.map(|token| ("X-aws-ec2-metadata-token", token)));
+    let token = ec2_token(host);
+    let mut service = MetadataService::new(host.metadata_service, host.step_timeout())?;
+    if let Some(token) = token {
+        service = service.header("X-aws-ec2-metadata-token", &token);
+    }
     Ok(Some(service))
+}
+
+/// An IMDSv2 token. Older services refuse the request, and from a container its reply may never come.
+fn ec2_token(host: &Host) -> Option<String> {
+    let service = MetadataService::new(host.metadata_service, host.timeout / 10).ok()?;
+    let service = service.header("X-aws-ec2-metadata-token-ttl-seconds", "100");
+    let token = text(&service.request(Method::PUT, "/latest/api/token").ok()??);
+    let is_valid = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    is_valid.then_some(token)
 }
 
 fn ec2_metadata(host: &Host, out: &mut Output) -> Result<()> {
     let Some(service) = ec2_service(host)? else { return Ok(()) };
-    out.set("ec2_metadata", Some(ec2_directory(&service, "/latest/meta-data/", 0)?).filter(|tree| !tree.is_empty()));
+    let metadata = ec2_directory(&service, "/latest/meta-data/", 0)?;
+    if !metadata.is_empty() {
+        out.set("ec2_metadata", metadata);
+    }
     Ok(())
 }
 
-fn ec2_directory(service: &Service, path: &str, depth: usize) -> Result<Tree> {
+fn ec2_directory(service: &MetadataService, path: &str, depth: usize) -> Result<Tree> {
     ensure!(depth < MAX_EC2_DEPTH, "{path} is nested too deeply");
     let mut tree = Tree::new();
-    for line in text(&service.get(path)?.unwrap_or_default()).lines().map(str::trim).filter(|line| !line.is_empty()) {
+    let listing = text(&service.get(path)?.unwrap_or_default());
+    for line in listing.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let (name, is_directory) = ec2_entry(line);
         // Facts are stored on the server, where the instance's keys must never be.
         if name == "security-credentials" {
             continue;
         }
-        let child = format!("{path}{}", escape(name));
+        let child = format!("{path}{}", utf8_percent_encode(name, ESCAPED_IN_NAMES));
         let value = if is_directory {
             ec2_directory(service, &format!("{child}/"), depth + 1)?.into()
         } else {
@@ -108,8 +130,15 @@ fn ec2_directory(service: &Service, path: &str, depth: usize) -> Result<Tree> {
 
 /// The name in a line of a listing, and whether it is a directory. A list's items are given as "0=name".
 pub(crate) fn ec2_entry(line: &str) -> (&str, bool) {
-    let index = line.split_once('=').map(|(index, _)| index).filter(|index| index.parse::<u32>().is_ok());
-    index.or(line.strip_suffix('/')).map_or((line, false), |directory| (directory, true))
+    if let Some((index, _)) = line.split_once('=')
+        && index.parse::<u32>().is_ok()
+    {
+        return (index, true);
+    }
+    match line.strip_suffix('/') {
+        Some(directory) => (directory, true),
+        None => (line, false),
+    }
 }
 
 fn ec2_userdata(host: &Host, out: &mut Output) -> Result<()> {
@@ -123,8 +152,9 @@ fn gce(host: &Host, out: &mut Output) -> Result<()> {
     if detect(host) != Some(Cloud::Google) {
         return Ok(());
     }
-    let mut service = Service::new(host, host.step_timeout())?;
-    service.headers = vec![("Host", "metadata.google.internal".into()), ("Metadata-Flavor", "Google".into())];
+    let service = MetadataService::new(host.metadata_service, host.step_timeout())?
+        .header("Host", "metadata.google.internal")
+        .header("Metadata-Flavor", "Google");
     let mut metadata = document(&service, "/computeMetadata/v1/?recursive=true&alt=json")?;
     for key in ["image", "machineType", "zone", "networkInterfaces/0/network"] {
         if let Some(Value::String(url)) = metadata.pointer_mut(&format!("/instance/{key}")) {
@@ -148,24 +178,16 @@ fn azure(host: &Host, out: &mut Output) -> Result<()> {
     if detect(host) != Some(Cloud::Azure) {
         return Ok(());
     }
-    let mut service = Service::new(host, host.step_timeout())?;
-    service.headers.push(("Metadata", "true".into()));
+    let service = MetadataService::new(host.metadata_service, host.step_timeout())?.header("Metadata", "true");
     out.set("az_metadata", document(&service, "/metadata/instance?api-version=2020-09-01")?);
     Ok(())
 }
 
-fn document(service: &Service, path: &str) -> Result<Value> {
+fn document(service: &MetadataService, path: &str) -> Result<Value> {
     let body = service.get(path)?.with_context(|| format!("the metadata service has no {path}"))?;
     serde_json::from_slice(&body).with_context(|| format!("{path} is not valid JSON"))
 }
 
 fn text(body: &[u8]) -> String {
     String::from_utf8_lossy(body).trim().to_owned()
-}
-
-fn escape(name: &str) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~:@+=,".contains(&byte);
-    name.bytes()
-        .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") })
-        .collect()
 }

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
+use ragent_base::text::decode;
 
-use crate::host::{Host, decode};
+use crate::host::Host;
 
 pub(super) type Properties = HashMap<String, String>;
 
@@ -58,5 +59,5 @@ pub(super) fn unescape(text: &str, marker: &str, width: usize, radix: u32) -> St
             None => bytes.extend(marker.bytes().chain(part.bytes())),
         }
     }
-    decode(bytes)
+    decode(&bytes)
 }
