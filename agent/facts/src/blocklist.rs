@@ -9,26 +9,39 @@ use crate::tree::{self, Tree};
 /// Core facts are named to this depth (`os.distro.release`); below it there is only data.
 const MAX_DEPTH: usize = 3;
 
-#[derive(Default)]
 pub(crate) struct Blocklist {
     names: Vec<String>,
-    /// Facter reads each entry as a regular expression. Those that look like one are also here, to
-    /// match a whole name and a name's start.
-    patterns: Vec<(Regex, Regex)>,
+    /// Facter reads each entry as a regular expression. Those that look like one are also here.
+    patterns: Vec<Pattern>,
+}
+
+struct Pattern {
+    /// Matches a fact's path, or one below it.
+    path: Regex,
+    prefix: Regex,
+}
+
+impl Pattern {
+    /// `None` for a plain name, which is not worth compiling.
+    fn compile(entry: &str) -> Option<Pattern> {
+        if !entry.contains(['*', '+', '?', '[', '(', '|', '\\', '{', '^', '$']) {
+            return None;
+        }
+        let path = Regex::new(&format!(r"^(?:{entry})(?:$|\.)")).ok()?;
+        let prefix = Regex::new(&format!("^(?:{entry})")).ok()?;
+        Some(Pattern { path, prefix })
+    }
 }
 
 impl Blocklist {
     pub fn new(names: Vec<String>) -> Blocklist {
-        let compile = |name: &String| {
-            Some((Regex::new(&format!(r"^(?:{name})(?:$|\.)")).ok()?, Regex::new(&format!("^(?:{name})")).ok()?))
-        };
-        let is_pattern = |name: &&String| name.contains(['*', '+', '?', '[', '(', '|', '\\', '{', '^', '$']);
-        Blocklist { patterns: names.iter().filter(is_pattern).filter_map(compile).collect(), names }
+        let patterns = names.iter().filter_map(|name| Pattern::compile(name)).collect();
+        Blocklist { names, patterns }
     }
 
     pub fn blocks(&self, path: &str) -> bool {
         self.names.iter().any(|name| tree::within(path, name))
-            || self.patterns.iter().any(|(whole, _)| whole.is_match(path).unwrap_or(false))
+            || self.patterns.iter().any(|pattern| pattern.path.is_match(path).unwrap_or(false))
     }
 
     pub fn blocks_file(&self, file_name: &str) -> bool {
@@ -39,7 +52,7 @@ impl Blocklist {
     fn blocks_legacy(&self, legacy: &Legacy, name: &str) -> bool {
         matches!(legacy, Legacy::Alias(_, path) | Legacy::Tied(_, path) if self.blocks(path))
             || self.names.iter().any(|blocked| blocked == "legacy" || name.starts_with(blocked.as_str()))
-            || self.patterns.iter().any(|(_, start)| start.is_match(name).unwrap_or(false))
+            || self.patterns.iter().any(|pattern| pattern.prefix.is_match(name).unwrap_or(false))
     }
 
     /// Whether nothing would be left of the resolver's work.
@@ -61,8 +74,10 @@ impl Blocklist {
     fn prune(&self, tree: &mut Tree, prefix: &str, depth: usize) {
         tree.retain(|key, value| {
             let path = format!("{prefix}{key}");
+            if self.blocks(&path) {
+                return false;
+            }
             match value {
-                _ if self.blocks(&path) => false,
                 Value::Object(child) if depth < MAX_DEPTH && !child.is_empty() => {
                     self.prune(child, &format!("{path}."), depth + 1);
                     !child.is_empty()

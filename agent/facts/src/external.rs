@@ -14,13 +14,13 @@ use ragent_release::FactChange;
 use serde_json::Value;
 
 use crate::host::{Host, is_executable};
-use crate::loss::{self, Loss};
 use crate::resolver::Output;
+use crate::severity::{self, Fatal};
 use crate::tree::Tree;
 use crate::yaml;
 
 /// Set for executables, so that one which asks ragent for a fact doesn't start itself for ever.
-pub(crate) const NESTING_MARK: &str = "RAGENT_INSIDE_FACTS";
+pub(crate) const NESTING_VARIABLE: &str = "RAGENT_INSIDE_FACTS";
 const MAX_QUOTED_STDERR: usize = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,8 +40,8 @@ pub(crate) fn default_dirs(host: &Host) -> Vec<PathBuf> {
         dirs.push("/opt/puppetlabs/facter/facts.d");
         return dirs.into_iter().map(|dir| host.path(dir)).collect();
     }
-    let in_home = |home| [".facter/facts.d", ".puppetlabs/opt/facter/facts.d"].map(|dir| host.path(home).join(dir));
-    host.env("HOME").into_iter().flat_map(in_home).collect()
+    let Some(home) = host.env("HOME").map(|home| host.path(home)) else { return Vec::new() };
+    vec![home.join(".facter/facts.d"), home.join(".puppetlabs/opt/facter/facts.d")]
 }
 
 /// A directory's facts, strongest first, which is the reverse of their names' order.
@@ -72,40 +72,59 @@ fn kind_of(path: &Path) -> Option<Kind> {
 
 pub(crate) fn resolve(host: &Host, path: &Path, kind: Kind, timeout: Duration) -> Output {
     let mut output = Output::default();
-    let read = || -> Result<String> {
-        let file = fs::metadata(path)?;
-        ensure!(file.is_file(), "not a regular file");
-        ensure!(file.len() <= limits::FACT_OUTPUT.get() as u64, too_large("it holds"));
-        Ok(decode(&limits::FACT_OUTPUT.read_file(path)?))
-    };
-    let facts = match kind {
-        Kind::Text => read().map(|text| pairs(&text)).inspect(|facts| remark_on_padding(facts, &mut output)),
-        Kind::Json => read().and_then(|text| hash(json(&text)?)),
-        Kind::Yaml => read().and_then(|text| yaml::read(&text).and_then(hash).map_err(|error| with_hint(error, &text))),
-        Kind::Executable => execute(host, path, timeout, &mut output),
-    };
-    match facts.and_then(shallow) {
-        Ok(facts) => {
-            for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_null()) {
-                if name.contains(REPLACEMENT_CHARACTER) || holds(&value, REPLACEMENT_CHARACTER) {
-                    output.warn(format!("'{name}' is not valid UTF-8, and is left out as in Facter"));
-                } else if name.contains('\0') {
-                    output.warn("a name holds a zero byte, as UTF-16 without a byte order mark does; save it as UTF-8");
-                } else if host.has(FactChange::RefusesZeroBytes) && holds(&value, '\0') {
-                    output.warn(format!("'{name}' holds a zero byte, and is left out as in Facter"));
-                } else {
-                    output.structured.entry(name.to_lowercase()).or_insert(value);
-                }
-            }
-        }
+    match load(host, path, kind, timeout, &mut output) {
+        Ok(facts) => add_valid_facts(host, facts, &mut output),
         Err(error) => {
             let message = format!("{error:#}; its facts are missing");
             // Facter gives up on an executable after the same time.
-            let is_abandoned = kind == Kind::Executable && loss::is_timeout(&error);
-            if loss::is_loss(&error) && !is_abandoned { output.lose(message) } else { output.warn(message) }
+            let is_abandoned = kind == Kind::Executable && severity::is_timeout(&error);
+            if severity::is_fatal(&error) && !is_abandoned { output.fatal(message) } else { output.warn(message) }
         }
     }
     output
+}
+
+fn load(host: &Host, path: &Path, kind: Kind, timeout: Duration, output: &mut Output) -> Result<Tree> {
+    let facts = match kind {
+        Kind::Text => {
+            let facts = pairs(&read_text(path)?);
+            note_padding(&facts, output);
+            facts
+        }
+        Kind::Json => hash(json(&read_text(path)?)?)?,
+        Kind::Yaml => {
+            let text = read_text(path)?;
+            yaml::read(&text).and_then(hash).map_err(|error| with_hint(error, &text))?
+        }
+        Kind::Executable => execute(host, path, timeout, output)?,
+    };
+    for (name, value) in &facts {
+        if yaml::height(value) > limits::NESTING.get() {
+            bail!(Fatal(limits::NESTING.refusal(&format!("{name} nests")).to_string()));
+        }
+    }
+    Ok(facts)
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let file = fs::metadata(path)?;
+    ensure!(file.is_file(), "not a regular file");
+    ensure!(file.len() <= limits::FACT_OUTPUT.get() as u64, too_large("it holds"));
+    Ok(decode(&limits::FACT_OUTPUT.read_file(path)?))
+}
+
+fn add_valid_facts(host: &Host, facts: Tree, output: &mut Output) {
+    for (name, value) in facts.into_iter().filter(|(_, value)| !value.is_null()) {
+        if name.contains(REPLACEMENT_CHARACTER) || holds(&value, REPLACEMENT_CHARACTER) {
+            output.warn(format!("'{name}' is not valid UTF-8, and is left out as in Facter"));
+        } else if name.contains('\0') {
+            output.warn("a name holds a zero byte, as UTF-16 without a byte order mark does; save it as UTF-8");
+        } else if host.has(FactChange::RefusesZeroBytes) && holds(&value, '\0') {
+            output.warn(format!("'{name}' holds a zero byte, and is left out as in Facter"));
+        } else {
+            output.structured.entry(name.to_lowercase()).or_insert(value);
+        }
+    }
 }
 
 fn holds(value: &Value, wanted: char) -> bool {
@@ -117,23 +136,18 @@ fn holds(value: &Value, wanted: char) -> bool {
     }
 }
 
-fn too_large(what: &str) -> Loss {
-    Loss(limits::FACT_OUTPUT.refusal(what).to_string())
-}
-
-fn shallow(facts: Tree) -> Result<Tree> {
-    match facts.iter().find(|(_, value)| yaml::height(value) > limits::NESTING.get()) {
-        Some((name, _)) => bail!(Loss(limits::NESTING.refusal(&format!("{name} nests")).to_string())),
-        None => Ok(facts),
-    }
+fn too_large(what: &str) -> Fatal {
+    Fatal(limits::FACT_OUTPUT.refusal(what).to_string())
 }
 
 /// As in Facter, what an executable printed counts even if it then failed.
 fn execute(host: &Host, path: &Path, timeout: Duration, output: &mut Output) -> Result<Tree> {
     let mut command =
-        Command::new(path).env(NESTING_MARK, "1").timeout(timeout).output_limit(limits::FACT_OUTPUT.get());
-    for (name, value) in ["HOME", "USER", "LOGNAME"].into_iter().filter_map(|name| Some((name, host.env(name)?))) {
-        command = command.env(name, value);
+        Command::new(path).env(NESTING_VARIABLE, "1").timeout(timeout).output_limit(limits::FACT_OUTPUT.get());
+    for name in ["HOME", "USER", "LOGNAME"] {
+        if let Some(value) = host.env(name) {
+            command = command.env(name, value);
+        }
     }
     if host.has(FactChange::MarksExecutables) {
         command = command.env("INSIDE_FACTER", "true");
@@ -143,7 +157,7 @@ fn execute(host: &Host, path: &Path, timeout: Duration, output: &mut Output) -> 
     let complaint: String = String::from_utf8_lossy(&finished.stderr).trim().chars().take(MAX_QUOTED_STDERR).collect();
     match (finished.code, complaint.is_empty()) {
         (0, true) => {}
-        (0, false) => output.remark(format!("completed with the following stderr message: {complaint}")),
+        (0, false) => output.note(format!("completed with the following stderr message: {complaint}")),
         (code, true) => output.warn(format!("returned {code}")),
         (code, false) => output.warn(format!("returned {code}: {complaint}")),
     }
@@ -152,14 +166,16 @@ fn execute(host: &Host, path: &Path, timeout: Duration, output: &mut Output) -> 
 
 pub(crate) fn printed_facts(text: &str) -> Result<Tree> {
     let structured = serde_json::from_str(text).or_else(|_| yaml::read(text));
-    let flat = pairs(text);
-    match structured {
-        Ok(Value::Object(facts)) => Ok(facts),
-        _ if !flat.is_empty() || text.trim().is_empty() => Ok(flat),
-        Ok(Value::Null) => Ok(flat),
-        Ok(_) => bail!("printed no name=value line, and no JSON or YAML hash"),
-        Err(error) => Err(error.context("printed no name=value line, and no valid JSON or YAML")),
+    if let Ok(Value::Object(facts)) = structured {
+        return Ok(facts);
     }
+    let flat = pairs(text);
+    if !flat.is_empty() || text.trim().is_empty() {
+        return Ok(flat);
+    }
+    let value = structured.context("printed no name=value line, and no valid JSON or YAML")?;
+    ensure!(value.is_null(), "printed no name=value line, and no JSON or YAML hash");
+    Ok(Tree::new())
 }
 
 /// `name=value` lines. Facter trims nothing and knows no comments.
@@ -170,11 +186,11 @@ fn pairs(text: &str) -> Tree {
 }
 
 /// The blanks stay, since the server must see what Facter would send, but whoever typed them hardly meant that.
-fn remark_on_padding(facts: &Tree, output: &mut Output) {
+fn note_padding(facts: &Tree, output: &mut Output) {
     let is_padded = |text: &str| text.trim() != text;
     let mut settings = facts.iter().filter(|(name, _)| !name.trim_start().starts_with('#'));
     if let Some((name, _)) = settings.find(|(name, value)| is_padded(name) || value.as_str().is_some_and(is_padded)) {
-        output.remark(format!("the blanks around the name or value of '{}' are part of it, as in Facter", name.trim()));
+        output.note(format!("the blanks around the name or value of '{}' are part of it, as in Facter", name.trim()));
     }
 }
 
@@ -209,7 +225,8 @@ fn without_comments(text: &str) -> Vec<u8> {
             [b'"', ..] => in_string = !in_string,
             [b'/', second @ (b'/' | b'*'), ..] if !in_string => {
                 let closer = if *second == b'/' { "\n" } else { "*/" };
-                let end = text[index + 2..].find(closer).map_or(text.len(), |offset| index + 2 + offset + closer.len());
+                let inside = index + 2;
+                let end = text[inside..].find(closer).map_or(text.len(), |offset| inside + offset + closer.len());
                 for byte in bytes[index..end].iter_mut().filter(|byte| **byte != b'\n') {
                     *byte = b' ';
                 }
@@ -223,12 +240,14 @@ fn without_comments(text: &str) -> Vec<u8> {
 
 /// `FACTER_role=web`. Facter ignores case, and needs no underscore.
 pub(crate) fn from_environment(host: &Host) -> Tree {
-    let fact = |(variable, value): &(String, String)| {
+    let mut facts = Tree::new();
+    for (variable, value) in &host.env {
         let variable = variable.to_ascii_lowercase();
-        let rest = variable.strip_prefix("facter")?;
+        let Some(rest) = variable.strip_prefix("facter") else { continue };
         let name = rest.strip_prefix('_').unwrap_or(rest);
-        let is_word = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        is_word.then(|| (name.to_owned(), value.as_str().into()))
-    };
-    host.env.iter().filter_map(fact).collect()
+        if !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            facts.insert(name.to_owned(), value.as_str().into());
+        }
+    }
+    facts
 }

@@ -8,50 +8,50 @@ use std::time::{Duration, Instant};
 
 use crate::blocklist::Blocklist;
 use crate::cache::{Cache, Resolved};
-use crate::config::Config;
 use crate::external::{self, Kind};
+use crate::facter_conf::FacterConf;
 use crate::host::Host;
 use crate::resolver::{Output, Resolver};
 use crate::resolvers::{self, hostname};
+use crate::timeout::{self, JobError};
 use crate::tree::{self, Tree};
-use crate::watch::{self, Failure};
-use crate::{Facts, Options, Problem, Timing, loss};
+use crate::{Facts, Options, Problem, Timing, severity};
 
 pub(crate) fn gather(host: Host, options: &Options) -> Facts {
-    let runs_executables = host.env(external::NESTING_MARK).is_none();
-    let mut run = Run::new(host, options);
+    let runs_executables = host.env(external::NESTING_VARIABLE).is_none();
+    let mut collector = Collector::new(host, options);
     // As in Facter, so that core facts show what an executable has done to the host.
-    let external = run.external_facts(runs_executables);
-    run.add_core_facts();
+    let external = collector.external_facts(runs_executables);
+    collector.add_core_facts();
     for (name, value) in external {
-        run.facts.legacy.remove(&name);
-        run.facts.external.insert(name.clone());
-        if run.config.force_dot_resolution {
-            tree::set(&mut run.facts.values, &name, value);
+        collector.facts.legacy.remove(&name);
+        collector.facts.external.insert(name.clone());
+        if collector.config.force_dot_resolution {
+            tree::set(&mut collector.facts.values, &name, value);
         } else {
-            run.facts.values.insert(name, value);
+            collector.facts.values.insert(name, value);
         }
     }
-    tree::normalize(&mut run.facts.values);
-    run.facts
+    tree::normalize(&mut collector.facts.values);
+    collector.facts
 }
 
 /// The name service is given all the time it takes: a guess here would enrol the host under another name.
 pub(crate) fn default_certname(host: Host) -> String {
     let options = Options::default();
-    let mut run = Run::new(host, &options);
-    let overrides = run.external_facts(false);
+    let mut collector = Collector::new(host, &options);
+    let overrides = collector.external_facts(false);
     let overridden = |name: &str| overrides.get(name).and_then(|value| value.as_str()).map(String::from);
-    let names = hostname::Names::find(&run.host, run.host.canonical_name);
+    let names = hostname::Names::find(&collector.host, collector.host.canonical_name);
     let hostname = overridden("hostname").unwrap_or(names.hostname);
     let domain = overridden("domain").or(names.domain).unwrap_or_default();
     format!("{hostname}.{domain}").trim_end_matches('.').to_lowercase()
 }
 
-struct Run<'a> {
+struct Collector<'a> {
     host: Arc<Host>,
     options: &'a Options,
-    config: Config,
+    config: FacterConf,
     blocklist: Blocklist,
     cache: Arc<Cache>,
     facts: Facts,
@@ -61,33 +61,34 @@ type Timed = (Resolved, Duration);
 
 fn timed(resolve: impl FnOnce() -> Resolved) -> Timed {
     let started = Instant::now();
-    (resolve(), started.elapsed())
+    let resolved = resolve();
+    (resolved, started.elapsed())
 }
 
-impl<'a> Run<'a> {
+impl<'a> Collector<'a> {
     fn new(host: Host, options: &'a Options) -> Self {
         let mut facts = Facts::default();
-        let config = Config::load(&host, options.config_file.as_deref(), &mut facts.problems);
+        let config = FacterConf::load(&host, options.config_file.as_deref(), &mut facts.problems);
         facts.blocked = if options.use_blocklist { config.blocklist.clone() } else { Vec::new() };
         facts.ttls.clone_from(&config.ttls);
         let blocklist = Blocklist::new(facts.blocked.clone());
         let cache = Arc::new(Cache { dir: options.cache_dir.clone(), ttls: config.ttls.clone() });
-        Run { host: Arc::new(host), options, config, blocklist, cache, facts }
+        Collector { host: Arc::new(host), options, config, blocklist, cache, facts }
     }
 
     fn add_core_facts(&mut self) {
-        let Options { queries, include_legacy, force_legacy, .. } = self.options;
-        let with_legacy = *force_legacy || !queries.is_empty() || (*include_legacy && !self.config.hides_legacy);
-        let is_asked_for =
-            |resolver: &Resolver| queries.is_empty() || queries.iter().any(|query| resolver.answers(query));
-        let wanted: Vec<_> =
-            resolvers::ALL.iter().filter(|each| is_asked_for(each) && !self.blocklist.blocks_all_of(each)).collect();
+        let options = self.options;
+        let with_legacy = options.force_legacy
+            || !options.queries.is_empty()
+            || (options.include_legacy && !self.config.hides_legacy);
+        let wanted: Vec<_> = resolvers::ALL.iter().filter(|resolver| self.needs(resolver)).collect();
         let jobs = wanted.iter().map(|&resolver| {
             let host = Arc::clone(&self.host);
             let cache = Arc::clone(&self.cache);
             move || timed(|| cache.core(resolver, || resolver.run(&host)))
         });
-        for (resolver, result) in wanted.iter().zip(watch::all(jobs, self.host.timeout)) {
+        let results = timeout::run_all(jobs, self.host.timeout);
+        for (resolver, result) in wanted.iter().zip(results) {
             let mut output = self.record(resolver.name, resolver.name, result);
             self.blocklist.apply(resolver, &mut output);
             tree::merge(&mut self.facts.values, output.structured);
@@ -98,6 +99,12 @@ impl<'a> Run<'a> {
                 self.facts.withheld.extend(output.legacy);
             }
         }
+    }
+
+    fn needs(&self, resolver: &Resolver) -> bool {
+        let queries = &self.options.queries;
+        let is_asked_for = queries.is_empty() || queries.iter().any(|query| resolver.answers(query));
+        is_asked_for && !self.blocklist.blocks_all_of(resolver)
     }
 
     /// The environment wins, then the first file that sets a name. Executables run one at a time, as
@@ -112,11 +119,15 @@ impl<'a> Run<'a> {
             let host = Arc::clone(&self.host);
             let cache = Arc::clone(&self.cache);
             let file = path.clone();
-            let timeout = self.options.external_timeout;
-            let job = move || timed(|| cache.external(&file, || external::resolve(&host, &file, kind, timeout)));
+            let command_timeout = self.options.external_timeout;
+            let job =
+                move || timed(|| cache.external(&file, || external::resolve(&host, &file, kind, command_timeout)));
             // An executable is killed at its own timeout; this one is for a file on a dead mount.
-            let patience = if kind == Kind::Executable { timeout } else { Duration::ZERO };
-            let result = watch::one(job, patience.saturating_add(self.host.timeout));
+            let mut job_timeout = self.host.timeout;
+            if kind == Kind::Executable {
+                job_timeout = job_timeout.saturating_add(command_timeout);
+            }
+            let result = timeout::run_one(job, job_timeout);
             for (name, value) in self.record(&name, path.display(), result).structured {
                 facts.entry(name).or_insert(value);
             }
@@ -135,33 +146,34 @@ impl<'a> Run<'a> {
         dirs.retain(|dir| seen.insert(dir.clone()));
         let jobs = dirs.iter().cloned().map(|dir| move || external::files_in(&dir));
         let mut files = Vec::new();
-        for (dir, listing) in dirs.iter().zip(watch::all(jobs, self.host.timeout)) {
-            let is_loss = listing.as_ref().map_or(true, |listing| listing.as_ref().is_err_and(loss::is_loss));
-            let problem = match listing {
+        for (dir, listing) in dirs.iter().zip(timeout::run_all(jobs, self.host.timeout)) {
+            let (reason, is_fatal) = match listing {
                 Ok(Ok(found)) => {
                     files.extend(found);
                     continue;
                 }
-                Ok(Err(error)) => error.to_string(),
-                Err(failure) => failure.to_string(),
+                Ok(Err(error)) => (error.to_string(), severity::is_fatal(&error)),
+                Err(job_error) => (job_error.to_string(), true),
             };
-            let message = format!("{problem}; its facts are missing");
-            self.facts.problems.push(Problem { is_loss, ..Problem::new(dir.display(), message) });
+            let message = format!("{reason}; its facts are missing");
+            self.facts.problems.push(Problem { is_fatal, ..Problem::new(dir.display(), message) });
         }
         files
     }
 
     /// Notes a result's cost and problems, and returns its facts.
-    fn record(&mut self, name: &str, source: impl Display, result: Result<Timed, Failure>) -> Output {
+    fn record(&mut self, name: &str, source: impl Display, result: Result<Timed, JobError>) -> Output {
         match result {
             Ok((Resolved { output, cached }, elapsed)) => {
                 self.facts.timings.push(Timing { fact: name.to_owned(), elapsed, cached });
                 self.facts.problems.extend(output.problems.iter().map(|message| Problem::new(&source, message)));
-                self.facts.problems.extend(output.losses.iter().map(|message| Problem::loss(&source, message)));
+                self.facts
+                    .problems
+                    .extend(output.fatal_problems.iter().map(|message| Problem::fatal(&source, message)));
                 output
             }
             Err(failure) => {
-                self.facts.problems.push(Problem::loss(source, format!("{failure}; its facts are missing")));
+                self.facts.problems.push(Problem::fatal(source, format!("{failure}; its facts are missing")));
                 Output::default()
             }
         }

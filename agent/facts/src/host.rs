@@ -1,5 +1,6 @@
 //! Everything that facts are read from. Tests swap the file-system root and the rest for fixtures.
 
+use std::ffi::{CStr, CString, OsStr};
 use std::fs;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::fs::PermissionsExt;
@@ -10,8 +11,6 @@ use anyhow::{Context, Result};
 use ragent_base::process::{self, Command};
 use ragent_base::text::decode;
 use ragent_release::{FactChange, Version};
-
-use crate::Options;
 
 const METADATA_SERVICE: (Ipv4Addr, u16) = (Ipv4Addr::new(169, 254, 169, 254), 80);
 
@@ -45,8 +44,8 @@ pub(crate) struct Kernel {
 }
 
 impl Host {
-    pub fn live(options: &Options) -> Host {
-        let text = |value: &std::ffi::OsStr| value.to_string_lossy().into_owned();
+    pub fn live(facter: Version, timeout: Duration) -> Host {
+        let text = |value: &OsStr| value.to_string_lossy().into_owned();
         let kernel = nix::sys::utsname::uname().map(|uname| Kernel {
             name: text(uname.sysname()),
             release: text(uname.release()),
@@ -56,15 +55,38 @@ impl Host {
         });
         Host {
             root: PathBuf::from("/"),
-            facter: options.facter,
+            facter,
             env: std::env::vars_os().map(|(name, value)| (text(&name), text(&value))).collect(),
             kernel: kernel.unwrap_or_default(),
             is_root: nix::unistd::getuid().is_root(),
             hypervisor_signature: hypervisor_signature(),
             metadata_service: Some(METADATA_SERVICE.into()),
-            timeout: options.timeout,
-            canonical_name: crate::resolvers::hostname::canonical_name,
+            timeout,
+            canonical_name,
             output_of,
+        }
+    }
+
+    /// For tests and fuzzing. It has no name service and no metadata service, and its programs are files that hold
+    /// their output.
+    pub fn fake(root: &Path) -> Host {
+        Host {
+            root: root.to_owned(),
+            facter: Version(6, 0, 0),
+            env: Vec::new(),
+            kernel: Kernel {
+                name: "Linux".into(),
+                release: "5.14.0-427.el9.x86_64".into(),
+                version: String::new(),
+                machine: "x86_64".into(),
+                hostname: "web1".into(),
+            },
+            is_root: true,
+            hypervisor_signature: None,
+            metadata_service: None,
+            timeout: Duration::from_secs(10),
+            canonical_name: |_| None,
+            output_of: |command| Ok(fs::read(command.to_string().split(' ').next().unwrap_or_default())?),
         }
     }
 
@@ -110,9 +132,15 @@ impl Host {
 
     /// Finds a program where Facter would: in Puppet's own package, on PATH, then in sbin.
     pub fn which(&self, program: &str) -> Option<PathBuf> {
-        let on_path = self.env("PATH").unwrap_or("/usr/bin:/bin").split(':').filter(|dir| dir.starts_with('/'));
-        let dirs = ["/opt/puppetlabs/puppet/bin"].into_iter().chain(on_path).chain(["/sbin", "/usr/sbin"]);
-        dirs.map(|dir| self.path(dir).join(program)).find(|path| is_executable(path))
+        let search_path = self.env("PATH").unwrap_or("/usr/bin:/bin");
+        let mut dirs = vec!["/opt/puppetlabs/puppet/bin"];
+        dirs.extend(search_path.split(':').filter(|dir| dir.starts_with('/')));
+        dirs.extend(["/sbin", "/usr/sbin"]);
+        self.find_program(program, dirs)
+    }
+
+    pub fn find_program<'a>(&self, program: &str, dirs: impl IntoIterator<Item = &'a str>) -> Option<PathBuf> {
+        dirs.into_iter().map(|dir| self.path(dir).join(program)).find(|path| is_executable(path))
     }
 
     /// Puppet's own prefix comes first, since Puppet would use what is there.
@@ -144,7 +172,8 @@ pub(crate) fn output_of(command: &Command) -> Result<Vec<u8>> {
 #[cfg(target_arch = "x86_64")]
 fn hypervisor_signature() -> Option<String> {
     use std::arch::x86_64::__cpuid;
-    if __cpuid(1).ecx >> 31 == 0 {
+    const HYPERVISOR_PRESENT: u32 = 1 << 31;
+    if __cpuid(1).ecx & HYPERVISOR_PRESENT == 0 {
         return None;
     }
     let signature = |leaf: u32| {
@@ -153,8 +182,8 @@ fn hypervisor_signature() -> Option<String> {
         String::from_utf8_lossy(&bytes).trim_end_matches('\0').to_owned()
     };
     // KVM and Xen move their own name up a range when they pose as Hyper-V.
-    let hidden = Some(signature(0x4000_0100)).filter(|name| name == "KVMKVMKVM" || name == "XenVMMXenVMM");
-    Some(hidden.unwrap_or_else(|| signature(0x4000_0000)))
+    let moved = signature(0x4000_0100);
+    if moved == "KVMKVMKVM" || moved == "XenVMMXenVMM" { Some(moved) } else { Some(signature(0x4000_0000)) }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -164,4 +193,23 @@ fn hypervisor_signature() -> Option<String> {
 
 pub(crate) fn is_executable(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+fn canonical_name(name: &str) -> Option<String> {
+    let name = CString::new(name).ok()?;
+    // SAFETY: an all-zero `addrinfo` is a valid set of hints, and every pointer passed outlives the
+    // call. The list is read only after success, and freed once, after its name has been copied.
+    unsafe {
+        let mut hints: libc::addrinfo = std::mem::zeroed();
+        hints.ai_socktype = libc::SOCK_STREAM;
+        hints.ai_flags = libc::AI_CANONNAME;
+        let mut list = std::ptr::null_mut();
+        if libc::getaddrinfo(name.as_ptr(), std::ptr::null(), &hints, &mut list) != 0 || list.is_null() {
+            return None;
+        }
+        let canonical = (*list).ai_canonname;
+        let canonical = (!canonical.is_null()).then(|| CStr::from_ptr(canonical).to_string_lossy().into_owned());
+        libc::freeaddrinfo(list);
+        canonical
+    }
 }

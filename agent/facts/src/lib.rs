@@ -6,22 +6,22 @@
 
 mod blocklist;
 mod cache;
-mod config;
 pub mod custom;
 mod external;
+mod facter_conf;
 mod gather;
 mod host;
-mod loss;
 #[doc(hidden)]
 pub mod parsers;
 mod rbconfig;
 mod resolver;
 mod resolvers;
+mod severity;
 mod show;
 #[cfg(test)]
 mod tests;
+mod timeout;
 mod tree;
-mod watch;
 mod yaml;
 
 use std::collections::BTreeSet;
@@ -36,7 +36,7 @@ use crate::host::Host;
 pub use crate::show::{Format, render};
 
 /// What Facter allows each command.
-const FACTERS_COMMAND_TIMEOUT: Duration = Duration::from_secs(300);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// What to gather, and how long to wait for it.
 #[derive(Clone, Debug)]
@@ -75,7 +75,7 @@ impl Default for Options {
             config_file: None,
             use_blocklist: true,
             timeout: Duration::from_secs(60),
-            external_timeout: FACTERS_COMMAND_TIMEOUT,
+            external_timeout: COMMAND_TIMEOUT,
             queries: Vec::new(),
         }
     }
@@ -106,9 +106,9 @@ impl Facts {
         self.values.get(name).or_else(|| self.withheld.get(name))
     }
 
-    /// The problems that cost a fact which Facter would have had.
+    /// The fatal problems: each cost a fact which Facter would have had.
     pub fn losses(&self) -> impl Iterator<Item = &Problem> {
-        self.problems.iter().filter(|problem| problem.is_loss)
+        self.problems.iter().filter(|problem| problem.is_fatal)
     }
 
     /// Whether `name` is one of the legacy facts in [`Facts::values`].
@@ -144,17 +144,17 @@ pub struct Problem {
     /// The name of a core fact, or the path of an external fact or of facter.conf.
     pub source: String,
     pub message: String,
-    /// It cost a fact which Facter would have had.
-    pub is_loss: bool,
+    /// It cost a fact which Facter would have had, so no catalog may be asked for.
+    pub is_fatal: bool,
 }
 
 impl Problem {
     fn new(source: impl fmt::Display, message: impl fmt::Display) -> Self {
-        Problem { source: source.to_string(), message: message.to_string(), is_loss: false }
+        Problem { source: source.to_string(), message: message.to_string(), is_fatal: false }
     }
 
-    fn loss(source: impl fmt::Display, message: impl fmt::Display) -> Self {
-        Problem { is_loss: true, ..Problem::new(source, message) }
+    fn fatal(source: impl fmt::Display, message: impl fmt::Display) -> Self {
+        Problem { is_fatal: true, ..Problem::new(source, message) }
     }
 }
 
@@ -166,27 +166,32 @@ impl fmt::Display for Problem {
 
 /// Gathers this host's facts afresh. It blocks, and uses threads of its own.
 pub fn gather(options: &Options) -> Facts {
-    gather::gather(Host::live(options), options)
+    gather::gather(Host::live(options.facter, options.timeout), options)
 }
 
 /// The directories that `ruby`, or else Puppet's Ruby, searches without being told to.
 pub fn ruby_load_path(ruby: Option<&Path>) -> Vec<PathBuf> {
-    let config = rbconfig::RbConfig::find(&Host::live(&Options::default()), ruby);
+    let config = rbconfig::RbConfig::find(&default_host(), ruby);
     config.map(|config| config.load_path()).unwrap_or_default()
 }
 
 /// The directories of custom facts that facter.conf names.
 pub fn custom_dirs() -> Vec<PathBuf> {
     // Gathering names the file's problems.
-    config::Config::load(&Host::live(&Options::default()), None, &mut Vec::new()).custom_dirs
+    facter_conf::FacterConf::load(&default_host(), None, &mut Vec::new()).custom_dirs
 }
 
 /// Puppet's default certname: the `hostname` and `domain` facts, joined and in lower case.
 /// `FACTER_*` and external data files can override either; no executable fact is run.
 pub fn fqdn() -> String {
-    let mut options = Options::default();
+    let mut host = default_host();
     if let Some(agent) = Installation::find(Path::new("/")) {
-        options.facter = agent.facter.unwrap_or(agent.release.usual_facter());
+        host.facter = agent.facter.unwrap_or(agent.release.usual_facter());
     }
-    gather::default_certname(Host::live(&options))
+    gather::default_certname(host)
+}
+
+fn default_host() -> Host {
+    let options = Options::default();
+    Host::live(options.facter, options.timeout)
 }

@@ -11,15 +11,20 @@ const LOAD_PATH: [&str; 8] =
 
 /// The file is in `ruby`, `ruby/VERSION` or `ruby/VERSION/PLATFORM`. Newer versions come first.
 fn rbconfig_paths(ruby_dir: &Path) -> Vec<PathBuf> {
-    let children = |dir: &Path, keep: fn(&str) -> bool| -> Vec<PathBuf> {
-        let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-        entries.filter(|entry| entry.file_name().to_str().is_some_and(keep)).map(|entry| entry.path()).collect()
-    };
     let mut versions = children(ruby_dir, |name| name.starts_with(|c: char| c.is_ascii_digit()));
     versions.sort_by(|a, b| b.cmp(a));
-    let with_platforms = |dir: PathBuf| children(&dir, |name| name.contains("-linux")).into_iter().chain([dir]);
-    let dirs = [ruby_dir.to_path_buf()].into_iter().chain(versions.into_iter().flat_map(with_platforms));
-    dirs.map(|dir| dir.join("rbconfig.rb")).collect()
+    let mut dirs = vec![ruby_dir.to_path_buf()];
+    for version in versions {
+        dirs.extend(children(&version, |name| name.contains("-linux")));
+        dirs.push(version);
+    }
+    dirs.iter().map(|dir| dir.join("rbconfig.rb")).collect()
+}
+
+fn children(dir: &Path, is_wanted: fn(&str) -> bool) -> Vec<PathBuf> {
+    let Ok(entries) = fs::read_dir(dir) else { return Vec::new() };
+    let wanted = entries.flatten().filter(|entry| entry.file_name().to_str().is_some_and(is_wanted));
+    wanted.map(|entry| entry.path()).collect()
 }
 
 pub(crate) struct RbConfig(HashMap<String, String>);
@@ -27,9 +32,13 @@ pub(crate) struct RbConfig(HashMap<String, String>);
 impl RbConfig {
     /// Of the interpreter `chosen`, or else of the one that Puppet would run on.
     pub fn find(host: &Host, chosen: Option<&Path>) -> Option<RbConfig> {
-        let usual = ["/opt/puppetlabs/puppet/bin/ruby", "/usr/bin/ruby"].map(|path| host.path(path));
-        let mut candidates = chosen.map(Path::to_owned).into_iter().chain(usual).chain(host.which("ruby"));
-        let program = candidates.find_map(|path| path.canonicalize().ok())?;
+        let candidates = [
+            chosen.map(Path::to_owned),
+            Some(host.path("/opt/puppetlabs/puppet/bin/ruby")),
+            Some(host.path("/usr/bin/ruby")),
+            host.which("ruby"),
+        ];
+        let program = candidates.iter().flatten().find_map(|path| path.canonicalize().ok())?;
         let prefix = program.ancestors().nth(2)?;
         let mut dirs = host.library_dirs();
         dirs.retain(|dir| dir.canonicalize().is_ok_and(|dir| dir.starts_with(prefix)));

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::host::Host;
-use crate::loss;
+use crate::severity;
 use crate::tree::{self, Tree};
 
 pub(crate) struct Resolver {
@@ -52,7 +52,7 @@ pub(crate) struct Output {
     pub problems: Vec<String>,
     /// Problems that cost a fact which Facter would have had.
     #[serde(skip)]
-    pub losses: Vec<String>,
+    pub fatal_problems: Vec<String>,
     /// Whether a problem may have cost a fact.
     #[serde(skip)]
     pub failed: bool,
@@ -75,36 +75,45 @@ impl Output {
         }
     }
 
-    /// Names an error that cost a fact.
-    pub fn fail(&mut self, error: &anyhow::Error) {
-        if loss::is_loss(error) { self.lose(error) } else { self.warn(error) }
+    /// Notes an error as one that cost a fact, and goes on with the default.
+    pub fn or_default<T: Default>(&mut self, result: Result<T>) -> T {
+        match result {
+            Ok(value) => return value,
+            Err(error) if severity::is_fatal(&error) => self.fatal(error),
+            Err(error) => self.warn(error),
+        }
+        T::default()
     }
 
     /// Names a problem that cost a fact which Facter would have had.
-    pub fn lose(&mut self, message: impl Display) {
+    pub fn fatal(&mut self, message: impl Display) {
         self.failed = true;
-        self.losses.push(format!("{message:#}"));
+        self.fatal_problems.push(format!("{message:#}"));
     }
 
     /// Names a problem that may have cost a fact, as it would in Facter.
     pub fn warn(&mut self, message: impl Display) {
         self.failed = true;
-        self.remark(message);
+        self.note(message);
     }
 
     /// Names a problem that left the facts whole.
-    pub fn remark(&mut self, message: impl Display) {
+    pub fn note(&mut self, message: impl Display) {
         self.problems.push(format!("{message:#}"));
     }
 }
 
 impl Resolver {
+    /// One without legacy facts, named after its first fact.
+    pub const fn new(provides: &'static [&'static str], resolve: fn(&Host, &mut Output) -> Result<()>) -> Self {
+        Resolver { name: provides[0], provides, legacy: &[], resolve }
+    }
+
     /// Whatever was set before a failure is kept.
     pub fn run(&self, host: &Host) -> Output {
         let mut output = Output::default();
-        if let Err(error) = (self.resolve)(host, &mut output) {
-            output.fail(&error);
-        }
+        let result = (self.resolve)(host, &mut output);
+        output.or_default(result);
         for legacy in self.legacy {
             if let Legacy::Alias(name, path) = legacy {
                 output.set_legacy(*name, tree::get(&output.structured, path).cloned());

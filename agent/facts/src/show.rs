@@ -2,10 +2,10 @@
 
 use std::str::FromStr;
 
+use ragent_base::yaml::to_yaml;
 use serde_json::Value;
 
 use crate::tree::{self, Tree};
-use ragent_base::yaml::to_yaml;
 
 /// The values of `--render-as`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -11,8 +11,10 @@ pub(crate) fn within(path: &str, ancestor: &str) -> bool {
 
 /// Follows a path through hashes and, by index, arrays. A key may itself hold dots (`eth0.10`).
 pub(crate) fn get<'a>(tree: &'a Tree, path: &str) -> Option<&'a Value> {
-    let mut below = path.match_indices('.').map(|(dot, _)| (&path[..dot], &path[dot + 1..]));
-    tree.get(path).or_else(|| below.find_map(|(key, rest)| descend(tree.get(key)?, rest)))
+    if let Some(value) = tree.get(path) {
+        return Some(value);
+    }
+    path.match_indices('.').find_map(|(dot, _)| descend(tree.get(&path[..dot])?, &path[dot + 1..]))
 }
 
 fn descend<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
@@ -43,7 +45,9 @@ pub(crate) fn merge(tree: &mut Tree, other: Tree) {
     for (key, value) in other {
         match (tree.get_mut(&key), value) {
             (Some(Value::Object(ours)), Value::Object(theirs)) => merge(ours, theirs),
-            (_, value) => drop(tree.insert(key, value)),
+            (_, value) => {
+                tree.insert(key, value);
+            }
         }
     }
 }
@@ -68,8 +72,16 @@ pub(crate) fn normalize(tree: &mut Tree) {
 fn blank_nulls(value: &mut Value) {
     match value {
         Value::Null => *value = Value::from(""),
-        Value::Array(items) => items.iter_mut().for_each(blank_nulls),
-        Value::Object(tree) => tree.values_mut().for_each(blank_nulls),
+        Value::Array(items) => {
+            for item in items {
+                blank_nulls(item);
+            }
+        }
+        Value::Object(tree) => {
+            for item in tree.values_mut() {
+                blank_nulls(item);
+            }
+        }
         _ => {}
     }
 }

@@ -132,8 +132,8 @@ impl Release {
 
     /// Whether nothing that ragent knows of changed between the two.
     pub fn behaves_as(&self, other: &Release) -> bool {
-        let changes = DEFAULTS.iter().flat_map(|(_, _, changes)| changes.iter().map(|(since, _)| *since));
-        let mut changes = changes.chain(Behaviour::ALL.map(Behaviour::since));
+        let new_defaults = DEFAULTS.iter().flat_map(|(_, _, changes)| *changes);
+        let mut changes = new_defaults.map(|(since, _)| *since).chain(Behaviour::ALL.map(Behaviour::since));
         self.product == other.product && changes.all(|since| self.has_reached(since) == other.has_reached(since))
     }
 

@@ -43,7 +43,7 @@ pub struct Installation {
 impl Installation {
     /// The agent of the host whose root directory is `root`.
     pub fn find(root: &Path) -> Option<Self> {
-        PREFIXES.iter().find_map(|prefix| Self::of_ruby(&root.join(&prefix[1..]).join("bin/ruby")))
+        PREFIXES.iter().find_map(|prefix| Self::of_ruby(&root.join(prefix.trim_start_matches('/')).join("bin/ruby")))
     }
 
     /// The agent that this interpreter would load.
@@ -80,12 +80,12 @@ pub fn is_vendor_ruby(ruby: &Path) -> bool {
 
 /// The directory from which Ruby would load the library, and the text of its `version.rb`.
 fn find_library(prefix: &Path, name: &str, gem_names: &[&str]) -> Option<(PathBuf, String)> {
-    let unpacked = LIBRARY_DIRECTORIES.iter().flat_map(|pattern| expand(prefix, pattern));
-    let gem = std::iter::once_with(|| newest_gem(prefix, gem_names)).flatten();
-    unpacked.chain(gem).find_map(|directory| {
+    let mut unpacked = LIBRARY_DIRECTORIES.iter().flat_map(|pattern| expand(prefix, pattern));
+    let with_source = |directory: PathBuf| {
         let source = fs::read_to_string(directory.join(name).join("version.rb")).ok()?;
         Some((directory, source))
-    })
+    };
+    unpacked.find_map(with_source).or_else(|| with_source(newest_gem(prefix, gem_names)?))
 }
 
 fn newest_gem(prefix: &Path, names: &[&str]) -> Option<PathBuf> {

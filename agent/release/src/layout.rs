@@ -105,7 +105,8 @@ impl Layout {
     /// The setting's default, if the layout decides it.
     pub fn directory(self, setting: &str, for_root: bool) -> Option<&'static str> {
         let (_, defaults) = DIRECTORIES.iter().find(|(name, _)| *name == setting)?;
-        Some(defaults[self as usize][usize::from(!for_root)])
+        let [of_root, of_others] = defaults[self as usize];
+        Some(if for_root { of_root } else { of_others })
     }
 
     /// The layout of a host that has no agent installed.

@@ -1,4 +1,4 @@
-//! The facts of the apt module. Its simulated upgrades take seconds, so their result is kept until an input changes.
+//! The facts of the apt module. Its simulated upgrades take seconds, so their result is cached until an input changes.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -11,9 +11,9 @@ use ragent_base::text::decode;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::kept::save;
-use super::{COMMAND_TIMEOUT, Context};
-use crate::cache::read_stored;
+use super::context::Context;
+use crate::COMMAND_TIMEOUT;
+use crate::cache::{read_stored, write_or_log};
 use crate::host::is_executable;
 
 const APT_GET: &str = "/usr/bin/apt-get";
@@ -46,9 +46,10 @@ fn is_debian(context: &Context) -> bool {
 }
 
 pub(super) fn reboot_required(context: &mut Context) -> Result<()> {
-    context.define("apt_reboot_required", |host| {
-        Ok(is_debian(host).then(|| host.host.path("/var/run/reboot-required").is_file()))
-    })
+    if is_debian(context) {
+        context.set("apt_reboot_required", context.host.path("/var/run/reboot-required").is_file());
+    }
+    Ok(())
 }
 
 pub(super) fn sources(context: &mut Context) -> Result<()> {
@@ -60,19 +61,23 @@ pub(super) fn sources_of_both_formats(context: &mut Context) -> Result<()> {
 }
 
 fn sources_ending_in(endings: &[&str], context: &mut Context) -> Result<()> {
-    context.define("apt_sources", |host| {
-        let names = host.host.list("/etc/apt/sources.list.d");
-        let ending_in = |end| names.iter().filter(move |name| name.ends_with(end) && !name.starts_with('.'));
-        let lists = endings.iter().flat_map(ending_in).cloned();
-        Ok(is_debian(host).then(|| Vec::from_iter(["sources.list".to_owned()].into_iter().chain(lists))))
-    })
+    if is_debian(context) {
+        let names = context.host.list("/etc/apt/sources.list.d");
+        let mut sources = vec!["sources.list".to_owned()];
+        for ending in endings {
+            sources.extend(names.iter().filter(|name| name.ends_with(ending) && !name.starts_with('.')).cloned());
+        }
+        context.set("apt_sources", sources);
+    }
+    Ok(())
 }
 
 pub(super) fn update_last_success(context: &mut Context) -> Result<()> {
-    context.define("apt_update_last_success", |host| {
-        let stamp = fs::metadata(host.host.path("/var/lib/apt/periodic/update-success-stamp"));
-        Ok(is_debian(host).then(|| stamp.map_or(-1, |stamp| stamp.mtime())))
-    })
+    if is_debian(context) {
+        let stamp = fs::metadata(context.host.path("/var/lib/apt/periodic/update-success-stamp"));
+        context.set("apt_update_last_success", stamp.map_or(-1, |stamp| stamp.mtime()));
+    }
+    Ok(())
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -97,7 +102,7 @@ pub(super) fn updates(context: &mut Context) -> Result<()> {
     }
     for (kind, Upgrades { all, security }) in ["updates", "dist_updates"].into_iter().zip(upgrades(context)?) {
         context.set(&format!("apt_has_{kind}"), !all.is_empty());
-        if context.holds(&format!("apt_has_{kind}")) {
+        if context.is_true(&format!("apt_has_{kind}")) {
             context.set(&format!("apt_{kind}"), all.len());
             context.set(&format!("apt_security_{kind}"), security.len());
             context.set(&format!("apt_package_{kind}"), all);
@@ -108,28 +113,38 @@ pub(super) fn updates(context: &mut Context) -> Result<()> {
 }
 
 fn upgrades(context: &Context) -> Result<[Upgrades; 2]> {
-    let settings = context.cache_dir.as_ref().and_then(|_| settings(context));
-    let file = context.cache_dir.as_ref().filter(|_| settings.is_some()).map(|directory| directory.join(CACHE_FILE));
-    let fingerprint = |inputs: &[PathBuf]| fingerprint(settings.as_deref()?, inputs);
-    if let Some(kept) = file.as_deref().and_then(read_stored::<Simulated>)
-        && fingerprint(&kept.inputs).is_some_and(|present| present == kept.fingerprint)
+    let Some(cache_dir) = &context.cache_dir else { return Ok(simulate_both(context)?.0) };
+    let Some(settings) = settings(context) else { return Ok(simulate_both(context)?.0) };
+    let file = cache_dir.join(CACHE_FILE);
+    if let Some(cached) = read_stored::<Simulated>(&file)
+        && fingerprint(&settings, &cached.inputs).is_some_and(|present| present == cached.fingerprint)
     {
-        return Ok(kept.upgrades);
+        return Ok(cached.upgrades);
     }
-    let inputs = file.as_ref().and_then(|_| inputs(context)).and_then(|inputs| Some((fingerprint(&inputs)?, inputs)));
-    let (plain, full) = std::thread::scope(|threads| {
-        let full = threads.spawn(|| simulate(context, "dist-upgrade"));
-        (simulate(context, "upgrade"), full.join().ok().context("the simulation failed"))
-    });
-    let (plain, plain_worked) = plain?;
-    let (full, full_worked) = full??;
-    let upgrades = [plain, full];
-    let Some((file, (fingerprint, inputs))) = file.zip(inputs).filter(|_| plain_worked && full_worked) else {
-        return Ok(upgrades);
-    };
-    let simulated = Simulated { inputs, fingerprint, upgrades };
-    save(&file, &simulated);
-    Ok(simulated.upgrades)
+    let inputs = inputs(context);
+    let fingerprint = inputs.as_ref().and_then(|inputs| fingerprint(&settings, inputs));
+    let (upgrades, succeeded) = simulate_both(context)?;
+    if succeeded
+        && let Some(inputs) = inputs
+        && let Some(fingerprint) = fingerprint
+    {
+        let simulated = Simulated { inputs, fingerprint, upgrades };
+        write_or_log(&file, &simulated);
+        return Ok(simulated.upgrades);
+    }
+    Ok(upgrades)
+}
+
+/// Runs `upgrade` and `dist-upgrade` at once. Also says whether both succeeded.
+fn simulate_both(context: &Context) -> Result<([Upgrades; 2], bool)> {
+    std::thread::scope(|threads| {
+        let dist_upgrade = threads.spawn(|| simulate(context, "dist-upgrade"));
+        let plain = simulate(context, "upgrade");
+        let dist = dist_upgrade.join().ok().context("the simulation failed")?;
+        let (plain, plain_succeeded) = plain?;
+        let (dist, dist_succeeded) = dist?;
+        Ok(([plain, dist], plain_succeeded && dist_succeeded))
+    })
 }
 
 /// What apt would install, and whether it had no trouble saying so.
@@ -141,11 +156,6 @@ fn simulate(context: &Context, action: &str) -> Result<(Upgrades, bool)> {
 }
 
 pub(crate) fn read_simulation(output: &str) -> Upgrades {
-    let is_security_origin = |word: &str| {
-        let of_derivative = ["Ubuntu", "gNewSense"].iter().filter_map(|name| word.strip_prefix(name)?.get(1..));
-        word.starts_with("Debian-Security:")
-            || of_derivative.into_iter().any(|rest| rest.ends_with("-security") || rest.contains("-security,"))
-    };
     let mut upgrades = Upgrades::default();
     for (package, rest) in output.lines().filter_map(|line| line.strip_prefix("Inst ")?.split_once(' ')) {
         upgrades.all.push(package.to_owned());
@@ -156,27 +166,42 @@ pub(crate) fn read_simulation(output: &str) -> Upgrades {
     upgrades
 }
 
+fn is_security_origin(word: &str) -> bool {
+    let after_derivative = word.strip_prefix("Ubuntu").or(word.strip_prefix("gNewSense"));
+    match after_derivative.and_then(|rest| rest.get(1..)) {
+        Some(suite) => suite.ends_with("-security") || suite.contains("-security,"),
+        None => word.starts_with("Debian-Security:"),
+    }
+}
+
 /// All of apt's configuration, wherever it comes from, and the running kernel, which apt protects.
-/// `None` if the result can't be kept.
+/// `None` if the result can't be cached.
 fn settings(context: &Context) -> Option<String> {
     let dump = context.output("apt-config", &["dump"]).ok()??;
-    let is_open_ended = |line: &str| {
-        let line = line.to_lowercase();
-        OPEN_ENDED_SETTINGS.iter().any(|name| line.starts_with(name))
-            && !["\"\";", "\"internal\";", "\"3.0\";"].iter().any(|built_in| line.ends_with(built_in))
-    };
-    (!dump.is_empty() && !dump.lines().any(is_open_ended)).then(|| dump + &context.host.kernel.release)
+    if dump.is_empty() || dump.lines().any(is_open_ended) {
+        return None;
+    }
+    Some(dump + &context.host.kernel.release)
+}
+
+fn is_open_ended(setting: &str) -> bool {
+    let setting = setting.to_lowercase();
+    let is_built_in = ["\"\";", "\"internal\";", "\"3.0\";"].iter().any(|value| setting.ends_with(value));
+    !is_built_in && OPEN_ENDED_SETTINGS.iter().any(|name| setting.starts_with(name))
 }
 
 /// `None` if they can't all be known.
 pub(super) fn inputs(context: &Context) -> Option<Vec<PathBuf>> {
-    let arguments = INPUT_SETTINGS.iter().flat_map(|setting| ["X", setting]);
-    let listing = context.output("apt-config", &Vec::from_iter(["shell"].into_iter().chain(arguments))).ok()??;
-    let named =
-        listing.lines().map(|line| line.strip_prefix("X='")?.strip_suffix('\'').filter(|it| !it.contains('\'')));
-    let mut inputs: Vec<_> = named.map(|path| Some(PathBuf::from(path?))).collect::<Option<_>>()?;
-    let journal = inputs.last()?.with_file_name("updates");
-    inputs.extend(FIXED_INPUTS.map(|path| context.host.path(path)).into_iter().chain([journal]));
+    let mut arguments = vec!["shell"];
+    arguments.extend(INPUT_SETTINGS.iter().flat_map(|setting| ["X", setting]));
+    let mut inputs = Vec::new();
+    for line in context.output("apt-config", &arguments).ok()??.lines() {
+        let path = line.strip_prefix("X='")?.strip_suffix('\'').filter(|path| !path.contains('\''))?;
+        inputs.push(PathBuf::from(path));
+    }
+    let dpkg_journal = inputs.last()?.with_file_name("updates");
+    inputs.extend(FIXED_INPUTS.map(|path| context.host.path(path)));
+    inputs.push(dpkg_journal);
     Some(inputs)
 }
 

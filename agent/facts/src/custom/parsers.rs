@@ -1,10 +1,11 @@
-//! A way in to the stand-ins, for `tests/fuzz`.
+//! A way in to the native equivalents, for `tests/fuzz`.
 
 use std::hint::black_box;
 use std::sync::Arc;
 
-use super::originals::ORIGINALS;
-use super::{Context, apt};
+use super::apt;
+use super::context::Context;
+use super::known_files::KNOWN_FILES;
 use crate::host::Host;
 use crate::tree::Tree;
 
@@ -22,8 +23,8 @@ pub(crate) fn run_all(host: Host, text: &str) -> Tree {
         cache_dir: None,
         found: Tree::new(),
     };
-    for original in ORIGINALS.iter() {
-        let _ = (original.resolve)(&mut context);
+    for known in KNOWN_FILES {
+        let _ = (known.resolve)(&mut context);
     }
     black_box(apt::inputs(&context));
     context.found

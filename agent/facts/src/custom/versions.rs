@@ -2,8 +2,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::{Context, capture};
-use crate::host::is_executable;
+use super::context::{Context, capture};
 
 const THREE_NUMBERS: &str = r"(\d+\.\d+\.\d+)";
 
@@ -13,18 +12,27 @@ pub(super) fn nothing(_: &mut Context) -> Result<()> {
 }
 
 pub(super) fn apache(context: &mut Context) -> Result<()> {
-    context.define("apache_version", |host| {
-        let ways = [("httpd", "-V"), ("apache2", "-V"), ("apachectl", "-v"), ("apache2ctl", "-v")];
-        let way = ways.iter().find(|(program, _)| host.is("kernel", &["Linux"]) && host.which(program).is_some());
-        let Some((program, flag)) = way else { return Ok(None) };
-        capture(host.all_output(program, &[flag])?.as_deref(), r"(?m)^Server version: Apache/(\d+.\d+(?:.\d+)?)")
+    context.define("apache_version", |context| {
+        if !context.fact_is("kernel", &["Linux"]) {
+            return Ok(None);
+        }
+        let commands = [("httpd", "-V"), ("apache2", "-V"), ("apachectl", "-v"), ("apache2ctl", "-v")];
+        let installed = commands.iter().find(|(program, _)| context.which(program).is_some());
+        let Some((program, flag)) = installed else { return Ok(None) };
+        capture(
+            context.combined_output(program, &[flag])?.as_deref(),
+            r"(?m)^Server version: Apache/(\d+.\d+(?:.\d+)?)",
+        )
     })
 }
 
 fn netfilter_tool(context: &mut Context, program: &str) -> Result<()> {
-    context.define(&format!("{program}_version"), |host| {
-        let banner = if host.is("kernel", &["Linux"]) { host.output(program, &["--version"])? } else { None };
-        Ok(capture(banner.as_deref(), THREE_NUMBERS)?.or(banner.map(|_| String::new())))
+    context.define(&format!("{program}_version"), |context| {
+        if !context.fact_is("kernel", &["Linux"]) {
+            return Ok(None);
+        }
+        let Some(banner) = context.output(program, &["--version"])? else { return Ok(None) };
+        Ok(Some(capture(Some(&banner), THREE_NUMBERS)?.unwrap_or_default()))
     })
 }
 
@@ -37,29 +45,29 @@ pub(super) fn ip6tables(context: &mut Context) -> Result<()> {
 }
 
 pub(super) fn iptables_persistent(context: &mut Context) -> Result<()> {
-    context.define("iptables_persistent_version", |host| {
-        if !host.is("operatingsystem", &["Debian", "Ubuntu"]) {
+    context.define("iptables_persistent_version", |context| {
+        if !context.fact_is("operatingsystem", &["Debian", "Ubuntu"]) {
             return Ok(None);
         }
-        let major = host.text("operatingsystemrelease").and_then(|release| release.split('.').next()?.parse().ok());
-        let renamed_in = if host.is("operatingsystem", &["Debian"]) { 9 } else { 15 };
+        let major = context.text("operatingsystemrelease").and_then(|release| release.split('.').next()?.parse().ok());
+        let renamed_in = if context.fact_is("operatingsystem", &["Debian"]) { 9 } else { 15 };
         ensure!(major >= Some(renamed_in), "the package may have its older name on this release");
-        let version = host.output("dpkg-query", &["-Wf", "${Version}", "netfilter-persistent"])?;
-        let version = version.filter(|version| !version.is_empty());
-        Ok(capture(version.as_deref(), r"(\d\.\d)")?.and(version))
+        let version = context.output("dpkg-query", &["-Wf", "${Version}", "netfilter-persistent"])?;
+        let is_version = capture(version.as_deref(), r"(\d\.\d)")?.is_some();
+        Ok(if is_version { version } else { None })
     })
 }
 
 pub(super) fn haproxy(context: &mut Context) -> Result<()> {
-    context.define("haproxy_version", |host| {
-        let banner = host.all_output("haproxy", &["-v"])?;
+    context.define("haproxy_version", |context| {
+        let banner = context.combined_output("haproxy", &["-v"])?;
         capture(banner.as_deref(), r"\A.*?HA?.Proxy.*?version.*?((?:\d+\.){2,}\d+)")
     })
 }
 
 pub(super) fn mysql_server_id(context: &mut Context) -> Result<()> {
-    context.define("mysql_server_id", |host| {
-        let Some(address) = host.text("macaddress") else { return Ok(None) };
+    context.define("mysql_server_id", |context| {
+        let Some(address) = context.text("macaddress") else { return Ok(None) };
         let bytes = address.split(':').map(|byte| u64::from_str_radix(byte, 16)).collect::<Result<Vec<_>, _>>()?;
         ensure!(bytes.len() == 6, "the MAC address is not one of Ethernet");
         Ok(Some(bytes[2..].iter().fold(0, |id, byte| id * 64 + byte)))
@@ -67,36 +75,51 @@ pub(super) fn mysql_server_id(context: &mut Context) -> Result<()> {
 }
 
 pub(super) fn mysql(context: &mut Context) -> Result<()> {
-    context.define("mysql_version", |host| capture(host.output("mysql", &["--version"])?.as_deref(), THREE_NUMBERS))
+    context
+        .define("mysql_version", |context| capture(context.output("mysql", &["--version"])?.as_deref(), THREE_NUMBERS))
 }
 
 pub(super) fn mysqld(context: &mut Context) -> Result<()> {
-    context.define("mysqld_version", |host| host.output("mysqld", &["--no-defaults", "-V"]))
+    context.define("mysqld_version", |context| context.output("mysqld", &["--no-defaults", "-V"]))
 }
 
 pub(super) fn redis(context: &mut Context) -> Result<()> {
-    context.define("redis_server_version", |host| {
-        capture(host.output("redis-server", &["-v"])?.as_deref(), r"Redis server (?:v=|version )([\w.]+).")
+    context.define("redis_server_version", |context| {
+        capture(context.output("redis-server", &["-v"])?.as_deref(), r"Redis server (?:v=|version )([\w.]+).")
     })
 }
 
 /// The client's facts too come from the server's program.
 fn openssh(context: &mut Context, side: &str) -> Result<()> {
     let name = |part: &str| format!("ssh_{side}_version_{part}");
-    context.define(&name("full"), |host| {
-        let banner = host.all_output("sshd", &["-V"])?.unwrap_or_default();
+    context.define(&name("full"), |context| {
+        let banner = context.combined_output("sshd", &["-V"])?.unwrap_or_default();
         let version = banner.lines().find_map(|line| line.strip_prefix("OpenSSH_")?.split_whitespace().next());
         Ok(version.map(str::to_owned))
     })?;
     let Some(full) = context.text(&name("full")).map(str::to_owned) else { return Ok(()) };
-    let is_number_next = |(at, _): &(usize, char)| full[at + 1..].starts_with(|next: char| next.is_ascii_digit());
-    let ends = Vec::from_iter(full.char_indices().filter(|(_, letter)| !letter.is_ascii_digit()));
-    let dots = ends.iter().take_while(|end| end.1 == '.' && end.0 > 0 && is_number_next(end)).count();
-    let numbers =
-        |most: usize| ends.get(dots.min(most - 1)).filter(|_| dots > 0).map_or(&*full, |(at, _)| &full[..*at]);
-    context.set(&name("major"), numbers(2));
-    context.set(&name("release"), numbers(3));
+    context.set(&name("major"), leading_numbers(&full, 2));
+    context.set(&name("release"), leading_numbers(&full, 3));
     Ok(())
+}
+
+/// Up to `count` dotted numbers from the start of a version: two of "9.2p1" are "9.2". A version that does not start
+/// with two is left whole.
+fn leading_numbers(version: &str, count: usize) -> &str {
+    let separators = version.char_indices().filter(|(_, letter)| !letter.is_ascii_digit());
+    for (numbers, (at, separator)) in (1..).zip(separators) {
+        let number_follows =
+            separator == '.' && at > 0 && version[at + 1..].starts_with(|next: char| next.is_ascii_digit());
+        if !number_follows || numbers == count {
+            return if numbers > 1 { &version[..at] } else { version };
+        }
+    }
+    version
+}
+
+/// The first group of the pattern. Text that doesn't match leaves the file to Ruby.
+fn required_version(text: &str, pattern: &str) -> Result<Option<String>> {
+    capture(Some(text), pattern)?.context("it names no version of a known form").map(Some)
 }
 
 pub(super) fn ssh_client(context: &mut Context) -> Result<()> {
@@ -108,62 +131,55 @@ pub(super) fn ssh_server(context: &mut Context) -> Result<()> {
 }
 
 fn ssh_version(context: &Context, program: &str) -> Result<Option<String>> {
-    ensure!(context.is("kernel", &["Linux"]), "the kernel is not Linux");
-    let Some(banner) = context.all_output(program, &["-V"])? else { return Ok(None) };
-    capture(Some(&banner), r"(?m)^(?:OpenSSH|Sun_SSH)_([^ ,\r\n]+)")?.context("it names no version").map(Some)
+    ensure!(context.fact_is("kernel", &["Linux"]), "the kernel is not Linux");
+    let Some(banner) = context.combined_output(program, &["-V"])? else { return Ok(None) };
+    required_version(&banner, r"(?m)^(?:OpenSSH|Sun_SSH)_([^ ,\r\n]+)")
 }
 
 /// The file's other two facts have a confine that never holds.
 pub(super) fn ssh_client_14(context: &mut Context) -> Result<()> {
-    context.define("ssh_client_version_full", |host| ssh_version(host, "ssh"))
+    context.define("ssh_client_version_full", |context| ssh_version(context, "ssh"))
 }
 
 pub(super) fn ssh_server_14(context: &mut Context) -> Result<()> {
-    context.define("ssh_server_version_full", |host| ssh_version(host, "sshd"))?;
-    for (name, pattern) in
-        [("ssh_server_version_major", r"^(\d+)\."), ("ssh_server_version_release", r"^(\d+\.\d+(?:\.\d+)?)")]
-    {
-        context.define(name, |host| {
-            let Some(full) = host.text("ssh_server_version_full") else { return Ok(None) };
-            capture(Some(full), pattern)?.context("the version is of an unknown form").map(Some)
-        })?;
-    }
-    Ok(())
+    context.define("ssh_server_version_full", |context| ssh_version(context, "sshd"))?;
+    let Some(full) = context.text("ssh_server_version_full").map(str::to_owned) else { return Ok(()) };
+    context.define("ssh_server_version_major", |_| required_version(&full, r"^(\d+)\."))?;
+    context.define("ssh_server_version_release", |_| required_version(&full, r"^(\d+\.\d+(?:\.\d+)?)"))
 }
 
 pub(super) fn nginx(context: &mut Context) -> Result<()> {
-    context.define("nginx_version", |host| {
-        ensure!(host.fact("os").is_some(), "the os fact is blocked");
-        let program = if host.which("nginx").is_some() { "nginx" } else { "openresty" };
-        let Some(banner) = host.all_output(program, &["-v"])? else { return Ok(None) };
-        capture(Some(&banner), r"nginx version: (?:nginx|openresty)/([\w.]+)")?.context("it names no version").map(Some)
+    context.define("nginx_version", |context| {
+        ensure!(context.fact("os").is_some(), "the os fact is blocked");
+        let program = if context.which("nginx").is_some() { "nginx" } else { "openresty" };
+        let Some(banner) = context.combined_output(program, &["-v"])? else { return Ok(None) };
+        required_version(&banner, r"nginx version: (?:nginx|openresty)/([\w.]+)")
     })
 }
 
 pub(super) fn sudo(context: &mut Context) -> Result<()> {
-    context.define("sudoversion", |host| {
-        ensure!(host.fact("os").is_some(), "the os fact is blocked");
-        if let Some(banner) = host.all_output("sudo", &["-V"])? {
-            capture(Some(&banner), r"(?m)^Sudo version ([\w.]+)")?.context("it names no version").map(Some)
-        } else if host.which("rpm").is_some() {
-            host.output("rpm", &["-q", "sudo", "--qf", "%{VERSION}"])
+    context.define("sudoversion", |context| {
+        ensure!(context.fact("os").is_some(), "the os fact is blocked");
+        if let Some(banner) = context.combined_output("sudo", &["-V"])? {
+            required_version(&banner, r"(?m)^Sudo version ([\w.]+)")
+        } else if context.which("rpm").is_some() {
+            context.output("rpm", &["-q", "sudo", "--qf", "%{VERSION}"])
         } else {
-            host.output("dpkg-query", &["-W", "-f=${Version}\n", "sudo"])
+            context.output("dpkg-query", &["-W", "-f=${Version}\n", "sudo"])
         }
     })
 }
 
 pub(super) fn subversion(context: &mut Context) -> Result<()> {
-    context.define("vcsrepo_svn_ver", |host| {
-        let Some(printed) = host.output("svn", &["--version", "--quiet"])? else { return Ok(String::new()) };
+    context.define("vcsrepo_svn_ver", |context| {
+        let Some(printed) = context.output("svn", &["--version", "--quiet"])? else { return Ok(String::new()) };
         capture(Some(&printed), r"\A([1-9]\d*(?:\.\d+)+)\z")?.context("the version is of an unknown form")
     })
 }
 
 pub(super) fn staging(context: &mut Context) -> Result<()> {
-    context.define("staging_http_get", |host| {
-        let is_on_path =
-            |program: &&str| host.search_path().any(|dir| is_executable(&host.host.path(dir).join(program)));
+    context.define("staging_http_get", |context| {
+        let is_on_path = |program: &&str| context.host.find_program(program, context.search_path()).is_some();
         Ok(["powershell", "curl", "wget"].into_iter().find(is_on_path))
     })
 }

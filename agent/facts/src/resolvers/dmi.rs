@@ -58,14 +58,20 @@ pub(super) fn field(host: &Host, name: &str) -> String {
 
 fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     for (path, file) in FILES {
-        out.set(path, Some(field(host, file)).filter(|value| !value.is_empty()));
+        out.set(path, host.value(&format!("/sys/class/dmi/id/{file}")));
     }
     if host.has(FactChange::ProductVersion) {
         out.set("dmi.product.version", host.value("/sys/class/dmi/id/product_version"));
     }
-    let small = SMALL_CHASSIS_TYPES.into_iter().filter(|_| host.has(FactChange::SmallChassisTypes));
-    let index = field(host, "chassis_type").parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-    let chassis = index.and_then(|index| CHASSIS_TYPES.split(',').chain(small).nth(index));
-    out.set("dmi.chassis.type", chassis.filter(|name| !name.is_empty()));
+    out.set("dmi.chassis.type", chassis_type(host));
     Ok(())
+}
+
+fn chassis_type(host: &Host) -> Option<&'static str> {
+    let mut names: Vec<_> = CHASSIS_TYPES.split(',').collect();
+    if host.has(FactChange::SmallChassisTypes) {
+        names.extend(SMALL_CHASSIS_TYPES);
+    }
+    let number: usize = field(host, "chassis_type").parse().ok()?;
+    names.get(number.checked_sub(1)?).copied().filter(|name| !name.is_empty())
 }

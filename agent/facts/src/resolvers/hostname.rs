@@ -1,14 +1,12 @@
 //! `networking.hostname`, `networking.domain` and `networking.fqdn`.
 
-use std::ffi::{CStr, CString};
-
 use anyhow::Result;
 use ragent_release::FactChange;
 
 use crate::host::Host;
 use crate::resolver::Legacy::Alias;
 use crate::resolver::{Output, Resolver};
-use crate::watch;
+use crate::timeout;
 
 pub(super) const RESOLVER: Resolver = Resolver {
     name: "networking.fqdn",
@@ -38,8 +36,12 @@ impl Names {
         let from_canonical = canonical.as_ref().and_then(|name| name.strip_prefix(full)?.strip_prefix('.'));
         let domain =
             from_canonical.filter(|domain| !domain.is_empty()).map(String::from).or_else(|| resolver_domain(host));
-        let joined = || domain.as_ref().map_or_else(|| full.into(), |domain| format!("{full}.{domain}"));
-        Names { hostname: full.into(), fqdn: canonical.unwrap_or_else(joined), domain }
+        let fqdn = match (canonical, &domain) {
+            (Some(canonical), _) => canonical,
+            (None, Some(domain)) => format!("{full}.{domain}"),
+            (None, None) => full.to_owned(),
+        };
+        Names { hostname: full.into(), domain, fqdn }
     }
 }
 
@@ -47,8 +49,8 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     let names = Names::find(host, |name| {
         let lookup = host.canonical_name;
         let owned = name.to_owned();
-        watch::one(move || lookup(&owned), host.step_timeout()).unwrap_or_else(|failure| {
-            out.lose(format!("looking up '{name}': {failure}; the domain is taken from /etc/resolv.conf"));
+        timeout::run_one(move || lookup(&owned), host.step_timeout()).unwrap_or_else(|failure| {
+            out.fatal(format!("looking up '{name}': {failure}; the domain is taken from /etc/resolv.conf"));
             None
         })
     });
@@ -67,23 +69,4 @@ fn resolver_domain(host: &Host) -> Option<String> {
     };
     // systemd-resolved writes "search ." to say that there is no domain.
     first_word_after("domain").or_else(|| first_word_after("search")).filter(|name| *name != ".").map(String::from)
-}
-
-pub(crate) fn canonical_name(name: &str) -> Option<String> {
-    let name = CString::new(name).ok()?;
-    // SAFETY: an all-zero `addrinfo` is a valid set of hints, and every pointer passed outlives the
-    // call. The list is read only after success, and freed once, after its name has been copied.
-    unsafe {
-        let mut hints: libc::addrinfo = std::mem::zeroed();
-        hints.ai_socktype = libc::SOCK_STREAM;
-        hints.ai_flags = libc::AI_CANONNAME;
-        let mut list = std::ptr::null_mut();
-        if libc::getaddrinfo(name.as_ptr(), std::ptr::null(), &hints, &mut list) != 0 || list.is_null() {
-            return None;
-        }
-        let canonical = (*list).ai_canonname;
-        let canonical = (!canonical.is_null()).then(|| CStr::from_ptr(canonical).to_string_lossy().into_owned());
-        libc::freeaddrinfo(list);
-        canonical
-    }
 }

@@ -9,18 +9,11 @@ use crate::host::Host;
 use crate::resolver::Legacy::Alias;
 use crate::resolver::{Output, Resolver};
 
-pub(super) const VERSION: Resolver = Resolver {
-    name: "kernel",
-    provides: &["kernel", "kernelmajversion", "kernelrelease", "kernelversion"],
-    legacy: &[],
-    resolve: version,
-};
-pub(super) const FILESYSTEMS: Resolver =
-    Resolver { name: "filesystems", provides: &["filesystems"], legacy: &[], resolve: filesystems };
-pub(super) const FIPS: Resolver =
-    Resolver { name: "fips_enabled", provides: &["fips_enabled"], legacy: &[], resolve: fips };
-pub(super) const LOAD: Resolver =
-    Resolver { name: "load_averages", provides: &["load_averages"], legacy: &[], resolve: load };
+pub(super) const VERSION: Resolver =
+    Resolver::new(&["kernel", "kernelmajversion", "kernelrelease", "kernelversion"], version);
+pub(super) const FILESYSTEMS: Resolver = Resolver::new(&["filesystems"], filesystems);
+pub(super) const FIPS: Resolver = Resolver::new(&["fips_enabled"], fips);
+pub(super) const LOAD: Resolver = Resolver::new(&["load_averages"], load);
 pub(super) const UPTIME: Resolver = Resolver {
     name: "system_uptime",
     provides: &["system_uptime"],
@@ -69,8 +62,8 @@ fn load(host: &Host, out: &mut Output) -> Result<()> {
 fn uptime(host: &Host, out: &mut Output) -> Result<()> {
     let since_boot = host.value("/proc/uptime").and_then(|text| text.split('.').next()?.parse::<u64>().ok());
     let Some(since_boot) = since_boot else { return Ok(()) };
-    let container_start = is_docker(host).then(|| init_start(host)).flatten();
-    let seconds = since_boot.saturating_sub(container_start.unwrap_or(0));
+    let start = if is_docker(host) { init_start(host).unwrap_or(0) } else { 0 };
+    let seconds = since_boot.saturating_sub(start);
     let hours = seconds / 3600;
     let days = seconds / 86400;
     let text = match days {
@@ -84,6 +77,10 @@ fn uptime(host: &Host, out: &mut Output) -> Result<()> {
 
 /// When process 1 started, in seconds since boot.
 fn init_start(host: &Host) -> Option<u64> {
-    let ticks: u64 = host.read("/proc/1/stat")?.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
-    ticks.checked_div(sysconf(SysconfVar::CLK_TCK).ok()??.try_into().ok()?)
+    const STARTTIME_FIELD: usize = 19;
+    let stat = host.read("/proc/1/stat")?;
+    let (_, after_name) = stat.rsplit_once(") ")?;
+    let ticks: u64 = after_name.split(' ').nth(STARTTIME_FIELD)?.parse().ok()?;
+    let ticks_per_second = sysconf(SysconfVar::CLK_TCK).ok()??;
+    ticks.checked_div(ticks_per_second.try_into().ok()?)
 }

@@ -24,6 +24,8 @@ pub(super) const RESOLVER: Resolver = Resolver {
     resolve,
 };
 
+const MEBIBYTE: f64 = 1024.0 * 1024.0;
+
 fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     let Some(text) = host.read("/proc/meminfo") else { return Ok(()) };
     let field = |name: &str| -> Result<u64> {
@@ -31,8 +33,11 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
         let kilobytes = value.and_then(|value| value.split_whitespace().next()?.parse::<u64>().ok());
         Ok(kilobytes.with_context(|| format!("/proc/meminfo has no {name}"))?.saturating_mul(1024))
     };
-    let add = |sum: u64, name| field(name).map(|bytes| sum.saturating_add(bytes));
-    let available = field("MemAvailable").or_else(|_| ["MemFree", "Buffers", "Cached"].into_iter().try_fold(0, add))?;
+    let available = match field("MemAvailable") {
+        Ok(bytes) => bytes,
+        // Kernels before 3.14 give no estimate.
+        Err(_) => field("MemFree")?.saturating_add(field("Buffers")?).saturating_add(field("Cached")?),
+    };
     describe(out, "memory.system", "memory", field("MemTotal")?, available);
     describe(out, "memory.swap", "swap", field("SwapTotal")?, field("SwapFree")?);
     Ok(())
@@ -53,6 +58,6 @@ fn describe(out: &mut Output, path: &str, legacy: &str, total: u64, available: u
         "used_bytes": used,
     });
     out.set(path, facts);
-    out.set_legacy(format!("{legacy}free_mb"), available as f64 / 1_048_576.0);
-    out.set_legacy(format!("{legacy}size_mb"), total as f64 / 1_048_576.0);
+    out.set_legacy(format!("{legacy}free_mb"), available as f64 / MEBIBYTE);
+    out.set_legacy(format!("{legacy}size_mb"), total as f64 / MEBIBYTE);
 }

@@ -15,9 +15,8 @@ pub(super) const IDENTITY: Resolver = Resolver {
     legacy: &[Alias("id", "identity.user"), Alias("gid", "identity.group")],
     resolve: identity,
 };
-pub(super) const PATH: Resolver = Resolver { name: "path", provides: &["path"], legacy: &[], resolve: path };
-pub(super) const TIMEZONE: Resolver =
-    Resolver { name: "timezone", provides: &["timezone"], legacy: &[], resolve: timezone };
+pub(super) const PATH: Resolver = Resolver::new(&["path"], path);
+pub(super) const TIMEZONE: Resolver = Resolver::new(&["timezone"], timezone);
 
 fn identity(_: &Host, out: &mut Output) -> Result<()> {
     let uid = getuid();

@@ -42,7 +42,9 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
         out.set("processors.threads", threads);
     }
     let instruction_set = instruction_set(host)?;
-    if let Some(cpuinfo) = cpuinfo.filter(|_| host.has(FactChange::ProcessorExtensions)) {
+    if host.has(FactChange::ProcessorExtensions)
+        && let Some(cpuinfo) = cpuinfo
+    {
         out.set("processors.extensions", extensions(&instruction_set, &cpuinfo));
     }
     out.set("processors.isa", instruction_set);
@@ -71,7 +73,9 @@ fn describe(host: &Host, cpuinfo: &str, out: &mut Output) {
         match key.trim() {
             "processor" => count += 1,
             "model name" | "cpu" => models.push(value.trim()),
-            "physical id" => drop(packages.insert(value.trim().to_owned())),
+            "physical id" => {
+                packages.insert(value.trim().to_owned());
+            }
             "cpu MHz" | "clock" => speed = value.trim().split(['.', 'M']).next().and_then(|whole| whole.parse().ok()),
             _ => {}
         }
@@ -121,9 +125,9 @@ fn numbers_in(list: &str) -> Vec<u32> {
 /// What `uname -p` prints. The kernel doesn't know: GNU's says "unknown", as on Debian, and other
 /// distributions patch it in ways that change between releases.
 fn instruction_set(host: &Host) -> Result<String> {
-    let printed = match host.which("uname").filter(|_| !os::is_debian(host)) {
-        Some(uname) => host.run(&uname, &["-p"])?,
-        None => "unknown".to_owned(),
+    let printed = match host.which("uname") {
+        Some(uname) if !os::is_debian(host) => host.run(&uname, &["-p"])?,
+        _ => "unknown".to_owned(),
     };
     let name = match printed.trim() {
         "unknown" if host.has(FactChange::MachineAsInstructionSet) => &host.kernel.machine,

@@ -3,16 +3,15 @@
 use std::fs;
 
 use anyhow::Result;
+use ragent_base::process::Command;
 
 use crate::host::Host;
 use crate::rbconfig::RbConfig;
 use crate::resolver::Legacy::Alias;
 use crate::resolver::{Output, Resolver};
 
-pub(super) const FACTER: Resolver =
-    Resolver { name: "facterversion", provides: &["facterversion"], legacy: &[], resolve: facter };
-pub(super) const AIO_AGENT: Resolver =
-    Resolver { name: "aio_agent_version", provides: &["aio_agent_version"], legacy: &[], resolve: aio_agent };
+pub(super) const FACTER: Resolver = Resolver::new(&["facterversion"], facter);
+pub(super) const AIO_AGENT: Resolver = Resolver::new(&["aio_agent_version"], aio_agent);
 pub(super) const AUGEAS: Resolver = Resolver {
     name: "augeas",
     provides: &["augeas"],
@@ -45,15 +44,13 @@ fn aio_agent(host: &Host, out: &mut Output) -> Result<()> {
 
 fn augeas(host: &Host, out: &mut Output) -> Result<()> {
     let library = host.library_dirs().iter().find_map(|dir| fs::read(dir.join("libaugeas.so.0")).ok());
-    let version = match (library.and_then(|bytes| only_version_string(&bytes)), host.which("augparse")) {
-        (None, Some(augparse)) => {
-            let command =
-                ragent_base::process::Command::new(augparse).arg("--version").combined().timeout(host.step_timeout());
-            let said = host.output(&command)?;
-            said.split_whitespace().nth(1).filter(|word| is_version(word.as_bytes())).map(String::from)
-        }
-        (version, _) => version,
-    };
+    let mut version = library.and_then(|bytes| only_version_string(&bytes));
+    if version.is_none()
+        && let Some(augparse) = host.which("augparse")
+    {
+        let banner = host.output(&Command::new(augparse).arg("--version").combined().timeout(host.step_timeout()))?;
+        version = banner.split_whitespace().nth(1).filter(|word| is_version(word.as_bytes())).map(String::from);
+    }
     out.set("augeas.version", version);
     Ok(())
 }
@@ -61,8 +58,8 @@ fn augeas(host: &Host, out: &mut Output) -> Result<()> {
 /// The library holds its version as a C string, and no other string of that form.
 fn only_version_string(library: &[u8]) -> Option<String> {
     let mut versions = library.split(|&byte| byte == 0).filter(|text| text.len() >= 5 && is_version(text));
-    let version = versions.next().filter(|first| versions.all(|other| other == *first))?;
-    String::from_utf8(version.to_vec()).ok()
+    let first = versions.next()?;
+    if versions.all(|other| other == first) { String::from_utf8(first.to_vec()).ok() } else { None }
 }
 
 fn is_version(text: &[u8]) -> bool {

@@ -22,7 +22,7 @@ fn files_as_people_save_them() {
     for (name, text) in
         [("a.txt", "x=1\ncity=Köln\n"), ("a.YAML", "x: 1\ncity: Köln\n"), ("a.json", "{\n\t\"city\": \"Köln\"}\n")]
     {
-        let latin1 = Vec::from_iter(text.chars().map(|c| c as u8));
+        let latin1: Vec<u8> = text.chars().map(|c| c as u8).collect();
         let facts = Machine::new().file(&format!("/etc/facter/facts.d/{name}"), latin1).gather("city");
         assert_warns(&facts, "'city' is not valid UTF-8");
         assert_eq!(facts.values.get("city"), None);

@@ -1,8 +1,8 @@
-//! Tests on made-up machines: a scratch directory as the root, and no way to reach a real metadata service.
+//! Tests on fake machines: a scratch directory as the root, and no way to reach a real metadata service.
 
 mod cloud;
-mod config;
 mod external;
+mod facter_conf;
 mod hardware;
 mod os;
 mod software;
@@ -18,7 +18,7 @@ use ragent_release::Version;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::host::{Host, Kernel};
+use crate::host::Host;
 use crate::{Facts, Options};
 
 pub(crate) struct Machine {
@@ -65,7 +65,10 @@ impl Machine {
     }
 
     fn dmi(&self, fields: &[(&str, &str)]) -> &Self {
-        fields.iter().fold(self, |_, (name, value)| self.file(&format!("/sys/class/dmi/id/{name}"), value))
+        for (name, value) in fields {
+            self.file(&format!("/sys/class/dmi/id/{name}"), value);
+        }
+        self
     }
 
     /// Another process writes it: while one of ours had it open, a fork in another test would keep it busy.
@@ -77,18 +80,15 @@ impl Machine {
     }
 
     pub fn host(&self) -> Host {
-        let [name, release, machine, hostname] = ["Linux", "5.14.0-427.el9.x86_64", "x86_64", "web1"].map(String::from);
         Host {
-            root: self.root.path().to_owned(),
             env: self.env.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
-            kernel: Kernel { name, release, machine, hostname, version: String::new() },
             facter: self.options.facter,
-            is_root: true,
             hypervisor_signature: self.signature.map(String::from),
             metadata_service: self.metadata_service,
             timeout: self.options.timeout,
             canonical_name: self.canonical_name,
             output_of: crate::host::output_of,
+            ..Host::fake(self.root.path())
         }
     }
 

@@ -1,9 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use ragent_base::yaml::to_yaml;
 use serde_json::{Value, json};
 
 use crate::yaml::read;
-use ragent_base::yaml::to_yaml;
 
 const TRICKY_TEXT: &str = "[ab0-9:,._#'\"\\\\ \n\t\u{85}é~<&*!|\\[{-]{0,8}|yes|null|0x1f|1e\\+3|\\PC{0,6}";
 

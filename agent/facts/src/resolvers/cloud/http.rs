@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{Client, Method, redirect};
 use tokio::runtime::Runtime;
 
-use crate::loss::Loss;
+use crate::severity::Fatal;
 
 const FIRST_CONNECT_TIMEOUT: Duration = Duration::from_millis(600);
 const MAX_BODY_BYTES: usize = 4 << 20;
@@ -65,12 +65,12 @@ impl MetadataService {
         match response.status().as_u16() {
             200 => {}
             404 => return Ok(None),
-            status @ (408 | 429 | 500..) => bail!(Loss(format!("status {status}"))),
+            status @ (408 | 429 | 500..) => bail!(Fatal(format!("status {status}"))),
             status => bail!("status {status}"),
         }
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.classify(error))? {
-            ensure!(body.len() + chunk.len() <= MAX_BODY_BYTES, Loss("the reply is too large".into()));
+            ensure!(body.len() + chunk.len() <= MAX_BODY_BYTES, Fatal("the reply is too large".into()));
             body.extend_from_slice(&chunk);
         }
         Ok(Some(body))
@@ -98,7 +98,7 @@ impl MetadataService {
         let is_timeout = error.is_timeout();
         let error = anyhow::Error::from(error);
         let message = if is_timeout { "timed out".to_owned() } else { error.root_cause().to_string() };
-        if is_unreachable || error.chain().any(is_invalid_http) { anyhow!(message) } else { Loss(message).into() }
+        if is_unreachable || error.chain().any(is_invalid_http) { anyhow!(message) } else { Fatal(message).into() }
     }
 }
 

@@ -14,14 +14,11 @@ use crate::host::Host;
 use crate::resolver::{Output, Resolver};
 use crate::tree::Tree;
 
-pub(super) const PROVIDER: Resolver = Resolver { name: "cloud", provides: &["cloud"], legacy: &[], resolve: provider };
-pub(super) const EC2_METADATA: Resolver =
-    Resolver { name: "ec2_metadata", provides: &["ec2_metadata"], legacy: &[], resolve: ec2_metadata };
-pub(super) const EC2_USERDATA: Resolver =
-    Resolver { name: "ec2_userdata", provides: &["ec2_userdata"], legacy: &[], resolve: ec2_userdata };
-pub(super) const GCE: Resolver = Resolver { name: "gce", provides: &["gce"], legacy: &[], resolve: gce };
-pub(super) const AZURE: Resolver =
-    Resolver { name: "az_metadata", provides: &["az_metadata"], legacy: &[], resolve: azure };
+pub(super) const PROVIDER: Resolver = Resolver::new(&["cloud"], provider);
+pub(super) const EC2_METADATA: Resolver = Resolver::new(&["ec2_metadata"], ec2_metadata);
+pub(super) const EC2_USERDATA: Resolver = Resolver::new(&["ec2_userdata"], ec2_userdata);
+pub(super) const GCE: Resolver = Resolver::new(&["gce"], gce);
+pub(super) const AZURE: Resolver = Resolver::new(&["az_metadata"], azure);
 
 /// Every Azure machine has it, and no other Hyper-V guest.
 const AZURE_ASSET_TAG: &str = "7783-7084-3265-9085-8269-3286-77";

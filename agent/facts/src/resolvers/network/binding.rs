@@ -51,25 +51,35 @@ impl Binding {
 
     pub fn scope6(&self) -> Option<&'static str> {
         let IpAddr::V6(ip) = self.ip else { return None };
-        Some(match ip {
-            _ if ip.is_unicast_link_local() => "link",
-            _ if ip.segments()[0] & 0xffc0 == 0xfec0 => "site",
-            _ if ip.is_loopback() => "host",
-            _ if (2..=u128::from(u32::MAX)).contains(&ip.to_bits()) => "compat,global",
-            _ => "global",
+        let is_site_local = ip.segments()[0] & 0xffc0 == 0xfec0;
+        let is_ipv4_compatible = (2..=u128::from(u32::MAX)).contains(&ip.to_bits());
+        Some(if ip.is_unicast_link_local() {
+            "link"
+        } else if is_site_local {
+            "site"
+        } else if ip.is_loopback() {
+            "host"
+        } else if is_ipv4_compatible {
+            "compat,global"
+        } else {
+            "global"
         })
     }
 
     pub fn to_value(&self) -> Value {
-        let scope6 = self.prefix.and(self.scope6());
-        let flags = FLAGS.iter().enumerate().filter(|(bit, _)| self.flags >> bit & 1 == 1).map(|(_, name)| *name);
-        Value::Object(tree::compact([
+        let mut facts = tree::compact([
             ("address", self.address().into()),
             ("netmask", self.netmask().into()),
             ("network", self.network().into()),
-            ("scope6", scope6.into()),
-            ("flags", scope6.map(|_| flags.collect::<Value>()).into()),
-        ]))
+        ]);
+        if self.prefix.is_some()
+            && let Some(scope) = self.scope6()
+        {
+            let set_bits = (0..FLAGS.len()).filter(|bit| self.flags & (1 << bit) != 0);
+            facts.insert("scope6".into(), scope.into());
+            facts.insert("flags".into(), set_bits.map(|bit| FLAGS[bit]).collect());
+        }
+        facts.into()
     }
 }
 

@@ -22,31 +22,32 @@ pub(crate) struct Leases<'a> {
 
 impl<'a> Leases<'a> {
     pub fn find(host: &'a Host) -> Self {
-        let leases = |dirs: &[&str], word: &str| -> Vec<String> {
-            let is_lease = |name: &String| name.split_once(word).is_some_and(|(_, rest)| rest.contains(".lease"));
-            let in_dir = |dir: &&str| {
-                host.list(dir).into_iter().filter(is_lease).map(|name| format!("{dir}/{name}")).collect::<Vec<_>>()
-            };
-            dirs.iter().flat_map(in_dir).collect()
-        };
+        let dhclient_files = lease_files(host, &DHCLIENT_DIRS, "dhclient");
         Leases {
             host,
             networkd: host.list(NETWORKD_DIR),
-            dhclient: leases(&DHCLIENT_DIRS, "dhclient").iter().filter_map(|path| host.read(path)).collect(),
-            network_manager: leases(&[NETWORK_MANAGER_DIR], "internal"),
-            dhcpcd: leases(&DHCPCD_DIRS, ""),
+            dhclient: dhclient_files.iter().filter_map(|path| host.read(path)).collect(),
+            network_manager: lease_files(host, &[NETWORK_MANAGER_DIR], "internal"),
+            dhcpcd: lease_files(host, &DHCPCD_DIRS, ""),
         }
     }
 
     pub fn server(&self, interface: &str, index: Option<u32>) -> Option<String> {
-        let networkd = index.map(|index| index.to_string()).filter(|name| self.networkd.contains(name));
-        let own_lease = format!("-{interface}.lease");
-        let network_manager = || self.network_manager.iter().find(|path| path.ends_with(&own_lease));
-        networkd
-            .and_then(|name| self.server_address(&format!("{NETWORKD_DIR}/{name}")))
+        index
+            .and_then(|index| self.networkd_server(index))
             .or_else(|| self.dhclient.iter().find_map(|text| dhclient_server(text, interface)))
-            .or_else(|| self.server_address(network_manager()?))
+            .or_else(|| self.network_manager_server(interface))
             .or_else(|| self.dhcpcd_server(interface))
+    }
+
+    fn networkd_server(&self, index: u32) -> Option<String> {
+        let name = index.to_string();
+        if self.networkd.contains(&name) { self.server_address(&format!("{NETWORKD_DIR}/{name}")) } else { None }
+    }
+
+    fn network_manager_server(&self, interface: &str) -> Option<String> {
+        let ending = format!("-{interface}.lease");
+        self.server_address(self.network_manager.iter().find(|path| path.ends_with(&ending))?)
     }
 
     fn server_address(&self, path: &str) -> Option<String> {
@@ -63,6 +64,16 @@ impl<'a> Leases<'a> {
         let server = |path: &String| server_identifier(&fs::read(self.host.path(path)).ok()?);
         self.dhcpcd.iter().filter(is_own).find_map(server).map(|ip| ip.to_string())
     }
+}
+
+/// The paths of the files that have `word` in their name, and ".lease" after it.
+fn lease_files(host: &Host, dirs: &[&str], word: &str) -> Vec<String> {
+    let is_lease = |name: &String| name.split_once(word).is_some_and(|(_, rest)| rest.contains(".lease"));
+    let mut paths = Vec::new();
+    for dir in dirs {
+        paths.extend(host.list(dir).into_iter().filter(is_lease).map(|name| format!("{dir}/{name}")));
+    }
+    paths
 }
 
 /// The server of the first lease for the interface.

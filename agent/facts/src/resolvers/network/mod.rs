@@ -100,7 +100,9 @@ fn describe(host: &Host, network: &Network, out: &mut Output) {
         for (key, legacy) in LEGACY_NAMES {
             out.set_legacy(format!("{legacy}_{name}"), facts.get(key).cloned());
         }
-        dhcp_servers.extend(facts.get("dhcp").map(|server| (name.to_owned(), server.clone())));
+        if let Some(server) = facts.get("dhcp") {
+            dhcp_servers.insert(name.to_owned(), server.clone());
+        }
         if primary == Some(name) {
             dhcp_servers["system"] = facts.get("dhcp").cloned().into();
             for (key, value) in facts.iter().filter(|(key, _)| is_shared_with_host(key)) {
@@ -133,10 +135,10 @@ fn interfaces(network: &Network) -> Vec<Interface<'_>> {
     }
     for address in &network.addresses {
         let Some(name) = address.label.as_deref().or_else(|| names.get(&address.link).copied()) else { continue };
-        let position = *positions.entry(name).or_insert_with(|| {
+        let position = *positions.entry(name).or_insert(interfaces.len());
+        if position == interfaces.len() {
             interfaces.push(Interface { name, link: None, master: None, bindings: Vec::new() });
-            interfaces.len() - 1
-        });
+        }
         let binding = Binding { ip: address.ip, prefix: Some(address.prefix), flags: address.flags };
         interfaces[position].bindings.push(binding);
     }
@@ -169,7 +171,9 @@ impl Interface<'_> {
             facts.insert(format!("ip{suffix}"), main.address().into());
             facts.insert(format!("netmask{suffix}"), main.netmask().into());
             facts.insert(format!("network{suffix}"), main.network().into());
-            facts.extend(main.scope6().map(|scope| ("scope6".to_owned(), scope.into())));
+            if let Some(scope) = main.scope6() {
+                facts.insert("scope6".to_owned(), scope.into());
+            }
         }
         facts
     }

@@ -49,7 +49,8 @@ pub(super) struct Address {
 /// A dump can skip entries while interfaces come and go. The kernel says so, and it is taken again.
 pub(super) fn read() -> Result<Network> {
     for _ in 1..ATTEMPTS {
-        if let (network, true) = attempt()? {
+        let (network, is_consistent) = attempt()?;
+        if is_consistent {
             return Ok(network);
         }
     }
@@ -60,20 +61,31 @@ fn attempt() -> Result<(Network, bool)> {
     let socket = socket(AddressFamily::Netlink, SockType::Raw, SockFlag::SOCK_CLOEXEC, SockProtocol::NetlinkRoute)
         .context("cannot open a netlink socket")?;
     let mut network = Network::default();
-    let all_links = dump(&socket, libc::RTM_GETLINK, LINK_HEADER_LEN, |message| network.links.extend(link(message)))
-        .context("cannot list interfaces")?;
-    let all_addresses =
-        dump(&socket, libc::RTM_GETADDR, ADDRESS_HEADER_LEN, |message| network.addresses.extend(address(message)))
-            .context("cannot list addresses")?;
+    let links_are_consistent = dump(&socket, libc::RTM_GETLINK, LINK_HEADER_LEN, |message| {
+        if let Some(link) = link(message) {
+            network.links.push(link);
+        }
+    })
+    .context("cannot list interfaces")?;
+    let addresses_are_consistent = dump(&socket, libc::RTM_GETADDR, ADDRESS_HEADER_LEN, |message| {
+        if let Some(address) = address(message) {
+            network.addresses.push(address);
+        }
+    })
+    .context("cannot list addresses")?;
     // A router may have a million routes, so they are not kept.
     let mut seen = HashSet::new();
     dump(&socket, libc::RTM_GETROUTE, ROUTE_HEADER_LEN, |message| {
         let Some(route) = route(message) else { return };
         network.default_link = network.default_link.or(route.default_link);
-        network.route_sources.extend(route.source.filter(|source| seen.insert(*source)));
+        if let Some(source) = route.source
+            && seen.insert(source)
+        {
+            network.route_sources.push(source);
+        }
     })
     .context("cannot list routes")?;
-    Ok((network, all_links && all_addresses))
+    Ok((network, links_are_consistent && addresses_are_consistent))
 }
 
 /// Calls `each` with every message's payload, which is at least `header_len` long. Returns whether
@@ -106,7 +118,10 @@ fn split_packet(
 ) -> Result<bool> {
     while let (Some(len), Some(kind)) = (u32_at(rest, 0), u16_at(rest, 4)) {
         let payload = rest.get(HEADER_LEN..len as usize).context("truncated netlink message")?;
-        *consistent &= i32::from(u16_at(rest, 6).unwrap_or(0)) & libc::NLM_F_DUMP_INTR == 0;
+        let flags = i32::from(u16_at(rest, 6).unwrap_or(0));
+        if flags & libc::NLM_F_DUMP_INTR != 0 {
+            *consistent = false;
+        }
         match i32::from(kind) {
             libc::NLMSG_DONE => return Ok(true),
             libc::NLMSG_ERROR => bail!(Errno::from_raw((u32_at(payload, 0).unwrap_or(0) as i32).wrapping_neg())),
@@ -164,12 +179,19 @@ fn route(message: &[u8]) -> Option<Route> {
     }
     let is_ipv4 = i32::from(family) == libc::AF_INET;
     let link = get(libc::RTA_OIF).and_then(|value| u32_at(value, 0));
-    let first_hop = || u32_at(get(libc::RTA_MULTIPATH)?, 4);
-    let source = get(libc::RTA_PREFSRC).and_then(|value| ip(family, value));
-    Some(Route {
-        source: link.zip(source).filter(|_| flags & RTNH_F_LINKDOWN == 0 && (is_ipv4 || !is_default)),
-        default_link: link.or_else(first_hop).filter(|_| is_ipv4 && is_default),
-    })
+    let mut route = Route { source: None, default_link: None };
+    let is_up = flags & RTNH_F_LINKDOWN == 0;
+    if is_up
+        && (is_ipv4 || !is_default)
+        && let Some(link) = link
+    {
+        route.source = get(libc::RTA_PREFSRC).and_then(|value| ip(family, value)).map(|source| (link, source));
+    }
+    if is_ipv4 && is_default {
+        let first_hop = || u32_at(get(libc::RTA_MULTIPATH)?, 4);
+        route.default_link = link.or_else(first_hop);
+    }
+    Some(route)
 }
 
 fn attribute(mut attributes: &[u8], wanted: u16) -> Option<&[u8]> {

@@ -10,34 +10,34 @@ use crate::host::Host;
 use crate::tree;
 
 /// The distributions that have rules of their own. Any other goes by the first of these in its ID_LIKE.
-const KNOWN: &[(&str, Lineage)] = &[
-    ("debian", Lineage::Debian),
-    ("elementary", Lineage::Debian),
-    ("raspbian", Lineage::Debian),
-    ("devuan", Lineage::Debian),
-    ("ubuntu", Lineage::Debian),
-    ("linuxmint", Lineage::Debian),
-    ("rhel", Lineage::RedHat),
-    ("fedora", Lineage::RedHat),
-    ("amzn", Lineage::RedHat),
-    ("centos", Lineage::RedHat),
-    ("ol", Lineage::RedHat),
-    ("scientific", Lineage::RedHat),
-    ("meego", Lineage::RedHat),
-    ("oel", Lineage::RedHat),
-    ("ovs", Lineage::RedHat),
-    ("azurelinux", Lineage::RedHat),
-    ("sles", Lineage::Suse),
-    ("opensuse", Lineage::Suse),
-    ("sled", Lineage::Suse),
-    ("archlinux", Lineage::Other),
-    ("gentoo", Lineage::Other),
-    ("alpine", Lineage::Other),
-    ("photon", Lineage::Other),
-    ("slackware", Lineage::Other),
-    ("mageia", Lineage::Other),
-    ("openwrt", Lineage::Other),
-    ("mariner", Lineage::Other),
+const KNOWN: &[(&str, Family)] = &[
+    ("debian", Family::Debian),
+    ("elementary", Family::Debian),
+    ("raspbian", Family::Debian),
+    ("devuan", Family::Debian),
+    ("ubuntu", Family::Debian),
+    ("linuxmint", Family::Debian),
+    ("rhel", Family::RedHat),
+    ("fedora", Family::RedHat),
+    ("amzn", Family::RedHat),
+    ("centos", Family::RedHat),
+    ("ol", Family::RedHat),
+    ("scientific", Family::RedHat),
+    ("meego", Family::RedHat),
+    ("oel", Family::RedHat),
+    ("ovs", Family::RedHat),
+    ("azurelinux", Family::RedHat),
+    ("sles", Family::Suse),
+    ("opensuse", Family::Suse),
+    ("sled", Family::Suse),
+    ("archlinux", Family::Other),
+    ("gentoo", Family::Other),
+    ("alpine", Family::Other),
+    ("photon", Family::Other),
+    ("slackware", Family::Other),
+    ("mageia", Family::Other),
+    ("openwrt", Family::Other),
+    ("mariner", Family::Other),
 ];
 
 /// For the other distributions, the words in ID_LIKE or ID that give the family. "Redhat" is Facter's spelling here.
@@ -55,7 +55,7 @@ const FAMILIES: &[(&str, &str)] = &[
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Lineage {
+pub(super) enum Family {
     Debian,
     RedHat,
     Suse,
@@ -111,7 +111,7 @@ pub(super) struct Distribution<'a> {
     red_hat: Option<ReleaseLine>,
     /// An entry of [`KNOWN`], or "linux".
     rules: &'static str,
-    pub lineage: Lineage,
+    pub known_family: Family,
     /// The version of the rpm that owns os-release, where Facter goes by that.
     packaged_version: Option<String>,
 }
@@ -119,17 +119,23 @@ pub(super) struct Distribution<'a> {
 impl<'a> Distribution<'a> {
     pub fn detect(host: &'a Host, file: &'a OsRelease) -> Self {
         let red_hat = ReleaseLine::read(host, "/etc/redhat-release");
-        let devuan = host.exists("/etc/devuan_version").then_some("devuan");
-        let is_arch = host.has(FactChange::ArchRelease) && host.exists("/etc/arch-release");
-        let id = is_arch.then_some("archlinux").or(devuan).or(file.id()).or(red_hat.as_ref().map(|_| "rhel"));
-        let candidates = id.into_iter().chain(file.get("ID_LIKE").unwrap_or_default().split_whitespace());
-        let known = |id: &str| KNOWN.iter().find(|(name, _)| name.eq_ignore_ascii_case(id)).copied();
-        let (rules, lineage) = match candidates.filter_map(known).next() {
-            Some(("mariner", _)) if host.has(FactChange::MarinerIsRedHat) => ("mariner", Lineage::RedHat),
-            Some(("archlinux", _)) if !host.has(FactChange::ArchRelease) => ("linux", Lineage::Other),
-            found => found.unwrap_or(("linux", Lineage::Other)),
+        let id = if host.has(FactChange::ArchRelease) && host.exists("/etc/arch-release") {
+            Some("archlinux")
+        } else if host.exists("/etc/devuan_version") {
+            Some("devuan")
+        } else if file.id().is_none() && red_hat.is_some() {
+            Some("rhel")
+        } else {
+            file.id()
         };
-        Distribution { host, file, red_hat, rules, lineage, packaged_version: None }
+        let known = |id: &str| KNOWN.iter().find(|(name, _)| name.eq_ignore_ascii_case(id)).copied();
+        let mut similar_ids = file.get("ID_LIKE").unwrap_or_default().split_whitespace();
+        let (rules, known_family) = match id.and_then(known).or_else(|| similar_ids.find_map(known)) {
+            Some(("mariner", _)) if host.has(FactChange::MarinerIsRedHat) => ("mariner", Family::RedHat),
+            Some(("archlinux", _)) if !host.has(FactChange::ArchRelease) => ("linux", Family::Other),
+            found => found.unwrap_or(("linux", Family::Other)),
+        };
+        Distribution { host, file, red_hat, rules, known_family, packaged_version: None }
     }
 
     pub fn ask_rpm_if_needed(&mut self) -> Result<()> {
@@ -163,11 +169,11 @@ impl<'a> Distribution<'a> {
     }
 
     pub fn family(&self) -> Option<String> {
-        match self.lineage {
-            Lineage::Debian => Some("Debian".into()),
-            Lineage::RedHat => Some("RedHat".into()),
-            Lineage::Suse => Some("Suse".into()),
-            Lineage::Other => {
+        match self.known_family {
+            Family::Debian => Some("Debian".into()),
+            Family::RedHat => Some("RedHat".into()),
+            Family::Suse => Some("Suse".into()),
+            Family::Other => {
                 let like = self.file.get("ID_LIKE").filter(|like| !like.is_empty()).or(self.file.id())?.to_lowercase();
                 let family = FAMILIES.iter().find(|(_, words)| words.split(' ').any(|word| like.contains(word)));
                 Some(family.map_or_else(|| capitalize(&like), |(name, _)| (*name).to_owned()))
@@ -217,21 +223,21 @@ impl<'a> Distribution<'a> {
 
     /// `os.distro.release`.
     pub fn distro_release(&self, lsb: &Lsb) -> Option<Release> {
-        match (self.rules, self.lineage) {
-            ("devuan", _) | (_, Lineage::Other) => lsb.release.clone().map(Release::dotted),
-            _ if self.is_ubuntu() => self.file.version().map(Release::whole),
-            ("amzn", _) if self.host.has(FactChange::AmazonReleaseWithoutFile) => {
-                let release = self.release()?;
-                Some(Release { patch: release.full.split('.').nth(2).map(String::from), ..release })
-            }
-            ("amzn", _) | (_, Lineage::Debian | Lineage::Suse) => self.release(),
-            (_, Lineage::RedHat) => self
-                .red_hat
-                .as_ref()
-                .and_then(ReleaseLine::version)
-                .or_else(|| self.file.version())
-                .map(Release::dotted),
+        if self.rules == "devuan" || self.known_family == Family::Other {
+            return lsb.release.clone().map(Release::dotted);
         }
+        if self.is_ubuntu() {
+            return self.file.version().map(Release::whole);
+        }
+        if self.known_family == Family::RedHat && self.rules != "amzn" {
+            let version = self.red_hat.as_ref().and_then(ReleaseLine::version);
+            return version.or_else(|| self.file.version()).map(Release::dotted);
+        }
+        let mut release = self.release()?;
+        if self.rules == "amzn" && self.host.has(FactChange::AmazonReleaseWithoutFile) {
+            release.patch = release.full.split('.').nth(2).map(String::from);
+        }
+        Some(release)
     }
 
     pub fn labels(&self, lsb: &Lsb) -> Labels {
@@ -242,31 +248,28 @@ impl<'a> Distribution<'a> {
             codename: line.codename(),
         };
         let or_na = |codename: Option<String>| codename.filter(|name| !name.is_empty()).or_else(|| Some("n/a".into()));
-        match self.lineage {
-            Lineage::Debian => Labels {
+        match self.known_family {
+            Family::Debian => Labels {
                 id: self.file.id().map(capitalize),
                 description: field("PRETTY_NAME"),
                 codename: field("VERSION_CODENAME").or_else(|| codename_in_version(self.file.get("VERSION")?)),
             },
-            Lineage::RedHat if self.rules == "amzn" => {
+            Family::RedHat if self.rules == "amzn" => {
                 let labels = ReleaseLine::read(self.host, "/etc/system-release").as_ref().map(from_line);
                 labels.map(|labels| Labels { codename: or_na(labels.codename), ..labels }).unwrap_or_default()
             }
-            Lineage::RedHat if self.rules == "ol" && self.host.has(FactChange::OracleLabels) => Labels {
+            Family::RedHat if self.rules == "ol" && self.host.has(FactChange::OracleLabels) => Labels {
                 id: self.file.id().map(capitalize),
                 description: field("PRETTY_NAME"),
                 codename: self.red_hat.as_ref().and_then(ReleaseLine::codename),
             },
-            Lineage::RedHat => self.red_hat.as_ref().map(from_line).unwrap_or_default(),
-            Lineage::Suse => Labels {
-                id: self
-                    .file
-                    .version()
-                    .map(|number| if number.starts_with("12") { "SUSE LINUX" } else { "SUSE" }.into()),
+            Family::RedHat => self.red_hat.as_ref().map(from_line).unwrap_or_default(),
+            Family::Suse => Labels {
+                id: self.file.version().map(|version| suse_id(&version).into()),
                 description: field("PRETTY_NAME"),
                 codename: or_na(field("VERSION_CODENAME")),
             },
-            Lineage::Other => {
+            Family::Other => {
                 Labels { id: lsb.id.clone(), description: lsb.description.clone(), codename: lsb.codename.clone() }
             }
         }
@@ -279,4 +282,8 @@ fn codename_in_version(version: &str) -> Option<String> {
         Some(rest) => rest.split_once('(').map(|(_, codename)| codename.to_owned()),
         None => version.split_once(", ")?.1.split(' ').next().map(str::to_lowercase),
     }
+}
+
+fn suse_id(version: &str) -> &'static str {
+    if version.starts_with("12") { "SUSE LINUX" } else { "SUSE" }
 }

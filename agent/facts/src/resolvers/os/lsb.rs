@@ -21,16 +21,14 @@ impl Lsb {
         let Some(program) = host.which("lsb_release") else { return Ok(Lsb::default()) };
         // Since Debian 12 it is a script that only quotes os-release, at the cost of a dozen processes.
         let script = fs::read_to_string(&program).unwrap_or_default();
-        if script.starts_with("#!/bin/sh") && script.contains("LSB_OS_RELEASE") && host.env("LSB_OS_RELEASE").is_none()
-        {
+        let only_quotes = script.starts_with("#!/bin/sh") && script.contains("LSB_OS_RELEASE");
+        if only_quotes && host.env("LSB_OS_RELEASE").is_none() {
             return Ok(Lsb::from_os_release(os_release));
         }
         let output = host.run(&program, &["-a"])?;
         let field = |label: &str| {
-            output
-                .lines()
-                .find_map(|line| line.strip_prefix(label)?.strip_prefix(':'))
-                .map(|value| value.replace('\t', ""))
+            let value = output.lines().find_map(|line| line.strip_prefix(label)?.strip_prefix(':'))?;
+            Some(value.replace('\t', ""))
         };
         Ok(Lsb {
             id: field("Distributor ID"),

@@ -7,9 +7,9 @@ mod selinux;
 
 use anyhow::Result;
 use ragent_release::FactChange;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use self::distribution::{Distribution, Lineage, Release};
+use self::distribution::{Distribution, Family, Release};
 use self::lsb::Lsb;
 use self::release_files::OsRelease;
 use crate::host::Host;
@@ -46,14 +46,11 @@ pub(super) const RESOLVER: Resolver = Resolver {
 fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     let file = OsRelease::read(host);
     let mut distribution = Distribution::detect(host, &file);
-    distribution.ask_rpm_if_needed().unwrap_or_else(|error| out.fail(&error));
-    let lsb = Lsb::read(host, &file).unwrap_or_else(|error| {
-        out.fail(&error);
-        Lsb::default()
-    });
+    out.or_default(distribution.ask_rpm_if_needed());
+    let lsb = out.or_default(Lsb::read(host, &file));
     let machine = host.kernel.machine.as_str();
     let architecture = match machine {
-        "x86_64" if distribution.lineage == Lineage::Debian => "amd64",
+        "x86_64" if distribution.known_family == Family::Debian => "amd64",
         "i386" | "i486" | "i586" | "i686" | "pentium" => "i386",
         other => other,
     };
@@ -61,27 +58,41 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     out.set("os.hardware", machine);
     out.set("os.name", distribution.name());
     out.set("os.family", distribution.family());
-    // Manifests index into these hashes, so they are there even if Facter has nothing to put in them.
-    let blank = || distribution.is_generic().then(|| json!({"full": "", "major": ""}));
-    out.set("os.release", distribution.release().map(Value::from).or_else(blank));
-    if let Some(release) = distribution.release().filter(|_| !distribution.is_rolling()) {
-        out.set_legacy("operatingsystemmajrelease", release.major);
-        out.set_legacy("operatingsystemrelease", release.full);
-    }
+    describe_release(&distribution, out);
     if host.has(FactChange::SupportEnd) {
         out.set("os.support.end", file.get("SUPPORT_END"));
     }
     if distribution.name().is_none() {
         out.warn("/etc/os-release is missing or has no NAME, so the distribution is unknown");
     }
+    describe_distro(&distribution, lsb, out);
+    selinux::describe(host, out);
+    Ok(())
+}
 
+fn describe_release(distribution: &Distribution, out: &mut Output) {
+    let Some(release) = distribution.release() else {
+        // Manifests index into this hash, so it is there even if Facter has nothing to put in it.
+        if distribution.is_generic() {
+            out.set("os.release", json!({"full": "", "major": ""}));
+        }
+        return;
+    };
+    out.set("os.release", release.clone());
+    if !distribution.is_rolling() {
+        out.set_legacy("operatingsystemmajrelease", release.major);
+        out.set_legacy("operatingsystemrelease", release.full);
+    }
+}
+
+fn describe_distro(distribution: &Distribution, lsb: Lsb, out: &mut Output) {
     let labels = distribution.labels(&lsb);
     let release = distribution.distro_release(&lsb);
     out.set("os.distro.id", labels.id);
     out.set("os.distro.description", labels.description);
     out.set("os.distro.codename", labels.codename);
     out.set("os.distro.release", release.clone());
-    if distribution.lineage == Lineage::Other && release.as_ref().is_some_and(|release| release.minor.is_none()) {
+    if distribution.known_family == Family::Other && release.as_ref().is_some_and(|release| release.minor.is_none()) {
         out.set("os.distro.release.minor", "");
     }
     out.set("os.distro.specification", lsb.specification);
@@ -89,13 +100,12 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     out.set_legacy("lsbdistid", lsb.id);
     out.set_legacy("lsbdistdescription", lsb.description);
     out.set_legacy("lsbdistcodename", lsb.codename);
-    if let Some(release) = if distribution.is_ubuntu() { lsb.release.map(ubuntu_lsb_release) } else { release } {
+    let lsb_release = if distribution.is_ubuntu() { lsb.release.map(ubuntu_lsb_release) } else { release };
+    if let Some(release) = lsb_release {
         out.set_legacy("lsbdistrelease", release.full);
         out.set_legacy("lsbmajdistrelease", release.major);
         out.set_legacy("lsbminordistrelease", release.minor);
     }
-    selinux::describe(host, out);
-    Ok(())
 }
 
 fn ubuntu_lsb_release(full: String) -> Release {

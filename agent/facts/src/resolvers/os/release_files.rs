@@ -25,11 +25,15 @@ impl OsRelease {
     }
 
     pub fn id(&self) -> Option<&str> {
-        self.get("ID").map(|id| match id.to_lowercase() {
-            lower if lower.contains("opensuse") => "opensuse",
-            lower if lower.contains("sles_sap") && self.sap_is_sles => "sles",
-            _ => id,
-        })
+        let id = self.get("ID")?;
+        let lower = id.to_lowercase();
+        if lower.contains("opensuse") {
+            Some("opensuse")
+        } else if lower.contains("sles_sap") && self.sap_is_sles {
+            Some("sles")
+        } else {
+            Some(id)
+        }
     }
 
     /// Facter pads a bare major version, so SLES 15 is 15.0.
@@ -110,5 +114,6 @@ impl ReleaseLine {
 /// As Ruby's: the rest goes to lower case.
 pub(super) fn capitalize(word: &str) -> String {
     let mut letters = word.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters.flat_map(char::to_lowercase)).collect()
+    let Some(first) = letters.next() else { return String::new() };
+    first.to_uppercase().chain(letters.flat_map(char::to_lowercase)).collect()
 }

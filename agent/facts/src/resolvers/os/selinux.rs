@@ -4,9 +4,10 @@ use crate::host::Host;
 use crate::resolver::Output;
 
 pub(super) fn describe(host: &Host, out: &mut Output) {
-    let state = host.value("/etc/selinux/config").and_then(|config| Some((config, mountpoint(host)?)));
-    out.set("os.selinux.enabled", state.is_some());
-    let Some((config, mountpoint)) = state else { return };
+    out.set("os.selinux.enabled", false);
+    let Some(config) = host.value("/etc/selinux/config") else { return };
+    let Some(mountpoint) = mountpoint(host) else { return };
+    out.set("os.selinux.enabled", true);
     let setting = |prefix: &str| config.lines().rev().find_map(|line| line.strip_prefix(prefix)).map(str::trim);
     let enforced = host.value(&format!("{mountpoint}/enforce")).as_deref() == Some("1");
     out.set("os.selinux.config_mode", setting("SELINUX="));

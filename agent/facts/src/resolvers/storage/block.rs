@@ -56,8 +56,10 @@ pub(super) fn partitions(host: &Host, out: &mut Output) -> Result<()> {
     let mounts = if knows_mounts { mounts::list(host) } else { Vec::new() };
     // Reversed, so that a device's first mount is the one that stays.
     let mounted: HashMap<_, _> = mounts.into_iter().rev().map(|mount| (mount.device, mount.path)).collect();
+    let wants_type = host.has(FactChange::PartitionType);
+    // Each program is run once, and only for a device that udev doesn't know.
     let mut blkid = None;
-    let mut types = None;
+    let mut lsblk = None;
     let mut partitions = Tree::new();
     for (path, dir) in devices.iter().flat_map(|device| volumes(host, device)) {
         let size = size(host, &dir).unwrap_or(0);
@@ -67,30 +69,36 @@ pub(super) fn partitions(host: &Host, out: &mut Output) -> Result<()> {
             ("size", units::bytes(size).into()),
             ("size_bytes", size.into()),
         ]);
-        let udev = signatures::udev(host, &dir);
-        if udev.is_none() && blkid.is_none() {
-            blkid = Some(signatures::blkid(host).map_err(|error| out.fail(&error)).unwrap_or_default());
-        }
-        for (fact, udev_key, blkid_key) in FIELDS {
-            let value = match &udev {
-                Some(record) => record.get(udev_key),
-                None => blkid.as_ref().and_then(|devices| devices.get(&path)?.get(blkid_key)),
-            };
-            facts.extend(value.map(|value| (fact.to_owned(), value.as_str().into())));
-        }
-        if host.has(FactChange::PartitionType) {
-            let ask_lsblk = || signatures::partition_types(host).map_err(|error| out.fail(&error)).unwrap_or_default();
-            let kind = match &udev {
-                Some(record) => record.get("ID_PART_ENTRY_TYPE"),
-                None => types.get_or_insert_with(ask_lsblk).get(&path),
-            };
-            facts.extend(kind.map(|kind| ("parttype".to_owned(), kind.as_str().into())));
+        if let Some(udev) = signatures::udev(host, &dir) {
+            for (fact, key, _) in FIELDS {
+                copy(udev.get(key), fact, &mut facts);
+            }
+            if wants_type {
+                copy(udev.get("ID_PART_ENTRY_TYPE"), "parttype", &mut facts);
+            }
+        } else {
+            let devices = blkid.get_or_insert_with(|| out.or_default(signatures::blkid(host)));
+            for (fact, _, key) in FIELDS {
+                copy(devices.get(&path).and_then(|tags| tags.get(key)), fact, &mut facts);
+            }
+            if wants_type {
+                let types = lsblk.get_or_insert_with(|| out.or_default(signatures::partition_types(host)));
+                copy(types.get(&path), "parttype", &mut facts);
+            }
         }
         partitions.insert(path, facts.into());
     }
     let omits_empty = knows_mounts || host.has(FactChange::EmptyMountpoints);
-    out.set("partitions", Some(partitions).filter(|partitions| !(omits_empty && partitions.is_empty())));
+    if !partitions.is_empty() || !omits_empty {
+        out.set("partitions", partitions);
+    }
     Ok(())
+}
+
+fn copy(value: Option<&String>, fact: &str, facts: &mut Tree) {
+    if let Some(value) = value {
+        facts.insert(fact.to_owned(), value.as_str().into());
+    }
 }
 
 /// A disk's partitions, or a mapped or loop device itself, as paths in /dev and in /sys.

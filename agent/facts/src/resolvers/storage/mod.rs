@@ -14,15 +14,8 @@ pub(super) const DISKS: Resolver = Resolver {
     legacy: &[Tied("blockdevices", "disks"), Tied("blockdevice_*", "disks")],
     resolve: block::disks,
 };
-pub(super) const PARTITIONS: Resolver =
-    Resolver { name: "partitions", provides: &["partitions"], legacy: &[], resolve: block::partitions };
-pub(super) const MOUNTPOINTS: Resolver =
-    Resolver { name: "mountpoints", provides: &["mountpoints"], legacy: &[], resolve: mounts::mountpoints };
-pub(super) const ZFS: Resolver =
-    Resolver { name: "zfs_version", provides: &["zfs_version", "zfs_featurenumbers"], legacy: &[], resolve: zfs::zfs };
-pub(super) const ZPOOL: Resolver = Resolver {
-    name: "zpool_version",
-    provides: &["zpool_version", "zpool_featureflags", "zpool_featurenumbers"],
-    legacy: &[],
-    resolve: zfs::zpool,
-};
+pub(super) const PARTITIONS: Resolver = Resolver::new(&["partitions"], block::partitions);
+pub(super) const MOUNTPOINTS: Resolver = Resolver::new(&["mountpoints"], mounts::mountpoints);
+pub(super) const ZFS: Resolver = Resolver::new(&["zfs_version", "zfs_featurenumbers"], zfs::zfs);
+pub(super) const ZPOOL: Resolver =
+    Resolver::new(&["zpool_version", "zpool_featureflags", "zpool_featurenumbers"], zfs::zpool);

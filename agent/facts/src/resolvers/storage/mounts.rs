@@ -8,15 +8,15 @@ use anyhow::Result;
 use ragent_release::FactChange;
 use serde_json::json;
 
-use super::signatures::{self, unescape};
+use super::signatures::{self, unescape_octal};
 use crate::host::Host;
 use crate::resolver::Output;
 use crate::resolvers::units;
+use crate::timeout;
 use crate::tree::Tree;
-use crate::watch;
 
 /// The paths that a thread is waiting on, so that a dead mount doesn't gain a thread on every run.
-static AWAITED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+static PENDING_PATHS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 pub(super) struct Mount {
     pub device: String,
@@ -32,21 +32,26 @@ struct Usage {
     used: u64,
 }
 
-/// Without the kernel's own file systems, and without automounts, which a look would set off.
+fn parse_mount(line: &str) -> Option<Mount> {
+    let mut fields = line.split(' ').map(unescape_octal);
+    Some(Mount {
+        device: fields.next()?,
+        path: fields.next()?,
+        filesystem: fields.next()?,
+        options: fields.next()?.split(',').map(String::from).collect(),
+    })
+}
+
+/// Leaves out the kernel's own file systems, and automounts, which a look would set off.
+fn is_listed(mount: &Mount) -> bool {
+    let is_kernels = ["/proc", "/sys"].iter().any(|dir| Path::new(&mount.path).starts_with(dir));
+    mount.filesystem != "autofs" && (!is_kernels || mount.filesystem == "tmpfs")
+}
+
 pub(super) fn list(host: &Host) -> Vec<Mount> {
-    let parse = |line: &str| {
-        let mut fields = line.split(' ').map(|field| unescape(field, "\\", 3, 8));
-        let device = fields.next()?;
-        let path = fields.next()?;
-        let filesystem = fields.next()?;
-        Some(Mount { device, path, filesystem, options: fields.next()?.split(',').map(String::from).collect() })
-    };
-    let is_listed = |mount: &Mount| {
-        let is_kernels = ["/proc", "/sys"].iter().any(|dir| Path::new(&mount.path).starts_with(dir));
-        mount.filesystem != "autofs" && (!is_kernels || mount.filesystem == "tmpfs")
-    };
     let table = std::fs::read(host.path("/proc/self/mounts")).unwrap_or_default();
-    let mut mounts: Vec<_> = String::from_utf8_lossy(&table).lines().filter_map(parse).filter(is_listed).collect();
+    let mut mounts: Vec<_> =
+        String::from_utf8_lossy(&table).lines().filter_map(parse_mount).filter(is_listed).collect();
     for mount in mounts.iter_mut().filter(|mount| mount.device == "/dev/root") {
         if let Some(device) = root_device(host) {
             mount.device = device;
@@ -90,12 +95,14 @@ pub(super) fn mountpoints(host: &Host, out: &mut Output) -> Result<()> {
     }
     // Of several mounts on one path, only the last can be seen.
     let mut seen = BTreeSet::new();
-    let mounts: Vec<_> = list(host).into_iter().rev().filter(|mount| seen.insert(mount.path.clone())).collect();
+    let mut mounts = list(host);
+    mounts.reverse();
+    mounts.retain(|mount| seen.insert(mount.path.clone()));
     let jobs = mounts.iter().map(|mount| host.path(&mount.path)).map(|path| move || usage(&path));
     let mut facts = Tree::new();
-    for (mount, answer) in mounts.iter().zip(watch::all(jobs, host.timeout / 6)) {
+    for (mount, answer) in mounts.iter().zip(timeout::run_all(jobs, host.timeout / 6)) {
         let Usage { size, available, used } = answer.ok().flatten().unwrap_or_else(|| {
-            out.lose(format!("{} does not answer", mount.path));
+            out.fatal(format!("{} does not answer", mount.path));
             Usage::default()
         });
         let capacity = match (used, available) {
@@ -117,7 +124,9 @@ pub(super) fn mountpoints(host: &Host, out: &mut Output) -> Result<()> {
         });
         facts.insert(mount.path.clone(), entry);
     }
-    out.set("mountpoints", Some(facts).filter(|facts| !facts.is_empty()));
+    if !facts.is_empty() {
+        out.set("mountpoints", facts);
+    }
     Ok(())
 }
 
@@ -125,11 +134,11 @@ pub(super) fn mountpoints(host: &Host, out: &mut Output) -> Result<()> {
 /// FUSE mount does, has no size.
 #[allow(clippy::useless_conversion, reason = "the fields are narrower on 32-bit targets")]
 fn usage(path: &Path) -> Option<Usage> {
-    if !awaited().insert(path.to_owned()) {
+    if !pending_paths().insert(path.to_owned()) {
         return None;
     }
     let answer = nix::sys::statvfs::statvfs(path);
-    awaited().remove(path);
+    pending_paths().remove(path);
     let Ok(stats) = answer else { return Some(Usage::default()) };
     let bytes = |blocks| u64::from(blocks).saturating_mul(stats.fragment_size().into());
     let size = bytes(stats.blocks());
@@ -137,6 +146,6 @@ fn usage(path: &Path) -> Option<Usage> {
     Some(Usage { size, available: bytes(stats.blocks_available()), used: size.abs_diff(free) })
 }
 
-fn awaited() -> MutexGuard<'static, BTreeSet<PathBuf>> {
-    AWAITED.lock().unwrap_or_else(PoisonError::into_inner)
+fn pending_paths() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    PENDING_PATHS.lock().unwrap_or_else(PoisonError::into_inner)
 }

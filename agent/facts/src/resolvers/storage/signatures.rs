@@ -20,10 +20,11 @@ pub(super) const FIELDS: [(&str, &str, &str); 5] = [
 
 /// udev's record of the device at a path in /sys.
 pub(super) fn udev(host: &Host, sys_path: &str) -> Option<Properties> {
-    let record = host.read(&format!("/run/udev/data/b{}", host.value(&format!("{sys_path}/dev"))?))?;
+    let device_number = host.value(&format!("{sys_path}/dev"))?;
+    let record = host.read(&format!("/run/udev/data/b{device_number}"))?;
     let pairs = record.lines().filter_map(|line| line.strip_prefix("E:")?.split_once('='));
     let present = pairs.filter(|(_, value)| !value.is_empty());
-    Some(present.map(|(key, value)| (key.to_owned(), unescape(value, "\\x", 2, 16))).collect())
+    Some(present.map(|(key, value)| (key.to_owned(), unescape_hex(value))).collect())
 }
 
 /// The type of each partition that lsblk knows, by path. blkid does not list these.
@@ -31,7 +32,7 @@ pub(super) fn partition_types(host: &Host) -> Result<HashMap<String, String>> {
     let Some(program) = host.which("lsblk") else { return Ok(HashMap::new()) };
     let table = host.run(&program, &["--paths", "--raw", "--noheadings", "--output", "NAME,PARTTYPE"])?;
     let typed = table.lines().filter_map(|line| line.split_once(' ')).filter(|(_, kind)| !kind.is_empty());
-    Ok(typed.map(|(path, kind)| (unescape(path, "\\x", 2, 16), kind.to_owned())).collect())
+    Ok(typed.map(|(path, kind)| (unescape_hex(path), kind.to_owned())).collect())
 }
 
 /// Every device that blkid knows, by path.
@@ -46,17 +47,28 @@ pub(super) fn blkid(host: &Host) -> Result<HashMap<String, Properties>> {
     Ok(host.run(&program, &["-o", "export"])?.split("\n\n").filter_map(device).collect())
 }
 
+/// `\040` is a space.
+pub(super) fn unescape_octal(text: &str) -> String {
+    unescape(text, "\\", 3, 8)
+}
+
+/// `\x20` is a space.
+fn unescape_hex(text: &str) -> String {
+    unescape(text, "\\x", 2, 16)
+}
+
 /// Replaces each `marker` and the `width` digits after it by the byte that they stand for.
-pub(super) fn unescape(text: &str, marker: &str, width: usize, radix: u32) -> String {
+fn unescape(text: &str, marker: &str, width: usize, radix: u32) -> String {
     let mut parts = text.split(marker);
     let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
     for part in parts {
-        match part
-            .split_at_checked(width)
-            .and_then(|(digits, rest)| Some((u8::from_str_radix(digits, radix).ok()?, rest)))
+        if let Some((digits, rest)) = part.split_at_checked(width)
+            && let Ok(byte) = u8::from_str_radix(digits, radix)
         {
-            Some((byte, rest)) => bytes.extend([byte].into_iter().chain(rest.bytes())),
-            None => bytes.extend(marker.bytes().chain(part.bytes())),
+            bytes.push(byte);
+            bytes.extend(rest.bytes());
+        } else {
+            bytes.extend(marker.bytes().chain(part.bytes()));
         }
     }
     decode(&bytes)

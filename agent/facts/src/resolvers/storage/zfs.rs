@@ -31,8 +31,10 @@ pub(super) fn zpool(host: &Host, out: &mut Output) -> Result<()> {
 }
 
 fn upgrade_table(host: &Host, tool: &str) -> Result<String> {
-    let program = host.which(tool).filter(|_| host.has(FactChange::Zfs));
-    program.map_or(Ok(String::new()), |program| host.run(&program, &["upgrade", "-v"]))
+    match host.which(tool) {
+        Some(program) if host.has(FactChange::Zfs) => host.run(&program, &["upgrade", "-v"]),
+        _ => Ok(String::new()),
+    }
 }
 
 fn version_numbers(table: &str) -> Vec<&str> {

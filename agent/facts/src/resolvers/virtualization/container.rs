@@ -1,7 +1,7 @@
 //! Containers, by the marks that they leave on process 1.
 
 use ragent_release::FactChange;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::host::Host;
 use crate::tree;
@@ -17,8 +17,8 @@ type Container = (&'static str, Value);
 pub(super) fn detect(host: &Host) -> Option<Container> {
     let manager = manager(host).filter(|name| !name.is_empty());
     let by_manager = manager.and_then(|name| by_manager(host, &name));
-    let is_docker_first = host.has(FactChange::DockerMark)
-        || !host.has(FactChange::ContainerManagers) && by_manager.as_ref().is_none_or(|(kind, _)| *kind != "lxc");
+    let is_lxc = matches!(by_manager, Some(("lxc", _)));
+    let is_docker_first = host.has(FactChange::DockerMark) || (!host.has(FactChange::ContainerManagers) && !is_lxc);
     if is_docker_first { docker(host).or(by_manager) } else { by_manager.or_else(|| docker(host)) }
 }
 
@@ -30,11 +30,13 @@ fn docker(host: &Host) -> Option<Container> {
 }
 
 fn by_manager(host: &Host, name: &str) -> Option<Container> {
+    if name == "systemd-nspawn" {
+        return Some(("systemd_nspawn", tree::compact([("id", host.value("/etc/machine-id").into())]).into()));
+    }
+    if !host.has(FactChange::ContainerManagers) {
+        return name.starts_with("lxc").then(|| ("lxc", json!({})));
+    }
     let kind = match name {
-        "systemd-nspawn" => {
-            return Some(("systemd_nspawn", tree::compact([("id", host.value("/etc/machine-id").into())]).into()));
-        }
-        _ if !host.has(FactChange::ContainerManagers) => name.starts_with("lxc").then_some("lxc")?,
         "lxc" if !host.has(FactChange::LxcUnrecognised) => "lxc",
         "podman" => "podman",
         "crio" => "crio",
@@ -44,7 +46,7 @@ fn by_manager(host: &Host, name: &str) -> Option<Container> {
         _ if host.has(FactChange::DockerMark) => return None,
         _ => "container_other",
     };
-    Some((kind, tree::compact([]).into()))
+    Some((kind, json!({})))
 }
 
 /// The OpenVZ container's number, which is 0 on the host.

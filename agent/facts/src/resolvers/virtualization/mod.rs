@@ -13,10 +13,8 @@ use crate::resolver::Legacy::Tied;
 use crate::resolver::{Output, Resolver};
 use crate::tree;
 
-pub(super) const VIRTUAL: Resolver =
-    Resolver { name: "virtual", provides: &["virtual", "is_virtual"], legacy: &[], resolve: virtual_facts };
-pub(super) const HYPERVISORS: Resolver =
-    Resolver { name: "hypervisors", provides: &["hypervisors"], legacy: &[], resolve: hypervisors };
+pub(super) const VIRTUAL: Resolver = Resolver::new(&["virtual", "is_virtual"], virtual_facts);
+pub(super) const HYPERVISORS: Resolver = Resolver::new(&["hypervisors"], hypervisors);
 pub(super) const XEN: Resolver =
     Resolver { name: "xen", provides: &["xen"], legacy: &[Tied("xendomains", "xen")], resolve: xen };
 
@@ -51,13 +49,7 @@ fn virtual_facts(host: &Host, out: &mut Output) -> Result<()> {
 /// Facter's answer depends on which of virt-what and lspci are installed, and so does this one. A better
 /// answer would change the catalog: the ntp module, for one, writes another ntp.conf on a guest.
 fn platform(host: &Host) -> Result<String> {
-    let bios = dmi::field(host, "bios_vendor");
-    let certain = container::detect(host)
-        .map(|(kind, _)| kind)
-        .or(bios.contains("Google").then_some("gce"))
-        .or(is_illumos_zone(host).then_some("illumos-lx"))
-        .or_else(|| host.which("virt-what").filter(|_| host.is_root).and_then(|_| probes::virt_what(host)));
-    if let Some(platform) = certain {
+    if let Some(platform) = certain_platform(host) {
         return Ok(platform.to_owned());
     }
     if let Some(vmware) = host.which("vmware")
@@ -69,14 +61,24 @@ fn platform(host: &Host) -> Result<String> {
         .map(|id| if id == 0 { "openvzhn" } else { "openvzve" })
         .or_else(|| container::vserver(host))
         .or_else(|| xen_role(host))
-        .or(bios.contains("Amazon EC2").then_some("kvm"))
+        .or_else(|| dmi::field(host, "bios_vendor").contains("Amazon EC2").then_some("kvm"))
         .or_else(|| by_product(host))
-        .or_else(|| host.which("lspci").and_then(|_| probes::pci(host)));
+        .or_else(|| probes::lspci(host));
     Ok(likely.unwrap_or("physical").to_owned())
 }
 
-fn is_illumos_zone(host: &Host) -> bool {
-    host.has(FactChange::IllumosZone) && host.kernel.version == "BrandZ virtual linux"
+fn certain_platform(host: &Host) -> Option<&'static str> {
+    if let Some((kind, _)) = container::detect(host) {
+        Some(kind)
+    } else if dmi::field(host, "bios_vendor").contains("Google") {
+        Some("gce")
+    } else if host.has(FactChange::IllumosZone) && host.kernel.version == "BrandZ virtual linux" {
+        Some("illumos-lx")
+    } else if host.is_root {
+        probes::virt_what(host)
+    } else {
+        None
+    }
 }
 
 fn by_product(host: &Host) -> Option<&'static str> {
@@ -86,18 +88,20 @@ fn by_product(host: &Host) -> Option<&'static str> {
 
 fn xen_role(host: &Host) -> Option<&'static str> {
     if host.exists("/dev/xen/evtchn") {
-        Some("xen0")
-    } else {
-        let is_link = host.has(FactChange::IgnoresXenDiskLink) && host.path("/dev/xvda1").is_symlink();
-        (host.exists("/proc/xen") || host.exists("/dev/xvda1") && !is_link).then_some("xenu")
+        return Some("xen0");
     }
+    let is_ignored_link = host.has(FactChange::IgnoresXenDiskLink) && host.path("/dev/xvda1").is_symlink();
+    let has_xen_disk = host.exists("/dev/xvda1") && !is_ignored_link;
+    (host.exists("/proc/xen") || has_xen_disk).then_some("xenu")
 }
 
 fn hypervisors(host: &Host, out: &mut Output) -> Result<()> {
-    let [maker, product, bios] = ["sys_vendor", "product_name", "bios_vendor"].map(|name| dmi::field(host, name));
+    let maker = dmi::field(host, "sys_vendor");
+    let product = dmi::field(host, "product_name");
+    let bios = dmi::field(host, "bios_vendor");
     let named = by_product(host);
-    let on_bus = host.which("lspci").and_then(|_| probes::pci(host));
-    let probed = [host.which("virt-what").and_then(|_| probes::virt_what(host)), on_bus];
+    let on_bus = probes::lspci(host);
+    let probed = [probes::virt_what(host), on_bus];
     let shows = |platform| probed.contains(&Some(platform));
 
     if let Some((kind @ ("docker" | "lxc" | "systemd_nspawn"), details)) = container::detect(host) {
@@ -114,10 +118,8 @@ fn hypervisors(host: &Host, out: &mut Output) -> Result<()> {
     }
     if shows("virtualbox") || product == "VirtualBox" {
         let detail = |prefix| probes::firmware_string(host, prefix).into();
-        out.set(
-            "hypervisors.virtualbox",
-            tree::compact([("revision", detail("vboxRev_")), ("version", detail("vboxVer_"))]),
-        );
+        let details = tree::compact([("revision", detail("vboxRev_")), ("version", detail("vboxVer_"))]);
+        out.set("hypervisors.virtualbox", details);
     }
     if shows("vmware") || product == "VMware" || maker == "VMware, Inc." {
         out.set("hypervisors.vmware", tree::compact([("version", probes::vmware_release(host).into())]));
@@ -125,22 +127,23 @@ fn hypervisors(host: &Host, out: &mut Output) -> Result<()> {
     if platform(host)?.starts_with("xen") {
         let context = if [named, on_bus].contains(&Some("xenhvm")) { "hvm" } else { "pv" };
         let is_control = host.value("/proc/xen/capabilities").as_deref() == Some("control_d");
-        out.set(
-            "hypervisors.xen",
-            json!({"context": context, "privileged": is_control || xen_role(host) == Some("xen0")}),
-        );
+        let is_privileged = is_control || xen_role(host) == Some("xen0");
+        out.set("hypervisors.xen", json!({"context": context, "privileged": is_privileged}));
     }
     Ok(())
 }
 
 /// The guests of a Xen host.
 fn xen(host: &Host, out: &mut Output) -> Result<()> {
-    let by_virt_what = || host.which("virt-what").and_then(|_| probes::virt_what(host));
-    if xen_role(host).map(|role| by_virt_what().unwrap_or(role)) != Some("xen0") {
+    let Some(role) = xen_role(host) else { return Ok(()) };
+    if probes::virt_what(host).unwrap_or(role) != "xen0" {
         return Ok(());
     }
     let tool = ["/usr/sbin/xl", "/usr/sbin/xm"].into_iter().map(|path| host.path(path)).find(|path| path.exists());
-    let table = tool.map(|tool| host.run(&tool, &["list"])).transpose()?.unwrap_or_default();
+    let table = match tool {
+        Some(tool) => host.run(&tool, &["list"])?,
+        None => String::new(),
+    };
     let names = table.lines().skip(1).filter_map(|line| line.split_whitespace().next());
     let domains: Vec<_> = names.filter(|name| *name != "Domain-0").collect();
     out.set_legacy("xendomains", domains.join(","));

@@ -4,52 +4,57 @@ use super::container;
 use crate::host::Host;
 use crate::resolvers::dmi;
 
-/// virt-what's verdict, in Facter's words. The first test that holds wins.
+/// virt-what's verdict in Facter's words, if it is installed. The first test that holds wins.
 pub(super) fn virt_what(host: &Host) -> Option<&'static str> {
+    host.which("virt-what")?;
     let signature = host.hypervisor_signature.as_deref().unwrap_or_default();
-    let [maker, product, bios] = ["sys_vendor", "product_name", "bios_vendor"].map(|name| dmi::field(host, name));
+    let maker = dmi::field(host, "sys_vendor");
+    let product = dmi::field(host, "product_name");
+    let bios = dmi::field(host, "bios_vendor");
     let manager = container::manager(host).unwrap_or_default();
     let file_has = |path: &str, text: &str| host.read(path).is_some_and(|content| content.contains(text));
-    let tree_names = |name: &str| file_has("/proc/device-tree/hypervisor/compatible", name);
+    let device_tree = host.read("/proc/device-tree/hypervisor/compatible").unwrap_or_default();
+    let cgroups = host.read("/proc/self/cgroup").unwrap_or_default();
     let machine = host.kernel.machine.as_str();
     let is_power_guest = machine.starts_with("ppc64") && file_has("/proc/cpuinfo", "pSeries");
-    Some(match signature {
-        "XenVMMXenVMM" if !bios.is_empty() => "xenhvm",
-        _ if file_has("/proc/xen/capabilities", "control_d") => "xen0",
-        _ if maker.starts_with("Alibaba") => "alibaba_cloud",
-        _ if signature == "VMwareVMware" || maker.starts_with("VMware") || tree_names("vmware") => "vmware",
-        "Microsoft Hv" => "hyperv",
-        _ if maker == "Microsoft Corporation" && product == "Virtual Machine" => "virtualpc",
-        _ if maker == "innotek GmbH" => "virtualbox",
-        _ if signature == "bhyve bhyve " || bios.starts_with("BHYVE") => "bhyve",
-        _ if host.exists("/proc/vz") && !host.exists("/proc/bc") => "openvz",
-        _ if manager.starts_with("lxc") => "lxc",
-        _ if machine.starts_with("s390") => "zlinux",
-        _ if bios.starts_with("Parallels") => "parallels",
-        _ if maker.starts_with("Nutanix") => "nutanix_ahv",
-        _ if maker.starts_with("oVirt") => "ovirt",
-        _ if product.starts_with("RHEV Hypervisor") => "rhev",
-        _ if host.exists("/proc/xen") || file_has("/sys/hypervisor/type", "xen") || tree_names("xen") => "xen",
-        "KVMKVMKVM" => "kvm",
-        "TCGTCGTCGTCG" => "qemu",
-        _ if product.starts_with("KVM") || maker.starts_with("KVM") || tree_names("linux,kvm") => "kvm",
-        _ if maker == "Amazon EC2" && !product.contains(".metal") => "kvm",
-        _ if maker.starts_with("QEMU") => "qemu",
-        _ if host.list("/proc/device-tree").iter().any(|node| node.contains("fw-cfg")) => "qemu",
-        "LKVMLKVMLKVM" => "lkvm",
-        _ if host.exists("/.dockerenv") || file_has("/proc/self/cgroup", "/docker/") => "docker",
-        _ if manager == "podman" || file_has("/proc/self/cgroup", "/libpod-") => "podman",
-        _ if is_power_guest && file_has("/proc/cpuinfo", "emulated by qemu") => "ibm_power-kvm",
-        _ if is_power_guest && file_has("/proc/ppc64/lparcfg", "shared_processor_mode=1") => "ibm_power-lpar_shared",
-        _ if is_power_guest => "ibm_power-lpar_dedicated",
-        "OpenBSDVMM58" => "vmm",
-        _ if maker == "Amazon EC2" => "aws",
-        _ => return None,
-    })
+    let tests = [
+        ("xenhvm", signature == "XenVMMXenVMM" && !bios.is_empty()),
+        ("xen0", file_has("/proc/xen/capabilities", "control_d")),
+        ("alibaba_cloud", maker.starts_with("Alibaba")),
+        ("vmware", signature == "VMwareVMware" || maker.starts_with("VMware") || device_tree.contains("vmware")),
+        ("hyperv", signature == "Microsoft Hv"),
+        ("virtualpc", maker == "Microsoft Corporation" && product == "Virtual Machine"),
+        ("virtualbox", maker == "innotek GmbH"),
+        ("bhyve", signature == "bhyve bhyve " || bios.starts_with("BHYVE")),
+        ("openvz", host.exists("/proc/vz") && !host.exists("/proc/bc")),
+        ("lxc", manager.starts_with("lxc")),
+        ("zlinux", machine.starts_with("s390")),
+        ("parallels", bios.starts_with("Parallels")),
+        ("nutanix_ahv", maker.starts_with("Nutanix")),
+        ("ovirt", maker.starts_with("oVirt")),
+        ("rhev", product.starts_with("RHEV Hypervisor")),
+        ("xen", host.exists("/proc/xen") || file_has("/sys/hypervisor/type", "xen") || device_tree.contains("xen")),
+        ("kvm", signature == "KVMKVMKVM"),
+        ("qemu", signature == "TCGTCGTCGTCG"),
+        ("kvm", product.starts_with("KVM") || maker.starts_with("KVM") || device_tree.contains("linux,kvm")),
+        ("kvm", maker == "Amazon EC2" && !product.contains(".metal")),
+        ("qemu", maker.starts_with("QEMU")),
+        ("qemu", host.list("/proc/device-tree").iter().any(|node| node.contains("fw-cfg"))),
+        ("lkvm", signature == "LKVMLKVMLKVM"),
+        ("docker", host.exists("/.dockerenv") || cgroups.contains("/docker/")),
+        ("podman", manager == "podman" || cgroups.contains("/libpod-")),
+        ("ibm_power-kvm", is_power_guest && file_has("/proc/cpuinfo", "emulated by qemu")),
+        ("ibm_power-lpar_shared", is_power_guest && file_has("/proc/ppc64/lparcfg", "shared_processor_mode=1")),
+        ("ibm_power-lpar_dedicated", is_power_guest),
+        ("vmm", signature == "OpenBSDVMM58"),
+        ("aws", maker == "Amazon EC2"),
+    ];
+    tests.into_iter().find(|(_, holds)| *holds).map(|(platform, _)| platform)
 }
 
-/// The hypervisor that the first emulated PCI device gives away.
-pub(super) fn pci(host: &Host) -> Option<&'static str> {
+/// The hypervisor that the first emulated PCI device gives away, if lspci is installed.
+pub(super) fn lspci(host: &Host) -> Option<&'static str> {
+    host.which("lspci")?;
     host.list("/sys/bus/pci/devices").iter().find_map(|slot| {
         let id = |name: &str| host.value(&format!("/sys/bus/pci/devices/{slot}/{name}"));
         match id("vendor")?.as_str() {
@@ -78,6 +83,7 @@ pub(super) fn firmware_string(host: &Host, prefix: &str) -> Option<String> {
 
 /// VMware's releases differ in where their BIOS starts.
 pub(super) fn vmware_release(host: &Host) -> Option<&'static str> {
+    // The first structure is of type 0, the BIOS, and has its address segment at offset 6.
     let [0, _, _, _, _, _, low, high, ..] = smbios(host)[..] else { return None };
     Some(match u16::from_le_bytes([low, high]) {
         0xe848 => "ESXi 2.5",

@@ -4,55 +4,50 @@
 //! the jobs while they are quick, and another joins whenever none has finished for a moment.
 
 use std::collections::VecDeque;
-use std::fmt;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-const PATIENCE: Duration = Duration::from_millis(10);
+/// With no job finished for this long, another worker is started.
+const STALL_TIME: Duration = Duration::from_millis(10);
 
-#[derive(Debug, PartialEq)]
-pub(crate) enum Failure {
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum JobError {
+    #[error("no answer within {} s", .0.as_secs_f64())]
     TimedOut(Duration),
+    #[error("internal error")]
     Panicked,
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Failure::TimedOut(timeout) => write!(f, "no answer within {} s", timeout.as_secs_f64()),
-            Failure::Panicked => f.write_str("internal error"),
-        }
-    }
 }
 
 type Queue<J> = Arc<Mutex<VecDeque<(usize, J)>>>;
 
 /// The jobs' results, in order. Returns within `timeout`.
-pub(crate) fn all<T, J>(jobs: impl IntoIterator<Item = J>, timeout: Duration) -> Vec<Result<T, Failure>>
+pub(crate) fn run_all<T, J>(jobs: impl IntoIterator<Item = J>, timeout: Duration) -> Vec<Result<T, JobError>>
 where
     T: Send + 'static,
     J: FnOnce() -> T + Send + 'static,
 {
     let started = Instant::now();
     let jobs: VecDeque<_> = jobs.into_iter().enumerate().collect();
-    let mut results: Vec<_> = jobs.iter().map(|_| Err(Failure::TimedOut(timeout))).collect();
+    let mut results: Vec<_> = jobs.iter().map(|_| Err(JobError::TimedOut(timeout))).collect();
     let mut pending = jobs.len();
     let queue = Arc::new(Mutex::new(jobs));
     let (sender, receiver) = mpsc::channel();
     let mut stalled = true;
     while pending > 0 && started.elapsed() < timeout {
         let left = timeout.saturating_sub(started.elapsed());
-        let jobs_wait = !lock(&queue).is_empty();
-        if stalled && jobs_wait {
+        let has_queued_jobs = !lock(&queue).is_empty();
+        if stalled && has_queued_jobs {
             let queue = Arc::clone(&queue);
             let sender = sender.clone();
             // A thread that can't be had now is asked for again after the next pause.
             let _ = thread::Builder::new().name("facts".into()).spawn(move || work(&queue, &sender));
         }
-        let answer = receiver.recv_timeout(if jobs_wait { left.min(PATIENCE) } else { left });
+        let wait = if has_queued_jobs { left.min(STALL_TIME) } else { left };
+        let answer = receiver.recv_timeout(wait);
         stalled = answer.is_err();
         if let Ok((index, result)) = answer {
             results[index] = result;
@@ -66,17 +61,17 @@ where
     results
 }
 
-pub(crate) fn one<T: Send + 'static>(
+pub(crate) fn run_one<T: Send + 'static>(
     job: impl FnOnce() -> T + Send + 'static,
     timeout: Duration,
-) -> Result<T, Failure> {
-    all([job], timeout).remove(0)
+) -> Result<T, JobError> {
+    run_all([job], timeout).remove(0)
 }
 
-fn work<T, J: FnOnce() -> T>(queue: &Queue<J>, sender: &Sender<(usize, Result<T, Failure>)>) {
+fn work<T, J: FnOnce() -> T>(queue: &Queue<J>, sender: &Sender<(usize, Result<T, JobError>)>) {
     loop {
         let Some((index, job)) = lock(queue).pop_front() else { return };
-        let result = catch_unwind(AssertUnwindSafe(job)).map_err(|_| Failure::Panicked);
+        let result = catch_unwind(AssertUnwindSafe(job)).map_err(|_| JobError::Panicked);
         if sender.send((index, result)).is_err() {
             return;
         }
@@ -103,7 +98,7 @@ mod tests {
                 _ => number,
             }
         });
-        let hung = || Err(Failure::TimedOut(timeout));
-        assert_eq!(all(jobs, timeout), [hung(), hung(), Ok(2), Err(Failure::Panicked), Ok(4)]);
+        let hung = || Err(JobError::TimedOut(timeout));
+        assert_eq!(run_all(jobs, timeout), [hung(), hung(), Ok(2), Err(JobError::Panicked), Ok(4)]);
     }
 }

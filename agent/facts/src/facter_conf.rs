@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::Problem;
 use crate::host::Host;
 
-const MOST_DOTS: usize = 200;
+const MAX_KEY_DOTS: usize = 200;
 
 /// Facter's groups. Legacy facts that go with a structured one needn't be listed.
 const GROUPS: &[(&str, &[&str])] = &[
@@ -39,7 +39,7 @@ const GROUPS: &[(&str, &[&str])] = &[
 
 /// Groups are already replaced by their members.
 #[derive(Default)]
-pub(crate) struct Config {
+pub(crate) struct FacterConf {
     pub blocklist: Vec<String>,
     pub ttls: Vec<(String, Duration)>,
     pub external_dirs: Vec<PathBuf>,
@@ -48,16 +48,18 @@ pub(crate) struct Config {
     pub hides_legacy: bool,
 }
 
-impl Config {
+impl FacterConf {
     /// A setting that can't be understood is named in `problems`, and the others still apply.
-    pub fn load(host: &Host, given: Option<&Path>, problems: &mut Vec<Problem>) -> Config {
-        let Some(path) = given.map(Path::to_path_buf).or_else(|| default_path(host)) else { return Config::default() };
+    pub fn load(host: &Host, given: Option<&Path>, problems: &mut Vec<Problem>) -> FacterConf {
+        let Some(path) = given.map(Path::to_path_buf).or_else(|| default_path(host)) else {
+            return FacterConf::default();
+        };
         let mut errors = Vec::new();
         let config = match parse(&path) {
-            Ok(document) => Settings { document: &document, errors: &mut errors }.config(),
+            Ok(document) => SettingsReader { document: &document, errors: &mut errors }.config(),
             Err(error) => {
                 errors.push(format!("{error:#}; none of its settings apply"));
-                Config::default()
+                FacterConf::default()
             }
         };
         problems.extend(errors.iter().map(|message| Problem::new(path.display(), message)));
@@ -77,11 +79,11 @@ fn default_path(host: &Host) -> Option<PathBuf> {
 fn parse(path: &Path) -> Result<Value> {
     let text = decode_lines(&std::fs::read(path)?) + "\n";
     // The parser limits how deeply brackets nest, but recurses once for each dot of a key.
-    let has_endless_key = |line: &str| line.split(',').any(|part| part.matches('.').count() > MOST_DOTS);
+    let has_endless_key = |line: &str| line.split(',').any(|part| part.matches('.').count() > MAX_KEY_DOTS);
     if let Some(index) = text.lines().position(has_endless_key) {
-        bail!("line {}: a key nests more than {MOST_DOTS} levels", index + 1);
+        bail!("line {}: a key nests more than {MAX_KEY_DOTS} levels", index + 1);
     }
-    let include_dirs = path.parent().map(|dir| dir.to_string_lossy().into_owned()).into_iter().collect();
+    let include_dirs = path.parent().map_or_else(Vec::new, |dir| vec![dir.to_string_lossy().into_owned()]);
     let options = || Some(hocon_rs::ConfigOptions::new(true, Vec::clone(&include_dirs)));
     hocon_rs::Config::parse_str(&text, options()).map_err(|error| {
         // The parser's errors have no position, so it is fed again, to see how far it gets.
@@ -106,31 +108,36 @@ impl Read for LineByLine<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut line = self.rest.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
         let count = line.read(buffer)?;
-        self.lines += usize::from(buffer[..count].ends_with(b"\n"));
+        if buffer[..count].ends_with(b"\n") {
+            self.lines += 1;
+        }
         self.rest = &self.rest[count..];
         Ok(count)
     }
 }
 
-struct Settings<'a> {
+struct SettingsReader<'a> {
     document: &'a Value,
     errors: &'a mut Vec<String>,
 }
 
-impl Settings<'_> {
-    fn config(mut self) -> Config {
-        let document = self.document;
-        let mut groups: HashMap<&str, Vec<String>> =
-            GROUPS.iter().map(|(name, facts)| (*name, facts.iter().map(|&fact| fact.to_owned()).collect())).collect();
-        for name in document["fact-groups"].as_object().into_iter().flat_map(|groups| groups.keys()) {
-            groups.insert(name, self.names("fact-groups", name));
+impl SettingsReader<'_> {
+    fn config(mut self) -> FacterConf {
+        let mut groups: HashMap<&str, Vec<String>> = HashMap::new();
+        for (name, facts) in GROUPS {
+            groups.insert(name, facts.iter().map(|fact| fact.to_string()).collect());
+        }
+        if let Some(custom_groups) = self.document["fact-groups"].as_object() {
+            for name in custom_groups.keys() {
+                groups.insert(name, self.names("fact-groups", name));
+            }
         }
         let members = |name: &str| groups.get(name).cloned().unwrap_or_else(|| vec![name.to_owned()]);
         let mut ttls = Vec::new();
         for (name, ttl) in self.ttls() {
             ttls.extend(members(&name).into_iter().map(|member| (member, ttl)));
         }
-        Config {
+        FacterConf {
             blocklist: self.names("facts", "blocklist").iter().flat_map(|name| members(name)).collect(),
             ttls,
             external_dirs: self.names("global", "external-dir").into_iter().map(PathBuf::from).collect(),
@@ -195,7 +202,9 @@ fn duration(value: &Value) -> Result<Duration> {
     let text = value.as_str().map_or_else(|| value.to_string(), String::from);
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let unit = unit.trim();
-    let seconds = match unit.strip_suffix('s').filter(|singular| singular.len() > 1).unwrap_or(unit) {
+    // "ms" and "s" are no plurals.
+    let singular = unit.strip_suffix('s').filter(|rest| rest.len() > 1).unwrap_or(unit);
+    let seconds = match singular {
         "ns" | "nano" | "nanosecond" => 1e-9,
         "us" | "micro" | "microsecond" => 1e-6,
         "" | "ms" | "mili" | "milli" | "millisecond" => 1e-3,
