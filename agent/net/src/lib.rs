@@ -8,13 +8,13 @@ mod files;
 mod http;
 #[doc(hidden)]
 pub mod parsers;
-mod server;
+
 mod srv;
 pub mod ssl;
+mod ssldir;
 mod tls;
 
-pub use client::Client;
+pub use client::{CatalogRequest, Client};
 pub use expiry::first_expiry;
 pub use files::Files;
 pub use http::{Failure, pause};
-pub use server::CatalogRequest;

@@ -15,7 +15,10 @@ pub fn dns_reply(reply: &[u8]) {
 }
 
 pub fn error_reply(retry_after: &str, body: &[u8]) -> Failure {
-    let headers = HeaderMap::from_iter(HeaderValue::from_str(retry_after).map(|value| (RETRY_AFTER, value)));
+    let mut headers = HeaderMap::new();
+    if let Ok(value) = HeaderValue::from_str(retry_after) {
+        headers.insert(RETRY_AFTER, value);
+    }
     Failure::status(StatusCode::SERVICE_UNAVAILABLE, &headers, body)
 }
 

@@ -1,6 +1,7 @@
 //! File sources and buckets, for providers and pluginsync.
 
-mod ahead;
+mod prefetch;
+mod queue;
 mod web;
 
 use std::cell::RefCell;
@@ -13,10 +14,10 @@ use ragent_base::checksum::{Algorithm, Checksum};
 use ragent_base::remote::{BucketServer, Download, Metadata, Query, Recursion, Remote, Sink};
 use reqwest::{Method, Url};
 
-use self::ahead::Ahead;
-use crate::client::{Access, Client, Service, found, origin, url};
-use crate::http::{Body, Failure, Patience, Reply, Request};
-use crate::server::JSON;
+use self::prefetch::Prefetcher;
+use crate::client::{Client, Service, TrustLevel};
+use crate::http::url::{origin, url};
+use crate::http::{Body, Failure, JSON, Reply, Request, RetryPolicy, none_if_404};
 
 const BINARY: &str = "application/octet-stream";
 
@@ -30,7 +31,7 @@ pub struct Files {
     pub caveat: Option<String>,
     /// With no server: the directories of modules that serve `puppet:///modules` sources.
     pub local_modules: Option<Vec<PathBuf>>,
-    pub ahead: RefCell<Ahead>,
+    pub prefetcher: RefCell<Prefetcher>,
 }
 
 impl Files {
@@ -41,19 +42,21 @@ impl Files {
             code_id: None,
             caveat: None,
             local_modules: None,
-            ahead: RefCell::default(),
+            prefetcher: RefCell::default(),
         }
     }
 
-    fn fetches_ahead(&self) -> bool {
+    fn prefetches(&self) -> bool {
         self.local_modules.is_none() && self.client.config.http_concurrency > 1
     }
 
     fn url(&self, server: &BucketServer, path: &str, query: &[(&str, &str)]) -> Result<Url> {
         let mut base = match &server.server {
             Some(host) => origin("https", host, self.client.config.serverport)?,
-            None if path.starts_with("file_bucket_file/") => self.client.base(Service::Puppet, Access::Puppet)?,
-            None => self.client.base(Service::Files, Access::Puppet)?,
+            None if path.starts_with("file_bucket_file/") => {
+                self.client.base_url(Service::Puppet, TrustLevel::Puppet)?
+            }
+            None => self.client.base_url(Service::Files, TrustLevel::Puppet)?,
         };
         if server.port.is_some() {
             base.set_port(server.port).ok().context("The server's address takes no port")?;
@@ -78,7 +81,9 @@ impl Files {
         let max_files = recursion.max_files.to_string();
         let mut pairs = parameters(query);
         pairs.extend([("recurse", "true"), ("max_files", &max_files)]);
-        pairs.extend(limit.as_deref().map(|limit| ("recurselimit", limit)));
+        if let Some(limit) = &limit {
+            pairs.push(("recurselimit", limit));
+        }
         pairs.extend(recursion.ignore.iter().map(|pattern| ("ignore", pattern.as_str())));
         self.source_request("file_metadatas", source, JSON, &pairs)
     }
@@ -99,7 +104,9 @@ impl Files {
     }
 
     fn describe<T>(&self, request: &Request, read: fn(&mut Reply) -> Result<T, Failure>) -> Result<Option<T>> {
-        Ok(found(self.client.exchange(Access::Puppet, "retrieve file metadata", Patience::Reading, request, read))?)
+        let action = "retrieve file metadata";
+        let result = self.client.exchange(TrustLevel::Puppet, action, RetryPolicy::Idempotent, request, read);
+        Ok(none_if_404(result)?)
     }
 }
 
@@ -115,7 +122,8 @@ pub(crate) fn split_source(source: &str) -> Result<(BucketServer, &str)> {
         Some((host, port)) if !authority.ends_with(']') => (host, Some(port.parse().ok().with_context(malformed)?)),
         _ => (authority, None),
     };
-    Ok((BucketServer { server: Some(host.to_owned()).filter(|host| !host.is_empty()), port }, path.trim_matches('/')))
+    let server = if host.is_empty() { None } else { Some(host.to_owned()) };
+    Ok((BucketServer { server, port }, path.trim_matches('/')))
 }
 
 fn parameters(query: &Query) -> Vec<(&'static str, &str)> {
@@ -134,7 +142,7 @@ fn bucket_path(checksum: &Checksum) -> String {
 /// Even an empty directory lists itself. Taking less for the truth would purge all that was copied from it.
 fn listing(reply: &mut Reply) -> Result<Vec<Metadata>, Failure> {
     let entries: Vec<Metadata> = reply.json()?;
-    if entries.is_empty() { Err(Failure::Garbled("the server's listing is empty".into())) } else { Ok(entries) }
+    if entries.is_empty() { Err(Failure::InvalidBody("the server's listing is empty".into())) } else { Ok(entries) }
 }
 
 fn start_over(sink: &mut dyn Sink) -> Result<()> {
@@ -143,16 +151,15 @@ fn start_over(sink: &mut dyn Sink) -> Result<()> {
 
 /// A proxy's error page can come with the status 200.
 fn check(sink: &dyn Sink) -> Result<(), Failure> {
-    sink.check().map_err(|error| Failure::Garbled(format!("{error:#}")))
+    sink.check().map_err(|error| Failure::InvalidBody(format!("{error:#}")))
 }
 
 impl Remote for Files {
     fn metadata(&self, source: &str, query: &Query) -> Result<Option<Metadata>> {
-        let known = self.ahead.borrow_mut().metadata(self, source, query);
-        match known {
-            Some(known) => Ok(Some(known)),
-            None => self.describe(&self.metadata_request(source, query)?, |reply| reply.json()),
+        if let Some(prefetched) = self.prefetcher.borrow_mut().metadata(self, source, query) {
+            return Ok(Some(prefetched));
         }
+        self.describe(&self.metadata_request(source, query)?, |reply| reply.json())
     }
 
     fn search(&self, source: &str, query: &Query, recursion: &Recursion) -> Result<Option<Vec<Metadata>>> {
@@ -164,7 +171,7 @@ impl Remote for Files {
     }
 
     fn download(&self, what: &Download, sink: &mut dyn Sink) -> Result<()> {
-        if let Some(content) = self.ahead.borrow_mut().content(self, what) {
+        if let Some(content) = self.prefetcher.borrow_mut().content(self, what) {
             sink.write_all(&content).context("Could not store the download")?;
             if sink.check().is_ok() {
                 return Ok(());
@@ -176,10 +183,11 @@ impl Remote for Files {
             return web::download(&self.client, &request, sink);
         }
         let mut has_begun = false;
-        Ok(self.client.exchange(Access::Puppet, "retrieve a file", Patience::Reading, &request, |reply| {
-            if std::mem::replace(&mut has_begun, true) {
+        Ok(self.client.exchange(TrustLevel::Puppet, "retrieve a file", RetryPolicy::Idempotent, &request, |reply| {
+            if has_begun {
                 start_over(sink)?;
             }
+            has_begun = true;
             reply.copy_to(sink)?;
             check(sink)
         })?)
@@ -189,9 +197,11 @@ impl Remote for Files {
         ensure!(path.starts_with('/'), "Only a file with an absolute path can be backed up, not {path}");
         let url = self.url(bucket, &format!("{}/{path}", bucket_path(checksum)), &[])?;
         let send = |request: Request| {
-            self.client.exchange(Access::Puppet, "back up a file", Patience::Reading, &request, |reply| reply.bytes())
+            self.client.exchange(TrustLevel::Puppet, "back up a file", RetryPolicy::Idempotent, &request, |reply| {
+                reply.bytes()
+            })
         };
-        if found(send(Request::new(Method::HEAD, url.clone(), BINARY)))?.is_none() {
+        if none_if_404(send(Request::new(Method::HEAD, url.clone(), BINARY)))?.is_none() {
             let body = Body::of_file(content).with_context(|| format!("Could not read {path}"))?;
             send(Request::new(Method::PUT, url, BINARY).body(BINARY, body))?;
         }
@@ -199,25 +209,28 @@ impl Remote for Files {
     }
 
     fn expect_metadata(&self, source: &str, query: &Query, destination: &Path) {
-        if self.fetches_ahead() {
-            self.ahead.borrow_mut().expect_metadata(source, query, destination);
+        if self.prefetches() {
+            self.prefetcher.borrow_mut().expect_metadata(source, query, destination);
         }
     }
 
     fn expect_download(&self, what: &Download, checksum: &Checksum, destination: &Path) {
-        if self.fetches_ahead() {
-            self.ahead.borrow_mut().expect_download(what, checksum, destination);
+        if self.prefetches() {
+            self.prefetcher.borrow_mut().expect_download(what, checksum, destination);
         }
     }
 
     fn forget(&self) {
-        self.ahead.borrow_mut().forget();
+        self.prefetcher.borrow_mut().forget();
     }
 
     fn local_path(&self, source: &str) -> Option<PathBuf> {
         let directories = self.local_modules.as_ref()?;
-        let (_, path) = split_source(source).ok().filter(|(server, _)| server.server.is_none())?;
-        let path = path.strip_prefix("modules/").filter(|path| path.split('/').all(|part| part != ".."))?;
+        let (server, path) = split_source(source).ok()?;
+        if server.server.is_some() || path.split('/').any(|part| part == "..") {
+            return None;
+        }
+        let path = path.strip_prefix("modules/")?;
         let (module, rest) = path.split_once('/').unwrap_or((path, ""));
         let directory = directories.iter().find(|directory| directory.join(module).is_dir()).or(directories.first())?;
         Some(directory.join(module).join("files").join(rest.trim_start_matches('/')))

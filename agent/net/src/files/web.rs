@@ -9,8 +9,8 @@ use ragent_base::remote::{Metadata, Sink};
 use reqwest::{Method, Url};
 
 use super::{check, start_over};
-use crate::client::{Access, Client, found};
-use crate::http::{Failure, Patience, Reply, Request, parse_date};
+use crate::client::{Client, TrustLevel};
+use crate::http::{Failure, Reply, Request, RetryPolicy, none_if_404, parse_date};
 
 const GZIP_ENDINGS: [&str; 4] = [".gz", ".tgz", ".svgz", ".gzip"];
 const GZIP_TYPES: [&str; 4] = ["application/gzip", "application/x-gzip", "application/x-tar", "application/x-gtar"];
@@ -22,19 +22,22 @@ pub(super) fn request(method: Method, source: &str) -> Result<Request> {
 
 pub(super) fn metadata(client: &Client, source: &str, wanted: Algorithm) -> Result<Option<Metadata>> {
     let ask = |request: Request| {
-        client.exchange(Access::Web, "ask a web server about a file", Patience::Reading, &request, |reply| {
-            let best_first = [wanted, Algorithm::Sha256, Algorithm::Sha1, Algorithm::Md5, Algorithm::Mtime];
-            let checksum = best_first.into_iter().find_map(|algorithm| checksum_in_headers(reply, algorithm));
-            Ok(Metadata::file(checksum.unwrap_or(Checksum { algorithm: Algorithm::None, value: String::new() })))
+        client.exchange(TrustLevel::Web, "ask a web server about a file", RetryPolicy::Idempotent, &request, |reply| {
+            Ok(Metadata::file(best_checksum(reply, wanted)))
         })
     };
-    Ok(found(match ask(request(Method::HEAD, source)?) {
-        // Pre-signed URLs are valid for GET alone.
-        Err(Failure::Status { code: 403 | 405 | 501, .. }) => {
-            ask(request(Method::GET, source)?.header("range", "bytes=0-0"))
-        }
-        other => other,
-    })?)
+    let mut result = ask(request(Method::HEAD, source)?);
+    // Pre-signed URLs are valid for GET alone.
+    if matches!(result, Err(Failure::Status { code: 403 | 405 | 501, .. })) {
+        result = ask(request(Method::GET, source)?.header("range", "bytes=0-0"));
+    }
+    Ok(none_if_404(result)?)
+}
+
+fn best_checksum(reply: &Reply, wanted: Algorithm) -> Checksum {
+    let best_first = [wanted, Algorithm::Sha256, Algorithm::Sha1, Algorithm::Md5, Algorithm::Mtime];
+    let checksum = best_first.into_iter().find_map(|algorithm| checksum_in_headers(reply, algorithm));
+    checksum.unwrap_or(Checksum { algorithm: Algorithm::None, value: String::new() })
 }
 
 fn checksum_in_headers(reply: &Reply, algorithm: Algorithm) -> Option<Checksum> {
@@ -58,20 +61,33 @@ fn checksum_in_headers(reply: &Reply, algorithm: Algorithm) -> Option<Checksum> 
 /// Some servers call a published .tar.gz "gzip-encoded", and others compress a text although they were asked not to.
 /// The name and the type tell which is likely. If the checksum then disagrees, it was the other.
 pub(super) fn download(client: &Client, request: &Request, sink: &mut dyn Sink) -> Result<()> {
-    let mut attempt = |as_it_seems: bool| {
-        let mut reply = client.send(Access::Web, request)?;
-        let is_encoded = reply.header("content-encoding").is_some_and(|name| name.to_lowercase().ends_with("gzip"));
-        start_over(sink)?;
-        match is_encoded && is_archive(&reply, request) != as_it_seems {
-            true => unpack(&mut reply, sink)?,
-            false => reply.copy_to(sink)?,
+    Ok(client.retries.run("download a file", RetryPolicy::Idempotent, || {
+        let is_encoded = fetch(client, request, sink, |reply| !is_archive(reply, request))?;
+        let verdict = check(sink);
+        if verdict.is_ok() || !is_encoded {
+            return verdict;
         }
-        Ok::<_, Failure>((check(sink), is_encoded))
-    };
-    Ok(client.retries.run(&client.config, "download a file", Patience::Reading, || match attempt(true)? {
-        (Err(_), true) => attempt(false)?.0,
-        (result, _) => result,
+        fetch(client, request, sink, |reply| is_archive(reply, request))?;
+        check(sink)
     })?)
+}
+
+/// Returns whether the reply was gzip-encoded. Only then is `should_unpack` asked.
+fn fetch(
+    client: &Client,
+    request: &Request,
+    sink: &mut dyn Sink,
+    should_unpack: impl Fn(&Reply) -> bool,
+) -> Result<bool, Failure> {
+    let mut reply = client.send(TrustLevel::Web, request)?;
+    let is_encoded = reply.header("content-encoding").is_some_and(|name| name.to_lowercase().ends_with("gzip"));
+    start_over(sink)?;
+    if is_encoded && should_unpack(&reply) {
+        unpack(&mut reply, sink)?;
+    } else {
+        reply.copy_to(sink)?;
+    }
+    Ok(is_encoded)
 }
 
 fn is_archive(reply: &Reply, request: &Request) -> bool {

@@ -6,7 +6,10 @@ use std::time::Duration;
 use reqwest::header::HeaderMap;
 use reqwest::{StatusCode, Url};
 
-use super::{header, parse_date, shown};
+use super::url::redacted;
+use super::{header, parse_date};
+
+const MAX_MESSAGE_CHARS: usize = 2000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -18,17 +21,17 @@ pub enum Failure {
     Transport { message: String, timed_out: bool },
     /// The body is not what was asked for.
     #[error("{0}")]
-    Garbled(String),
+    InvalidBody(String),
     /// Nothing that a retry could change, such as a certificate that is not trusted.
     #[error("{0}")]
-    Lasting(String),
+    Permanent(String),
     #[error("The run was stopped")]
     Stopped,
 }
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
-        Failure::Lasting(format!("{error:#}"))
+        Failure::Permanent(format!("{error:#}"))
     }
 }
 
@@ -40,9 +43,10 @@ impl Failure {
     /// An error of the system is the disk's. Any other is that of a decoder on the way there.
     pub(crate) fn storing(error: std::io::Error) -> Self {
         use std::io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
-        match error.raw_os_error().is_none() && matches!(error.kind(), InvalidInput | InvalidData | UnexpectedEof) {
-            true => Failure::Garbled(format!("The download is damaged: {error}")),
-            false => Failure::Lasting(format!("Could not store the download: {error}")),
+        if error.raw_os_error().is_none() && matches!(error.kind(), InvalidInput | InvalidData | UnexpectedEof) {
+            Failure::InvalidBody(format!("The download is damaged: {error}"))
+        } else {
+            Failure::Permanent(format!("Could not store the download: {error}"))
         }
     }
 
@@ -55,17 +59,14 @@ impl Failure {
             None if text.trim().is_empty() || text.trim_start().starts_with('<') => {
                 status.canonical_reason().unwrap_or("no reason given").to_owned()
             }
-            None => text.trim().chars().take(2000).collect(),
+            None => text.trim().chars().take(MAX_MESSAGE_CHARS).collect(),
         };
-        let retry_after = header(headers, "retry-after").and_then(|value| match value.parse() {
-            Ok(seconds) => Some(Duration::from_secs(seconds)),
-            Err(_) => Some(parse_date(value)?.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default()),
-        });
+        let retry_after = header(headers, "retry-after").and_then(parse_retry_after);
         Failure::Status { code: status.as_u16(), message, retry_after }
     }
 
     pub(super) fn transport(url: &Url, error: &reqwest::Error) -> Self {
-        let url = shown(url);
+        let url = redacted(url);
         let timed_out = error.is_timeout();
         // An I/O error hides the error that it wraps from `source`.
         let causes = std::iter::successors(error.source(), |&cause| match cause.downcast_ref::<std::io::Error>() {
@@ -73,15 +74,33 @@ impl Failure {
             None => cause.source(),
         });
         if let Some(refusal) = causes.clone().find_map(|cause| crate::tls::explain(cause.downcast_ref()?)) {
-            return Failure::Lasting(format!("Request to {url} failed: {refusal}"));
+            return Failure::Permanent(format!("Request to {url} failed: {refusal}"));
         }
         let cause = causes.last().map_or_else(|| "no cause is known".to_owned(), ToString::to_string);
+        if error.is_builder() {
+            return Failure::Permanent(format!("Could not make a request to {url}: {cause}"));
+        }
         let message = match (timed_out, error.is_connect()) {
-            _ if error.is_builder() => return Failure::Lasting(format!("Could not make a request to {url}: {cause}")),
             (true, true) => format!("Request to {url} timed out while connecting (http_connect_timeout)"),
             (true, false) => format!("Request to {url} timed out while waiting for the server (http_read_timeout)"),
             (false, _) => format!("Request to {url} failed: {cause}"),
         };
         Failure::Transport { message, timed_out }
+    }
+}
+
+/// It is a number of seconds, or a date.
+fn parse_retry_after(value: &str) -> Option<Duration> {
+    if let Ok(seconds) = value.parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let from_now = parse_date(value)?.duration_since(jiff::Timestamp::now());
+    Some(from_now.try_into().unwrap_or_default())
+}
+
+pub(crate) fn none_if_404<T>(result: Result<T, Failure>) -> Result<Option<T>, Failure> {
+    match result {
+        Err(failure) if failure.has_status(404) => Ok(None),
+        other => other.map(Some),
     }
 }

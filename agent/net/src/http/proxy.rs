@@ -6,50 +6,65 @@ use ragent_config::Settings;
 use reqwest::{Proxy, Url};
 
 use super::Failure;
-use crate::client::authority;
+use super::url::{authority, origin};
+
+pub(super) struct ProxySettings {
+    /// The environment's proxy, or else that of the settings. An error waits for the first request.
+    url: Result<Option<Url>, String>,
+    /// The hosts that are reached without it.
+    exempt: String,
+    user: Option<String>,
+    password: String,
+}
+
+impl ProxySettings {
+    pub fn new(settings: &Settings) -> Self {
+        ProxySettings {
+            url: proxy_url(settings).map_err(|error| format!("{error:#}")),
+            exempt: variable("no_proxy").or_else(|| unless_none(&settings.no_proxy)).unwrap_or_default(),
+            user: unless_none(&settings.http_proxy_user),
+            password: unless_none(&settings.http_proxy_password.0).unwrap_or_default(),
+        }
+    }
+
+    pub fn build(&self) -> Result<Option<Proxy>> {
+        let Some(url) = self.url.clone().map_err(anyhow::Error::msg)? else { return Ok(None) };
+        let url_has_user = !url.username().is_empty();
+        let exempt = self.exempt.clone();
+        let mut proxy = Proxy::custom(move |target| if is_exempt(&exempt, target) { None } else { Some(url.clone()) });
+        if !url_has_user && let Some(user) = &self.user {
+            proxy = proxy.basic_auth(user, &self.password);
+        }
+        Ok(Some(proxy))
+    }
+
+    /// Names the proxy in the failure of a connection that went through it, since the fault may well be the proxy's.
+    pub fn name_in(&self, mut failure: Failure, target: &Url) -> Failure {
+        if let Failure::Transport { message, .. } = &mut failure
+            && let Ok(Some(proxy)) = &self.url
+            && !is_exempt(&self.exempt, target)
+        {
+            *message += &format!(" (through the proxy {})", authority(proxy));
+        }
+        failure
+    }
+}
+
+fn proxy_url(settings: &Settings) -> Result<Option<Url>> {
+    let from_environment = variable("http_proxy").and_then(|text| Url::parse(&text).ok()).filter(Url::has_host);
+    if from_environment.is_some() {
+        return Ok(from_environment);
+    }
+    let Some(host) = unless_none(&settings.http_proxy_host) else { return Ok(None) };
+    origin("http", &host, settings.http_proxy_port).map(Some).context("Invalid http_proxy_host")
+}
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).or_else(|_| std::env::var(name.to_uppercase())).ok()
 }
 
-fn unless_none(value: &str) -> Option<&str> {
-    Some(value).filter(|value| !matches!(*value, "none" | ""))
-}
-
-/// The proxy, and the hosts that are reached without it.
-fn chosen(settings: &Settings) -> Result<Option<(Url, String)>> {
-    let from_environment = variable("http_proxy").and_then(|text| Url::parse(&text).ok()).filter(Url::has_host);
-    let url = match (from_environment, unless_none(&settings.http_proxy_host)) {
-        (Some(url), _) => url,
-        (None, Some(host)) => {
-            crate::client::origin("http", host, settings.http_proxy_port).context("Invalid http_proxy_host")?
-        }
-        (None, None) => return Ok(None),
-    };
-    let exempt = variable("no_proxy").unwrap_or_else(|| unless_none(&settings.no_proxy).unwrap_or_default().to_owned());
-    Ok(Some((url, exempt)))
-}
-
-/// Names the proxy in the failure of a connection that went through it, since the fault may well be the proxy's.
-pub(super) fn blame(settings: &Settings, target: &Url, failure: Failure) -> Failure {
-    match (failure, chosen(settings)) {
-        (Failure::Transport { message, timed_out }, Ok(Some((proxy, exempt)))) if !is_exempt(&exempt, target) => {
-            Failure::Transport { message: format!("{message} (through the proxy {})", authority(&proxy)), timed_out }
-        }
-        (failure, _) => failure,
-    }
-}
-
-pub(super) fn configured(settings: &Settings) -> Result<Option<Proxy>> {
-    let Some((url, exempt)) = chosen(settings)? else { return Ok(None) };
-    let has_user = !url.username().is_empty();
-    let proxy = Proxy::custom(move |target| (!is_exempt(&exempt, target)).then(|| url.clone()));
-    Ok(Some(match unless_none(&settings.http_proxy_user) {
-        Some(user) if !has_user => {
-            proxy.basic_auth(user, unless_none(&settings.http_proxy_password.0).unwrap_or_default())
-        }
-        _ => proxy,
-    }))
+fn unless_none(value: &str) -> Option<String> {
+    if matches!(value, "none" | "") { None } else { Some(value.to_owned()) }
 }
 
 /// Each item is the end of a host name, with `*` for anything, and an optional port.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 /// Numbered from 1 under 1.3.6.1.4.1.34380.1.1.
 const REGISTERED: &str = "uuid instance_id image_name preshared_key cost_center product project application service \
-    employee created_by environment role software_version department cluster provisioner region datacenter zone \
+    employee created_by environment purpose software_version department cluster provisioner region datacenter zone \
     network securitypolicy cloudplatform apptier hostname owner";
 
 pub(super) const AUTO_RENEW: &str = "1.3.6.1.4.1.34380.1.3.2";
@@ -46,7 +46,7 @@ impl Oids {
         let mut names: Vec<_> =
             registered.map(|(name, n)| (format!("pp_{name}"), format!("1.3.6.1.4.1.34380.1.1.{n}"))).collect();
         names.extend(OTHERS.iter().map(|&(name, oid)| (name.to_owned(), oid.to_owned())));
-        let site: MappingFile = super::request::read_yaml(mapping_file)?;
+        let site: MappingFile = super::yaml_file::read_yaml(mapping_file)?;
         names.extend(site.oid_mapping.into_iter().map(|(oid, mapping)| (mapping.shortname, oid)));
         Ok(Oids(names))
     }
@@ -55,6 +55,7 @@ impl Oids {
     pub fn resolve(&self, name: &str) -> Result<Vec<u64>> {
         let dotted = self.0.iter().find(|(short, _)| short == name).map_or(name, |(_, oid)| oid);
         let arcs: Option<Vec<u64>> = dotted.split('.').map(|arc| arc.parse().ok()).collect();
+        // DER packs the first two arcs into one number, which limits them.
         arcs.filter(|arcs| matches!(arcs[..], [0..=1, 0..=39, ..] | [2, 0..=0xffff_ffff, ..]))
             .with_context(|| format!("'{name}' is neither a known short name nor an OID"))
     }

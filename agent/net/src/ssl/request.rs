@@ -1,19 +1,17 @@
 //! Makes this host's key and its certificate request.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ragent_base::log;
-use ragent_base::text::{decode_lines, ensure_decoded};
 use ragent_config::{KeyType, Settings};
 use ragent_release::Behaviour;
 use rcgen::{Attribute, CertificateParams, CustomExtension, DistinguishedName, DnType, KeyPair, RsaKeySize, SanType};
 use rustls::pki_types::PrivateKeyDer;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use super::oids::{AUTO_RENEW, Oids};
+use super::yaml_file::read_yaml;
 
 const SUBJECT_ALT_NAME: &[u64] = &[2, 5, 29, 17];
 const EXTENSION_REQUESTS: [&[u64]; 2] = [&[1, 2, 840, 113549, 1, 9, 14], &[1, 3, 6, 1, 4, 1, 311, 2, 1, 14]];
@@ -21,25 +19,11 @@ const EXTENSION_REQUESTS: [&[u64]; 2] = [&[1, 2, 840, 113549, 1, 9, 14], &[1, 3,
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct CsrAttributes {
-    custom_attributes: Option<BTreeMap<String, Option<String>>>,
-    extension_requests: Option<BTreeMap<String, Option<String>>>,
+    custom_attributes: Option<ValuesByName>,
+    extension_requests: Option<ValuesByName>,
 }
 
-/// A file that is missing or empty gives the default.
-pub(super) fn read_yaml<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
-    let Some(bytes) = ragent_store::read(path)? else { return Ok(T::default()) };
-    let text = decode_lines(&bytes);
-    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim_start().starts_with('#')) {
-        let place = || format!("Could not parse {}, line {number}", path.display());
-        ensure_decoded(line).with_context(place)?;
-        ensure!(!line.contains(":\u{a0}"), "{}: it has a no-break space after its colon", place());
-    }
-    // Without its snippet the error quotes no line, which might hold a password.
-    let parsed = serde_saphyr::from_str::<Option<T>>(&text);
-    Ok(parsed
-        .map_err(|error| anyhow!("Could not parse {}: {}", path.display(), error.without_snippet()))?
-        .unwrap_or_default())
-}
+type ValuesByName = BTreeMap<String, Option<String>>;
 
 pub(super) fn new_key(settings: &Settings) -> Result<PrivateKeyDer<'static>> {
     let name = &settings.certname;
@@ -76,16 +60,9 @@ pub(super) fn new_key(settings: &Settings) -> Result<PrivateKeyDer<'static>> {
 pub(crate) fn new_request(settings: &Settings, key: &KeyPair) -> Result<Vec<u8>> {
     let path = &settings.csr_attributes;
     log::info!("csr_attributes file loading from {}", path.display());
-    let (wanted, oids): (CsrAttributes, _) = (read_yaml(path)?, Oids::load(&settings.trusted_oid_mapping_file)?);
-    let resolve = |pairs: Option<BTreeMap<String, Option<String>>>| {
-        let resolved = pairs.into_iter().flatten().map(|(name, value)| {
-            let oid = oids.resolve(&name)?;
-            let reserved = oid == SUBJECT_ALT_NAME || EXTENSION_REQUESTS.contains(&&oid[..]);
-            ensure!(!reserved, "'{name}' is for the agent's own use");
-            Ok((oid, value.unwrap_or_default()))
-        });
-        resolved.collect::<Result<BTreeMap<_, _>>>().with_context(|| format!("Could not use {}", path.display()))
-    };
+    let wanted: CsrAttributes = read_yaml(path)?;
+    let oids = Oids::load(&settings.trusted_oid_mapping_file)?;
+    let resolve = |values| by_oid(values, &oids).with_context(|| format!("Could not use {}", path.display()));
 
     let mut parameters = CertificateParams::default();
     parameters.distinguished_name = DistinguishedName::new();
@@ -104,6 +81,17 @@ pub(crate) fn new_request(settings: &Settings, key: &KeyPair) -> Result<Vec<u8>>
     let attributes =
         attributes.into_iter().map(|(oid, value)| Attribute { oid: oid.leak(), values: printable_set(&value) });
     Ok(parameters.serialize_request_with_attributes(key, attributes.collect())?.der().to_vec())
+}
+
+fn by_oid(values: Option<ValuesByName>, oids: &Oids) -> Result<BTreeMap<Vec<u64>, String>> {
+    let mut resolved = BTreeMap::new();
+    for (name, value) in values.unwrap_or_default() {
+        let oid = oids.resolve(&name)?;
+        let is_reserved = oid == SUBJECT_ALT_NAME || EXTENSION_REQUESTS.contains(&oid.as_slice());
+        ensure!(!is_reserved, "'{name}' is for the agent's own use");
+        resolved.insert(oid, value.unwrap_or_default());
+    }
+    Ok(resolved)
 }
 
 /// Like Puppet, tags any text as a PrintableString, since that is what a site's signing policy was written for.

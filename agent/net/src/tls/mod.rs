@@ -10,9 +10,10 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{CertificateError, CipherSuite, ClientConfig, DigitallySignedStruct, OtherError, SignatureScheme};
+use x509_parser::prelude::{FromDer, X509Certificate};
 
 pub(crate) use revocation::Crls;
-pub(crate) use trust::{Role, Trust, parse};
+pub(crate) use trust::{Purpose, Trust};
 
 /// This host's certificate, followed by its intermediate issuers, and its key.
 pub(crate) struct Identity {
@@ -29,6 +30,10 @@ const SUITES: &[(&str, CipherSuite)] = &[
     ("ECDHE-RSA-AES256-GCM-SHA384", CipherSuite::TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384),
     ("ECDHE-RSA-CHACHA20-POLY1305", CipherSuite::TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256),
 ];
+
+pub(crate) fn parse<'a>(certificate: &'a CertificateDer<'_>) -> Result<X509Certificate<'a>> {
+    Ok(X509Certificate::from_der(certificate).context("a certificate is damaged")?.1)
+}
 
 fn algorithms() -> WebPkiSupportedAlgorithms {
     crypto::aws_lc_rs::default_provider().signature_verification_algorithms
@@ -100,7 +105,7 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         if let Some(trust) = &self.trust {
             trust
-                .verify(leaf, presented, Role::Server, now)
+                .verify(leaf, presented, Purpose::Server, now)
                 .and_then(|_| trust::check_name(leaf, name))
                 .map_err(|error| CertificateError::Other(OtherError(Arc::new(Refusal(format!("{error:#}"))))))?;
         }

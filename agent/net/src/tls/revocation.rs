@@ -15,8 +15,8 @@ const CLOCK_SKEW_SECONDS: i64 = 300;
 pub(crate) struct Crls {
     lists: Vec<Vec<u8>>,
     leaf_only: bool,
-    expiry_counts: bool,
-    revocation_counts: bool,
+    checks_expiry: bool,
+    checks_revocation: bool,
 }
 
 fn parse_list(der: &[u8]) -> Result<CertificateRevocationList<'_>> {
@@ -26,11 +26,9 @@ fn parse_list(der: &[u8]) -> Result<CertificateRevocationList<'_>> {
 fn is_signed_by(list: &CertificateRevocationList, issuer: &X509Certificate) -> bool {
     let key = &issuer.public_key().subject_public_key.data;
     let signature = &list.signature_value.data;
+    let signed = list.tbs_cert_list.as_ref();
     list.issuer().as_raw() == issuer.subject().as_raw()
-        && super::algorithms()
-            .all
-            .iter()
-            .any(|it| it.verify_signature(key, list.tbs_cert_list.as_ref(), signature).is_ok())
+        && super::algorithms().all.iter().any(|algorithm| algorithm.verify_signature(key, signed, signature).is_ok())
 }
 
 fn has_expired(list: &CertificateRevocationList, now: i64) -> bool {
@@ -39,8 +37,10 @@ fn has_expired(list: &CertificateRevocationList, now: i64) -> bool {
 
 impl Crls {
     pub fn new(lists: Vec<Vec<u8>>, leaf_only: bool) -> Result<Self> {
-        lists.iter().try_for_each(|list| parse_list(list).map(drop))?;
-        Ok(Crls { lists, leaf_only, expiry_counts: true, revocation_counts: true })
+        for list in &lists {
+            parse_list(list)?;
+        }
+        Ok(Crls { lists, leaf_only, checks_expiry: true, checks_revocation: true })
     }
 
     pub fn any_expired(&self, now: i64) -> bool {
@@ -48,39 +48,40 @@ impl Crls {
     }
 
     /// For the connection that fetches a fresh list. What the old one revokes stays revoked.
-    pub fn overlooking_expiry(self) -> Self {
-        Crls { expiry_counts: false, ..self }
+    pub fn ignoring_expiry(self) -> Self {
+        Crls { checks_expiry: false, ..self }
     }
 
     /// For checking only that the lists are current and cover a chain.
-    pub fn overlooking_revocation(self) -> Self {
-        Crls { revocation_counts: false, ..self }
+    pub fn ignoring_revocation(self) -> Self {
+        Crls { checks_revocation: false, ..self }
     }
 
     /// `chain` runs from the leaf to the root.
     pub fn check(&self, chain: &[CertificateDer<'_>], now: i64) -> Result<()> {
         let lists = self.lists.iter().map(|list| parse_list(list)).collect::<Result<Vec<_>>>()?;
-        for pair in chain.windows(2).take(if self.leaf_only { 1 } else { usize::MAX }) {
+        let depth = if self.leaf_only { 1 } else { chain.len() };
+        for pair in chain.windows(2).take(depth) {
             let certificate = parse(&pair[0])?;
             let issuer = parse(&pair[1])?;
             let subject = certificate.subject();
             let authority = issuer.subject();
-            let list = (lists.iter().filter(|list| is_signed_by(list, &issuer)))
-                .max_by_key(|list| list.last_update().timestamp())
-                .with_context(|| {
-                    format!("no CRL of '{authority}' is there to vouch for the certificate '{subject}'")
-                })?;
+            let of_issuer = lists.iter().filter(|list| is_signed_by(list, &issuer));
+            let newest = of_issuer.max_by_key(|list| list.last_update().timestamp());
+            let list = newest.with_context(|| {
+                format!("no CRL of '{authority}' is there to vouch for the certificate '{subject}'")
+            })?;
             let serial = &certificate.tbs_certificate.serial;
-            ensure!(
-                !self.revocation_counts || list.iter_revoked_certificates().all(|revoked| revoked.serial() != serial),
-                "the certificate '{subject}' is revoked"
-            );
+            if self.checks_revocation {
+                let is_revoked = list.iter_revoked_certificates().any(|revoked| revoked.serial() == serial);
+                ensure!(!is_revoked, "the certificate '{subject}' is revoked");
+            }
             ensure!(
                 list.last_update().timestamp() <= now + CLOCK_SKEW_SECONDS,
                 "the CRL of '{authority}' is not valid before {}; check the clocks",
                 list.last_update()
             );
-            ensure!(!(self.expiry_counts && has_expired(list, now)), "the CRL of '{authority}' has expired");
+            ensure!(!(self.checks_expiry && has_expired(list, now)), "the CRL of '{authority}' has expired");
         }
         Ok(())
     }

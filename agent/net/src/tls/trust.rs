@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use webpki::{EndEntityCert, KeyUsage};
-use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
+use x509_parser::prelude::GeneralName;
 
-use super::Crls;
+use super::{Crls, parse};
 
 #[derive(Clone, Copy)]
-pub(crate) enum Role {
+pub(crate) enum Purpose {
     Server,
     Client,
 }
@@ -20,10 +20,6 @@ pub(crate) struct Trust {
     roots: Vec<CertificateDer<'static>>,
     intermediates: Vec<CertificateDer<'static>>,
     crls: Option<Crls>,
-}
-
-pub(crate) fn parse<'a>(certificate: &'a CertificateDer<'_>) -> Result<X509Certificate<'a>> {
-    Ok(X509Certificate::from_der(certificate).context("a certificate is damaged")?.1)
 }
 
 impl Trust {
@@ -38,31 +34,30 @@ impl Trust {
         &self,
         leaf: &CertificateDer<'_>,
         presented: &[CertificateDer<'_>],
-        role: Role,
+        purpose: Purpose,
         now: UnixTime,
     ) -> Result<Vec<CertificateDer<'static>>> {
         let seconds = now.as_secs() as i64;
-        let is_current = |der: &&CertificateDer| {
-            let period =
-                |it: X509Certificate| it.validity().not_before.timestamp()..=it.validity().not_after.timestamp();
-            parse(der).is_ok_and(|it| period(it).contains(&seconds))
-        };
-        let (roots, anchors): (Vec<_>, Vec<_>) = (self.roots.iter().filter(is_current))
-            .filter_map(|root| Some((root, webpki::anchor_from_trusted_cert(root).ok()?)))
-            .unzip();
+        let mut roots = Vec::new();
+        let mut anchors = Vec::new();
+        for root in self.roots.iter().filter(|root| is_valid_at(root, seconds)) {
+            if let Ok(anchor) = webpki::anchor_from_trusted_cert(root) {
+                roots.push(root);
+                anchors.push(anchor);
+            }
+        }
         // A server may be its own root, which webpki refuses if it is marked as an authority.
-        if matches!(role, Role::Server) && self.crls.is_none() && roots.contains(&leaf) && may_serve(leaf) {
+        if matches!(purpose, Purpose::Server) && self.crls.is_none() && roots.contains(&leaf) && may_serve(leaf) {
             return Ok(vec![leaf.clone().into_owned()]);
         }
         let intermediates: Vec<_> = presented.iter().chain(&self.intermediates).cloned().collect();
-        let usage = match role {
-            Role::Server => KeyUsage::server_auth(),
-            Role::Client => KeyUsage::client_auth(),
+        let usage = match purpose {
+            Purpose::Server => KeyUsage::server_auth(),
+            Purpose::Client => KeyUsage::client_auth(),
         };
-        let explain = |error| {
-            let lapsed = self.roots.iter().find(|root| !is_current(root)).filter(|_| roots.is_empty());
-            explain(error, leaf, lapsed)
-        };
+        let expired_root =
+            if roots.is_empty() { self.roots.iter().find(|root| !is_valid_at(root, seconds)) } else { None };
+        let explain = |error| explain(error, leaf, expired_root);
         let end_entity = EndEntityCert::try_from(leaf).map_err(explain)?;
         let path = end_entity
             .verify_for_usage(super::algorithms().all, &anchors, &intermediates, now, usage, None, None)
@@ -79,19 +74,22 @@ impl Trust {
     }
 }
 
-fn may_serve(der: &CertificateDer) -> bool {
-    let allows = |certificate: X509Certificate| match certificate.extended_key_usage() {
-        Ok(usage) => usage.is_none_or(|usage| usage.value.server_auth),
-        Err(_) => false,
-    };
-    parse(der).is_ok_and(allows)
+fn is_valid_at(der: &CertificateDer, seconds: i64) -> bool {
+    let Ok(certificate) = parse(der) else { return false };
+    let validity = certificate.validity();
+    (validity.not_before.timestamp()..=validity.not_after.timestamp()).contains(&seconds)
 }
 
-fn explain(error: webpki::Error, leaf: &CertificateDer, lapsed_root: Option<&CertificateDer>) -> anyhow::Error {
+fn may_serve(der: &CertificateDer) -> bool {
+    let Ok(certificate) = parse(der) else { return false };
+    certificate.extended_key_usage().is_ok_and(|usage| usage.is_none_or(|usage| usage.value.server_auth))
+}
+
+fn explain(error: webpki::Error, leaf: &CertificateDer, expired_root: Option<&CertificateDer>) -> anyhow::Error {
     use webpki::Error::*;
     let Ok(leaf) = parse(leaf) else { return anyhow!("the certificate is damaged") };
     let date = |time: UnixTime| jiff::Timestamp::from_second(time.as_secs() as i64).unwrap_or_default();
-    let reason = match (error, lapsed_root.and_then(|root| parse(root).ok())) {
+    let reason = match (error, expired_root.and_then(|root| parse(root).ok())) {
         (UnknownIssuer, Some(root)) => {
             let validity = root.validity();
             format!(
@@ -130,11 +128,14 @@ pub(super) fn check_name(leaf: &CertificateDer<'_>, name: &ServerName<'_>) -> Re
         return Ok(());
     }
     let certificate = parse(leaf)?;
-    let alternatives = certificate.subject_alternative_name()?.map_or(&[][..], |names| &names.value.general_names);
-    let mut names: Vec<&str> = alternatives
-        .iter()
-        .filter_map(|name| if let GeneralName::DNSName(name) = name { Some(*name) } else { None })
-        .collect();
+    let mut names = Vec::new();
+    if let Some(alternatives) = certificate.subject_alternative_name()? {
+        for alternative in &alternatives.value.general_names {
+            if let GeneralName::DNSName(name) = alternative {
+                names.push(*name);
+            }
+        }
+    }
     let falls_back = names.is_empty();
     if falls_back {
         names.extend(certificate.subject().iter_common_name().filter_map(|name| name.as_str().ok()));

@@ -4,17 +4,17 @@ use anyhow::{Context, Result, bail, ensure};
 use ragent_base::log;
 use ragent_store::PidLock;
 
-use super::keys::{self, Keys, REQUEST};
 use super::{enrol, request};
 use crate::client::Client;
+use crate::ssldir::{self, REQUEST, SslDir};
 
 /// Makes a key if there is none, and a request that is not sent.
 pub fn generate_request(client: &Client) -> Result<()> {
     let config = &client.config;
     let _lock = lock(client)?;
     let key = enrol::key_for_request(client)?;
-    let csr = request::new_request(config, &keys::key_pair(&key)?)?;
-    Keys(config).save(&config.hostcsr, REQUEST, &[csr])?;
+    let csr = request::new_request(config, &ssldir::key_pair(&key)?)?;
+    SslDir(config).save(&config.hostcsr, REQUEST, &[csr])?;
     log::notice!("Generated certificate request in '{}'", config.hostcsr.display());
     Ok(())
 }
@@ -29,9 +29,10 @@ pub fn submit_request(client: &Client) -> Result<()> {
         bail!("Could not submit certificate request for '{name}' due to a conflict on the server: {refusal}");
     }
     log::notice!("Submitted certificate request for '{name}'");
-    match enrol::download_certificate(client, &key)? {
-        true => log::notice!("Downloaded certificate '{name}'"),
-        false => log::info!("The certificate for '{name}' has not yet been signed"),
+    if enrol::download_certificate(client, &key)? {
+        log::notice!("Downloaded certificate '{name}'");
+    } else {
+        log::info!("The certificate for '{name}' has not yet been signed");
     }
     Ok(())
 }
@@ -42,7 +43,7 @@ pub fn download_cert(client: &Client) -> Result<()> {
     let _lock = lock(client)?;
     enrol::ensure_authorities_and_crls(client)?;
     let missing = || format!("There is no key at {}; run `ragent ssl submit_request`", config.hostprivkey.display());
-    let key = Keys(config).key()?.with_context(missing)?;
+    let key = SslDir(config).key()?.with_context(missing)?;
     ensure!(enrol::download_certificate(client, &key)?, "The certificate for '{name}' has not yet been signed");
     log::notice!("Downloaded certificate '{name}'");
     Ok(())
@@ -50,7 +51,7 @@ pub fn download_cert(client: &Client) -> Result<()> {
 
 fn lock(client: &Client) -> Result<PidLock> {
     let path = &client.config.ssl_lockfile;
-    Keys(&client.config).prepare_directories()?;
+    SslDir(&client.config).prepare_directories()?;
     ragent_store::take_puppet_like_name()?;
     PidLock::acquire(path)?
         .with_context(|| format!("Another puppet instance is already running ({} exists)", path.display()))

@@ -14,32 +14,34 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::tls::{self, Crls, Identity, Trust};
 
-pub(super) const CERTIFICATE: &str = "CERTIFICATE";
-pub(super) const CRL: &str = "X509 CRL";
-pub(super) const REQUEST: &str = "CERTIFICATE REQUEST";
+pub(crate) const CERTIFICATE: &str = "CERTIFICATE";
+pub(crate) const CRL: &str = "X509 CRL";
+pub(crate) const REQUEST: &str = "CERTIFICATE REQUEST";
 
-pub(super) type Certificates = Vec<CertificateDer<'static>>;
+pub(crate) type Certificates = Vec<CertificateDer<'static>>;
 
 /// The contents of the blocks with this label, of which there must be one at least.
-pub(super) fn blocks(text: &[u8], label: &str) -> Result<Vec<Vec<u8>>> {
+pub(crate) fn blocks(text: &[u8], label: &str) -> Result<Vec<Vec<u8>>> {
     let blocks = pem::parse_many(decode_lines(text)).context("it is not valid PEM")?;
     let wanted: Vec<_> = blocks.into_iter().filter(|block| block.tag() == label).map(Pem::into_contents).collect();
     ensure!(!wanted.is_empty(), "it holds no {label} block");
     Ok(wanted)
 }
 
-pub(super) fn certificates(text: &[u8]) -> Result<Certificates> {
+pub(crate) fn certificates(text: &[u8]) -> Result<Certificates> {
     let certificates: Certificates = blocks(text, CERTIFICATE)?.into_iter().map(CertificateDer::from).collect();
-    certificates.iter().try_for_each(|certificate| tls::parse(certificate).map(drop))?;
+    for certificate in &certificates {
+        tls::parse(certificate)?;
+    }
     Ok(certificates)
 }
 
-pub(super) fn to_pem(label: &str, blocks: &[impl AsRef<[u8]>]) -> String {
+pub(crate) fn to_pem(label: &str, blocks: &[impl AsRef<[u8]>]) -> String {
     let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
     blocks.iter().map(|der| pem::encode_config(&Pem::new(label, der.as_ref()), config)).collect()
 }
 
-pub(super) fn load<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
+pub(crate) fn load<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<Option<T>> {
     let parsed = ragent_store::read(path)?.map(|text| parse(&text)).transpose();
     parsed.with_context(|| format!("Could not load {}", path.display()))
 }
@@ -61,11 +63,11 @@ fn private_key(text: &[u8]) -> Result<PrivateKeyDer<'static>> {
     bail!("it holds no private key")
 }
 
-pub(super) fn key_pair(key: &PrivateKeyDer) -> Result<KeyPair> {
+pub(crate) fn key_pair(key: &PrivateKeyDer) -> Result<KeyPair> {
     KeyPair::try_from(key).context("This host's key is damaged, or is an RSA key of under 2048 bits")
 }
 
-pub(super) fn ensure_key_matches(certificate: &CertificateDer, key: &PrivateKeyDer) -> Result<()> {
+pub(crate) fn ensure_key_matches(certificate: &CertificateDer, key: &PrivateKeyDer) -> Result<()> {
     let certificate = tls::parse(certificate)?;
     ensure!(
         *certificate.public_key().subject_public_key.data == *key_pair(key)?.public_key_raw(),
@@ -77,23 +79,26 @@ pub(super) fn ensure_key_matches(certificate: &CertificateDer, key: &PrivateKeyD
 
 /// `ssldir` as it is on disk now. What doesn't exist is `None`; what can't be read is an error.
 #[derive(Clone, Copy)]
-pub(crate) struct Keys<'a>(pub &'a Settings);
+pub(crate) struct SslDir<'a>(pub &'a Settings);
 
-impl Keys<'_> {
-    pub(super) fn prepare_directories(self) -> Result<()> {
-        let it = self.0;
+impl SslDir<'_> {
+    pub fn prepare_directories(self) -> Result<()> {
+        let Settings { ssldir, certdir, publickeydir, requestdir, privatekeydir, privatedir, .. } = self.0;
         let store = Store(self.0);
-        let directories =
-            [&it.ssldir, &it.certdir, &it.publickeydir, &it.requestdir, &it.privatekeydir, &it.privatedir];
-        directories.into_iter().try_for_each(|directory| store.directory(directory))?;
-        [&it.hostprivkey, &it.hostcert, &it.localcacert, &it.hostcrl].into_iter().try_for_each(|file| store.tend(file))
+        for directory in [ssldir, certdir, publickeydir, requestdir, privatekeydir, privatedir] {
+            store.directory(directory)?;
+        }
+        for file in [&self.0.hostprivkey, &self.0.hostcert, &self.0.localcacert, &self.0.hostcrl] {
+            store.tend(file)?;
+        }
+        Ok(())
     }
 
-    pub(super) fn save(self, place: &Place, label: &str, blocks: &[impl AsRef<[u8]>]) -> Result<()> {
+    pub fn save(self, place: &Place, label: &str, blocks: &[impl AsRef<[u8]>]) -> Result<()> {
         Store(self.0).write(place, to_pem(label, blocks).as_bytes())
     }
 
-    pub(super) fn authorities(self) -> Result<Option<Certificates>> {
+    pub fn authorities(self) -> Result<Option<Certificates>> {
         load(&self.0.localcacert, certificates)
     }
 
@@ -102,7 +107,7 @@ impl Keys<'_> {
             .with_context(|| format!("The CA certificates are missing from '{}'", self.0.localcacert.display()))
     }
 
-    pub(super) fn parse_crls(self, text: &[u8]) -> Result<Crls> {
+    pub fn parse_crls(self, text: &[u8]) -> Result<Crls> {
         Crls::new(blocks(text, CRL)?, self.0.certificate_revocation == Revocation::Leaf)
     }
 
@@ -122,7 +127,7 @@ impl Keys<'_> {
         Ok(Trust::new(authorities, crls))
     }
 
-    pub fn web_trust(self) -> Result<Trust> {
+    pub fn web_trust(self) -> Trust {
         let system = rustls_native_certs::load_native_certs();
         for error in system.errors.iter() {
             log::debug!("In the system's trust store: {error}");
@@ -135,7 +140,9 @@ impl Keys<'_> {
                 rustls_native_certs::load_certs_from_paths(Some(&store.join("cert.pem")), Some(&store.join("certs")));
             bundle.extend(found.certs);
         }
-        bundle.extend(self.authorities().unwrap_or_default().into_iter().flatten());
+        if let Ok(Some(authorities)) = self.authorities() {
+            bundle.extend(authorities);
+        }
         if let Some(store) = &self.0.ssl_trust_store {
             // To trust fewer is safe, and the run itself may be about to fill the file.
             match load(store, |text| if text.trim_ascii().is_empty() { Ok(Vec::new()) } else { certificates(text) }) {
@@ -144,19 +151,19 @@ impl Keys<'_> {
                 Err(error) => log::warning!("Ignoring ssl_trust_store: {error:#}"),
             }
         }
-        Ok(Trust::new(bundle, None))
+        Trust::new(bundle, None)
     }
 
-    pub(super) fn key(self) -> Result<Option<PrivateKeyDer<'static>>> {
+    pub fn key(self) -> Result<Option<PrivateKeyDer<'static>>> {
         load(&self.0.hostprivkey, private_key)
     }
 
-    pub(super) fn save_key(self, key: &PrivateKeyDer) -> Result<()> {
+    pub fn save_key(self, key: &PrivateKeyDer) -> Result<()> {
         let label = if matches!(key, PrivateKeyDer::Pkcs1(_)) { "RSA PRIVATE KEY" } else { "PRIVATE KEY" };
         self.save(&self.0.hostprivkey, label, &[key.secret_der()])
     }
 
-    pub(super) fn certificate(self) -> Result<Option<CertificateDer<'static>>> {
+    pub fn certificate(self) -> Result<Option<CertificateDer<'static>>> {
         load(&self.0.hostcert, |text| Ok(certificates(text)?.swap_remove(0)))
     }
 

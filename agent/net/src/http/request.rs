@@ -1,4 +1,4 @@
-//! What a request sends. It can be sent again, for a retry or a redirect.
+//! A request and its body. Both can be sent again, for a retry or a redirect.
 
 use std::fs::File;
 use std::io;
@@ -9,8 +9,36 @@ use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http_body::Frame;
+use reqwest::{Method, Url};
 
-const CHUNK: u64 = 64 << 10;
+const CHUNK_BYTES: u64 = 64 << 10;
+
+pub(crate) struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub headers: Vec<(&'static str, String)>,
+    pub body: Option<Body>,
+    /// Whether the peer is a Puppet server. It then gets Puppet's headers, and only over TLS.
+    pub to_puppet: bool,
+    /// A report is sent even though the run was stopped.
+    pub ignores_stop: bool,
+}
+
+impl Request {
+    pub fn new(method: Method, url: Url, accept: &str) -> Self {
+        let headers = vec![("accept", accept.to_owned())];
+        Request { method, url, headers, body: None, to_puppet: true, ignores_stop: false }
+    }
+
+    pub fn header(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.headers.push((name, value.into()));
+        self
+    }
+
+    pub fn body(self, content_type: &str, body: impl Into<Body>) -> Self {
+        Request { body: Some(body.into()), ..self.header("content-type", content_type) }
+    }
+}
 
 pub(crate) enum Body {
     Bytes(Bytes),
@@ -58,7 +86,7 @@ impl http_body::Body for Upload {
     type Error = io::Error;
 
     fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        let mut chunk = vec![0; CHUNK.min(self.length - self.sent) as usize];
+        let mut chunk = vec![0; CHUNK_BYTES.min(self.length - self.sent) as usize];
         if chunk.is_empty() {
             return Poll::Ready(None);
         }
