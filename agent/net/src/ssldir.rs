@@ -168,7 +168,10 @@ impl SslDir<'_> {
     }
 
     pub fn identity(self) -> Result<Option<Identity>> {
-        let (Some(leaf), Some(key)) = (self.certificate()?, self.key()?) else { return Ok(None) };
+        // Both are read first, so that a damaged one is an error even if the other is missing.
+        let leaf = self.certificate()?;
+        let Some(key) = self.key()? else { return Ok(None) };
+        let Some(leaf) = leaf else { return Ok(None) };
         ensure_key_matches(&leaf, &key)?;
         let mut chain = vec![leaf];
         let mut candidates = self.authorities()?.unwrap_or_default();
@@ -183,7 +186,8 @@ impl SslDir<'_> {
 }
 
 fn is_intermediate_issuer(candidate: &CertificateDer, issued: &CertificateDer) -> bool {
-    let (Ok(candidate), Ok(issued)) = (tls::parse(candidate), tls::parse(issued)) else { return false };
+    let Ok(candidate) = tls::parse(candidate) else { return false };
+    let Ok(issued) = tls::parse(issued) else { return false };
     let name = candidate.subject().as_raw();
     name == issued.issuer().as_raw() && name != candidate.issuer().as_raw()
 }

@@ -1,4 +1,4 @@
-//! What facts are read from. A program on the made-up host is a file that holds its output.
+//! What facts are read from. A program on the fake host is a file that holds its output.
 
 use std::hint::black_box;
 
@@ -38,7 +38,8 @@ const VERSIONS: Readers = Readers {
 impl Readers {
     /// Returns the resolvers that found something.
     fn read(&self, input: &Input) -> Vec<&'static str> {
-        input.saved_as_each(&Vec::from_iter(self.sources.split_whitespace()));
+        let sources: Vec<_> = self.sources.split_whitespace().collect();
+        input.saved_as_each(&sources);
         let finds = |name: &&str| !parsers::core_facts(input.directory(), name).unwrap().is_empty();
         self.resolvers.split_whitespace().filter(finds).collect()
     }

@@ -106,8 +106,12 @@ impl Input<'_> {
     fn saved_as_each(&self, names: &[&str]) {
         let is_first = !self.directory().join(names[0]).exists();
         let file = self.saved_as(names[0]);
-        for link in names[1..].iter().filter(|_| is_first).map(|name| self.directory().join(name)) {
-            fs::set_permissions(&file, Permissions::from_mode(0o700)).unwrap();
+        if !is_first {
+            return;
+        }
+        fs::set_permissions(&file, Permissions::from_mode(0o700)).unwrap();
+        for name in &names[1..] {
+            let link = self.directory().join(name);
             fs::create_dir_all(link.parent().unwrap()).unwrap();
             fs::hard_link(&file, link).unwrap();
         }

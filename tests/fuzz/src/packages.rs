@@ -13,7 +13,7 @@ pub fn dpkg_status(input: &Input) {
 /// Three versions, one to a line, have an order. The first is also read as a requirement.
 pub fn versions(input: &Input) {
     let text = input.text();
-    let [first, second, third, ..] = Vec::from_iter(text.lines())[..] else { return };
+    let [first, second, third, ..] = text.lines().collect::<Vec<_>>()[..] else { return };
     for scheme in [Scheme::Debian, Scheme::Rpm] {
         assert_eq!(scheme.compare(first, second), scheme.compare(second, first).reverse());
         assert!(scheme.compare(first, first).is_eq());

@@ -69,10 +69,8 @@ pub fn regex(input: &Input) {
 
 #[test]
 fn each_parameter_takes_one_of_the_seeds() {
-    let mut texts = Vec::from_iter(crate::seeds("parameters").into_iter().map(|seed| String::from_utf8(seed).unwrap()));
-    for text in texts.iter_mut() {
-        let _ = text.pop();
-    }
+    let seeds = crate::seeds("parameters");
+    let texts: Vec<_> = seeds.iter().map(|seed| str::from_utf8(seed).unwrap().strip_suffix('\n').unwrap()).collect();
     for (position, parameter) in PARAMETERS.iter().enumerate() {
         assert!(texts.iter().any(|text| accepted(text)[position]), "{parameter:?}");
     }

@@ -37,7 +37,9 @@ pub fn documents(input: &Input) {
     ragent::parsers::run_record(input.body);
     ragent::parsers::cached_catalog(input.body);
     ragent::parsers::spooled_report(input.body);
-    Outline::read(input.body).iter().for_each(query);
+    if let Ok(outline) = Outline::read(input.body) {
+        query(&outline);
+    }
 
     // Each is written apart, as one that is damaged is moved aside.
     for name in ["state/ragent/agent.json", "state/ragent/daemon.json", "state/agent_disabled.lock"] {

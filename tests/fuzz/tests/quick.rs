@@ -25,7 +25,7 @@ fn damaged(seed: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
 /// Each of the seed's numbers in turn, at the limits of the integer types. Random changes seldom come to those.
 fn with_extreme_numbers(seed: &[u8]) -> Vec<Vec<u8>> {
     let extremes: [i128; 6] = [0, -1, u32::MAX.into(), i64::MIN.into(), i64::MAX.into(), u64::MAX.into()];
-    let pieces = Vec::from_iter(seed.chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit()));
+    let pieces: Vec<_> = seed.chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit()).collect();
     let with = |at: usize, number: i128| [pieces[..at].concat(), number.to_string().into(), pieces[at + 1..].concat()];
     let numbers = (0..pieces.len()).filter(|at| pieces[*at][0].is_ascii_digit());
     numbers.flat_map(|at| extremes.map(|number| with(at, number).concat())).collect()

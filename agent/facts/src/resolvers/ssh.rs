@@ -22,7 +22,8 @@ fn resolve(host: &Host, out: &mut Output) -> Result<()> {
     for path in DIRS.into_iter().flat_map(in_dir) {
         let text = host.read(&path).unwrap_or_default();
         let mut words = text.split_whitespace();
-        let (Some(kind), Some(key)) = (words.next(), words.next()) else { continue };
+        let Some(kind) = words.next() else { continue };
+        let Some(key) = words.next() else { continue };
         // The numbers are those of SSHFP records.
         let (name, algorithm) = match kind {
             "ssh-rsa" => ("rsa", 1),

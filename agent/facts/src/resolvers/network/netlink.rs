@@ -116,7 +116,9 @@ fn split_packet(
     consistent: &mut bool,
     mut each: impl FnMut(&[u8]),
 ) -> Result<bool> {
-    while let (Some(len), Some(kind)) = (u32_at(rest, 0), u16_at(rest, 4)) {
+    while let Some(len) = u32_at(rest, 0)
+        && let Some(kind) = u16_at(rest, 4)
+    {
         let payload = rest.get(HEADER_LEN..len as usize).context("truncated netlink message")?;
         let flags = i32::from(u16_at(rest, 6).unwrap_or(0));
         if flags & libc::NLM_F_DUMP_INTR != 0 {
