@@ -58,7 +58,7 @@ pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, provide
         bridge.use_facts(for_ruby(facts));
         return Ok(Vec::new());
     }
-    let agent = config.native_facts.then_some(agent_for_native_equivalents(config, bridge)?);
+    let agent = if config.native_facts { Some(agent_for_native_equivalents(config, bridge)?) } else { None };
     let Division { stand_ins, for_ruby: rest } = custom::stand_in(&files, facts, agent.clone(), options);
     let kept = Kept::load(&rest, facts, options);
     let cached = kept.values();
