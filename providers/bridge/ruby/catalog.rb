@@ -38,6 +38,15 @@ module Ragent
       @managed[reference(json)] = resource
     end
 
+    # For an invalid resource: an object without the parameter at fault, else without any, else nil. It is in no graph.
+    def nearest_valid(json)
+      fetch(json)
+    rescue StandardError, ScriptError
+      given = json['parameters']
+      subsets = given.keys.map { |dropped| given.reject { |name, _| name == dropped } } << {}
+      subsets.lazy.filter_map { |kept| convert_or_nil(json.merge('parameters' => kept)) }.first
+    end
+
     def managed
       @managed.values
     end
@@ -63,6 +72,12 @@ module Ragent
     end
 
     private
+
+    def convert_or_nil(json)
+      @conversion.convert(json, @graph)
+    rescue StandardError, ScriptError
+      nil
+    end
 
     def add_neighbour(json)
       return if @sources.key?(reference(json))

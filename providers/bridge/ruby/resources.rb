@@ -46,7 +46,7 @@ module Ragent
     end
 
     def claims(request)
-      @runtime.quietly { Claims.of(@catalog.fetch(request['resource'])) }
+      @runtime.quietly { Claims.of(request['resource'], @catalog.nearest_valid(request['resource'])) }
     end
 
     def generate(request)

@@ -266,9 +266,10 @@ impl Provider for Foreign {
 
 impl Claims for Foreign {
     fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
-        // A resource that the plugin can't read fails in its turn, with the cause.
-        let asked = self.offers("claims").then(|| self.ask("claims", &self.spec(resource), host));
-        Ok(asked.and_then(Result::ok).unwrap_or_default())
+        if !self.offers("claims") {
+            return Ok(Vec::new());
+        }
+        self.ask("claims", &self.spec(resource), host).context("Could not find out which files it manages")
     }
 }
 
@@ -284,13 +285,12 @@ impl References for Foreign {
     }
 
     fn collects(&self, resource: &Resource, catalog: &CatalogIndex) -> Result<Vec<usize>> {
-        let ask = || {
-            self.peer.inform(catalog)?;
-            let answer = self.peer.call(json!({"op": "collects", "resource": *self.spec(resource).resource}), None)?;
-            understood::<Vec<Listed>>(answer, "collects", &self.peer)
-        };
-        // A resource that the plugin can't read fails in its turn, with the cause.
-        let parts = self.offers("collects").then(ask).and_then(Result::ok).unwrap_or_default();
+        if !self.offers("collects") {
+            return Ok(Vec::new());
+        }
+        self.peer.inform(catalog)?;
+        let answer = self.peer.call(json!({"op": "collects", "resource": *self.spec(resource).resource}), None)?;
+        let parts: Vec<Listed> = understood(answer, "collects", &self.peer)?;
         Ok(parts.iter().filter_map(|part| catalog.find(type_name(part.kind.as_deref()?), &part.title)).collect())
     }
 }

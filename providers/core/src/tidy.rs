@@ -136,6 +136,7 @@ impl Provider for Tidies {
 
 impl Generate for Tidies {
     fn generate(&self, _: &Resource, tidy: &Tidy, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+        catalog.ensure_claims_are_known()?;
         let root = Path::new(&tidy.path);
         let now = Timestamp::now().as_second();
         let (found, matching_files) = match tidy {

@@ -61,6 +61,9 @@ fn supplied(spec: &FileSpec, recursion: &Recursion, host: &Reader) -> Result<Opt
 
 pub fn children(spec: &FileSpec, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Child<FileSpec>>> {
     let Some(recursion) = &spec.recursion else { return Ok(Vec::new()) };
+    if recursion.purges && !recursion.remote_only {
+        catalog.ensure_claims_are_known()?;
+    }
     let root = spec.place.path();
     let Some(mut wanted) = supplied(spec, recursion, host)? else { return Ok(Vec::new()) };
     // A File resource of its own takes a path, and all below it, out of this tree.
