@@ -135,7 +135,13 @@ impl Provider for Tidies {
 }
 
 impl Generate for Tidies {
-    fn generate(&self, _: &Resource, tidy: &Tidy, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+    fn generate(
+        &self,
+        resource: &Resource,
+        tidy: &Tidy,
+        catalog: &CatalogIndex,
+        host: &Reader,
+    ) -> Result<Vec<Resource>> {
         catalog.ensure_claims_are_known()?;
         let root = Path::new(&tidy.path);
         let now = Timestamp::now().as_second();
@@ -169,7 +175,7 @@ impl Generate for Tidies {
                 if !entries.iter().all(|name| doomed.contains(&place.path().join(name))) {
                     continue;
                 }
-                Sweep::Directory { entries, is_noop: false }
+                Sweep::Directory { entries, is_noop: host.mode().is_noop_for(&resource.params) }
             } else {
                 Sweep::File(no_newer_than.map(|time| (tidy.clock, time)))
             };

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use ragent_api::{CatalogIndex, Disturbance, Epoch, FileKind, Params, Reader, Resource, Result, SafePath, Stat, Value};
+use ragent_api::{CatalogIndex, Epoch, FileKind, Params, Reader, Resource, Result, SafePath, Stat, Value};
 
 use crate::managed::Managed;
 use crate::paths::title_of;
@@ -52,8 +52,8 @@ impl Sweep {
         match self {
             Self::File(None) => {}
             Self::File(Some((clock, time))) => fields.extend([Value::Int(clock as i64), Value::Int(time)]),
-            Self::Directory { entries, .. } => {
-                fields.push(Value::List(entries.iter().map(|name| bytes(name)).collect()))
+            Self::Directory { entries, is_noop } => {
+                fields.extend([Value::List(entries.iter().map(|name| bytes(name)).collect()), Value::Bool(is_noop)])
             }
         }
         Resource::new("File", title_of(place.path()), Params::default().with(PARAMETER, fields))
@@ -63,10 +63,9 @@ impl Sweep {
         let Value::List(fields) = resource.params.get(PARAMETER)? else { return None };
         let [path, Value::Int(trusted), rest @ ..] = fields.as_slice() else { return None };
         let sweep = match rest {
-            [Value::List(entries)] => Self::Directory {
-                entries: entries.iter().filter_map(os_string).collect(),
-                is_noop: matches!(resource.params.flag("noop"), Ok(Some(true))),
-            },
+            [Value::List(entries), Value::Bool(is_noop)] => {
+                Self::Directory { entries: entries.iter().filter_map(os_string).collect(), is_noop: *is_noop }
+            }
             [Value::Int(clock), Value::Int(time)] => Self::File(Some((Clock::NAMED.get(*clock as usize)?.1, *time))),
             _ => Self::File(None),
         };
@@ -91,9 +90,8 @@ impl Sweep {
                 stat.kind != FileKind::Directory && limit.is_none_or(|(clock, time)| clock.read(stat) <= time)
             }
             Self::Directory { entries, is_noop } => {
-                // Only in a rehearsal is what was to go first still there, and no obstacle.
-                let is_rehearsal = *is_noop || host.epoch().since(Epoch::default()) != Some(Disturbance::Write);
-                let would_be_gone = |name: &OsString| is_rehearsal && entries.binary_search(name).is_ok();
+                // Only under noop is what was to go first still there, and no obstacle.
+                let would_be_gone = |name: &OsString| *is_noop && entries.binary_search(name).is_ok();
                 stat.kind == FileKind::Directory && host.entries(place)?.unwrap_or_default().iter().all(would_be_gone)
             }
         })
