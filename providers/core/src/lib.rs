@@ -5,6 +5,7 @@ mod concat;
 mod exec;
 mod file;
 mod filebucket;
+mod login_defs;
 mod managed;
 mod notify;
 #[doc(hidden)]

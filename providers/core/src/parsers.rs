@@ -6,4 +6,4 @@ pub use crate::file::mode::Mode;
 pub use crate::file::mounts::points_in as mount_points;
 pub use crate::file::selinux::range_named;
 pub use crate::file::source::Source;
-pub use crate::resources::highest_system_uid_in;
+pub use crate::login_defs::highest_system_uid_in;

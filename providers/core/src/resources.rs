@@ -7,6 +7,9 @@ use ragent_api::{
     AnyProvider, Attribute, Capabilities, CatalogIndex, Delegate, Generate, Provider, Reader, Resource, Role, Schema,
     capitalize,
 };
+use ragent_base::text;
+
+use crate::login_defs::highest_system_uid_in;
 
 pub struct Purge {
     providers: Vec<AnyProvider>,
@@ -61,15 +64,7 @@ impl Purge {
 
 fn highest_system_uid(host: &Reader) -> Result<i64> {
     let definitions = host.read("/etc/login.defs")?.unwrap_or_default();
-    Ok(highest_system_uid_in(&String::from_utf8_lossy(&definitions)))
-}
-
-pub fn highest_system_uid_in(definitions: &str) -> i64 {
-    let lowest_user = definitions.lines().find_map(|line| {
-        let mut words = line.split('#').next()?.split_whitespace();
-        words.next().filter(|name| *name == "UID_MIN").and(words.next()?.parse::<i64>().ok())
-    });
-    lowest_user.unwrap_or(500).saturating_sub(1)
+    Ok(highest_system_uid_in(&text::decode_lines(&definitions)))
 }
 
 impl Provider for Purge {
