@@ -2,16 +2,17 @@
 
 use ragent_api::{Attribute, Provider, Resource, Result, Schema};
 
-pub struct Anchors;
 
 static SCHEMA: Schema = Schema {
     kind: "Anchor",
-    doc: "Does nothing but hold a place in the order, and pass on refreshes. From stdlib.",
+    doc: "A point in the order that passes on refreshes. From stdlib.",
     refreshes: true,
     attributes: &[Attribute::namevar("name", "Any name.")],
     ignores_files: true,
     ..Schema::DEFAULT
 };
+
+pub struct Anchors;
 
 impl Provider for Anchors {
     type Spec = ();

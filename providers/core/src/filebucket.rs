@@ -2,21 +2,17 @@
 
 use std::path::PathBuf;
 
-use ragent_api::{Attribute, Provider, Resource, Result, Schema, ensure};
+use ragent_api::{Attribute, Params, Provider, Resource, Result, Schema, ensure};
 use ragent_base::remote::BucketServer;
 
-pub struct Filebuckets;
 
 static SCHEMA: Schema = Schema {
     kind: "Filebucket",
-    doc: "A store that files name in their `backup`. One called `puppet`, in `clientbucketdir`, always exists.",
+    doc: "A store for files' `backup`. One called `puppet`, in `clientbucketdir`, always exists.",
     attributes: &[
         Attribute::namevar("name", "What files call it."),
-        Attribute::parameter(
-            "path",
-            "The directory of a local bucket, or `false` for one on a server. Default: `clientbucketdir`.",
-        ),
-        Attribute::parameter("server", "With `path => false`, the server. Default: that of the run."),
+        Attribute::parameter("path", "A local directory (default `clientbucketdir`), or `false` for a server."),
+        Attribute::parameter("server", "With `path => false`. Default: the run's."),
         Attribute::parameter("port", "The server's port."),
     ],
     ignores_files: true,
@@ -31,6 +27,21 @@ pub enum Bucket {
     Remote(BucketServer),
 }
 
+impl Bucket {
+    pub fn parse(params: &Params) -> Result<Self> {
+        let path = params.text("path")?;
+        if path.as_deref() != Some("false") {
+            ensure!(path.as_ref().is_none_or(|path| path.starts_with('/')), "Filebucket paths must be absolute");
+            return Ok(Self::Local(path.map(PathBuf::from)));
+        }
+        let port = params.integer("port")?.map(u16::try_from).transpose();
+        let port = port.map_err(|_| params.invalid("port", "a port number"))?;
+        Ok(Self::Remote(BucketServer { server: params.text("server")?, port }))
+    }
+}
+
+pub struct Filebuckets;
+
 impl Provider for Filebuckets {
     type Spec = Bucket;
 
@@ -40,15 +51,7 @@ impl Provider for Filebuckets {
         &SCHEMA
     }
 
-    fn parse(&self, Resource { params, .. }: &Resource) -> Result<Bucket> {
-        let path = params.text("path")?;
-        if path.as_deref() != Some("false") {
-            ensure!(path.as_ref().is_none_or(|path| path.starts_with('/')), "Filebucket paths must be absolute");
-            return Ok(Bucket::Local(path.map(PathBuf::from)));
-        }
-        let port = params
-            .integer("port")?
-            .map(|port| u16::try_from(port).map_err(|_| params.invalid("port", "a port number")));
-        Ok(Bucket::Remote(BucketServer { server: params.text("server")?, port: port.transpose()? }))
+    fn parse(&self, resource: &Resource) -> Result<Bucket> {
+        Bucket::parse(&resource.params)
     }
 }

@@ -2,18 +2,21 @@
 
 mod anchor;
 mod concat;
+mod content;
 mod exec;
 mod file;
 mod filebucket;
 mod login_defs;
-mod managed;
+mod mounts;
 mod notify;
 #[doc(hidden)]
 pub mod parsers;
 mod paths;
 mod resources;
 mod schedule;
+mod source;
 mod tidy;
+mod tree;
 
 use std::rc::Rc;
 
@@ -35,11 +38,12 @@ pub fn providers() -> Vec<AnyProvider> {
 
 /// The provider of `resources`, which purges the types of `others` and those of the delegate.
 pub fn purging_provider(others: &[AnyProvider], delegate: Option<Rc<dyn Delegate>>) -> AnyProvider {
-    AnyProvider::new(resources::Purge::over(others.to_vec(), delegate))
+    AnyProvider::new(resources::Purge::new(others.to_vec(), delegate))
 }
 
 /// What every catalog has without declaring it.
 pub fn implicit_resources(has_default_schedules: bool) -> Vec<Resource> {
-    let schedules = schedule::default_schedules().filter(|_| has_default_schedules);
-    schedules.chain([Resource::new("Filebucket", "puppet", Params::default())]).collect()
+    let mut resources = if has_default_schedules { schedule::default_schedules() } else { Vec::new() };
+    resources.push(Resource::new("Filebucket", "puppet", Params::default()));
+    resources
 }

@@ -3,15 +3,13 @@
 use ragent_api::{Attribute, Change, Plan, Provider, Reader, Resource, Result, Schema, Value, Writer};
 use ragent_base::log::{self, Kind};
 
-pub struct Notifies;
-
 static SCHEMA: Schema = Schema {
     kind: "Notify",
-    doc: "Logs a message. It counts as a change on every run.",
+    doc: "Logs a message, as a change in every run.",
     attributes: &[
         Attribute::namevar("name", "Any name."),
-        Attribute::property("message", "The text. Default: the name."),
-        Attribute::parameter("withpath", "Whether the log line starts with the resource's path. Default false."),
+        Attribute::property("message", "Default: the name."),
+        Attribute::parameter("withpath", "Log the resource's path too. Default false."),
     ],
     ignores_files: true,
     is_never_in_sync: true,
@@ -22,9 +20,11 @@ static SCHEMA: Schema = Schema {
 #[derive(Clone)]
 pub struct Notice {
     message: Value,
-    sensitive: bool,
+    is_secret: bool,
     with_path: bool,
 }
+
+pub struct Notifies;
 
 impl Provider for Notifies {
     type Spec = Notice;
@@ -38,35 +38,36 @@ impl Provider for Notifies {
     fn parse(&self, resource: &Resource) -> Result<Notice> {
         let params = &resource.params;
         let message = match params.get("message") {
+            // As in Puppet, only the first of a list counts.
             Some(Value::List(items)) => items.first().cloned().unwrap_or_default(),
             Some(message) => message.clone(),
             None => resource.name("name").into(),
         };
-        Ok(Notice {
-            message,
-            sensitive: params.is_sensitive("message"),
-            with_path: params.flag("withpath")?.unwrap_or(false),
-        })
+        let with_path = params.flag("withpath")?.unwrap_or(false);
+        Ok(Notice { message, is_secret: params.is_sensitive("message"), with_path })
     }
 
+    /// A message has no state on the host.
     fn prefetch(&self, _: &[&Notice], _: &Reader) -> Result<()> {
         Ok(())
     }
 
     fn plan(&self, notice: &Notice, _: &(), _: &Reader) -> Result<Plan<Notice>> {
-        Ok(Plan::Change(vec![Change::new("message", "absent", notice.message.clone())], notice.clone()))
+        let change = Change::new("message", "absent", notice.message.clone());
+        Ok(Plan::Change(vec![change], notice.clone()))
     }
 
     fn apply(&self, notice: &Notice, host: &mut Writer) -> Result<()> {
-        let text = match notice.sensitive {
-            true => "Sensitive [value redacted]".into(),
-            false => notice.message.to_text().unwrap_or_else(|| notice.message.to_string()),
+        let text = if notice.is_secret {
+            "Sensitive [value redacted]".to_owned()
+        } else {
+            notice.message.to_text().unwrap_or_else(|| notice.message.to_string())
         };
         let level = host.subject().change_level();
         if notice.with_path {
-            host.subject().log(level, Some("message"), &text)
+            host.subject().log(level, Some("message"), &text);
         } else {
-            log::event(level, Kind::Detail, None, &text)
+            log::event(level, Kind::Detail, None, &text);
         }
         Ok(())
     }

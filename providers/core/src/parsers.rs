@@ -1,9 +1,9 @@
 //! Ways in to this crate's private parsers, for `tests/fuzz`.
 
 pub use crate::concat::structured::Format;
-pub use crate::file::content::parse_time;
-pub use crate::file::mode::Mode;
-pub use crate::file::mounts::points_in as mount_points;
+pub use crate::content::parse_time;
+pub use crate::file::mode::FileMode as Mode;
+pub use crate::mounts::points_in as mount_points;
 pub use crate::file::selinux::range_named;
-pub use crate::file::source::Source;
+pub use crate::source::Source;
 pub use crate::login_defs::highest_system_uid_in;

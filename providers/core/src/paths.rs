@@ -7,7 +7,8 @@ use ragent_api::{Result, ensure};
 
 /// Without repeated or trailing slashes, `.` and `..`. Like Puppet, this does not look at the host.
 pub fn normalize(path: &str) -> String {
-    if !path.starts_with('/') || !(path.contains("//") || path.contains("/.") || path.ends_with('/')) {
+    let may_be_unclean = path.contains("//") || path.contains("/.") || path.ends_with('/');
+    if !path.starts_with('/') || !may_be_unclean {
         return path.to_owned();
     }
     let mut parts = Vec::new();

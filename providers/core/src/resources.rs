@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ragent_api::{
     AnyProvider, Attribute, Capabilities, CatalogIndex, Delegate, Generate, Provider, Reader, Resource, Role, Schema,
     capitalize,
@@ -11,22 +11,14 @@ use ragent_base::text;
 
 use crate::login_defs::highest_system_uid_in;
 
-pub struct Purge {
-    providers: Vec<AnyProvider>,
-    delegate: Option<Rc<dyn Delegate>>,
-}
-
 static SCHEMA: Schema = Schema {
     kind: "Resources",
-    doc: "Removes every instance of a type that the catalog does not manage.",
+    doc: "Removes a type's unmanaged instances.",
     attributes: &[
         Attribute::namevar("name", "The type."),
-        Attribute::parameter("purge", "Whether to remove unmanaged instances. Default false."),
-        Attribute::parameter(
-            "unless_system_user",
-            "Spare users up to this UID. Default true: those below `UID_MIN` in login.defs. `root`, `nobody`, `bin`, `noaccess`, `daemon` and `sys` are always spared.",
-        ),
-        Attribute::parameter("unless_uid", "Spare the users with these UIDs."),
+        Attribute::parameter("purge", "Default false."),
+        Attribute::parameter("unless_system_user", "Spare users up to this UID. Default true: below `UID_MIN` in login.defs, or 1000. `root`, `nobody`, `bin`, `noaccess`, `daemon` and `sys` always stay."),
+        Attribute::parameter("unless_uid", "Spare these UIDs."),
     ],
     ignores_files: true,
     removes_unmanaged: true,
@@ -44,27 +36,25 @@ pub struct Spec {
     spared_uids: Vec<i64>,
 }
 
+pub struct Purge {
+    providers: Vec<AnyProvider>,
+    delegate: Option<Rc<dyn Delegate>>,
+}
+
 impl Purge {
-    pub fn over(providers: Vec<AnyProvider>, delegate: Option<Rc<dyn Delegate>>) -> Self {
+    pub fn new(providers: Vec<AnyProvider>, delegate: Option<Rc<dyn Delegate>>) -> Self {
         Self { providers, delegate }
     }
 
     fn provider(&self, kind: &str) -> Result<&AnyProvider> {
-        let unknown =
-            || format!("Cannot purge resources of type '{}', which ragent does not support", kind.to_lowercase());
-        match (self.providers.iter().find(|provider| provider.schema().kind == kind), &self.delegate) {
-            (Some(provider), _) => Ok(provider),
-            (None, Some(delegate)) => {
-                Ok(delegate.provider(kind, "Its instances are to be purged", false).with_context(unknown)?.1)
-            }
-            (None, None) => anyhow::bail!(unknown()),
+        if let Some(provider) = self.providers.iter().find(|provider| provider.schema().kind == kind) {
+            return Ok(provider);
         }
+        let unknown = format!("Cannot purge resources of type '{}', which ragent does not support", kind.to_lowercase());
+        let Some(delegate) = &self.delegate else { bail!(unknown) };
+        let (_, provider) = delegate.provider(kind, "Its instances are to be purged", false).context(unknown)?;
+        Ok(provider)
     }
-}
-
-fn highest_system_uid(host: &Reader) -> Result<i64> {
-    let definitions = host.read("/etc/login.defs")?.unwrap_or_default();
-    Ok(highest_system_uid_in(&text::decode_lines(&definitions)))
 }
 
 impl Provider for Purge {
@@ -76,14 +66,9 @@ impl Provider for Purge {
         &SCHEMA
     }
 
-    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.generate()
-    }
-
     fn parse(&self, resource: &Resource) -> Result<Spec> {
         let params = &resource.params;
-        let kind = resource.name("name");
-        let purged = (params.flag("purge")? == Some(true)).then(|| capitalize(&kind));
+        let purged = (params.flag("purge")? == Some(true)).then(|| capitalize(&resource.name("name")));
         if let Some(kind) = &purged {
             let has_ensure = self.provider(kind)?.schema().named(Role::Property).any(|name| name == "ensure");
             ensure!(has_ensure, "Purging is only supported on types that accept 'ensure'");
@@ -94,27 +79,36 @@ impl Provider for Purge {
             Err(_) => params.integer("unless_system_user")?,
         };
         let uids = params.texts("unless_uid")?.unwrap_or_default();
-        let spared_uids =
-            uids.iter().map(|uid| uid.trim().parse().map_err(|_| params.invalid("unless_uid", "integers")));
-        Ok(Spec { purged, highest_spared_uid, spared_uids: spared_uids.collect::<Result<_>>()? })
+        let spared_uids: Result<_, _> = uids.iter().map(|uid| uid.trim().parse()).collect();
+        let spared_uids = spared_uids.map_err(|_| params.invalid("unless_uid", "integers"))?;
+        Ok(Spec { purged, highest_spared_uid, spared_uids })
+    }
+
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.generate()
     }
 }
 
 impl Generate for Purge {
     fn generate(&self, _: &Resource, spec: &Spec, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
-        let Some(provider) = spec.purged.as_deref().map(|kind| self.provider(kind)).transpose()? else {
-            return Ok(Vec::new());
-        };
-        let inventory = provider.inventory()?;
+        let Some(kind) = &spec.purged else { return Ok(Vec::new()) };
+        let inventory = self.provider(kind)?.inventory()?;
         let mut instances = inventory.instances(catalog, host)?;
-        if provider.schema().kind == "User" {
-            let highest_spared = spec.highest_spared_uid.map_or_else(|| highest_system_uid(host), Ok)?;
-            instances.retain(|user| {
-                let uid = user.params.integer("uid").unwrap_or_default();
-                !SYSTEM_USERS.contains(&user.title.as_str())
-                    && uid.is_some_and(|uid| uid > highest_spared && !spec.spared_uids.contains(&uid))
-            });
+        if kind == "User" {
+            spare_users(&mut instances, spec, host)?;
         }
         Ok(instances.iter().filter_map(|instance| inventory.purge(instance, catalog)).collect())
     }
+}
+
+fn spare_users(users: &mut Vec<Resource>, spec: &Spec, host: &Reader) -> Result<()> {
+    let highest_spared = match spec.highest_spared_uid {
+        Some(uid) => uid,
+        None => highest_system_uid_in(&text::decode_lines(&host.read("/etc/login.defs")?.unwrap_or_default())),
+    };
+    users.retain(|user| {
+        let Ok(Some(uid)) = user.params.integer("uid") else { return false };
+        uid > highest_spared && !spec.spared_uids.contains(&uid) && !SYSTEM_USERS.contains(&user.title.as_str())
+    });
+    Ok(())
 }

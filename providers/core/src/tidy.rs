@@ -1,7 +1,8 @@
 //! The `tidy` type: lists what to remove before the run starts, as one File resource each.
 
+use std::cell::{LazyCell, RefCell};
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
 
 use jiff::Timestamp;
 use ragent_api::{
@@ -9,33 +10,26 @@ use ragent_api::{
     SafePath, Schema, Stat, ensure,
 };
 use ragent_base::log::Level;
+use ragent_base::pattern::{GlobRules, glob_matches};
 
-use crate::file::tree::{self, Descent, Found};
-use crate::file::{Clock, Sweep};
-use crate::managed::Managed;
+use crate::file::managed::Managed;
+use crate::file::tidied::{Tidied, TimeField};
 use crate::paths::{absolute, normalize, title_of};
-
-pub struct Tidies;
+use crate::tree::{self, Entry, WalkOptions};
 
 static SCHEMA: Schema = Schema {
     kind: "Tidy",
-    doc: "Removes files by name, age or size. It never follows a symlink, and never removes what the catalog manages.",
+    doc: "Removes files by name, age or size. Follows no symlink and spares what is managed.",
     attributes: &[
         Attribute::namevar("path", "The file or directory."),
-        Attribute::parameter(
-            "age",
-            "Remove what is at least this old: a number with `s`, `m`, `h`, `d` (default) or `w`.",
-        ),
-        Attribute::parameter("backup", "Accepted for compatibility: as in Puppet, tidied files are not backed up."),
-        Attribute::parameter("matches", "Globs, of which the base name must match one. Needs `recurse`."),
-        Attribute::parameter("max_files", "Fail if the tree holds more entries than this."),
-        Attribute::parameter("recurse", "`true`, `inf`, or how many levels to go down. Default false."),
-        Attribute::parameter("rmdirs", "Also remove directories that match and end up empty. Default false."),
-        Attribute::parameter(
-            "size",
-            "Remove what is at least this large: a number with `b`, `k` (default), `m`, `g` or `t`. With `age`, either is enough.",
-        ),
-        Attribute::parameter("type", "The time that `age` goes by: `atime` (default), `mtime` or `ctime`."),
+        Attribute::parameter("age", "Minimum age, in `s`, `m`, `h`, `d` (default) or `w`."),
+        Attribute::parameter("backup", "Ignored, as in Puppet."),
+        Attribute::parameter("matches", "Globs for the base name. Needs `recurse`."),
+        Attribute::parameter("max_files", "Fail on more entries than this."),
+        Attribute::parameter("recurse", "`true`, `inf` or a depth. Default false."),
+        Attribute::parameter("rmdirs", "Remove matching directories once empty. Default false."),
+        Attribute::parameter("size", "Minimum size, in `b`, `k` (default), `m`, `g` or `t`. With `age`, either suffices."),
+        Attribute::parameter("type", "For `age`: `atime` (default), `mtime` or `ctime`."),
     ],
     ignores_files: true,
     removes_unmanaged: true,
@@ -43,47 +37,22 @@ static SCHEMA: Schema = Schema {
     ..Schema::DEFAULT
 };
 
+const AGE_UNITS: [(char, i64); 5] = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
+const SIZE_UNITS: [(char, i64); 5] = [('b', 1), ('k', 1 << 10), ('m', 1 << 20), ('g', 1 << 30), ('t', 1 << 40)];
+
 pub struct Tidy {
-    path: String,
-    descent: Descent,
+    path: SafePath,
+    walk: WalkOptions,
+    globs: Option<Vec<String>>,
     /// In seconds.
     age: Option<i64>,
-    clock: Clock,
+    time_field: TimeField,
     /// In bytes.
     size: Option<i64>,
     removes_directories: bool,
 }
 
-/// A number and a unit, which may be spelled out: `2w`, `2weeks`.
-fn quantity(params: &Params, name: &str, units: &[(char, i64)], default_unit: char) -> Result<Option<i64>> {
-    let parse = |text: String| {
-        let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-        let initial = unit.chars().next().map_or(default_unit, |c| c.to_ascii_lowercase());
-        let (_, factor) = units.iter().find(|(known, _)| *known == initial && unit.chars().all(char::is_alphabetic))?;
-        // Puppet goes by the first letter, and so would read `6months` as six minutes.
-        digits.parse::<i64>().ok()?.checked_mul(*factor).filter(|_| !unit.to_lowercase().starts_with("mo"))
-    };
-    let initials: Vec<_> = units.iter().map(|(unit, _)| unit.to_string()).collect();
-    let invalid = || params.invalid(name, &format!("a number with one of the units {}", initials.join(", ")));
-    params.text(name)?.map(|text| parse(text).ok_or_else(invalid)).transpose()
-}
-
-impl Tidy {
-    /// `None` spares the file. Otherwise, the time that it must still be no newer than when it is removed.
-    fn condemns(&self, path: &Path, stat: &Stat, now: i64) -> Option<Option<i64>> {
-        if !self.descent.is_match(path.file_name()?) {
-            return None;
-        }
-        let is_large = self.size.is_some_and(|size| stat.size >= size.unsigned_abs());
-        match self.age {
-            _ if is_large => Some(None),
-            // An age of 0 is meant to take everything, even what has a time in the future.
-            Some(0) => Some(None),
-            Some(age) => (self.clock.read(stat) <= now - age).then_some(Some(now - age)),
-            None => self.size.is_none().then_some(None),
-        }
-    }
-}
+pub struct Tidies;
 
 impl Provider for Tidies {
     type Spec = Tidy;
@@ -94,6 +63,26 @@ impl Provider for Tidies {
         &SCHEMA
     }
 
+    fn parse(&self, resource: &Resource) -> Result<Tidy> {
+        let params = &resource.params;
+        let limit = match params.text("recurse")?.as_deref() {
+            None | Some("false") => Some(0),
+            Some("true" | "inf") => None,
+            Some(depth) => Some(depth.parse().map_err(|_| params.invalid("recurse", "true, false, inf or a number"))?),
+        };
+        let globs = params.texts("matches")?;
+        ensure!(globs.is_none() || limit != Some(0), "Tidy can't use matches with recurse 0, false, or undef");
+        Ok(Tidy {
+            path: SafePath::new(absolute(&resource.name("path"))?),
+            walk: WalkOptions { limit, max_files: params.integer("max_files")?.unwrap_or(0), ..WalkOptions::default() },
+            globs,
+            age: quantity(params, "age", &AGE_UNITS, 'd')?,
+            time_field: params.choice("type", &TimeField::NAMED)?.unwrap_or(TimeField::Atime),
+            size: quantity(params, "size", &SIZE_UNITS, 'k')?,
+            removes_directories: params.flag("rmdirs")?.unwrap_or(false),
+        })
+    }
+
     fn identity(&self, resource: &Resource) -> String {
         normalize(&resource.name("path"))
     }
@@ -101,87 +90,31 @@ impl Provider for Tidies {
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
         offer.generate().inventory()
     }
-
-    fn parse(&self, resource: &Resource) -> Result<Tidy> {
-        let params = &resource.params;
-        let limit = match params.text("recurse")?.as_deref() {
-            None | Some("false") => Some(0),
-            Some("true" | "inf") => None,
-            Some(levels) => {
-                Some(levels.parse().map_err(|_| params.invalid("recurse", "true, false, inf or a number"))?)
-            }
-        };
-        let matches = params.texts("matches")?;
-        ensure!(matches.is_none() || limit != Some(0), "Tidy can't use matches with recurse 0, false, or undef");
-        Ok(Tidy {
-            path: absolute(&resource.name("path"))?,
-            descent: Descent {
-                limit,
-                matches,
-                max_files: params.integer("max_files")?.unwrap_or(0),
-                ..Descent::default()
-            },
-            age: quantity(params, "age", &[('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)], 'd')?,
-            clock: params.choice("type", &Clock::NAMED)?.unwrap_or(Clock::Access),
-            size: quantity(
-                params,
-                "size",
-                &[('b', 1), ('k', 1 << 10), ('m', 1 << 20), ('g', 1 << 30), ('t', 1 << 40)],
-                'k',
-            )?,
-            removes_directories: params.flag("rmdirs")?.unwrap_or(false),
-        })
-    }
 }
 
 impl Generate for Tidies {
-    fn generate(
-        &self,
-        resource: &Resource,
-        tidy: &Tidy,
-        catalog: &CatalogIndex,
-        host: &Reader,
-    ) -> Result<Vec<Resource>> {
+    fn generate(&self, resource: &Resource, tidy: &Tidy, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         catalog.ensure_claims_are_known()?;
-        let root = Path::new(&tidy.path);
-        let now = Timestamp::now().as_second();
-        let (found, matching_files) = match tidy {
-            Tidy { age: None, size: None, descent: Descent { max_files: ..=0, .. }, .. } => {
-                tree::walk_by_name(root, &tidy.descent, host)?
-            }
-            _ => (tree::walk(root, &tidy.descent, |_| false, host)?, Vec::new()),
-        };
-        let managed = std::cell::LazyCell::new(|| Managed::new(catalog, None, host));
-        let is_spared = |place: &SafePath, is_regular_file| {
-            let is_taken = catalog.find("File", &title_of(place.path())).is_some();
-            is_taken || managed.needs(place, is_regular_file)
-        };
+        let is_noop = host.mode().is_noop_for(&resource.params);
+        let managed = LazyCell::new(|| Managed::new(catalog, None, host));
         let mut removals = Vec::new();
-        let mut doomed = HashSet::<PathBuf>::new();
-        for place in matching_files.iter().rev().filter(|place| !is_spared(place, true)) {
-            removals.push(Sweep::File(None).into_resource(place));
-            doomed.extend(tidy.removes_directories.then(|| place.path().to_owned()));
-        }
+        let mut removed_paths = HashSet::new();
         // Backwards, so that a directory comes after what it holds.
-        for Found { place, stat, .. } in found.iter().rev() {
-            let is_directory = stat.kind == FileKind::Directory;
-            let Some(no_newer_than) =
-                tidy.condemns(place.path(), stat, now).filter(|_| !is_directory || tidy.removes_directories)
-            else {
-                continue;
-            };
-            let sweep = if is_directory {
-                let entries = host.entries(place)?.unwrap_or_default();
-                if !entries.iter().all(|name| doomed.contains(&place.path().join(name))) {
+        for Candidate { path, kind, time_limit } in tidy.candidates(host)?.into_iter().rev() {
+            let mut tidied = Tidied::File(time_limit.map(|time| (tidy.time_field, time)));
+            if kind == FileKind::Directory {
+                let entries = host.entries(&path)?.unwrap_or_default();
+                if !entries.iter().all(|name| removed_paths.contains(&path.path().join(name))) {
                     continue;
                 }
-                Sweep::Directory { entries, is_noop: host.mode().is_noop_for(&resource.params) }
-            } else {
-                Sweep::File(no_newer_than.map(|time| (tidy.clock, time)))
-            };
-            if !is_spared(place, stat.kind == FileKind::File) {
-                removals.push(sweep.into_resource(place));
-                doomed.extend(tidy.removes_directories.then(|| place.path().to_owned()));
+                tidied = Tidied::Directory { entries, is_noop };
+            }
+            if catalog.file(&title_of(path.path())).is_some() || managed.needs(&path, kind == FileKind::File) {
+                continue;
+            }
+            removals.push(tidied.into_resource(&path));
+            if tidy.removes_directories {
+                removed_paths.insert(path.path().to_owned());
             }
         }
         if !removals.is_empty() {
@@ -195,4 +128,82 @@ impl Inventory for Tidies {
     fn instances(&self, _: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
         Ok(Vec::new())
     }
+}
+
+/// Something that meets the tidy's criteria.
+struct Candidate {
+    path: SafePath,
+    kind: FileKind,
+    /// If its age chose it, the time that it must still be no newer than when it is removed.
+    time_limit: Option<i64>,
+}
+
+impl Tidy {
+    /// Each directory comes before what it holds. A regular file is only examined if its name can't decide.
+    fn candidates(&self, host: &Reader) -> Result<Vec<Candidate>> {
+        let now = Timestamp::now().as_second();
+        let counts_files = self.walk.max_files > 0;
+        let chosen_by_name = RefCell::new(Vec::new());
+        let examines = |directory: &SafePath, name: &OsStr| {
+            if counts_files || self.age.is_some() || self.size.is_some() {
+                return counts_files || self.matches(name);
+            }
+            if self.matches(name) {
+                let file = Candidate { path: directory.join(name), kind: FileKind::File, time_limit: None };
+                chosen_by_name.borrow_mut().push(file);
+            }
+            false
+        };
+        let examined = tree::walk_filtered(self.path.clone(), &self.walk, |_| false, examines, host)?;
+        let mut files = chosen_by_name.into_inner();
+        files.sort_unstable_by(|one, other| one.path.path().as_os_str().cmp(other.path.path().as_os_str()));
+        Ok(examined.into_iter().filter_map(|entry| self.judge(entry, now)).chain(files).collect())
+    }
+
+    fn judge(&self, Entry { path, stat, .. }: Entry, now: i64) -> Option<Candidate> {
+        if !self.matches(path.path().file_name()?) || stat.kind == FileKind::Directory && !self.removes_directories {
+            return None;
+        }
+        if self.takes_at_any_age(&stat) {
+            return Some(Candidate { path, kind: stat.kind, time_limit: None });
+        }
+        let time_limit = now - self.age?;
+        let is_old = self.time_field.seconds(&stat) <= time_limit;
+        is_old.then_some(Candidate { path, kind: stat.kind, time_limit: Some(time_limit) })
+    }
+
+    fn takes_at_any_age(&self, stat: &Stat) -> bool {
+        let is_large = self.size.is_some_and(|size| stat.size >= size.unsigned_abs());
+        let has_no_criteria = self.age.is_none() && self.size.is_none();
+        // An age of 0 is meant to take everything, even what has a time in the future.
+        is_large || has_no_criteria || self.age == Some(0)
+    }
+
+    fn matches(&self, name: &OsStr) -> bool {
+        let Some(globs) = &self.globs else { return true };
+        let rules = GlobRules { by_component: true, match_hidden: true };
+        globs.iter().any(|glob| glob_matches(glob, &name.to_string_lossy(), rules))
+    }
+}
+
+fn quantity(params: &Params, name: &str, units: &[(char, i64)], default_unit: char) -> Result<Option<i64>> {
+    let Some(text) = params.text(name)? else { return Ok(None) };
+    parse_quantity(&text, units, default_unit).map(Some).ok_or_else(|| {
+        let initials: Vec<_> = units.iter().map(|(unit, _)| unit.to_string()).collect();
+        params.invalid(name, &format!("a number with one of the units {}", initials.join(", ")))
+    })
+}
+
+/// A number and a unit, which may be spelled out: `2w`, `2weeks`.
+fn parse_quantity(text: &str, units: &[(char, i64)], default_unit: char) -> Option<i64> {
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let number: i64 = text.strip_suffix(unit)?.parse().ok()?;
+    let unit = unit.to_ascii_lowercase();
+    // Puppet goes by the first letter, and so would read `6months` as six minutes.
+    if unit.starts_with("mo") || !unit.chars().all(char::is_alphabetic) {
+        return None;
+    }
+    let initial = unit.chars().next().unwrap_or(default_unit);
+    let (_, factor) = units.iter().find(|(known, _)| *known == initial)?;
+    number.checked_mul(*factor)
 }

@@ -1,15 +1,14 @@
 //! Gathers, sorts and joins the fragments of one file.
 
+use std::cmp::Ordering;
 use std::io::Read;
 use std::sync::Arc;
 
 use ragent_api::{CatalogIndex, Context, Reader, Resource, Result, SafePath, Value, bail, ensure};
 
-use super::FRAGMENT_SCHEMA;
-use super::joined::Joined;
 use super::structured::Format;
-use crate::file::content::Content;
-use crate::file::source::{Origin, first_file};
+use crate::content::{Concatenation, Content};
+use crate::source::lookup::first_file;
 
 pub struct Assembly {
     fragments: Vec<Fragment>,
@@ -54,25 +53,41 @@ impl Fragment {
 
 /// The positions of a concat_file's fragments.
 pub fn fragments_of(file: &Resource, catalog: &CatalogIndex) -> Vec<usize> {
-    let kind = FRAGMENT_SCHEMA.kind;
-    let by_target = [file.name("path"), file.title.clone()]
-        .into_iter()
-        .flat_map(|name| catalog.with_parameter(kind, "target", &name));
-    // The whole list must be the same: one tag that two files have in common doesn't join them.
-    let tags = |resource: &Resource| resource.params.texts("tag").unwrap_or_default().unwrap_or_default();
-    let own = tags(file);
-    let tagged = own.first().map(|tag| catalog.with_parameter(kind, "tag", tag)).unwrap_or_default();
-    let mut all: Vec<_> =
-        by_target.chain(tagged.into_iter().filter(|fragment| tags(&catalog[*fragment]) == own)).collect();
-    all.sort_unstable();
-    all.dedup();
-    all
+    let fragments_with = |parameter, text: &str| catalog.with_parameter("Concat_fragment", parameter, text);
+    let mut fragments = fragments_with("target", &file.name("path"));
+    fragments.extend(fragments_with("target", &file.title));
+    let tags = tags_of(file);
+    if let Some(tag) = tags.first() {
+        // The whole list must be the same: one tag that two files have in common doesn't join them.
+        fragments.extend(fragments_with("tag", tag).into_iter().filter(|other| tags_of(&catalog[*other]) == tags));
+    }
+    fragments.sort_unstable();
+    fragments.dedup();
+    fragments
 }
 
-/// Numbers sort by value, and before any text.
-fn numeric_key(text: &str) -> (bool, usize, &str) {
-    let digits = text.trim_start_matches('0');
-    if is_number(text) { (false, digits.len(), digits) } else { (true, 0, text) }
+fn tags_of(resource: &Resource) -> Vec<String> {
+    resource.params.texts("tag").ok().flatten().unwrap_or_default()
+}
+
+fn sort_numerically(fragments: &mut [Fragment], is_secret: bool) -> Result<()> {
+    if let Some(word) = fragments.iter().find(|fragment| !is_number(&fragment.order))
+        && let Some(number) = fragments.iter().find(|fragment| is_number(&fragment.order))
+    {
+        ensure!(!is_secret, "The orders cannot be sorted as numbers; use order => alpha");
+        bail!("The orders '{}' and '{}' cannot be sorted as numbers; use order => alpha", number.order, word.order);
+    }
+    fragments.sort_by(|a, b| compare_numbers(&a.order, &b.order).then_with(|| compare_numbers(&a.name, &b.name)));
+    Ok(())
+}
+
+/// Numbers of any length sort by value, and before any text.
+fn compare_numbers(a: &str, b: &str) -> Ordering {
+    fn key(text: &str) -> (bool, usize, &str) {
+        let digits = text.trim_start_matches('0');
+        if is_number(text) { (false, digits.len(), digits) } else { (true, 0, text) }
+    }
+    key(a).cmp(&key(b))
 }
 
 fn is_number(text: &str) -> bool {
@@ -82,26 +97,16 @@ fn is_number(text: &str) -> bool {
 impl Assembly {
     /// One bad fragment is an error: the file must never be written without it.
     pub fn gather(file: &Resource, catalog: &CatalogIndex) -> Result<Self> {
-        let members: Vec<_> =
-            fragments_of(file, catalog).into_iter().map(|fragment| catalog.evaluated(fragment)).collect();
-        let parsed = members.iter().map(|member| Fragment::parse(member).with_context(|| member.to_string()));
-        let is_secret = members.iter().any(|member| !member.params.sensitive_names().is_empty());
-        let mut fragments = parsed.collect::<Result<Vec<_>>>()?;
+        let mut fragments = Vec::new();
+        let mut is_secret = false;
+        for position in fragments_of(file, catalog) {
+            let resource = catalog.evaluated(position);
+            fragments.push(Fragment::parse(resource).with_context(|| resource.to_string())?);
+            is_secret |= !resource.params.sensitive_names().is_empty();
+        }
         let params = &file.params;
         if params.choice("order", &[("numeric", true), ("alpha", false)])?.unwrap_or(true) {
-            if let Some(word) = fragments.iter().find(|fragment| !is_number(&fragment.order))
-                && let Some(number) = fragments.iter().find(|fragment| is_number(&fragment.order))
-            {
-                ensure!(!is_secret, "The orders cannot be sorted as numbers; use order => alpha");
-                bail!(
-                    "The orders '{}' and '{}' cannot be sorted as numbers; use order => alpha",
-                    number.order,
-                    word.order
-                );
-            }
-            fragments.sort_by(|a, b| {
-                (numeric_key(&a.order), numeric_key(&a.name)).cmp(&(numeric_key(&b.order), numeric_key(&b.name)))
-            });
+            sort_numerically(&mut fragments, is_secret)?;
         } else {
             fragments.sort_by(|a, b| (&a.order, &a.name).cmp(&(&b.order, &b.name)));
         }
@@ -118,48 +123,49 @@ impl Assembly {
         self.fragments.iter().any(|fragment| matches!(fragment.text, Text::From(_)))
     }
 
-    /// The content for the file at `place`. Sources are read now, so an earlier resource may have made them.
-    pub fn build(&self, place: &SafePath, host: &Reader) -> Result<Content> {
+    /// The content for the file at `path`. Sources are read now, so an earlier resource may have made them.
+    pub fn build(&self, path: &SafePath, host: &Reader) -> Result<Content> {
         let Some(format) = self.format else {
-            let mut joined = Joined::default();
+            let mut joined = Concatenation::default();
             for fragment in &self.fragments {
-                self.add(fragment, &mut joined, place, host)?;
+                self.add(fragment, &mut joined, path, host)?;
             }
             return joined.into_content(host);
         };
         let mut parts = Vec::with_capacity(self.fragments.len());
         for fragment in &self.fragments {
-            let mut part = Joined::default();
-            self.add(fragment, &mut part, place, host)?;
+            let mut part = Concatenation::default();
+            self.add(fragment, &mut part, path, host)?;
             parts.push((fragment.name.as_str(), part.into_bytes(host)?));
         }
         let mut existing = Vec::new();
-        if let Ok(mut file) = host.open(place) {
+        if let Ok(mut file) = host.open(path) {
             file.read_to_end(&mut existing)?;
         }
         Ok(Content::Bytes(format.merge(&parts, self.first_value_wins, existing)?.into()))
     }
 
-    fn add(
-        &self,
-        Fragment { name, text, .. }: &Fragment,
-        joined: &mut Joined,
-        to: &SafePath,
-        host: &Reader,
-    ) -> Result<()> {
-        match text {
+    fn add(&self, fragment: &Fragment, joined: &mut Concatenation, path: &SafePath, host: &Reader) -> Result<()> {
+        let name = &fragment.name;
+        match &fragment.text {
             Text::Given(bytes) => joined.add_bytes(Arc::clone(bytes)),
             Text::From(sources) => {
-                let added = first_file(sources, host).and_then(|origin| {
-                    if matches!(&origin, Origin::Local(source, _) if host.holds_secret(source.path())) {
-                        host.mark_secret(to.path());
-                    }
-                    joined.add_source(origin, host)
-                });
+                let added = add_source(sources, joined, path, host);
                 ensure!(added.is_ok() || !self.is_secret, "Could not read the source of fragment '{name}'");
                 added.with_context(|| format!("Fragment '{name}'"))?;
             }
         }
-        if self.ends_lines { joined.end_line(host) } else { Ok(()) }
+        if self.ends_lines {
+            joined.end_line(host)?;
+        }
+        Ok(())
     }
+}
+
+fn add_source(sources: &[String], joined: &mut Concatenation, path: &SafePath, host: &Reader) -> Result<()> {
+    let origin = first_file(sources, host)?;
+    if origin.holds_secret(host) {
+        host.mark_secret(path.path());
+    }
+    joined.add_source(origin, host)
 }

@@ -3,24 +3,20 @@
 //! A concat_file generates a File, and that File takes its content from the fragments (see [`Assembly`]).
 
 mod assembly;
-mod joined;
-pub(crate) mod structured;
+pub mod structured;
 
 use std::path::PathBuf;
 
 use assembly::Fragment;
 pub use assembly::{Assembly, fragments_of};
-pub use joined::Joined;
 use ragent_api::{
     Attribute, Capabilities, CatalogIndex, Claims, Generate, Provider, Reader, Relation, Relations, Resource, Result,
-    Schema,
+    Schema, ensure,
 };
 use ragent_base::log::Level;
 
 use crate::paths::{absolute, normalize};
 
-pub struct ConcatFiles;
-pub struct Fragments;
 
 /// Handed to the File as they are.
 const FILE_PARAMETERS: [&str; 12] = [
@@ -42,21 +38,15 @@ const AS_FOR_FILE: &str = "As for `file`.";
 
 static FILE_SCHEMA: Schema = Schema {
     kind: "Concat_file",
-    doc: "A file made of the fragments that name its path, its title or its `tag`. From concat.",
+    doc: "A file of the fragments that name its path, title or `tag`. From concat.",
     attributes: &[
         Attribute::namevar("path", "The full path."),
         Attribute::property("ensure", "`present` (default) or `absent`."),
-        Attribute::parameter("order", "Sort the fragments' `order` as `numeric` (default) or `alpha`."),
-        Attribute::parameter("ensure_newline", "End each fragment with a newline. Default false."),
-        Attribute::parameter(
-            "format",
-            "`plain` (default), or merge the fragments as `yaml`, `json`, `json-pretty`, `json-array` or `json-array-pretty`.",
-        ),
-        Attribute::parameter(
-            "force",
-            "When merging, let the first of two different values for a key win. Default false: it is an error.",
-        ),
-        Attribute::parameter("create_empty_file", "Whether the file exists even without fragments. Default true."),
+        Attribute::parameter("order", "`numeric` (default) or `alpha`."),
+        Attribute::parameter("ensure_newline", "End each fragment's last line. Default false."),
+        Attribute::parameter("format", "`plain` (default), or merged: `yaml`, `json`, `json-pretty`, `json-array`, `json-array-pretty`."),
+        Attribute::parameter("force", "In a merge conflict, take the first value. Default false: fail."),
+        Attribute::parameter("create_empty_file", "Create it even without fragments. Default true."),
         Attribute::parameter("owner", AS_FOR_FILE),
         Attribute::parameter("group", AS_FOR_FILE),
         Attribute::parameter("mode", AS_FOR_FILE),
@@ -79,21 +69,7 @@ static FILE_SCHEMA: Schema = Schema {
     ..Schema::DEFAULT
 };
 
-static FRAGMENT_SCHEMA: Schema = Schema {
-    kind: "Concat_fragment",
-    doc: "One part of a `concat_file`. From concat.",
-    attributes: &[
-        Attribute::namevar("name", "Any name. It breaks ties in `order`."),
-        Attribute::parameter("target", "The path or title of the concat_file. A matching `tag` does as well."),
-        Attribute::parameter("content", "The text."),
-        Attribute::parameter("source", "Where to get the text, as for `file`."),
-        Attribute::parameter("order", "Its place among the fragments. Default 10."),
-    ],
-    ignores_files: true,
-    is_read_early: |_, name| name == "target",
-    affected_paths: |_| Vec::new(),
-    ..Schema::DEFAULT
-};
+pub struct ConcatFiles;
 
 impl Provider for ConcatFiles {
     type Spec = Resource;
@@ -104,17 +80,17 @@ impl Provider for ConcatFiles {
         &FILE_SCHEMA
     }
 
+    fn parse(&self, resource: &Resource) -> Result<Resource> {
+        absolute(&resource.name("path"))?;
+        Ok(resource.clone())
+    }
+
     fn identity(&self, resource: &Resource) -> String {
         normalize(&resource.name("path"))
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
         offer.claims().relations().generate()
-    }
-
-    fn parse(&self, resource: &Resource) -> Result<Resource> {
-        absolute(&resource.name("path"))?;
-        Ok(resource.clone())
     }
 }
 
@@ -129,11 +105,12 @@ impl Claims for ConcatFiles {
 }
 
 impl Relations for ConcatFiles {
-    /// This shows the most direct order in graphs. The File waits for the rest: see [`Provider::collects`].
+    /// This shows the most direct order in graphs. The File waits for the rest: see [`ragent_api::References::collects`].
     fn relations(&self, resource: &Resource, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        let waits = |fragment: &usize| ["require", "subscribe"].iter().any(|name| catalog[*fragment].params.has(name));
-        let fragments = fragments_of(resource, catalog).into_iter().filter(waits);
-        fragments.chain(catalog.find("File", &self.identity(resource))).map(Relation::require).collect()
+        let mut required = fragments_of(resource, catalog);
+        required.retain(|&fragment| catalog[fragment].params.has("require") || catalog[fragment].params.has("subscribe"));
+        required.extend(catalog.file(&self.identity(resource)));
+        required.into_iter().map(Relation::require).collect()
     }
 }
 
@@ -149,8 +126,26 @@ impl Generate for ConcatFiles {
     }
 }
 
+static FRAGMENT_SCHEMA: Schema = Schema {
+    kind: "Concat_fragment",
+    doc: "One part of a `concat_file`.",
+    attributes: &[
+        Attribute::namevar("name", "Breaks ties in `order`."),
+        Attribute::parameter("target", "The concat_file's path or title, unless `tag` matches."),
+        Attribute::parameter("content", "The text."),
+        Attribute::parameter("source", "As for `file`."),
+        Attribute::parameter("order", "Its position. Default 10."),
+    ],
+    ignores_files: true,
+    is_read_early: |_, name| name == "target",
+    affected_paths: |_| Vec::new(),
+    ..Schema::DEFAULT
+};
+
+pub struct Fragments;
+
 impl Provider for Fragments {
-    /// The target, and the tags that may stand in for it.
+    /// The target, and the tags that may take its place.
     type Spec = (Option<String>, Vec<String>);
 
     ragent_api::changes_nothing!();
@@ -159,34 +154,29 @@ impl Provider for Fragments {
         &FRAGMENT_SCHEMA
     }
 
-    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.generate()
-    }
-
     fn parse(&self, resource: &Resource) -> Result<Self::Spec> {
         Fragment::parse(resource)?;
         let target = resource.params.text("target")?;
         let tags = resource.params.texts("tag")?.unwrap_or_default();
-        ragent_api::ensure!(target.is_some() || !tags.is_empty(), "No 'target' or 'tag' set");
+        ensure!(target.is_some() || !tags.is_empty(), "No 'target' or 'tag' set");
         Ok((target, tags))
+    }
+
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.generate()
     }
 }
 
+/// It generates nothing, but this is when it can tell that it belongs to no file.
 impl Generate for Fragments {
-    fn generate(
-        &self,
-        _: &Resource,
-        (target, tags): &Self::Spec,
-        catalog: &CatalogIndex,
-        host: &Reader,
-    ) -> Result<Vec<Resource>> {
-        let is_named = target.as_ref().is_some_and(|target| catalog.find(FILE_SCHEMA.kind, target).is_some());
-        if !is_named && tags.iter().all(|tag| catalog.with_parameter(FILE_SCHEMA.kind, "tag", tag).is_empty()) {
+    fn generate(&self, _: &Resource, spec: &Self::Spec, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+        let (target, tags) = spec;
+        let has_file = target.as_ref().is_some_and(|target| catalog.find(FILE_SCHEMA.kind, target).is_some())
+            || tags.iter().any(|tag| !catalog.with_parameter(FILE_SCHEMA.kind, "tag", tag).is_empty());
+        if !has_file {
             let target = target.as_deref().unwrap_or_default();
-            host.log(
-                Level::Warning,
-                format_args!("Target Concat_file with path or title '{target}' not found in the catalog"),
-            );
+            let warning = format!("Target Concat_file with path or title '{target}' not found in the catalog");
+            host.log(Level::Warning, warning);
         }
         Ok(Vec::new())
     }

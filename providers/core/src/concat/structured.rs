@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use json_comments::CommentSettings;
-use ragent_api::{Result, anyhow, bail};
-use serde_json::Value as Json;
+use ragent_api::{Result, bail};
+use serde_json::{Map, Value as Json};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -38,33 +38,32 @@ impl Format {
     /// `parts` are the fragments by name. YAML has many spellings, so `existing` stands if it says the same.
     pub fn merge(self, parts: &[(&str, Vec<u8>)], first_wins: bool, existing: Vec<u8>) -> Result<Vec<u8>> {
         let language = if self == Self::Yaml { "YAML" } else { "JSON" };
-        let parse = |(name, text): &(&str, Vec<u8>)| {
-            self.parse(text).map_err(|line| match line {
-                Some(line) => anyhow!("Fragment '{name}' is not valid {language} at line {line}"),
-                None => anyhow!("Fragment '{name}' is not valid {language}"),
-            })
-        };
-        let documents = parts.iter().map(parse).collect::<Result<Vec<_>>>()?;
-        let merged = match self {
-            Self::Json { as_list: true, .. } => Json::Array(documents),
-            _ => {
-                let is_blank =
-                    |document: &Json| document.is_null() || document.as_object().is_some_and(|it| it.is_empty());
-                merge("", documents.into_iter().filter(|document| !is_blank(document)).collect(), first_wins)?
+        let mut documents = Vec::with_capacity(parts.len());
+        for (name, text) in parts {
+            match self.parse(text) {
+                Ok(document) => documents.push(document),
+                Err(Some(line)) => bail!("Fragment '{name}' is not valid {language} at line {line}"),
+                Err(None) => bail!("Fragment '{name}' is not valid {language}"),
             }
+        }
+        let merged = if matches!(self, Self::Json { as_list: true, .. }) {
+            Json::Array(documents)
+        } else {
+            documents.retain(|document| !document.is_null() && !document.as_object().is_some_and(Map::is_empty));
+            merge_values("", documents, first_wins)?
         };
-        Ok(match self {
-            Self::Yaml if self.parse(&existing).as_ref() == Ok(&merged) => existing,
-            Self::Yaml => format!("---\n{}", serde_saphyr::to_string(&merged)?).into_bytes(),
-            Self::Json { pretty: true, .. } => serde_json::to_vec_pretty(&merged)?,
-            Self::Json { .. } => serde_json::to_vec(&merged)?,
-        })
+        match self {
+            Self::Yaml if self.parse(&existing).as_ref() == Ok(&merged) => Ok(existing),
+            Self::Yaml => Ok(format!("---\n{}", serde_saphyr::to_string(&merged)?).into_bytes()),
+            Self::Json { pretty: true, .. } => Ok(serde_json::to_vec_pretty(&merged)?),
+            Self::Json { .. } => Ok(serde_json::to_vec(&merged)?),
+        }
     }
 }
 
 /// Merges all the values that the fragments give one key.
-fn merge(key: &str, mut values: Vec<Json>, first_wins: bool) -> Result<Json> {
-    let Some(first) = values.first().cloned() else { return Ok(Json::Object(Default::default())) };
+fn merge_values(key: &str, mut values: Vec<Json>, first_wins: bool) -> Result<Json> {
+    let Some(first) = values.first().cloned() else { return Ok(Json::Object(Map::new())) };
     let given = values.len();
     values.retain(|value| match first {
         Json::Array(_) => value.is_array(),
@@ -74,23 +73,36 @@ fn merge(key: &str, mut values: Vec<Json>, first_wins: bool) -> Result<Json> {
     if values.len() < given && !first_wins {
         bail!("Duplicate key '{key}' found with different values. Use 'force' attribute to merge keys.");
     }
-    Ok(match first {
-        _ if values.len() == 1 => first,
-        Json::Array(_) => {
-            let mut seen = HashSet::new();
-            values.iter().filter_map(Json::as_array).flatten().filter(|item| seen.insert(*item)).cloned().collect()
+    match first {
+        Json::Array(_) if values.len() > 1 => Ok(merge_arrays(&values)),
+        Json::Object(_) if values.len() > 1 => merge_objects(&values, first_wins),
+        _ => Ok(first),
+    }
+}
+
+fn merge_arrays(arrays: &[Json]) -> Json {
+    let mut seen = HashSet::new();
+    let mut merged = Vec::new();
+    for item in arrays.iter().filter_map(Json::as_array).flatten() {
+        if seen.insert(item) {
+            merged.push(item.clone());
         }
-        Json::Object(_) => {
-            let mut keys = Vec::new();
-            let mut by_key: HashMap<&str, Vec<Json>> = HashMap::new();
-            for (key, value) in values.iter().filter_map(Json::as_object).flatten() {
-                let given = by_key.entry(key).or_default();
-                keys.extend(given.is_empty().then_some(key.as_str()));
-                given.push(value.clone());
-            }
-            let merged = |key| Ok((String::from(key), merge(key, by_key.remove(key).unwrap_or_default(), first_wins)?));
-            Json::Object(keys.into_iter().map(merged).collect::<Result<_>>()?)
+    }
+    Json::Array(merged)
+}
+
+/// Keys stay in the order in which they first appear.
+fn merge_objects(objects: &[Json], first_wins: bool) -> Result<Json> {
+    let pairs = objects.iter().filter_map(Json::as_object).flatten();
+    let mut by_key: HashMap<&String, Vec<Json>> = HashMap::new();
+    for (key, value) in pairs.clone() {
+        by_key.entry(key).or_default().push(value.clone());
+    }
+    let mut merged = Map::new();
+    for (key, _) in pairs {
+        if let Some(values) = by_key.remove(key) {
+            merged.insert(key.clone(), merge_values(key, values, first_wins)?);
         }
-        _ => first,
-    })
+    }
+    Ok(Json::Object(merged))
 }

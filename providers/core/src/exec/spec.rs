@@ -1,20 +1,22 @@
 //! An exec's parameters, and the process that each of its command lines stands for.
 
-use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 use std::time::Duration;
 
 use nix::unistd::Uid;
-use ragent_api::{Command, Context, FileKind, Params, Reader, Resource, Result, Value, bail, ensure};
+use ragent_api::{Command, Context, FileKind, Params, Reader, Resource, Result, bail, ensure};
+
+use super::line::CommandLine;
 
 /// The output is only logged, and goes into the report.
 const LONGEST_LOGGED_OUTPUT: usize = 4 << 20;
+const DEFAULT_TIMEOUT_SECONDS: f64 = 300.0;
 
 pub struct Exec {
-    pub command: Line,
-    pub refresh: Option<Line>,
-    pub onlyif: Vec<Line>,
-    pub unless: Vec<Line>,
+    pub command: CommandLine,
+    pub refresh: Option<CommandLine>,
+    pub onlyif: Vec<CommandLine>,
+    pub unless: Vec<CommandLine>,
     pub creates: Vec<String>,
     pub refresh_only: bool,
     pub returns: Vec<String>,
@@ -35,12 +37,6 @@ pub struct Exec {
     timeout: Option<Duration>,
 }
 
-pub enum Line {
-    Text(String),
-    /// Never empty.
-    Words(Vec<String>),
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub enum Logging {
     Always,
@@ -48,97 +44,15 @@ pub enum Logging {
     Never,
 }
 
-impl Line {
-    fn from_value(value: &Value) -> Option<Self> {
-        match value {
-            Value::List(words) if words.is_empty() => None,
-            Value::List(words) => words.iter().map(Value::to_text).collect::<Option<_>>().map(Self::Words),
-            scalar => scalar.to_text().map(Self::Text),
-        }
-    }
-
-    /// The program that the line starts with.
-    fn program(&self) -> &str {
-        match self {
-            Self::Words(words) => &words[0],
-            Self::Text(text) => {
-                let quoted =
-                    ['"', '\''].into_iter().find_map(|quote| Some(text.strip_prefix(quote)?.split_once(quote)?.0));
-                quoted.or_else(|| text.split_whitespace().next()).unwrap_or_default()
-            }
-        }
-    }
-
-    /// What each line of a script starts with, for automatic edges.
-    pub fn programs(&self) -> Vec<&str> {
-        let later = match self {
-            Self::Text(text) => text
-                .lines()
-                .skip(1)
-                .filter(|line| line.starts_with('/'))
-                .filter_map(|line| line.split_whitespace().next())
-                .collect(),
-            Self::Words(_) => Vec::new(),
-        };
-        [vec![self.program()], later].concat()
-    }
-}
-
-impl Display for Line {
-    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Text(text) => out.write_str(text),
-            Self::Words(words) => write!(out, "{words:?}"),
-        }
-    }
-}
-
-fn line(params: &Params, name: &str) -> Result<Option<Line>> {
-    params.get(name).map(|value| Line::from_value(value).ok_or_else(|| params.invalid(name, "a command"))).transpose()
-}
-
-/// Here a list holds several commands, each of which may be a list of words.
-fn checks(params: &Params, name: &str) -> Result<Vec<Line>> {
-    let values = match params.get(name) {
-        Some(Value::List(values)) => values.as_slice(),
-        single => single.map(std::slice::from_ref).unwrap_or_default(),
-    };
-    values.iter().map(Line::from_value).collect::<Option<_>>().ok_or_else(|| params.invalid(name, "commands"))
-}
-
-fn name_and_value(setting: &str) -> Option<(String, String)> {
-    let (name, value) =
-        setting.split_once('=').filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace))?;
-    Some((name.to_owned(), value.to_owned()))
-}
-
-/// Puppet takes whatever has a word before an equals sign.
-fn settings(params: &Params) -> Result<Vec<String>> {
-    let settings = params.texts("environment")?.unwrap_or_default();
-    let has_word = |setting: &str| {
-        setting
-            .match_indices('=')
-            .any(|(at, _)| setting[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || c == '_'))
-    };
-    let is_valid = settings.iter().all(|setting| has_word(setting) || name_and_value(setting).is_some());
-    ensure!(is_valid, params.invalid("environment", "settings such as 'NAME=value'"));
-    Ok(settings)
-}
-
 impl Exec {
     pub fn parse(resource: &Resource) -> Result<Self> {
         let params = &resource.params;
-        let umask = params.text("umask")?.map(|text| {
-            let mask = u32::from_str_radix(&text, 8).ok().filter(|mask| *mask <= 0o7777);
-            mask.ok_or_else(|| params.invalid("umask", "an octal number"))
-        });
         let logging = [("true", Logging::Always), ("on_failure", Logging::OnFailure), ("false", Logging::Never)];
-        let settings = settings(params)?;
-        let exec = Self {
-            command: line(params, "command")?.unwrap_or_else(|| Line::Text(resource.name("command"))),
-            refresh: line(params, "refresh")?,
-            onlyif: checks(params, "onlyif")?,
-            unless: checks(params, "unless")?,
+        let mut exec = Self {
+            command: CommandLine::parse(params, "command")?.unwrap_or_else(|| CommandLine::Text(resource.name("command"))),
+            refresh: CommandLine::parse(params, "refresh")?,
+            onlyif: CommandLine::parse_several(params, "onlyif")?,
+            unless: CommandLine::parse_several(params, "unless")?,
             creates: params.texts("creates")?.unwrap_or_default(),
             refresh_only: params.flag("refreshonly")?.unwrap_or(false),
             returns: params.texts("returns")?.unwrap_or_else(|| vec!["0".into()]),
@@ -151,53 +65,83 @@ impl Exec {
             user: params.text("user")?,
             group: params.text("group")?,
             path: params.texts("path")?.map(|directories| directories.join(":")),
-            environment: settings.iter().filter_map(|setting| name_and_value(setting)).collect(),
-            ignored_settings: settings.into_iter().filter(|setting| name_and_value(setting).is_none()).collect(),
-            umask: umask.transpose()?,
-            timeout: match params.integer("timeout") {
-                Ok(Some(..=0)) => None,
-                _ => Some(Duration::from_secs_f64(params.amount("timeout")?.unwrap_or(300.0)))
-                    .filter(|limit| !limit.is_zero()),
-            },
+            environment: Vec::new(),
+            ignored_settings: Vec::new(),
+            umask: parse_umask(params)?,
+            timeout: parse_timeout(params)?,
         };
-        ensure!(exec.tries >= 1, params.invalid("tries", "at least 1"));
-        ensure!(
-            exec.creates.iter().all(|path| path.starts_with('/')),
-            params.invalid("creates", "a fully qualified path")
-        );
-        ensure!(exec.cwd.iter().all(|path| path.starts_with('/')), params.invalid("cwd", "a fully qualified path"));
-        let mut lines = std::iter::once(&exec.command).chain(&exec.refresh).chain(&exec.onlyif).chain(&exec.unless);
-        if let Some(line) = lines.find(|line| !exec.in_shell && exec.path.is_none() && !line.program().starts_with('/'))
-        {
-            bail!(
+        exec.parse_environment(params)?;
+        exec.validate(params)?;
+        Ok(exec)
+    }
+
+    fn parse_environment(&mut self, params: &Params) -> Result<()> {
+        for setting in params.texts("environment")?.unwrap_or_default() {
+            if let Some((name, value)) = setting.split_once('=')
+                && !name.is_empty()
+                && !name.contains(char::is_whitespace)
+            {
+                self.environment.push((name.to_owned(), value.to_owned()));
+                continue;
+            }
+            // Puppet takes whatever has a word before an equals sign.
+            let is_word_character = |c: char| c.is_ascii_alphanumeric() || c == '_';
+            let has_word = setting.match_indices('=').any(|(at, _)| setting[..at].ends_with(is_word_character));
+            ensure!(has_word, params.invalid("environment", "settings such as 'NAME=value'"));
+            self.ignored_settings.push(setting);
+        }
+        Ok(())
+    }
+
+    fn validate(&self, params: &Params) -> Result<()> {
+        ensure!(self.tries >= 1, params.invalid("tries", "at least 1"));
+        for (name, paths) in [("creates", self.creates.as_slice()), ("cwd", self.cwd.as_slice())] {
+            ensure!(paths.iter().all(|path| path.starts_with('/')), params.invalid(name, "a fully qualified path"));
+        }
+        if self.in_shell || self.path.is_some() {
+            return Ok(());
+        }
+        for line in [&self.command].into_iter().chain(&self.refresh).chain(&self.onlyif).chain(&self.unless) {
+            ensure!(
+                line.program().starts_with('/'),
                 "'{}' is not qualified and no path was specified. Please qualify the command or specify a path.",
-                exec.shown(line.program())
+                self.shown(line.program())
             );
         }
-        Ok(exec)
+        Ok(())
     }
 
     fn shown<'a>(&self, text: &'a str) -> &'a str {
         if self.is_secret { "[redacted]" } else { text }
     }
 
-    pub fn prepare(&self, line: &Line, host: &Reader) -> Result<Command> {
+    pub fn prepare(&self, line: &CommandLine, host: &Reader) -> Result<Command> {
         if !self.in_shell {
             self.check_program(line.program(), host)?;
         }
         let mut command = match line {
-            Line::Text(text) if self.in_shell => Command::shell(text),
-            Line::Text(text) => Command::line(text),
-            Line::Words(words) if self.in_shell => Command::shell(&words[0]).args(&words[1..]),
-            Line::Words(words) => Command::default().args(words),
+            CommandLine::Text(text) if self.in_shell => Command::shell(text),
+            CommandLine::Text(text) => Command::line(text),
+            CommandLine::Words(words) if self.in_shell => Command::shell(&words[0]).args(&words[1..]),
+            CommandLine::Words(words) => Command::default().args(words),
         };
         let kept = LONGEST_LOGGED_OUTPUT.min(ragent_base::limits::COMMAND_OUTPUT.get());
         command = command.combined().keep_locale().sensitive(self.is_secret).output_limit(kept);
-        command = self.path.iter().fold(command, |command, path| command.env("PATH", path));
-        command = self.environment.iter().fold(command, |command, (name, value)| command.env(name, value));
-        command = self.cwd.iter().fold(command, Command::cwd);
-        command = self.umask.into_iter().fold(command, Command::umask);
-        command = self.timeout.into_iter().fold(command, Command::timeout);
+        if let Some(path) = &self.path {
+            command = command.env("PATH", path);
+        }
+        for (name, value) in &self.environment {
+            command = command.env(name, value);
+        }
+        if let Some(cwd) = &self.cwd {
+            command = command.cwd(cwd);
+        }
+        if let Some(umask) = self.umask {
+            command = command.umask(umask);
+        }
+        if let Some(timeout) = self.timeout {
+            command = command.timeout(timeout);
+        }
         self.with_identity(command, host)
     }
 
@@ -212,23 +156,25 @@ impl Exec {
         Ok(host.gid(group)?.is_none().then(|| format!("group {group}")))
     }
 
-    fn with_identity(&self, command: Command, host: &Reader) -> Result<Command> {
-        let gid = self
-            .group
-            .as_ref()
-            .map(|group| host.gid(group)?.with_context(|| format!("Invalid group: {group}")))
-            .transpose()?;
-        let Some(name) = &self.user else { return Ok(gid.into_iter().fold(command, Command::group)) };
+    fn with_identity(&self, mut command: Command, host: &Reader) -> Result<Command> {
+        let mut gid = None;
+        if let Some(group) = &self.group {
+            let id = host.gid(group)?.with_context(|| format!("Invalid group: {group}"))?;
+            command = command.group(id);
+            gid = Some(id);
+        }
+        let Some(name) = &self.user else { return Ok(command) };
         let uid = host.uid(name)?.with_context(|| format!("Invalid user: {name}"))?;
         if !host.is_root() {
             ensure!(uid == Uid::effective().as_raw(), "Only root can execute commands as other users");
-            return Ok(gid.into_iter().fold(command, Command::group));
+            return Ok(command);
         }
-        let account = host.user(name)?;
-        let gid =
-            gid.or(account.as_ref().map(|user| user.gid.as_raw())).with_context(|| format!("Invalid user: {name}"))?;
-        let groups = account.map(|user| host.groups_of(&user)).transpose()?;
-        Ok(command.user(uid, groups.unwrap_or_else(|| vec![gid])).group(gid))
+        match (host.user(name)?, gid) {
+            (Some(user), _) => Ok(command.user(uid, host.groups_of(&user)?).group(gid.unwrap_or(user.gid.as_raw()))),
+            // A number that no account has.
+            (None, Some(gid)) => Ok(command.user(uid, vec![gid])),
+            (None, None) => bail!("Invalid user: {name}"),
+        }
     }
 
     fn check_program(&self, program: &str, host: &Reader) -> Result<()> {
@@ -242,12 +188,26 @@ impl Exec {
             return Ok(());
         }
         let cwd = Path::new(self.cwd.as_deref().unwrap_or("."));
-        let mut directories =
-            self.path.iter().flat_map(|path| path.split(':')).chain(program.contains('/').then_some("."));
-        ensure!(
-            directories.any(|directory| host.is_executable(&cwd.join(directory).join(program))),
-            "Could not find command '{shown}'"
-        );
+        let is_in = |directory: &str| host.is_executable(&cwd.join(directory).join(program));
+        let is_in_path = self.path.as_ref().is_some_and(|path| path.split(':').any(is_in));
+        ensure!(is_in_path || program.contains('/') && is_in("."), "Could not find command '{shown}'");
         Ok(())
     }
+}
+
+fn parse_umask(params: &Params) -> Result<Option<u32>> {
+    let Some(text) = params.text("umask")? else { return Ok(None) };
+    match u32::from_str_radix(&text, 8) {
+        Ok(mask @ ..=0o7777) => Ok(Some(mask)),
+        _ => Err(params.invalid("umask", "an octal number")),
+    }
+}
+
+/// Zero or less is no timeout.
+fn parse_timeout(params: &Params) -> Result<Option<Duration>> {
+    if matches!(params.integer("timeout"), Ok(Some(..=0))) {
+        return Ok(None);
+    }
+    let timeout = Duration::from_secs_f64(params.amount("timeout")?.unwrap_or(DEFAULT_TIMEOUT_SECONDS));
+    Ok((!timeout.is_zero()).then_some(timeout))
 }

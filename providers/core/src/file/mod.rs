@@ -2,22 +2,21 @@
 
 mod apply;
 mod backup;
-pub(crate) mod content;
-mod diff;
+mod body;
 mod inspect;
-pub(crate) mod mode;
-pub(crate) mod mounts;
+pub mod managed;
+pub mod mode;
+mod options;
 mod plan;
 mod recurse;
 mod schema;
-pub(crate) mod selinux;
-pub(crate) mod source;
+pub mod selinux;
 mod spec;
-mod sweep;
-pub mod tree;
+mod supplied;
+pub mod tidied;
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::{Rc, Weak};
 use std::sync::LazyLock;
 
@@ -28,13 +27,16 @@ use ragent_api::{
     names_accounts,
 };
 use ragent_base::log::hiding_addresses;
-pub use recurse::supplied_paths;
-pub use spec::link_target;
-use spec::{Body, Ensure, FileSpec, Options};
-pub use sweep::{Clock, Sweep};
 
+use self::apply::Step;
+use self::backup::Backup;
+use self::body::{Body, Ensure};
+use self::options::Options;
+use self::spec::FileSpec;
+use self::tidied::is_tidied;
 use crate::concat::{Assembly, fragments_of};
 use crate::paths::normalize;
+use crate::source::{Origin, Source, SourceFile};
 
 #[derive(Default)]
 pub struct Files {
@@ -45,18 +47,10 @@ pub struct Files {
 impl Provider for Files {
     type Spec = FileSpec;
     type State = ();
-    type Step = apply::Step;
+    type Step = Step;
 
     fn schema(&self) -> &'static Schema {
         &schema::SCHEMA
-    }
-
-    fn identity(&self, resource: &Resource) -> String {
-        normalize(&resource.name("path"))
-    }
-
-    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.claims().references().relations().footprint().downloads().children().batching().inventory()
     }
 
     fn parse(&self, resource: &Resource) -> Result<FileSpec> {
@@ -72,21 +66,32 @@ impl Provider for Files {
         Ok(())
     }
 
-    fn plan(&self, spec: &FileSpec, _: &(), host: &Reader) -> Result<Plan<apply::Step>> {
+    fn plan(&self, spec: &FileSpec, _: &(), host: &Reader) -> Result<Plan<Step>> {
         if spec.options.is_secret {
-            host.mark_secret(spec.place.path());
+            host.mark_secret(spec.path.path());
         }
         hiding_addresses(spec.options.is_secret, || plan::plan(spec, host))
     }
 
-    fn apply(&self, step: &apply::Step, host: &mut Writer) -> Result<()> {
+    fn apply(&self, step: &Step, host: &mut Writer) -> Result<()> {
         hiding_addresses(step.options.is_secret, || step.apply(host))
+    }
+
+    fn identity(&self, resource: &Resource) -> String {
+        normalize(&resource.name("path"))
+    }
+
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.claims().references().relations().footprint().downloads().children().batching().inventory()
     }
 }
 
 impl Claims for Files {
-    fn claims(&self, resource: &Resource, _: &Reader) -> Result<Vec<PathBuf>> {
-        Ok(if Sweep::marks(&resource.params) { Vec::new() } else { vec![self.identity(resource).into()] })
+    fn claims(&self, file: &Resource, _: &Reader) -> Result<Vec<PathBuf>> {
+        if is_tidied(file) {
+            return Ok(Vec::new());
+        }
+        Ok(vec![self.identity(file).into()])
     }
 
     /// A file marks itself, since it may be one of a tree or be made of fragments.
@@ -97,18 +102,20 @@ impl Claims for Files {
 
 impl References for Files {
     fn collects(&self, file: &Resource, catalog: &CatalogIndex) -> Result<Vec<usize>> {
-        if catalog.of_kind("Concat_file").next().is_none() {
+        let has_concat = catalog.of_kind("Concat_file").next().is_some();
+        if !has_concat || matches!(file.params.text("ensure"), Ok(Some(ensure)) if ensure == "absent") {
             return Ok(Vec::new());
         }
-        let concat_file = catalog.find("Concat_file", &self.identity(file));
-        let is_written = file.params.text("ensure").ok().flatten().is_none_or(|ensure| ensure != "absent");
-        let with_fragments = |it: usize| [fragments_of(&catalog[it], catalog), vec![it]].concat();
-        Ok(concat_file.filter(|_| is_written).map(with_fragments).unwrap_or_default())
+        let Some(concat_file) = catalog.find("Concat_file", &self.identity(file)) else { return Ok(Vec::new()) };
+        let mut parts = fragments_of(&catalog[concat_file], catalog);
+        parts.push(concat_file);
+        Ok(parts)
     }
 
     fn resolve(&self, spec: &mut FileSpec, catalog: &CatalogIndex) -> Result<()> {
-        let concat_file = spec.place.path().to_str().and_then(|path| catalog.find("Concat_file", path));
-        if let Some(concat_file) = concat_file.filter(|_| spec.ensure != Some(Ensure::Absent)) {
+        if !spec.is_absent()
+            && let Some(concat_file) = spec.path.path().to_str().and_then(|path| catalog.find("Concat_file", path))
+        {
             spec.assemble_from(Assembly::gather(&catalog[concat_file], catalog)?)?;
         }
         spec.find_bucket(catalog)
@@ -117,45 +124,52 @@ impl References for Files {
 
 impl Relations for Files {
     fn relations(&self, spec: &FileSpec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        let is_declared = |file: &usize| !Sweep::marks(&catalog[*file].params);
-        // A tidied tree can be very deep, and this check spares hashing each path above each of its files.
-        let may_be_declared = |directory: &&Path| !matches!(spec.body, Body::Swept(_)) || catalog.is_claimed(directory);
-        let mut ancestors = spec.place.path().ancestors().skip(1).filter(may_be_declared);
-        let directory = ancestors.find_map(|directory| catalog.find("File", directory.to_str()?).filter(is_declared));
-        let target = match &spec.body {
-            Body::Link(target) => target.to_str().and_then(|target| catalog.find("File", &normalize(target))),
-            _ => None,
-        };
-        let account =
-            |kind, names: &[String]| catalog.find(kind, names.first().filter(|name| name.parse::<u32>().is_err())?);
-        let required = [directory, target, account("User", &spec.options.owner), account("Group", &spec.options.group)];
-        let emptied_by = match &spec.body {
-            Body::Swept(sweep) => sweep.predecessors(&spec.place, catalog),
-            _ => Vec::new(),
-        };
-        required.into_iter().flatten().chain(emptied_by).map(Relation::require).collect()
+        let mut required = Vec::new();
+        required.extend(declared_ancestor(spec, catalog));
+        if let Body::Link(target) = &spec.body {
+            required.extend(target.to_str().and_then(|target| catalog.file(&normalize(target))));
+        }
+        for (kind, names) in [("User", &spec.options.owner), ("Group", &spec.options.group)] {
+            if let Some(name) = names.first().filter(|name| name.parse::<u32>().is_err()) {
+                required.extend(catalog.find(kind, name));
+            }
+        }
+        if let Body::Tidied(tidied) = &spec.body {
+            required.extend(tidied.predecessors(&spec.path, catalog));
+        }
+        required.into_iter().map(Relation::require).collect()
     }
 }
 
+fn declared_ancestor(spec: &FileSpec, catalog: &CatalogIndex) -> Option<usize> {
+    spec.path.path().ancestors().skip(1).find_map(|directory| {
+        // A tidied tree can be very deep, and this check spares hashing each path above each of its files.
+        if matches!(spec.body, Body::Tidied(_)) && !catalog.is_claimed(directory) {
+            return None;
+        }
+        catalog.file(directory.to_str()?).filter(|file| !is_tidied(&catalog[*file]))
+    })
+}
+
 impl Footprint for Files {
-    /// Only a file that reads nothing but its own path, and leads to no other.
+    /// Only a file that reads nothing but its own path, and leads to no other, is apart.
     fn sharing(&self, spec: &FileSpec, host: &Reader) -> Sharing {
-        let FileSpec { place, options, body, .. } = spec;
+        let FileSpec { path, options, body, .. } = spec;
         let reads_nothing = match body {
-            Body::Unmanaged | Body::Content(_) | Body::Link(_) | Body::Swept(_) => true,
+            Body::Unmanaged | Body::Content(_) | Body::Link(_) | Body::Tidied(_) => true,
             Body::Assembled(assembly) => !assembly.has_sources(),
             Body::Checksum(_) | Body::Sources(..) | Body::Copy(_) => false,
         };
         let is_apart = host.has_unsaved_edits()
             && reads_nothing
             && spec.recursion.is_none()
-            && options.backup == backup::Backup::None
-            && options.rare.as_ref().is_none_or(|rare| rare.validation.is_none())
-            && !names_accounts(place.path())
+            && options.backup == Backup::None
+            && options.validator().is_none()
+            && !names_accounts(path.path())
             && options.owner.iter().all(|name| matches!(host.uid(name), Ok(Some(_))))
             && options.group.iter().all(|name| matches!(host.gid(name), Ok(Some(_))))
-            && place.path().file_name().is_some_and(|name| !host.has_unsaved_edits_at(name))
-            && host.lstat(place).is_ok_and(|stat| match stat.map(|stat| stat.kind) {
+            && path.path().file_name().is_some_and(|name| !host.has_unsaved_edits_at(name))
+            && host.lstat(path).is_ok_and(|stat| match stat.map(|stat| stat.kind) {
                 None | Some(FileKind::File) => true,
                 Some(FileKind::Directory) => spec.ensure == Some(Ensure::Directory),
                 Some(_) => false,
@@ -167,9 +181,32 @@ impl Footprint for Files {
 impl Downloads for Files {
     fn hint_downloads(&self, spec: &FileSpec, host: &Reader) {
         if spec.options.is_secret {
-            host.mark_secret(spec.place.path());
+            return host.mark_secret(spec.path.path());
         }
-        source::foresee(spec, host);
+        if spec.is_absent() || !spec.is_copy() {
+            return;
+        }
+        let Ok(remote) = host.remote() else { return };
+        let expect_download = |file: &SourceFile| {
+            if let (FileKind::File, Origin::Remote(what, checksum)) = (file.kind, &file.origin)
+                && spec.options.replace
+            {
+                remote.expect_download(what, checksum, spec.path.path());
+            }
+        };
+        if let Body::Copy(file) = &spec.body {
+            expect_download(file);
+        }
+        let Body::Sources(title, sources) = &spec.body else { return };
+        let query = spec.options.query(host);
+        if let Some(file) = SourceFile::in_static_catalog(title, &query, host) {
+            expect_download(&file);
+        } else if let Some(Source::Server(url)) = sources.first()
+            && host.static_listings(title).is_none()
+            && matches!(spec.options.pinned_checksum(host), Ok(None))
+        {
+            remote.expect_metadata(url, &query, spec.path.path());
+        }
     }
 }
 
@@ -180,25 +217,27 @@ impl Children for Files {
 }
 
 impl Batching for Files {
-    fn batch_key(&self, step: &apply::Step) -> Option<String> {
+    fn batch_key(&self, step: &Step) -> Option<String> {
         // A download stays apart from other writes, since one of those may change its source.
-        step.is_self_contained.then(|| if step.is_download() { "download".to_owned() } else { String::new() })
+        let key = if step.action.is_download() { "download" } else { "" };
+        step.is_batchable.then(|| key.to_owned())
     }
 
     /// Each file of a batch holds a descriptor, and one for its directory.
     fn batch_limit(&self) -> usize {
+        const RESERVED_DESCRIPTORS: nix::libc::c_long = 128;
         static LIMIT: LazyLock<usize> = LazyLock::new(|| {
             let descriptors = sysconf(SysconfVar::OPEN_MAX).ok().flatten().unwrap_or_default();
-            ((descriptors - 128) / 2).clamp(1, 512) as usize
+            ((descriptors - RESERVED_DESCRIPTORS) / 2).clamp(1, 512) as usize
         });
         *LIMIT
     }
 
-    fn prepare_batch(&self, steps: &[&apply::Step], host: &mut Writer) {
+    fn prepare_batch(&self, steps: &[&Step], host: &mut Writer) {
         apply::stage_ahead(steps, host);
     }
 
-    fn apply_batch(&self, steps: &[&apply::Step], host: &mut Writer) -> Result<()> {
+    fn apply_batch(&self, steps: &[&Step], host: &mut Writer) -> Result<()> {
         apply::write_all(steps, host)
     }
 }

@@ -1,16 +1,19 @@
 //! Octal and symbolic modes. Symbolic ones follow Puppet, which differs from chmod in its special bits.
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Mode {
+pub enum FileMode {
     Octal(u32),
     Symbolic(Box<str>),
 }
 
-/// Each class with the position of its bits, and the special bit that `s` means for it.
-const CLASSES: [(char, u32, u32); 3] = [('u', 6, 0o4000), ('g', 3, 0o2000), ('o', 0, 0o1000)];
+pub const SET_UID: u32 = 0o4000;
+pub const SET_GID: u32 = 0o2000;
 const STICKY: u32 = 0o1000;
 
-impl Mode {
+/// Each class with the position of its bits, and the special bit that `s` means for it.
+const CLASSES: [(char, u32, u32); 3] = [('u', 6, SET_UID), ('g', 3, SET_GID), ('o', 0, STICKY)];
+
+impl FileMode {
     pub fn parse(text: &str) -> Option<Self> {
         if text.bytes().all(|byte| byte.is_ascii_digit()) {
             return u32::from_str_radix(text, 8).ok().filter(|bits| *bits <= 0o7777).map(Self::Octal);
@@ -21,7 +24,8 @@ impl Mode {
     /// The bits that a file should have, given those that it has.
     pub fn applied_to(&self, current: u32, is_directory: bool) -> u32 {
         match self {
-            Self::Octal(bits) if is_directory => bits | (bits & 0o444) >> 2,
+            // Whoever may read a directory may also search it.
+            Self::Octal(bits) if is_directory => bits | ((bits & 0o444) >> 2),
             Self::Octal(bits) => *bits,
             Self::Symbolic(text) => apply_symbolic(text, current, is_directory).unwrap_or(current),
         }
@@ -32,7 +36,9 @@ fn apply_symbolic(text: &str, original: u32, is_directory: bool) -> Option<u32> 
     let mut mode = original;
     for clause in text.split(',') {
         let (who, operations) = clause.split_at(clause.find(['+', '-', '='])?);
-        who.chars().all(|c| "ugoa".contains(c)).then_some(())?;
+        if !who.chars().all(|class| "ugoa".contains(class)) {
+            return None;
+        }
         let before = mode;
         for (_, shift, special) in CLASSES.iter().filter(|(class, ..)| who.is_empty() || who.contains(['a', *class])) {
             let mut removes = false;
@@ -40,7 +46,9 @@ fn apply_symbolic(text: &str, original: u32, is_directory: bool) -> Option<u32> 
                 let bits = match symbol {
                     '+' | '-' | '=' => {
                         removes = symbol == '-';
-                        mode &= if symbol == '=' { !(7 << shift) } else { !0 };
+                        if symbol == '=' {
+                            mode &= !(0o7 << shift);
+                        }
                         continue;
                     }
                     'r' => 4 << shift,
@@ -49,7 +57,10 @@ fn apply_symbolic(text: &str, original: u32, is_directory: bool) -> Option<u32> 
                     'X' => u32::from(is_directory || original & 0o111 != 0) << shift,
                     's' => *special,
                     't' => STICKY,
-                    other => (before >> CLASSES.iter().find(|(class, ..)| *class == other)?.1 & 7) << shift,
+                    copied => {
+                        let (_, copied_shift, _) = CLASSES.iter().find(|(class, ..)| *class == copied)?;
+                        ((before >> copied_shift) & 0o7) << shift
+                    }
                 };
                 mode = if removes { mode & !bits } else { mode | bits };
             }
@@ -75,10 +86,10 @@ mod tests {
             ("u=rw", 0o4755, false, 0o4655),
         ];
         for (text, current, is_directory, expected) in cases {
-            assert_eq!(Mode::parse(text).unwrap().applied_to(current, is_directory), expected, "{text}");
+            assert_eq!(FileMode::parse(text).unwrap().applied_to(current, is_directory), expected, "{text}");
         }
         for text in ["", "888", "17777", "rwx", "u+q", "z+r", "u+r,"] {
-            assert_eq!(Mode::parse(text), None, "{text}");
+            assert_eq!(FileMode::parse(text), None, "{text}");
         }
     }
 }

@@ -1,11 +1,13 @@
 //! The SELinux context of a file.
 
 use ragent_api::{Change, Context, FileKind, Reader, Result, SafePath, ensure};
-use ragent_base::selinux;
+use ragent_base::{selinux, text};
 
-use super::spec::Options;
+use super::options::Options;
 
 pub const PARTS: [&str; 4] = ["seluser", "selrole", "seltype", "selrange"];
+/// The one part that a context may lack.
+const RANGE: usize = 3;
 
 pub fn split(context: &str) -> Vec<String> {
     context.splitn(4, ':').map(str::to_owned).collect()
@@ -20,34 +22,32 @@ pub fn range_named<'a>(wanted: &str, table: &'a str) -> Option<&'a str> {
 
 /// The context that the path should have. If it `exists`, each part that differs becomes a change.
 pub fn plan(
-    place: &SafePath,
+    path: &SafePath,
     kind: FileKind,
     exists: bool,
     options: &Options,
     changes: &mut Vec<Change>,
     host: &Reader,
 ) -> Result<Option<String>> {
-    if !selinux::applies_to(place.path()) {
+    if !selinux::applies_to(path.path()) {
         return Ok(None);
     }
-    let default = if options.uses_default_context { selinux::default_context(place.path(), kind)? } else { None };
-    let default = default.as_deref().map(split).unwrap_or_default();
-    let mut wanted = options.rare.as_ref().map(|rare| rare.context.clone()).unwrap_or_default();
-    wanted[3] = wanted[3].take().map(|range| untranslated(range, host)).transpose()?;
-    for (part, default) in wanted.iter_mut().zip(default) {
-        part.get_or_insert(default);
-    }
+    let wanted = wanted_parts(path, kind, options, host)?;
     if wanted.iter().all(Option::is_none) {
         return Ok(None);
     }
-
-    let inherited = || host.label(&SafePath::new(host.follow(place.path().parent().unwrap_or(place.path()))?));
-    let current = if exists { host.label(place)? } else { inherited()? }.as_deref().map(split).unwrap_or_default();
+    let current = if exists {
+        host.label(path)?
+    } else {
+        let parent = path.path().parent().unwrap_or(path.path());
+        host.label(&SafePath::new(host.follow(parent)?))?
+    };
+    let current = current.as_deref().map(split).unwrap_or_default();
     let mut parts = Vec::new();
     for (at, wanted) in wanted.into_iter().enumerate() {
         match wanted.or_else(|| current.get(at).cloned()) {
             Some(part) => parts.push(part),
-            None => ensure!(at == 3, "{place} has no SELinux context, so {} must be given too", PARTS[at]),
+            None => ensure!(at == RANGE, "{path} has no SELinux context, so {} must be given too", PARTS[at]),
         }
     }
     if parts == current {
@@ -62,9 +62,23 @@ pub fn plan(
     Ok(Some(context))
 }
 
+/// What the resource gives, completed by the policy's default.
+fn wanted_parts(path: &SafePath, kind: FileKind, options: &Options, host: &Reader) -> Result<[Option<String>; 4]> {
+    let mut wanted = options.rare.as_ref().map(|rare| rare.context.clone()).unwrap_or_default();
+    if let Some(range) = &wanted[RANGE] {
+        wanted[RANGE] = Some(raw_range(range, host)?);
+    }
+    if options.uses_default_context && let Some(default) = selinux::default_context(path.path(), kind)? {
+        for (part, default) in wanted.iter_mut().zip(split(&default)) {
+            part.get_or_insert(default);
+        }
+    }
+    Ok(wanted)
+}
+
 /// A range may be given by the name that setrans.conf has for it, such as `SystemLow`.
-fn untranslated(range: String, host: &Reader) -> Result<String> {
-    let table = selinux::translations()?.map(|path| host.read(path)).transpose();
-    let table = table.context("Could not translate selrange")?.flatten().unwrap_or_default();
-    Ok(range_named(&range, &String::from_utf8_lossy(&table)).unwrap_or(&range).to_owned())
+fn raw_range(range: &str, host: &Reader) -> Result<String> {
+    let Some(setrans) = selinux::translations()? else { return Ok(range.to_owned()) };
+    let table = host.read(setrans).context("Could not translate selrange")?.unwrap_or_default();
+    Ok(range_named(range, &text::decode(&table)).unwrap_or(range).to_owned())
 }

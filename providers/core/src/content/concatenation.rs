@@ -9,13 +9,13 @@ use std::sync::Arc;
 use ragent_api::{Context, Reader, Result, SafePath};
 use ragent_base::remote::Sink;
 
-use crate::file::content::{Content, download};
-use crate::file::source::Origin;
+use super::{Content, download};
+use crate::source::Origin;
 
-const MOST_IN_MEMORY: usize = 4 << 20;
+const MEMORY_LIMIT: usize = 4 << 20;
 
 #[derive(Default)]
-pub struct Joined {
+pub struct Concatenation {
     pieces: Vec<Piece>,
     /// How much of the sources is in memory.
     loaded: usize,
@@ -29,20 +29,23 @@ enum Piece {
     Scratch(Range<u64>),
 }
 
-impl Joined {
+impl Concatenation {
     pub fn add_bytes(&mut self, bytes: Arc<[u8]>) {
         self.pieces.push(Piece::Bytes(bytes));
     }
 
     pub fn add_source(&mut self, origin: Origin, host: &Reader) -> Result<()> {
-        let room = MOST_IN_MEMORY.saturating_sub(self.loaded);
+        let room = MEMORY_LIMIT.saturating_sub(self.loaded);
         let piece = match origin {
-            Origin::Local(place, stat) if stat.size > room as u64 => Piece::Local(place),
-            Origin::Local(place, _) => Piece::Bytes(host.read_at(&place)?.context("The source is gone")?.into()),
+            Origin::Local(path, stat) if stat.size > room as u64 => Piece::Local(path),
+            Origin::Local(path, _) => Piece::Bytes(host.read_at(&path)?.context("The source is gone")?.into()),
             Origin::Remote(what, checksum) => {
                 let mut spill = Spill { memory: Vec::new(), room, scratch: &mut self.scratch, spilled: None, host };
                 download(&what, &checksum, &mut spill, host)?;
-                spill.spilled.map_or_else(|| Piece::Bytes(spill.memory.into()), Piece::Scratch)
+                match spill.spilled {
+                    Some(range) => Piece::Scratch(range),
+                    None => Piece::Bytes(spill.memory.into()),
+                }
             }
         };
         if let Piece::Bytes(bytes) = &piece {
@@ -54,14 +57,10 @@ impl Joined {
 
     /// Adds a newline unless the last fragment ends with one.
     pub fn end_line(&mut self, host: &Reader) -> Result<()> {
-        let byte_before = |file: &File, end: u64| {
-            let mut byte = [0];
-            file.read_exact_at(&mut byte, end.saturating_sub(1)).map(|()| byte[0])
-        };
         let last = match (self.pieces.last(), &self.scratch) {
             (Some(Piece::Bytes(bytes)), _) => bytes.last().copied(),
-            (Some(Piece::Local(place)), _) => {
-                let file = host.open(place)?;
+            (Some(Piece::Local(path)), _) => {
+                let file = host.open(path)?;
                 Some(byte_before(&file, file.metadata()?.len())?)
             }
             (Some(Piece::Scratch(range)), Some(scratch)) => Some(byte_before(scratch, range.end)?),
@@ -77,8 +76,8 @@ impl Joined {
         for piece in &self.pieces {
             match piece {
                 Piece::Bytes(bytes) => out.write_all(bytes)?,
-                Piece::Local(place) => {
-                    io::copy(&mut host.open(place)?, out).with_context(|| format!("Could not copy {place}"))?;
+                Piece::Local(path) => {
+                    io::copy(&mut host.open(path)?, out).with_context(|| format!("Could not copy {path}"))?;
                 }
                 Piece::Scratch(range) => {
                     let mut scratch = self.scratch.as_ref().context("The scratch file is gone")?;
@@ -100,8 +99,14 @@ impl Joined {
         if self.pieces.iter().all(|piece| matches!(piece, Piece::Bytes(_))) {
             return Ok(Content::Bytes(self.into_bytes(host)?.into()));
         }
-        Ok(Content::Joined(Box::new(self)))
+        Ok(Content::Concatenation(Box::new(self)))
     }
+}
+
+fn byte_before(file: &File, end: u64) -> io::Result<u8> {
+    let mut byte = [0];
+    file.read_exact_at(&mut byte, end.saturating_sub(1))?;
+    Ok(byte[0])
 }
 
 /// Takes a download into memory, and moves it to the end of the scratch file once it outgrows its room.
@@ -123,7 +128,10 @@ impl Write for Spill<'_> {
             };
             let range = match &mut self.spilled {
                 Some(range) => range,
-                None => self.spilled.insert(scratch.metadata().map(|it| it.len()..it.len())?),
+                None => {
+                    let end = scratch.metadata()?.len();
+                    self.spilled.insert(end..end)
+                }
             };
             scratch.write_all_at(&self.memory, range.end)?;
             range.end += self.memory.len() as u64;

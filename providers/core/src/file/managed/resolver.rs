@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use ragent_api::{FileKind, Reader, SafePath};
 
 /// As in the kernel.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
 /// A *real* path has no symlink above its last name. A path can stand for several, since links may change in the run.
 pub struct Resolver<'host> {
@@ -22,7 +22,7 @@ impl<'host> Resolver<'host> {
     pub fn new(links: &[(PathBuf, PathBuf)], host: &'host Reader) -> Self {
         let mut resolver = Self { host, planned: HashMap::new(), passed: HashMap::new() };
         // One such link may lie behind another.
-        for _ in 0..MOST_LINKS {
+        for _ in 0..MAX_LINKS {
             let mut found_more = false;
             for (path, target) in links {
                 for real in resolver.itself(path) {
@@ -39,9 +39,9 @@ impl<'host> Resolver<'host> {
 
     /// What `path` names, if a link at its end is not followed.
     pub fn itself(&mut self, path: &Path) -> BTreeSet<PathBuf> {
-        match path.parent().zip(path.file_name()) {
-            Some((parent, name)) => self.destination(parent).iter().map(|parent| parent.join(name)).collect(),
-            None => self.destination(path),
+        match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) => self.destination(parent).iter().map(|parent| parent.join(name)).collect(),
+            _ => self.destination(path),
         }
     }
 
@@ -59,7 +59,7 @@ impl<'host> Resolver<'host> {
         for component in path.components() {
             reached = match component {
                 Component::Normal(name) => {
-                    reached.iter().flat_map(|at| self.pass(at.join(name), links_above)).collect()
+                    reached.iter().flat_map(|directory| self.pass(directory.join(name), links_above)).collect()
                 }
                 Component::ParentDir => reached.iter().map(|at| at.parent().unwrap_or(at).to_owned()).collect(),
                 _ => reached,
@@ -71,15 +71,16 @@ impl<'host> Resolver<'host> {
     fn pass(&mut self, real: PathBuf, links_above: usize) -> BTreeSet<PathBuf> {
         if let Some(known) = self.passed.get(&real) {
             return known.clone();
-        } else if links_above > MOST_LINKS {
+        }
+        if links_above > MAX_LINKS {
             return BTreeSet::new();
         }
-        let place = SafePath::new(&real);
-        let is_link = matches!(self.host.lstat(&place), Ok(Some(stat)) if stat.kind == FileKind::Link);
+        let path = SafePath::new(&real);
+        let is_link = matches!(self.host.lstat(&path), Ok(Some(stat)) if stat.kind == FileKind::Link);
         let mut targets = self.planned.get(&real).cloned().unwrap_or_default();
         let mut ends = BTreeSet::new();
         if is_link {
-            targets.extend(self.host.read_link(&place));
+            targets.extend(self.host.read_link(&path));
         } else {
             ends.insert(real.clone());
         }

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 
 use ragent_api::{Reader, Result};
 
+const MOUNTINFO: &str = "/proc/self/mountinfo";
+
 /// The mount points at and below `directory`, spelled as paths through it.
 pub fn within(directory: &Path, host: &Reader) -> Result<Vec<PathBuf>> {
     let Some(real) = host.canonical(directory)? else { return Ok(Vec::new()) };
-    let table = host.read("/proc/self/mountinfo")?.unwrap_or_default();
+    let table = host.read(MOUNTINFO)?.unwrap_or_default();
     let respelled = |point: PathBuf| Some(directory.iter().chain(point.strip_prefix(&real).ok()?).collect());
     Ok(points_in(&table).filter_map(respelled).collect())
 }
@@ -25,12 +27,11 @@ pub struct Mounts {
 impl Mounts {
     /// Without /proc, each path is its own location.
     pub fn read(host: &Reader) -> Self {
-        let table = host.read("/proc/self/mountinfo").ok().flatten().unwrap_or_default();
+        let table = host.read(MOUNTINFO).ok().flatten().unwrap_or_default();
         let mut mounts = Self::default();
         for line in table.split(|byte| *byte == b'\n') {
-            let [_, _, device, root, point, ..] = Vec::from_iter(line.split(|byte| *byte == b' '))[..] else {
-                continue;
-            };
+            let fields: Vec<_> = line.split(|byte| *byte == b' ').collect();
+            let [_, _, device, root, point, ..] = fields[..] else { continue };
             mounts.longest_point = mounts.longest_point.max(point.len());
             mounts.locations.insert(unescaped(point), unescaped(&[device, root].concat()));
         }
@@ -39,10 +40,12 @@ impl Mounts {
 
     /// The file system and the path within it, for a path without symlinks above its last name.
     pub fn locate(&self, real: &Path) -> PathBuf {
-        let mut candidates = real.ancestors().filter(|point| point.as_os_str().len() <= self.longest_point);
-        let located =
-            candidates.find_map(|point| Some(self.locations.get(point)?.join(real.strip_prefix(point).ok()?)));
-        located.unwrap_or_else(|| real.to_owned())
+        for point in real.ancestors().filter(|point| point.as_os_str().len() <= self.longest_point) {
+            if let Some(location) = self.locations.get(point) {
+                return location.join(real.strip_prefix(point).unwrap_or(real));
+            }
+        }
+        real.to_owned()
     }
 }
 
