@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""An outside provider for the type `flag`: a file in a folder, holding one word. See docs/providers.md."""
+"""An outside provider for the type `flag`: a file that holds one word. See docs/providers.md."""
 
 import json
 import os
@@ -17,9 +17,10 @@ def path_of(resource: Json) -> Path:
 
 def plan(resource: Json) -> Json:
     """Only looks. Under --noop, this is all that is asked."""
-    path, parameters = path_of(resource), resource["parameters"]
+    path = path_of(resource)
     current = "present" if path.exists() else "absent"
-    wanted, word = parameters.get("ensure", "present"), parameters.get("word", "")
+    wanted = resource["parameters"].get("ensure", "present")
+    word = resource["parameters"].get("word", "")
     if current != wanted:
         changes = [{"property": "ensure", "previous": current, "desired": wanted}]
     elif wanted == "present" and path.read_text() != word:

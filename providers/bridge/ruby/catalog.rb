@@ -13,10 +13,10 @@ module Ragent
       @graph.catalog_format = 1
       @graph.host_config = true
       # By reference: the parameters that each object was made from, and the objects that Ruby manages.
-      @sources = {}
+      @made_from = {}
       @managed = {}
       # The references of those that could not be made.
-      @unreadable = []
+      @invalid = []
     end
 
     def add_all(resources)
@@ -31,8 +31,8 @@ module Ragent
     # Makes the object afresh if its parameters have changed, as they do once Deferred values are known.
     def manage(json)
       @graph.make(json['type'])
-      known = @sources[reference(json)]
-      resource = [:generated, source(json)].include?(known) && @graph.resource(json['type'], json['title'])
+      is_current = [:generated, inputs(json)].include?(@made_from[reference(json)])
+      resource = @graph.resource(json['type'], json['title']) if is_current
       resource ||= add(json)
       resource.finish
       @managed[reference(json)] = resource
@@ -43,8 +43,11 @@ module Ragent
       fetch(json)
     rescue StandardError, ScriptError
       given = json['parameters']
-      subsets = given.keys.map { |dropped| given.reject { |name, _| name == dropped } } << {}
-      subsets.lazy.filter_map { |kept| convert_or_nil(json.merge('parameters' => kept)) }.first
+      given.each_key do |suspect|
+        resource = convert_with(json, given.reject { |name, _| name == suspect })
+        return resource if resource
+      end
+      convert_with(json, {})
     end
 
     def managed
@@ -59,10 +62,10 @@ module Ragent
     def adopt(resource)
       return false if @graph.resource(resource.ref)
 
-      spare_unreadable(resource)
+      refuse_unsafe_purge(resource)
       @graph.add_resource(resource)
       resource.finish
-      @sources[resource.ref] = :generated
+      @made_from[resource.ref] = :generated
       @managed[resource.ref] = resource
       true
     end
@@ -73,19 +76,20 @@ module Ragent
 
     private
 
-    def convert_or_nil(json)
-      @conversion.convert(json, @graph)
+    def convert_with(json, parameters)
+      @conversion.convert(json.merge('parameters' => parameters), @graph)
     rescue StandardError, ScriptError
       nil
     end
 
     def add_neighbour(json)
-      return if @sources.key?(reference(json))
+      return if @made_from.key?(reference(json))
 
-      @unreadable << reference(json) if deferred_name?(@runtime.quietly { @edits.watch(add(json)) })
+      resource = @runtime.quietly { @edits.watch(add(json)) }
+      @invalid << reference(json) if deferred_name?(resource)
     rescue StandardError, ScriptError, SystemExit
       # If Ruby is to manage it, the error comes up again when it is validated.
-      @unreadable << reference(json)
+      @invalid << reference(json)
     end
 
     def deferred_name?(resource)
@@ -93,10 +97,10 @@ module Ragent
     end
 
     # What an invalid resource stands for on the host is unknown, so any instance of its type may be that one.
-    def spare_unreadable(resource)
+    def refuse_unsafe_purge(resource)
       return unless resource.deleting?
 
-      invalid = @unreadable.find { |other| other.downcase.start_with?("#{resource.type}[") }
+      invalid = @invalid.find { |other| other.downcase.start_with?("#{resource.type}[") }
       raise "Nothing of type #{resource.type} is purged while #{invalid} is invalid" if invalid
     end
 
@@ -104,7 +108,7 @@ module Ragent
       "#{json['type']}[#{json['title']}]"
     end
 
-    def source(json)
+    def inputs(json)
       json.values_at('parameters', 'postponed')
     end
 
@@ -113,7 +117,7 @@ module Ragent
       old = @graph.resource(resource.ref)
       @graph.remove_resource(old) if old && old.ref == resource.ref
       @graph.add_resource(resource)
-      @sources[reference(json)] = source(json)
+      @made_from[reference(json)] = inputs(json)
       resource
     end
   end

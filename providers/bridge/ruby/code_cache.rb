@@ -10,7 +10,7 @@ module Ragent
       require 'rbconfig'
       require 'zlib'
       @path = File.join(directory, 'bytecode')
-      @heading = "ragent bytecode #{FORMAT}, #{RUBY_DESCRIPTION}, #{stamp(RbConfig.ruby)&.join(' ')}\n".b
+      @header = "ragent bytecode #{FORMAT}, #{RUBY_DESCRIPTION}, #{stamp(RbConfig.ruby)&.join(' ')}\n".b
       @entries = read || {}
       @changed = false
       cache = self
@@ -23,21 +23,24 @@ module Ragent
     def register(file)
       return false unless file.is_a?(String) && file.start_with?('/') && file.end_with?('.rb') && File.file?(file)
 
-      require(@hollow = file)
+      @registering = file
+      require(file)
     ensure
-      @hollow = nil
+      @registering = nil
     end
 
     # With nil, Ruby compiles the file itself, and reports what is wrong with it.
     def compiled(file)
-      return RubyVM::InstructionSequence.compile('') if file == @hollow
+      return RubyVM::InstructionSequence.compile('') if file == @registering
 
-      now = stamp(file) or return
-      kept, binary = @entries[file]
-      return RubyVM::InstructionSequence.load_from_binary(binary) if kept == now
+      current = stamp(file)
+      return unless current
+
+      cached, binary = @entries[file]
+      return RubyVM::InstructionSequence.load_from_binary(binary) if cached == current
 
       code = RubyVM::InstructionSequence.compile_file(file)
-      remember(file, now, code)
+      remember(file, current, code)
       code
     rescue StandardError, ScriptError
       nil
@@ -46,10 +49,10 @@ module Ragent
     def save
       return unless @changed
 
-      body = Marshal.dump(@entries.select { |file, (kept, _)| stamp(file) == kept })
+      body = Marshal.dump(@entries.select { |file, (cached, _)| stamp(file) == cached })
       temporary = "#{@path}.ragent-tmp"
       discard(temporary)
-      File.open(temporary, 'wbx', 0o600) { |file| file.write(@heading, "#{Zlib.crc32(body)}\n", body) }
+      File.open(temporary, 'wbx', 0o600) { |file| file.write(@header, "#{Zlib.crc32(body)}\n", body) }
       File.rename(temporary, @path)
     rescue SystemCallError
       discard(temporary)
@@ -72,7 +75,8 @@ module Ragent
 
     # A file that has only just changed could change again within the same tick of the clock.
     def remember(file, stamp, code)
-      return if Time.now.to_i - stamp[2] < 2
+      _inode, _size, changed_at = stamp
+      return if Time.now.to_i - changed_at < 2
 
       @entries[file] = [stamp, code.to_binary]
       @changed = true
@@ -81,7 +85,7 @@ module Ragent
     # Ruby trusts bytecode blindly, so the file must be whole, and ours alone.
     def read
       File.open(@path, File::RDONLY | File::NOFOLLOW | File::NONBLOCK, binmode: true) do |file|
-        next unless file.stat.file? && file.stat.owned? && file.stat.mode.nobits?(0o077) && file.gets == @heading
+        next unless file.stat.file? && file.stat.owned? && file.stat.mode.nobits?(0o077) && file.gets == @header
 
         checksum = file.gets.to_i
         body = file.read

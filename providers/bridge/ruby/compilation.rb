@@ -46,7 +46,7 @@ module Ragent
       require 'puppet/indirector/facts/facter'
       @flags = Library.flags(hello['settings'])
       Library.forward_log(hello['debug']) do |message|
-        wire.tell(log: { level: message.level, source: message.source, message: message.to_s })
+        wire.write(log: { level: message.level, source: message.source, message: message.to_s })
       end
     end
 

@@ -33,7 +33,7 @@ module Ragent
         result = @functions.evaluate(parameter['value'])
         next result unless result.is_a?(Evaluation.sensitive)
 
-        hide(plain.catalog.resource(plain.type, plain.title), name)
+        mark_sensitive(plain.catalog.resource(plain.type, plain.title), name)
         result.unwrap
       end
       plain[name] = readable_by_others(Puppet::Pops::Evaluator::DeferredValue.new(call), plain.ref)
@@ -42,7 +42,10 @@ module Ragent
     # A type that knows nothing of late values would write the object's address into its file.
     def readable_by_others(value, owner)
       runtime = @runtime
-      value.define_singleton_method(:to_s) { runtime.subject && runtime.subject.ref != owner ? resolve.to_s : super() }
+      value.define_singleton_method(:to_s) do
+        is_read_by_other = runtime.subject && runtime.subject.ref != owner
+        is_read_by_other ? resolve.to_s : super()
+      end
       value
     end
 
@@ -54,10 +57,12 @@ module Ragent
         attributes.key?(name) && !attributes[name][:type].to_s.include?('Sensitive')
       end
       plain.sensitive_parameters -= bare
-      plain.to_ral.tap { |resource| bare.each { |name| hide(resource, name) } }
+      resource = plain.to_ral
+      bare.each { |name| mark_sensitive(resource, name) }
+      resource
     end
 
-    def hide(resource, name)
+    def mark_sensitive(resource, name)
       resource&.parameter(name)&.sensitive = true
     end
 

@@ -16,7 +16,9 @@ module Ragent
     def watch(resource)
       edits = self
       resource.define_singleton_method(:[]=) do |name, value|
-        super(name, value).tap { edits.note(self, name.to_sym, value) }
+        result = super(name, value)
+        edits.note(self, name.to_sym, value)
+        result
       end
       resource
     end
@@ -28,7 +30,7 @@ module Ragent
 
       is_secret = editor&.parameters&.any? { |_, parameter| parameter.sensitive }
       value = Evaluation.sensitive.new(value) if is_secret
-      @wire.tell(edit: { resource: resource.ref, name: name, value: RichData.dump(value) })
+      @wire.write(edit: { resource: resource.ref, name: name, value: RichData.dump(value) })
     end
 
     # Raises if `editor` has made an edit that would be lost. The block says whether Ruby manages a resource.

@@ -1,17 +1,17 @@
 # frozen_string_literal: true
 
 module Ragent
-  # Loads each fact file once, but not those that the agent has stood in for.
+  # Loads each fact file once, but not those that have a native equivalent in the agent.
   class FactFiles
-    # The file that is being loaded, and the files that have to run although the agent stood in for them.
+    # The file that is being loaded, and the files that have to run despite their native equivalent.
     attr_reader :current, :redone
 
-    def initialize(directories, stand_ins, &loader)
+    def initialize(directories, equivalents, &loader)
       @all = directories.uniq.flat_map { |dir| Dir.glob('*.rb', base: dir).sort.map { |name| File.join(dir, name) } }
       # Facter's own library lies among them.
       @all -= $LOADED_FEATURES.grep(%r{/facter/(config|version)\.rb\z})
-      @stand_ins = stand_ins
-      @pending = @all - stand_ins.map { |stand_in| stand_in['file'] }
+      @equivalents = equivalents
+      @pending = @all - equivalents.map { |equivalent| equivalent['file'] }
       @loader = loader
       @redone = []
     end
@@ -28,22 +28,24 @@ module Ragent
       @pending.select { |file| File.basename(file, '.rb') == name }.each { |file| load_one(file) }
     end
 
-    # Another file defines this fact, so a stand-in that gives or reads it no longer holds. Its own file takes its
+    # Another file defines this fact, so an equivalent that gives or reads it no longer holds. Its own file takes its
     # usual place in the order, which decides between equal weights. Returns the facts that the agent gave for it.
     def redefine(name)
-      stale, @stand_ins = @stand_ins.partition { |it| it['provides'].include?(name) || it['reads'].include?(name) }
-      files = stale.map { |stand_in| stand_in['file'] }
+      stale, @equivalents = @equivalents.partition { |native| (native['provides'] + native['reads']).include?(name) }
+      files = stale.map { |equivalent| equivalent['file'] }
       @redone += files
       @pending = @all & (@pending + files)
-      (files & @all.take_while { |file| file != @current }).each { |file| load_one(file) }
-      stale.flat_map { |stand_in| stand_in['provides'] }
+      earlier = @all.take_while { |file| file != @current }
+      (files & earlier).each { |file| load_one(file) }
+      stale.flat_map { |equivalent| equivalent['provides'] }
     end
 
     private
 
     def load_one(file)
       outer = @current
-      @loader.call(@current = file) if @pending.delete(file)
+      @current = file
+      @loader.call(file) if @pending.delete(file)
     ensure
       @current = outer
     end

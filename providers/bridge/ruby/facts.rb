@@ -13,14 +13,15 @@ module Ragent
       @wire = wire
       @core = hello['facts']
       @external = hello['external_facts']
-      @kept = hello['kept_facts']
-      @files = FactFiles.new(hello['fact_directories'], hello['stand_ins']) { |file| load_file(file) }
-      @turns = Turns.new(hello['fact_concurrency'])
+      @cached = hello['cached_facts']
+      @files = FactFiles.new(hello['fact_directories'], hello['native_equivalents']) { |file| load_file(file) }
+      @threads = FactThreads.new(hello['fact_concurrency'])
       @custom = {}
       # By fact: the file that first defined it, and the seconds that it took.
-      @homes = {}
-      @times = {}
-      Facter.singleton_class.prepend(FacterFront)
+      @defined_in = {}
+      @seconds = {}
+      @running = []
+      Facter.singleton_class.prepend(FacterApi)
       Facter.ragent_facts = self
     end
 
@@ -30,9 +31,10 @@ module Ragent
       names = @custom.keys.reject { |name| blocked?(name) }
       names &= queries.map { |query| query.downcase.split('.').first } unless queries.empty?
       values = names.to_h { |name| [name, nil] }
-      @turns.each(names.group_by { |name| @homes[name] }) { |name| values[name] = plain(announced(name)) }
+      names_by_file = names.group_by { |name| @defined_in[name] }
+      @threads.each(names_by_file) { |name| values[name] = plain(timed_value(name)) }
       @resolved = values.compact if queries.empty?
-      { values: values, seconds: @times, redone: @files.redone }
+      { values: values, seconds: @seconds, redone: @files.redone }
     end
 
     def all
@@ -43,13 +45,8 @@ module Ragent
     def custom(name, options)
       name = name.to_s.downcase
       @files.redefine(name).each { |stale| @core.delete(stale) } unless @custom.key?(name)
-      @homes[name] ||= @files.current
-      @custom[name] ||= Facter::Util::Fact.new(name, options).tap do |fact|
-        next unless @external.include?(name)
-
-        given = @core[name]
-        fact.add(fact_type: :external, weight: EXTERNAL_WEIGHT) { setcode { given } }
-      end
+      @defined_in[name] ||= @files.current
+      @custom[name] ||= new_fact(name, options)
     end
 
     def known?(query)
@@ -81,37 +78,46 @@ module Ragent
 
     private
 
+    def new_fact(name, options)
+      fact = Facter::Util::Fact.new(name, options)
+      given = @core[name]
+      fact.add(fact_type: :external, weight: EXTERNAL_WEIGHT) { setcode { given } } if @external.include?(name)
+      fact
+    end
+
     def load_file(file)
-      @wire.tell(working_on: file)
+      @wire.write(working_on: file)
       Kernel.load(file)
     rescue StandardError, ScriptError, SystemExit => e
-      complain("Error loading fact #{file}: #{e.message}")
+      log_error("Error loading fact #{file}: #{e.message}")
     end
 
-    def announced(name)
+    # The agent learns what is running, so that it can name a fact that hangs.
+    def timed_value(name)
       started = Process.clock_gettime(Process::CLOCK_MONOTONIC)
-      announce { |running| running << name }
+      @running << name
+      report_progress
       custom_value(name)
     ensure
-      announce { |running| running.delete(name) }
-      @times[name] = Process.clock_gettime(Process::CLOCK_MONOTONIC) - started
+      @running.delete(name)
+      report_progress
+      @seconds[name] = Process.clock_gettime(Process::CLOCK_MONOTONIC) - started
     end
 
-    def announce
-      yield(@running ||= [])
-      @wire.tell(working_on: "the fact #{@running.join(' or ')}") unless @running.empty?
+    def report_progress
+      @wire.write(working_on: "the fact #{@running.join(' or ')}") unless @running.empty?
     end
 
     def custom_value(name)
       return if blocked?(name)
 
-      @kept.fetch(name) { @turns.alone_on(name, @homes[name]) { @custom[name].value } }
+      @cached.fetch(name) { @threads.exclusively(name, @defined_in[name]) { @custom[name].value } }
     rescue StandardError, ScriptError, SystemExit => e
-      complain("Error while resolving custom fact #{name}: #{e.message}")
+      log_error("Error while resolving custom fact #{name}: #{e.message}")
     end
 
-    def complain(message)
-      @wire.tell(log: { level: 'err', source: 'Facter', message: message })
+    def log_error(message)
+      @wire.write(log: { level: 'err', source: 'Facter', message: message })
       nil
     end
 

@@ -1,32 +1,6 @@
 # frozen_string_literal: true
 
 module Ragent
-  # Converts between Puppet's values and rich JSON.
-  module RichData
-    def self.load(json)
-      Puppet::Pops::Serialization::FromDataConverter.convert(json)
-    end
-
-    def self.dump(value)
-      Puppet::Pops::Serialization::ToDataConverter.convert(
-        binary_where_needed(value), rich_data: true, local_reference: false, symbol_as_string: true
-      )
-    end
-
-    # Text read from a file or a command keeps its bytes, whatever encoding Ruby has labelled it with.
-    def self.binary_where_needed(value)
-      case value
-      when String
-        text = value.dup.force_encoding('UTF-8')
-        text.valid_encoding? ? text : Puppet::Pops::Types::PBinaryType::Binary.from_binary_string(value.b)
-      when Array then value.map { |item| binary_where_needed(item) }
-      when Hash then value.transform_values { |item| binary_where_needed(item) }
-      when Puppet::Pops::Types::PSensitiveType::Sensitive then value.class.new(binary_where_needed(value.unwrap))
-      else value
-      end
-    end
-  end
-
   # Calls Deferred functions.
   class Functions
     def initialize(runtime, facts, wire)
@@ -37,14 +11,16 @@ module Ragent
 
     def evaluate(json, for_log: false)
       evaluation = Evaluation.new(compiler.topscope, lazy: @runtime.lazy?, for_log: for_log) do |secret|
-        @wire.tell(secret: secret)
+        @wire.write(secret: secret)
       end
       compiler.with_context_overrides { evaluation.result_of(RichData.load(json)) }
     end
 
     def exist?(name)
-      name.start_with?('$') || !Puppet.lookup(:loaders).private_environment_loader.load(:function, name).nil? ||
-        Puppet::Parser::Functions.function(name, @runtime.environment) != false
+      return true if name.start_with?('$')
+      return true if Puppet.lookup(:loaders).private_environment_loader.load(:function, name)
+
+      Puppet::Parser::Functions.function(name, @runtime.environment) != false
     end
 
     private
@@ -52,11 +28,11 @@ module Ragent
     def compiler
       @compiler ||= begin
         Evaluation.sensitive.prepend(Evaluation::Redactions)
-        made = Puppet::Parser::ScriptCompiler.new(@runtime.environment, Puppet[:certname], @runtime.synced?)
+        script_compiler = Puppet::Parser::ScriptCompiler.new(@runtime.environment, Puppet[:certname], @runtime.synced?)
         # The compiler makes loaders of its own, and the functions must be those that its scope can see.
-        Puppet.push_context(loaders: made.loaders)
-        made.topscope.set_facts(Marshal.load(Marshal.dump(@facts.all)))
-        made
+        Puppet.push_context(loaders: script_compiler.loaders)
+        script_compiler.topscope.set_facts(Marshal.load(Marshal.dump(@facts.all)))
+        script_compiler
       end
     end
   end

@@ -5,9 +5,11 @@ module Ragent
   # providers, costs more than the rest of a run. Whatever could see the whole catalog gets the whole catalog.
   module LazyGraph
     # These go by one type at most.
-    NARROW = %i[resource add_resource remove_resource alias add_vertex remove_vertex! vertex? adjacent container_of
-                title_key_for_ref name environment environment_instance version host_config host_config? code_id
-                classes tags catalog_format catalog_uuid metadata recursive_metadata].freeze
+    SINGLE_TYPE_METHODS = %i[
+      resource add_resource remove_resource alias add_vertex remove_vertex! vertex? adjacent container_of
+      title_key_for_ref name environment environment_instance version host_config host_config? code_id
+      classes tags catalog_format catalog_uuid metadata recursive_metadata
+    ].freeze
 
     # Puppet looks up what a resource requires or notifies, only to see that it is there.
     module Relationship
@@ -20,9 +22,10 @@ module Ragent
     def self.extended(graph)
       Puppet::Type::RelationshipMetaparam.prepend(Relationship)
       graph.instance_variable_set(:@postponed, {})
-      graph.instance_variable_set(:@places, {})
+      graph.instance_variable_set(:@positions, {})
       own = [graph.class, graph.class.superclass].flat_map { |owner| owner.public_instance_methods(false) }
-      ((own | [:instance_variable_get]) - NARROW - instance_methods).grep_v(/=\z/).each do |name|
+      whole_catalog_methods = (own | [:instance_variable_get]) - SINGLE_TYPE_METHODS - instance_methods
+      whole_catalog_methods.grep_v(/=\z/).each do |name|
         graph.define_singleton_method(name) do |*arguments, &block|
           make_all
           super(*arguments, &block)
@@ -33,12 +36,12 @@ module Ragent
 
     # The block adds the resource.
     def postpone(type, title, &make)
-      @places["#{type}[#{title}]"] ||= @places.size
+      @positions["#{type}[#{title}]"] ||= @positions.size
       (@postponed[type.downcase] ||= []) << make
     end
 
     def declares?(reference)
-      @places.key?(reference)
+      @positions.key?(reference)
     end
 
     def make(type)
@@ -72,7 +75,7 @@ module Ragent
     private
 
     def in_order(resources)
-      resources.sort_by.with_index { |resource, index| @places[resource.ref] || (@places.size + index) }
+      resources.sort_by.with_index { |resource, index| @positions[resource.ref] || (@positions.size + index) }
     end
   end
 end

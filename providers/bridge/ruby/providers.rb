@@ -3,7 +3,7 @@
 module Ragent
   # Chooses providers, has each prefetch once, and lets them clean up at the end.
   class Providers
-    ASKS_NOTHING = [nil, false, 'false', '', [], {}].freeze
+    EMPTY_VALUES = [nil, false, 'false', '', [], {}].freeze
 
     def initialize(catalog)
       @catalog = catalog
@@ -34,7 +34,7 @@ module Ragent
       provider = resource.provider&.class
       parameters.each do |name, value|
         attribute = resource.class.attrclass(name.to_sym)
-        next if !provider || !attribute || resource.parameter(name) || ASKS_NOTHING.include?(value)
+        next if !provider || !attribute || resource.parameter(name) || EMPTY_VALUES.include?(value)
 
         missing = Array(attribute.required_features).reject { |feature| provider.feature?(feature) }
         next if missing.empty?
@@ -56,14 +56,14 @@ module Ragent
     def run_prefetch(provider, resource)
       return unless provider.respond_to?(:prefetch)
 
-      provider.prefetch(sharing(provider, resource.class).to_h { |member| [member.name, member] })
+      provider.prefetch(resources_of(provider, resource.class).to_h { |member| [member.name, member] })
       nil
     rescue StandardError, ScriptError, SystemExit => e
       "Could not prefetch #{resource.type} provider '#{provider.name}': #{e.message}"
     end
 
     # Resources that had no usable provider when they were made now get the default one.
-    def sharing(provider, type)
+    def resources_of(provider, type)
       members = @catalog.managed.select { |member| member.instance_of?(type) }
       members.reject(&:provider).each { |member| member.provider = provider.name } if provider == type.defaultprovider
       members.select { |member| member.provider.instance_of?(provider) }

@@ -51,8 +51,7 @@ module Ragent
 
     def generate(request)
       parent = subject(request)
-      made = [parent.generate].flatten.compact.select { |resource| @catalog.adopt(resource) }
-      made.map { |resource| listing(resource, own_parameters(resource, parent)) }
+      adopt(parent.generate).map { |resource| listing(resource, own_parameters(resource, parent)) }
     end
 
     # Automatic relationships, and those that the type has added to its own parameters.
@@ -76,20 +75,15 @@ module Ragent
       @providers.choose(resource)
       @providers.warn_of_dropped(resource, request['resource']['parameters'])
       @providers.prefetch(resource, request['reread'])
-      @children[resource.ref] = evaluate_children(resource)
-      @planned[resource.ref] = out_of_sync(resource)
+      children = @children[resource.ref] = evaluate_children(resource)
+      changes = @planned[resource.ref] = Changes.new(resource, @runtime)
       @catalog.check_edits(resource)
-      changes = @planned[resource.ref].map { |property, current| change(resource, property, current) }
-      desired = resource.properties.reject(&:sensitive).to_h { |property| [property.name, property.should] }.compact
-      { changes: changes, desired: desired, children: !@children[resource.ref].empty? }
+      { changes: changes.describe, desired: changes.desired, children: !children.empty? }
     end
 
-    # Nothing counts as done before the flush, which is where many providers do all their work.
     def apply(request)
       resource = subject(request)
-      failed = {}
-      done = @planned.delete(resource.ref).filter_map { |property, current| sync(property, current, failed) }
-      flush(resource, done) if done.any?
+      failed = @planned.delete(resource.ref).apply(@wire)
       @catalog.check_edits(resource)
       { failed: failed }
     end
@@ -100,9 +94,9 @@ module Ragent
     end
 
     def children(request)
-      made = @children.delete(subject(request).ref)
-      positions = made.each_with_index.to_h { |resource, position| [resource.name, position] }
-      made.map do |resource|
+      children = @children.delete(subject(request).ref)
+      positions = children.each_with_index.to_h { |resource, position| [resource.name, position] }
+      children.map do |resource|
         listing(resource, {}).merge(after: positions.values_at(*resource.ancestors).compact.first)
       end
     end
@@ -134,20 +128,6 @@ module Ragent
       @runtime.subject = @catalog.fetch(request['resource'])
     end
 
-    # One property's failure does not keep the next from its turn.
-    def sync(property, current, failed)
-      property.sync
-      { done: property.name, message: property.sensitive ? nil : property.change_to_s(current, property.should) }
-    rescue StandardError => e
-      failed[property.name] = Session.explain(e)
-      nil
-    end
-
-    def flush(resource, done)
-      resource.flush
-      done.each { |note| @wire.tell(note) }
-    end
-
     def listing(resource, parameters)
       secret = resource.parameters.select { |_, parameter| parameter.sensitive }.keys
       { type: resource.type, title: resource.title, parameters: RichData.dump(parameters),
@@ -161,8 +141,8 @@ module Ragent
 
     # What the agent itself goes by. It gives a generated resource its parent's place in the order anyway.
     def own_parameters(resource, parent)
-      steering = %i[noop schedule loglevel path target].select { |name| resource.parameter(name) }
-      values = steering.to_h { |name| [name, resource[name]] }
+      names = %i[noop schedule loglevel path target].select { |name| resource.parameter(name) }
+      values = names.to_h { |name| [name, resource[name]] }
       RELATIONSHIPS.each { |kind| values[kind] = Array(resource[kind]).map(&:ref) - Array(parent[kind]).map(&:ref) }
       Wire.printable(values)
     end
@@ -173,37 +153,12 @@ module Ragent
     end
 
     def evaluate_children(parent)
-      return [] unless parent.respond_to?(:eval_generate)
-
-      [parent.eval_generate].flatten.compact.select { |resource| @catalog.adopt(resource) }
+      parent.respond_to?(:eval_generate) ? adopt(parent.eval_generate) : []
     end
 
-    # Pairs of a property and its value on the host. A change to `ensure` stands for all the others.
-    def out_of_sync(resource)
-      current = resource.retrieve_resource.to_hash
-      differs = ->(property) { property.should && !property.safe_insync?(current[property.name]) }
-      existence = resource.parameter(:ensure)
-      return [[existence, current[:ensure]]] if existence.is_a?(Puppet::Property) && differs.call(existence)
-      return [] unless resource.present?(current)
-
-      (resource.properties - [existence]).select(&differs).map { |property| [property, current[property.name]] }
-    end
-
-    def change(resource, property, current)
-      event = property.event
-      described = { property: property.name, event: event.name, cancels_refresh: !event.invalidate_refreshes.nil?,
-                    refreshes_self: resource.self_refresh? && !resource.deleting? ? true : false }
-      return described.merge(sensitive: true) if property.sensitive
-
-      shown = [property.is_to_s(current).to_s, property.should_to_s(property.should).to_s]
-      described.merge(previous: current, desired: property.should, shown: shown, message: wording(property, current))
-    end
-
-    # For a noop event. A change that is made is worded again afterwards.
-    def wording(property, current)
-      @runtime.quietly { property.change_to_s(current, property.should) }
-    rescue StandardError
-      nil
+    # Those of the generated resources that are new.
+    def adopt(generated)
+      [generated].flatten.compact.select { |resource| @catalog.adopt(resource) }
     end
   end
 end

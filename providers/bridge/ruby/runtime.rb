@@ -50,7 +50,7 @@ module Ragent
 
       entry = { level: message.level, message: message.message }
       own = subject && message.source.match(%r{#{Regexp.escape(subject.ref)}(?:/(\w+))?\z})
-      @wire.tell(log: entry.merge(own ? { property: own[1] } : { source: message.source }))
+      @wire.write(log: entry.merge(own ? { property: own[1] } : { source: message.source }))
     end
 
     private
@@ -67,12 +67,8 @@ module Ragent
       name = Puppet[:environment].to_sym
       synced = module_path.empty?
       Puppet[:default_file_terminus] = synced ? :rest : :file_server
-      @environment = if synced
-                       Puppet::Node::Environment.remote(name)
-                     else
-                       Puppet::Node::Environment.create(name,
-                                                        module_path)
-                     end
+      environments = Puppet::Node::Environment
+      @environment = synced ? environments.remote(name) : environments.create(name, module_path)
       $LOAD_PATH.concat(@environment.modules.select(&:plugins?).map(&:plugin_directory))
       Puppet.push_context(current_environment: @environment,
                           environments: Puppet::Environments::Static.new(@environment))

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module Ragent
-  # Answers the agent's requests until it closes the line. All state ends with this process.
+  # Answers the agent's requests until it closes the socket. All state ends with this process.
   class Session
     PROTOCOL = 1
     ABOUT_RESOURCES = %w[describe catalog validate collects claims generate relations usable plan apply refresh children
@@ -21,7 +21,7 @@ module Ragent
       answer { @code_cache = CodeCache.new(start['cache']) } if start['cache']
       answer { Library.load(start['preload']) }
       while (request = @wire.receive)
-        @wire.tell(answer { dispatch(request) })
+        @wire.write(answer { dispatch(request) })
       end
       # Handlers that plugins have left must not hold up the end of the run.
       exit!(0)
@@ -74,13 +74,14 @@ module Ragent
       end
       Facter.on_message { |level, message| log_for_facter(level, message) }
       # The directory beside facter.rb is Facter's own library.
-      directories = [@hello['libdir'], *@hello['fact_directories'].reject { |directory| File.exist?("#{directory}.rb") }]
-      @wire.provisionally { Library.without_puppet(directories) { @facts.resolve(request['queries']) } }
+      fact_directories = @hello['fact_directories'].reject { |directory| File.exist?("#{directory}.rb") }
+      directories = [@hello['libdir'], *fact_directories]
+      @wire.holding_logs { Library.without_puppet(directories) { @facts.resolve(request['queries']) } }
     end
 
     def log_for_facter(level, message)
       level = { warn: :warning, error: :err, fatal: :crit, trace: :debug }.fetch(level, level)
-      @wire.tell(log: { level: level, source: 'Facter', message: message }) if level != :debug || @hello['debug']
+      @wire.write(log: { level: level, source: 'Facter', message: message }) if level != :debug || @hello['debug']
     end
 
     def finish(request)
@@ -95,7 +96,8 @@ module Ragent
 
       @runtime ||= Runtime.new(@hello, @wire)
     rescue StandardError => e
-      raise @failure = e
+      @failure = e
+      raise
     end
 
     def compilation

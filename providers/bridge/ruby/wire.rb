@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module Ragent
-  # The line to the agent. Plugins print and read, so the standard streams are taken away from them first.
+  # The socket to the agent. Plugins print and read, so the standard streams are taken away from them first.
   class Wire
     def initialize(input)
       @input = input
@@ -20,7 +20,7 @@ module Ragent
       line && JSON.parse(line.force_encoding('UTF-8'), max_nesting: false)
     end
 
-    def tell(message)
+    def write(message)
       # A process that a plugin has forked must not answer in our place.
       return unless Process.pid == @pid
       return @held << message if @held && message.key?(:log)
@@ -30,11 +30,11 @@ module Ragent
     end
 
     # Holds back what the block logs, and drops it if the block gives nil.
-    def provisionally
+    def holding_logs
       held = @held = []
       result = yield
       @held = nil
-      held.each { |message| tell(message) } if result
+      held.each { |message| write(message) } if result
       result
     ensure
       @held = nil

@@ -1,146 +1,165 @@
 //! A child process that exchanges JSON lines on its standard input and output.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::fmt::{self, Display, Formatter};
+use std::io::{self, BufRead, BufReader, ErrorKind, PipeReader, Read, Write};
+use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::process::{Child, Command, ExitStatus};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use ragent_base::process::kill_tree;
 use serde_json::Value as Json;
 
-/// How often to check that a silent child is still there. Its own children may hold the line open.
-const PULSE: Duration = Duration::from_millis(250);
-const LONGEST_LINE: u64 = 256 << 20;
+/// How often to check that a silent child is still there. Its own children may hold the socket open.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_MESSAGE_BYTES: u64 = 256 << 20;
+const MAX_STDERR_LINE_BYTES: u64 = 4096;
+/// If nobody reads them for long, further lines are dropped.
+const MAX_STDERR_LINES: usize = 256;
 
-pub struct Channel {
-    /// `None` for a recording.
-    child: Option<Child>,
-    line: BufReader<UnixStream>,
-    /// What it has written to standard error. If nobody listens for long, lines are dropped.
-    chatter: Receiver<String>,
+/// The way to a plugin. The fuzzer has one that plays back answers.
+pub trait Channel {
+    fn send(&mut self, message: &Json) -> Result<()>;
+
+    /// The timeout counts from `since`.
+    fn receive(&mut self, since: Instant) -> Result<Json>;
+
+    /// The lines that have arrived on standard error.
+    fn take_stderr(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Asks the plugin to exit. What it has started on purpose, such as a daemon, stays.
+    fn close(&mut self) {}
+
+    fn kill(&mut self) {}
 }
 
 /// The child gave no answer in time, as against having died or talked nonsense.
 #[derive(Debug)]
-pub struct Hung(pub Duration);
+pub struct TimedOut(Duration);
 
-impl std::fmt::Display for Hung {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl Display for TimedOut {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         write!(out, "gave no answer within {} seconds (plugin_timeout)", self.0.as_secs())
     }
 }
 
-impl std::error::Error for Hung {}
+impl std::error::Error for TimedOut {}
 
-impl Channel {
-    pub fn open(mut command: Command) -> Result<Self> {
-        let (ours, theirs) = UnixStream::pair()?;
-        let (errors, errors_end) = io::pipe()?;
-        command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).stderr(errors_end);
-        for name in ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"] {
-            command.env_remove(name);
-        }
-        // SAFETY: between fork and exec the closure makes one system call, and neither allocates nor locks.
-        unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
-        let child =
-            command.spawn().with_context(|| format!("{} could not be started", command.get_program().display()))?;
-        drop(command);
+struct ProcessChannel {
+    child: Child,
+    socket: BufReader<UnixStream>,
+    stderr: Receiver<String>,
+    timeout: Option<Duration>,
+}
 
-        let (sender, chatter) = sync_channel(256);
-        std::thread::Builder::new().spawn(move || {
-            let mut errors = BufReader::new(errors);
-            let mut line = Vec::new();
-            while errors.by_ref().take(4096).read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
-                let _ = sender.try_send(String::from_utf8_lossy(&line).trim_end().to_owned());
-                line.clear();
-            }
-        })?;
-        ours.set_read_timeout(Some(PULSE))?;
-        Ok(Self { child: Some(child), line: BufReader::new(ours), chatter })
+pub fn spawn(mut command: Command, timeout: Option<Duration>) -> Result<Box<dyn Channel>> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let (stderr_reader, stderr_writer) = io::pipe()?;
+    command.stdin(OwnedFd::from(theirs.try_clone()?)).stdout(OwnedFd::from(theirs)).stderr(stderr_writer);
+    for name in ["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"] {
+        command.env_remove(name);
     }
+    // SAFETY: between fork and exec the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+    let child = command.spawn().with_context(|| format!("{} could not be started", command.get_program().display()))?;
+    // It holds the child's ends, which would hide the child's exit.
+    drop(command);
 
-    /// A line with no process behind it.
-    pub fn to_recording(line: UnixStream) -> Self {
-        Self { child: None, line: BufReader::new(line), chatter: sync_channel(0).1 }
+    let (sender, stderr) = sync_channel(MAX_STDERR_LINES);
+    std::thread::Builder::new().spawn(move || forward_lines(stderr_reader, &sender))?;
+    ours.set_read_timeout(Some(POLL_INTERVAL))?;
+    ours.set_write_timeout(timeout)?;
+    Ok(Box::new(ProcessChannel { child, socket: BufReader::new(ours), stderr, timeout }))
+}
+
+fn forward_lines(pipe: PipeReader, sender: &SyncSender<String>) {
+    let mut pipe = BufReader::new(pipe);
+    let mut line = Vec::new();
+    while let Ok(1..) = pipe.by_ref().take(MAX_STDERR_LINE_BYTES).read_until(b'\n', &mut line) {
+        let _ = sender.try_send(String::from_utf8_lossy(&line).trim_end().to_owned());
+        line.clear();
     }
+}
 
-    fn is_running(&mut self) -> bool {
-        self.child.as_mut().is_some_and(|child| matches!(child.try_wait(), Ok(None)))
-    }
-
-    pub fn send(&mut self, message: &Json, timeout: Option<Duration>) -> Result<()> {
-        let mut text = serde_json::to_vec(message)?;
-        text.push(b'\n');
-        self.line.get_ref().set_write_timeout(timeout)?;
-        match (self.line.get_mut().write_all(&text), timeout) {
+impl Channel for ProcessChannel {
+    fn send(&mut self, message: &Json) -> Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        match (self.socket.get_mut().write_all(&line), self.timeout) {
             (Ok(()), _) => Ok(()),
-            (Err(error), Some(timeout)) if error.kind() == ErrorKind::WouldBlock => bail!(Hung(timeout)),
-            (Err(_), _) => bail!(self.ending()),
+            (Err(error), Some(timeout)) if error.kind() == ErrorKind::WouldBlock => bail!(TimedOut(timeout)),
+            (Err(_), _) => Err(self.exit_error()),
         }
     }
 
-    pub fn receive(&mut self, deadline: Option<(Instant, Duration)>) -> Result<Json> {
-        let mut text = Vec::new();
+    fn receive(&mut self, since: Instant) -> Result<Json> {
+        let mut line = Vec::new();
         loop {
-            if let Some((_, timeout)) = deadline.filter(|(start, timeout)| start.elapsed() > *timeout) {
-                bail!(Hung(timeout));
+            if let Some(timeout) = self.timeout.filter(|timeout| since.elapsed() > *timeout) {
+                bail!(TimedOut(timeout));
             }
-            match self.line.by_ref().take(LONGEST_LINE - text.len() as u64).read_until(b'\n', &mut text) {
+            let room = MAX_MESSAGE_BYTES - line.len() as u64;
+            match self.socket.by_ref().take(room).read_until(b'\n', &mut line) {
                 // The line itself is not quoted: it could hold a secret.
-                Ok(_) if text.ends_with(b"\n") => {
-                    return serde_json::from_slice(&text).ok().context("wrote a line that is not JSON");
+                Ok(_) if line.ends_with(b"\n") => {
+                    return serde_json::from_slice(&line).ok().context("wrote a line that is not JSON");
                 }
-                Ok(_) if text.len() as u64 >= LONGEST_LINE => {
-                    bail!("wrote a line of more than {} MiB", LONGEST_LINE >> 20)
-                }
+                Ok(count) if count as u64 == room => bail!("wrote a line of more than {} MiB", MAX_MESSAGE_BYTES >> 20),
                 Err(error) if error.kind() == ErrorKind::WouldBlock && self.is_running() => {}
-                _ => bail!(self.ending()),
+                _ => return Err(self.exit_error()),
             }
         }
     }
 
-    pub fn chatter(&self) -> impl Iterator<Item = String> {
-        self.chatter.try_iter()
+    fn take_stderr(&self) -> Vec<String> {
+        self.stderr.try_iter().collect()
     }
 
-    /// How a child that has closed the line ended, with its last words.
-    fn ending(&mut self) -> String {
-        let how = self
-            .wait(Duration::from_secs(1))
-            .map_or("closed its output".into(), |status| format!("ended unexpectedly ({status})"));
-        let said: Vec<_> =
-            std::iter::from_fn(|| self.chatter.recv_timeout(Duration::from_millis(50)).ok()).take(256).collect();
-        said.iter().rfind(|line| !line.is_empty()).map_or(how.clone(), |last| format!("{how} after writing: {last}"))
-    }
-
-    fn wait(&mut self, patience: Duration) -> Option<std::process::ExitStatus> {
-        let started = Instant::now();
-        loop {
-            match self.child.as_mut()?.try_wait() {
-                Ok(None) if started.elapsed() < patience => std::thread::sleep(Duration::from_millis(2)),
-                other => return other.ok().flatten(),
-            }
-        }
-    }
-
-    /// Closing its input asks the child to exit. What it has started on purpose, such as a daemon, stays.
-    pub fn close(mut self) {
-        let _ = self.line.get_ref().shutdown(std::net::Shutdown::Write);
-        if self.wait(Duration::from_secs(2)).is_none() {
+    fn close(&mut self) {
+        let _ = self.socket.get_ref().shutdown(Shutdown::Write);
+        if self.wait(EXIT_TIMEOUT).is_none() {
             self.kill();
         }
     }
 
-    pub fn kill(mut self) {
+    fn kill(&mut self) {
         if self.is_running() {
-            for child in self.child.iter() {
-                kill_tree(child.id());
-            }
-            self.wait(Duration::from_secs(2));
+            kill_tree(self.child.id());
+            self.wait(EXIT_TIMEOUT);
         }
+    }
+}
+
+impl ProcessChannel {
+    fn is_running(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    /// How a child that has closed the socket ended, with its last line on standard error.
+    fn exit_error(&mut self) -> Error {
+        let how = match self.wait(Duration::from_secs(1)) {
+            Some(status) => format!("ended unexpectedly ({status})"),
+            None => "closed its output".into(),
+        };
+        let lines = std::iter::from_fn(|| self.stderr.recv_timeout(Duration::from_millis(50)).ok());
+        match lines.take(MAX_STDERR_LINES).filter(|line| !line.is_empty()).last() {
+            Some(last) => anyhow!("{how} after writing: {last}"),
+            None => anyhow!(how),
+        }
+    }
+
+    fn wait(&mut self, timeout: Duration) -> Option<ExitStatus> {
+        let started = Instant::now();
+        while self.is_running() && started.elapsed() < timeout {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        self.child.try_wait().ok()?
     }
 }

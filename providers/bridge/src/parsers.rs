@@ -1,34 +1,37 @@
 //! Ways in to this crate's private parsers, for `tests/fuzz`.
 
 use std::cell::Cell;
-use std::io::Write;
-use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
+use std::io::{BufRead, Cursor, Split};
 use std::rc::Rc;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use ragent_api::{AnyProvider, Route};
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
 use crate::channel::Channel;
-use crate::foreign::Foreign;
-use crate::peer::Peer;
+use crate::plugin::Plugin;
+use crate::provider::PluginProvider;
 
-/// The provider of a plugin that gives these `answers`, whatever it is asked. They must fit in a socket's buffer.
+struct Recording(Split<Cursor<Vec<u8>>>);
+
+impl Channel for Recording {
+    fn send(&mut self, _: &Json) -> Result<()> {
+        Ok(())
+    }
+
+    fn receive(&mut self, _: Instant) -> Result<Json> {
+        Ok(serde_json::from_slice(&self.0.next().context("the recording is over")??)?)
+    }
+}
+
+/// The provider of a plugin that gives these `answers`, whatever it is asked.
 pub fn recorded_provider(kind: &str, answers: &[u8]) -> Result<AnyProvider> {
-    let (ours, mut theirs) = UnixStream::pair()?;
-    theirs.write_all(answers)?;
-    theirs.shutdown(Shutdown::Write)?;
-    // Nobody reads the requests, so one too many must fail rather than wait.
-    ours.set_nonblocking(true)?;
-    let line = Cell::new(Some(ours));
-    let launch = move || {
-        let _kept_open = &theirs;
-        line.take().map(Channel::to_recording).context("the recording is over")
-    };
-    let peer = Rc::new(Peer::new("the recording".into(), None, launch, || json!({})));
-    let described = peer.call(json!({"op": "describe", "type": kind}), None)?;
-    Ok(AnyProvider::new(Foreign::new(kind, described, peer, Route::Outside, false)?))
+    let recording: Box<dyn Channel> = Box::new(Recording(Cursor::new(answers.to_vec()).split(b'\n')));
+    let unplayed = Cell::new(Some(recording));
+    let launch = move || unplayed.take().context("the recording is over");
+    let plugin = Rc::new(Plugin::new("the recording".into(), launch, || json!({})));
+    Ok(AnyProvider::new(PluginProvider::describe(kind, plugin, Route::Outside, false)?))
 }
 
 pub fn script_start(script: &str) {

@@ -6,11 +6,12 @@ use std::process::Command;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
-use serde_json::json;
+use ragent_base::log::{self, Level};
+use serde_json::{Value as Json, json};
 
-use crate::channel::Channel;
-use crate::peer::Peer;
-use crate::{CoreFacts, Settings};
+use crate::channel::{self, Channel};
+use crate::plugin::Plugin;
+use crate::settings::{CoreFacts, Settings};
 
 macro_rules! sources {
     ($($name:literal),*) => { [$((concat!("ragent/", $name), include_str!(concat!("../ruby/", $name)))),*] };
@@ -20,12 +21,13 @@ const SOURCES: &[(&str, &str)] = &sources![
     "wire.rb",
     "code_cache.rb",
     "library.rb",
-    "facter_front.rb",
+    "facter_api.rb",
     "fact_files.rb",
-    "turns.rb",
+    "fact_threads.rb",
     "runtime.rb",
     "facts.rb",
-    "deferred.rb",
+    "rich_data.rb",
+    "evaluation.rb",
     "functions.rb",
     "conversion.rb",
     "claims.rb",
@@ -33,6 +35,7 @@ const SOURCES: &[(&str, &str)] = &sources![
     "lazy_graph.rb",
     "catalog.rb",
     "providers.rb",
+    "changes.rb",
     "resources.rb",
     "compilation.rb",
     "session.rb"
@@ -45,20 +48,17 @@ const BOOTSTRAP: &str = "require 'json'; proc { input = $stdin.dup.binmode; \
 
 const PACKAGED_RUBY: [&str; 2] = ["/opt/puppetlabs/puppet/bin/ruby", "/usr/bin/ruby"];
 
-pub struct Facts {
-    known: RefCell<Option<CoreFacts>>,
-    /// Whether a new process should load Puppet at once.
+/// What a new process needs beside the settings. It may change until one starts.
+pub struct Startup {
+    pub facts: RefCell<Option<CoreFacts>>,
+    /// Whether to load Puppet at once.
     pub expects_puppet: Cell<bool>,
-    gather: Box<dyn Fn() -> CoreFacts>,
+    gather_facts: Box<dyn Fn() -> CoreFacts>,
 }
 
-impl Facts {
-    pub fn new(gather: impl Fn() -> CoreFacts + 'static) -> Self {
-        Self { known: RefCell::default(), expects_puppet: Cell::default(), gather: Box::new(gather) }
-    }
-
-    pub fn set(&self, facts: CoreFacts) {
-        self.known.replace(Some(facts));
+impl Startup {
+    pub fn new(gather_facts: impl Fn() -> CoreFacts + 'static) -> Self {
+        Self { facts: RefCell::default(), expects_puppet: Cell::default(), gather_facts: Box::new(gather_facts) }
     }
 }
 
@@ -74,36 +74,51 @@ pub fn interpreter(setting: &str) -> Result<PathBuf> {
     }
 }
 
-pub fn peer(settings: &Settings, facts: Rc<Facts>) -> Peer {
-    let (settings, early) = (settings.clone(), (settings.clone(), Rc::clone(&facts)));
-    let launch = move || {
-        let (settings, facts) = &early;
-        let mut command = Command::new(interpreter(&settings.ruby)?);
+pub fn plugin(settings: &Settings, startup: Rc<Startup>) -> Plugin {
+    let ruby = Rc::new(Ruby { settings: settings.clone(), startup });
+    let launcher = Rc::clone(&ruby);
+    Plugin::new("Ruby".into(), move || launcher.launch(), move || ruby.hello())
+}
+
+struct Ruby {
+    settings: Settings,
+    startup: Rc<Startup>,
+}
+
+impl Ruby {
+    fn launch(&self) -> Result<Box<dyn Channel>> {
+        let mut command = Command::new(interpreter(&self.settings.ruby)?);
         command.args(["-e", BOOTSTRAP]);
-        let preload = if facts.expects_puppet.get() { "puppet" } else { "facter" };
-        let cache = settings.cache_directory.as_ref().filter(|_| settings.caches_code);
-        let cache = cache.filter(|directory| std::fs::create_dir_all(directory).is_ok());
-        let mut channel = Channel::open(command)?;
-        channel.send(&json!({"sources": SOURCES, "preload": preload, "cache": cache}), settings.timeout)?;
+        let preload = if self.startup.expects_puppet.get() { "puppet" } else { "facter" };
+        let cache = match &self.settings.cache_directory {
+            Some(directory) if self.settings.caches_code => {
+                std::fs::create_dir_all(directory).ok().and(Some(directory))
+            }
+            _ => None,
+        };
+        let mut channel = channel::spawn(command, self.settings.timeout)?;
+        channel.send(&json!({"sources": SOURCES, "preload": preload, "cache": cache}))?;
         Ok(channel)
-    };
-    Peer::new("Ruby".into(), settings.timeout, launch, move || {
-        let mut known = facts.known.borrow_mut();
-        let core = known.get_or_insert_with(&facts.gather);
+    }
+
+    fn hello(&self) -> Json {
+        let settings = &self.settings;
+        let mut facts = self.startup.facts.borrow_mut();
+        let facts = facts.get_or_insert_with(&self.startup.gather_facts);
         json!({
             "libdir": settings.plugin_directories.last(),
             "settings": settings.puppet_settings,
             "run_mode": settings.run_mode,
             "module_path": settings.module_path,
             "fact_directories": settings.fact_directories,
-            "facts": core.values,
-            "external_facts": core.external,
-            "stand_ins": core.stand_ins,
-            "kept_facts": core.kept,
+            "facts": facts.values,
+            "external_facts": facts.external,
+            "native_equivalents": facts.stand_ins,
+            "cached_facts": facts.kept,
             "fact_concurrency": settings.fact_concurrency,
             "noop": settings.strict_noop,
             "preprocess_deferred": settings.preprocess_deferred,
-            "debug": ragent_base::log::enabled(ragent_base::log::Level::Debug),
+            "debug": log::enabled(Level::Debug),
         })
-    })
+    }
 }

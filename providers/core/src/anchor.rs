@@ -2,7 +2,6 @@
 
 use ragent_api::{Attribute, Provider, Resource, Result, Schema};
 
-
 static SCHEMA: Schema = Schema {
     kind: "Anchor",
     doc: "A point in the order that passes on refreshes. From stdlib.",

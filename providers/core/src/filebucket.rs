@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use ragent_api::{Attribute, Params, Provider, Resource, Result, Schema, ensure};
 use ragent_base::remote::BucketServer;
 
-
 static SCHEMA: Schema = Schema {
     kind: "Filebucket",
     doc: "A store for files' `backup`. One called `puppet`, in `clientbucketdir`, always exists.",

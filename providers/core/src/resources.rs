@@ -17,7 +17,10 @@ static SCHEMA: Schema = Schema {
     attributes: &[
         Attribute::namevar("name", "The type."),
         Attribute::parameter("purge", "Default false."),
-        Attribute::parameter("unless_system_user", "Spare users up to this UID. Default true: below `UID_MIN` in login.defs, or 1000. `root`, `nobody`, `bin`, `noaccess`, `daemon` and `sys` always stay."),
+        Attribute::parameter(
+            "unless_system_user",
+            "Spare users up to this UID. Default true: below `UID_MIN` in login.defs, or 1000. `root`, `nobody`, `bin`, `noaccess`, `daemon` and `sys` always stay.",
+        ),
         Attribute::parameter("unless_uid", "Spare these UIDs."),
     ],
     ignores_files: true,
@@ -50,7 +53,8 @@ impl Purge {
         if let Some(provider) = self.providers.iter().find(|provider| provider.schema().kind == kind) {
             return Ok(provider);
         }
-        let unknown = format!("Cannot purge resources of type '{}', which ragent does not support", kind.to_lowercase());
+        let unknown =
+            format!("Cannot purge resources of type '{}', which ragent does not support", kind.to_lowercase());
         let Some(delegate) = &self.delegate else { bail!(unknown) };
         let (_, provider) = delegate.provider(kind, "Its instances are to be purged", false).context(unknown)?;
         Ok(provider)

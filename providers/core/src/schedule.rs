@@ -7,7 +7,6 @@ use ragent_api::{
     Attribute, Capabilities, CatalogIndex, Inventory, Params, Provider, Reader, Resource, Schema, Timetable,
 };
 
-
 static SCHEMA: Schema = Schema {
     kind: "Schedule",
     doc: "Limits when and how often the resources that name it are applied.",
@@ -16,7 +15,10 @@ static SCHEMA: Schema = Schema {
         Attribute::parameter("range", "Local times such as `2 - 4:30`. May cross midnight."),
         Attribute::parameter("weekday", "Names or numbers (0 is Sunday) of the days on which a range starts."),
         Attribute::parameter("period", "`hourly`, `daily`, `weekly`, `monthly` or `never`."),
-        Attribute::parameter("periodmatch", "`distance` (default) from the last check, or `number`: a new hour, day, week or month."),
+        Attribute::parameter(
+            "periodmatch",
+            "`distance` (default) from the last check, or `number`: a new hour, day, week or month.",
+        ),
         Attribute::parameter("repeat", "Times per period. Default 1."),
     ],
     ignores_files: true,

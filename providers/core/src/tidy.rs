@@ -28,7 +28,10 @@ static SCHEMA: Schema = Schema {
         Attribute::parameter("max_files", "Fail on more entries than this."),
         Attribute::parameter("recurse", "`true`, `inf` or a depth. Default false."),
         Attribute::parameter("rmdirs", "Remove matching directories once empty. Default false."),
-        Attribute::parameter("size", "Minimum size, in `b`, `k` (default), `m`, `g` or `t`. With `age`, either suffices."),
+        Attribute::parameter(
+            "size",
+            "Minimum size, in `b`, `k` (default), `m`, `g` or `t`. With `age`, either suffices.",
+        ),
         Attribute::parameter("type", "For `age`: `atime` (default), `mtime` or `ctime`."),
     ],
     ignores_files: true,
@@ -93,7 +96,13 @@ impl Provider for Tidies {
 }
 
 impl Generate for Tidies {
-    fn generate(&self, resource: &Resource, tidy: &Tidy, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+    fn generate(
+        &self,
+        resource: &Resource,
+        tidy: &Tidy,
+        catalog: &CatalogIndex,
+        host: &Reader,
+    ) -> Result<Vec<Resource>> {
         catalog.ensure_claims_are_known()?;
         let is_noop = host.mode().is_noop_for(&resource.params);
         let managed = LazyCell::new(|| Managed::new(catalog, None, host));

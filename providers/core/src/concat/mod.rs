@@ -17,7 +17,6 @@ use ragent_base::log::Level;
 
 use crate::paths::{absolute, normalize};
 
-
 /// Handed to the File as they are.
 const FILE_PARAMETERS: [&str; 12] = [
     "owner",
@@ -44,7 +43,10 @@ static FILE_SCHEMA: Schema = Schema {
         Attribute::property("ensure", "`present` (default) or `absent`."),
         Attribute::parameter("order", "`numeric` (default) or `alpha`."),
         Attribute::parameter("ensure_newline", "End each fragment's last line. Default false."),
-        Attribute::parameter("format", "`plain` (default), or merged: `yaml`, `json`, `json-pretty`, `json-array`, `json-array-pretty`."),
+        Attribute::parameter(
+            "format",
+            "`plain` (default), or merged: `yaml`, `json`, `json-pretty`, `json-array`, `json-array-pretty`.",
+        ),
         Attribute::parameter("force", "In a merge conflict, take the first value. Default false: fail."),
         Attribute::parameter("create_empty_file", "Create it even without fragments. Default true."),
         Attribute::parameter("owner", AS_FOR_FILE),
@@ -108,7 +110,8 @@ impl Relations for ConcatFiles {
     /// This shows the most direct order in graphs. The File waits for the rest: see [`ragent_api::References::collects`].
     fn relations(&self, resource: &Resource, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
         let mut required = fragments_of(resource, catalog);
-        required.retain(|&fragment| catalog[fragment].params.has("require") || catalog[fragment].params.has("subscribe"));
+        required
+            .retain(|&fragment| catalog[fragment].params.has("require") || catalog[fragment].params.has("subscribe"));
         required.extend(catalog.file(&self.identity(resource)));
         required.into_iter().map(Relation::require).collect()
     }
@@ -169,7 +172,13 @@ impl Provider for Fragments {
 
 /// It generates nothing, but this is when it can tell that it belongs to no file.
 impl Generate for Fragments {
-    fn generate(&self, _: &Resource, spec: &Self::Spec, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+    fn generate(
+        &self,
+        _: &Resource,
+        spec: &Self::Spec,
+        catalog: &CatalogIndex,
+        host: &Reader,
+    ) -> Result<Vec<Resource>> {
         let (target, tags) = spec;
         let has_file = target.as_ref().is_some_and(|target| catalog.find(FILE_SCHEMA.kind, target).is_some())
             || tags.iter().any(|tag| !catalog.with_parameter(FILE_SCHEMA.kind, "tag", tag).is_empty());

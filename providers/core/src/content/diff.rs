@@ -16,13 +16,7 @@ const LIMIT: usize = 1 << 20;
 const TIMEOUT: Duration = Duration::from_secs(1);
 
 /// `content` had to be fetched for this, so it is left holding the bytes, to spare a second download.
-pub fn diff(
-    path: &SafePath,
-    stat: &Stat,
-    content: &mut Content,
-    expected: &Checksum,
-    host: &Reader,
-) -> Result<String> {
+pub fn diff(path: &SafePath, stat: &Stat, content: &mut Content, expected: &Checksum, host: &Reader) -> Result<String> {
     let too_large = || Ok(format!("Files {path} and its new content differ, and are too large to show"));
     if stat.size > LIMIT as u64 {
         return too_large();

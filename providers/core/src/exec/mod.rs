@@ -7,8 +7,8 @@ mod spec;
 use std::rc::Rc;
 
 use ragent_api::{
-    Capabilities, CatalogIndex, Change, Context, Footprint, Inventory, Output, Plan, Provider, Reader, Refresh, Relation,
-    Relations, Resource, Result, Schema, Sharing, Suitability, Value, Writer, bail,
+    Capabilities, CatalogIndex, Change, Context, Footprint, Inventory, Output, Plan, Provider, Reader, Refresh,
+    Relation, Relations, Resource, Result, Schema, Sharing, Suitability, Value, Writer, bail,
 };
 use ragent_base::log::{Kind, Level};
 use ragent_base::stop;
@@ -16,7 +16,6 @@ use ragent_base::stop;
 use self::line::CommandLine;
 use self::spec::{Exec, Logging};
 use crate::paths::normalize;
-
 
 /// The shell's code for a command that it could not find. Puppet takes it for an error, never for an answer.
 const NOT_FOUND: i32 = 127;

@@ -49,7 +49,8 @@ impl Exec {
         let params = &resource.params;
         let logging = [("true", Logging::Always), ("on_failure", Logging::OnFailure), ("false", Logging::Never)];
         let mut exec = Self {
-            command: CommandLine::parse(params, "command")?.unwrap_or_else(|| CommandLine::Text(resource.name("command"))),
+            command: CommandLine::parse(params, "command")?
+                .unwrap_or_else(|| CommandLine::Text(resource.name("command"))),
             refresh: CommandLine::parse(params, "refresh")?,
             onlyif: CommandLine::parse_several(params, "onlyif")?,
             unless: CommandLine::parse_several(params, "unless")?,

@@ -58,7 +58,8 @@ impl Backup {
                 let directory = directory.as_ref().unwrap_or(&host.settings().bucket_directory);
                 let path = SafePath::new(contents_path(directory, checksum)?);
                 let stat = host.lstat(&path)?;
-                let stat = stat.with_context(|| format!("Could not retrieve content for {checksum} from filebucket {name}"))?;
+                let stat =
+                    stat.with_context(|| format!("Could not retrieve content for {checksum} from filebucket {name}"))?;
                 Ok(Origin::Local(path, stat))
             }
         }

@@ -106,7 +106,11 @@ impl Options {
             return Ok(Some(Checksum { algorithm, value: value.clone() }));
         }
         let checksum = Checksum { algorithm, value: value.to_lowercase() };
-        ensure!(is_valid_digest(&checksum), "Checksum value '{value}' is not a valid checksum type {}", algorithm.name());
+        ensure!(
+            is_valid_digest(&checksum),
+            "Checksum value '{value}' is not a valid checksum type {}",
+            algorithm.name()
+        );
         Ok(Some(checksum))
     }
 }
@@ -119,7 +123,12 @@ impl RareOptions {
             checksum_value: params.text("checksum_value")?,
             staging_location: staging_location.map(PathBuf::from),
             validator,
-            context: [params.text("seluser")?, params.text("selrole")?, params.text("seltype")?, params.text("selrange")?],
+            context: [
+                params.text("seluser")?,
+                params.text("selrole")?,
+                params.text("seltype")?,
+                params.text("selrange")?,
+            ],
         })
     }
 }

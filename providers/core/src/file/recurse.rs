@@ -33,7 +33,13 @@ fn has_own_resource(path: &Path, catalog: &CatalogIndex) -> bool {
     catalog.is_claimed(path) && path.to_str().is_some_and(|path| catalog.file(path).is_some())
 }
 
-fn add_present(files: &mut TreeFiles, root: &Path, recursion: &Recursion, catalog: &CatalogIndex, host: &Reader) -> Result<()> {
+fn add_present(
+    files: &mut TreeFiles,
+    root: &Path,
+    recursion: &Recursion,
+    catalog: &CatalogIndex,
+    host: &Reader,
+) -> Result<()> {
     let managed = Managed::new(catalog, Some(root), host);
     let skips = |path: &Path| has_own_resource(path, catalog);
     let found = tree::walk_filtered(SafePath::new(root), &recursion.walk, skips, |_, _| true, host)?;
@@ -110,7 +116,11 @@ fn into_children(files: TreeFiles, root: &FileSpec, catalog: &CatalogIndex) -> V
         if left_out.as_ref().is_some_and(|directory| below.starts_with(directory)) {
             continue;
         }
-        let path = if root.options.follows_links { SafePath::new(root.path.path().join(&below)) } else { root.path.join(&below) };
+        let path = if root.options.follows_links {
+            SafePath::new(root.path.path().join(&below))
+        } else {
+            root.path.join(&below)
+        };
         if has_own_resource(path.path(), catalog) {
             left_out = Some(below);
             continue;

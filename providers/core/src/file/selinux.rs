@@ -68,7 +68,9 @@ fn wanted_parts(path: &SafePath, kind: FileKind, options: &Options, host: &Reade
     if let Some(range) = &wanted[RANGE] {
         wanted[RANGE] = Some(raw_range(range, host)?);
     }
-    if options.uses_default_context && let Some(default) = selinux::default_context(path.path(), kind)? {
+    if options.uses_default_context
+        && let Some(default) = selinux::default_context(path.path(), kind)?
+    {
         for (part, default) in wanted.iter_mut().zip(split(&default)) {
             part.get_or_insert(default);
         }

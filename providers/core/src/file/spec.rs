@@ -103,7 +103,8 @@ impl FileSpec {
         let name = name.clone();
         let declared = catalog.find("Filebucket", &name);
         let declared = declared.with_context(|| format!("Could not find filebucket {name} specified in backup"))?;
-        let bucket = Bucket::parse(&catalog[declared].params).with_context(|| format!("Filebucket {name} is not valid"))?;
+        let bucket =
+            Bucket::parse(&catalog[declared].params).with_context(|| format!("Filebucket {name} is not valid"))?;
         Rc::make_mut(&mut self.options).backup = Backup::Bucket { name, bucket: Box::new(bucket) };
         Ok(())
     }

@@ -25,7 +25,8 @@ pub enum TimeField {
 }
 
 impl TimeField {
-    pub const NAMED: [(&'static str, Self); 3] = [("atime", Self::Atime), ("mtime", Self::Mtime), ("ctime", Self::Ctime)];
+    pub const NAMED: [(&'static str, Self); 3] =
+        [("atime", Self::Atime), ("mtime", Self::Mtime), ("ctime", Self::Ctime)];
 
     pub fn seconds(self, stat: &Stat) -> i64 {
         [stat.atime, stat.mtime, stat.ctime][self as usize].0
@@ -57,7 +58,9 @@ impl Tidied {
             [Value::List(entries), Value::Bool(is_noop)] => {
                 Self::Directory { entries: entries.iter().filter_map(from_value).collect(), is_noop: *is_noop }
             }
-            [Value::Int(field), Value::Int(time)] => Self::File(Some((TimeField::NAMED.get(*field as usize)?.1, *time))),
+            [Value::Int(field), Value::Int(time)] => {
+                Self::File(Some((TimeField::NAMED.get(*field as usize)?.1, *time)))
+            }
             _ => Self::File(None),
         };
         Some((SafePath::from_parts(from_value(path)?.into(), *trusted_length as usize), tidied))

@@ -25,7 +25,14 @@ pub fn find(title: &str, sources: &[Source], query: &Query, host: &Reader) -> Re
 }
 
 /// Everything that a tree is to be copied from. Where sources are merged, an earlier entry wins.
-pub fn list(title: &str, sources: &[Source], merges: bool, walk: &WalkOptions, query: &Query, host: &Reader) -> Result<Listing> {
+pub fn list(
+    title: &str,
+    sources: &[Source],
+    merges: bool,
+    walk: &WalkOptions,
+    query: &Query,
+    host: &Reader,
+) -> Result<Listing> {
     let mut all = Listing::new();
     for source in sources {
         let listing = source.list(title, walk, query, host).with_context(|| format!("Could not list {source}"));

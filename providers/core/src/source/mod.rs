@@ -149,7 +149,14 @@ impl SourceFile {
         let destination = if stat.kind == FileKind::Link { Some(host.read_link(&path)?) } else { None };
         let path = if was_followed { SafePath::new(host.follow(path.path())?) } else { path };
         let origin = Origin::Local(path, stat);
-        Ok(Self { kind: stat.kind, origin, mode: Some(stat.mode), owner: Some(stat.uid), group: Some(stat.gid), destination })
+        Ok(Self {
+            kind: stat.kind,
+            origin,
+            mode: Some(stat.mode),
+            owner: Some(stat.uid),
+            group: Some(stat.gid),
+            destination,
+        })
     }
 
     /// What a static catalog says of the source of the File resource with this title.

@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use paths::{ManagedPaths, Extent, Locations};
+use paths::{Extent, Locations, ManagedPaths};
 use ragent_api::{CatalogIndex, Epoch, FileKind, Reader, SafePath, Stat};
 pub use resolver::would_loop;
 

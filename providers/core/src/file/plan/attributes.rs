@@ -46,7 +46,13 @@ impl Planner<'_> {
         }
     }
 
-    fn account(&mut self, account: Account, given: &[String], copied: Option<u32>, current: Option<u32>) -> Result<Option<u32>> {
+    fn account(
+        &mut self,
+        account: Account,
+        given: &[String],
+        copied: Option<u32>,
+        current: Option<u32>,
+    ) -> Result<Option<u32>> {
         let host = self.host;
         let wanted = match copied {
             Some(id) if given.is_empty() && host.is_root() => &[id.to_string()],

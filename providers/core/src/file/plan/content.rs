@@ -38,7 +38,8 @@ impl Planner<'_> {
             Change::new("content", current.to_string(), wanted.to_string())
         };
         // Another resource may have put a secret there, or this one did in an earlier run.
-        change.sensitive = self.inherit_secret(&content) || options.is_secret || host.holds_secret(self.observed.path());
+        change.sensitive =
+            self.inherit_secret(&content) || options.is_secret || host.holds_secret(self.observed.path());
         if host.settings().show_diff && options.show_diff {
             change.diff = if change.sensitive {
                 Some(String::new())
@@ -62,7 +63,8 @@ impl Planner<'_> {
             return Ok(None);
         }
         let Some(content) = self.content()? else { return Ok(None) };
-        let is_equal = if stated.is_some() { Some(false) } else { content.equals_file(&self.observed, stat, algorithm, host)? };
+        let is_equal =
+            if stated.is_some() { Some(false) } else { content.equals_file(&self.observed, stat, algorithm, host)? };
         if is_equal == Some(true) {
             if let (Content::Bytes(bytes), Body::Assembled(_)) = (&content, &self.spec.body) {
                 self.spec.planned_checksum.get_or_init(|| Box::new(algorithm.of(bytes)));

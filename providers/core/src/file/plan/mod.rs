@@ -144,7 +144,8 @@ impl Planner<'_> {
             (Ensure::Present | Ensure::File, FileKind::File) => self.rewrite(&stat),
             (Ensure::Present, kind) => {
                 if !matches!(self.spec.body, Body::Unmanaged) {
-                    let warning = format!("Ensure set to :present but file type is {} so no content will be synced", kind.name());
+                    let warning =
+                        format!("Ensure set to :present but file type is {} so no content will be synced", kind.name());
                     self.host.log(Level::Warning, warning);
                 }
                 Ok(Action::Keep)
@@ -184,7 +185,8 @@ impl Planner<'_> {
         if let Some(kind) = self.current_kind()
             && self.observed != *path
         {
-            self.obstacle = Some(format!("Not replacing the {} {}, which {path} only links to", kind.name(), self.observed));
+            self.obstacle =
+                Some(format!("Not replacing the {} {}, which {path} only links to", kind.name(), self.observed));
         }
         match ensure {
             Ensure::Directory => {

@@ -1,19 +1,22 @@
 //! Checks that a built-in type really does what the host's own plugins would.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ragent_base::checksum::Algorithm;
+use ragent_base::text;
+
+use crate::paths_in;
 
 /// A module's files under `lib/puppet`, in versions against which the built-in types have been compared.
-struct Original {
+struct KnownModule {
     types: &'static [&'static str],
     version: &'static str,
     /// Each with the SHA-256 of its known versions.
     files: &'static [(&'static str, &'static [&'static str])],
 }
 
-const ORIGINALS: [Original; 4] = [
-    Original {
+const KNOWN_MODULES: [KnownModule; 4] = [
+    KnownModule {
         types: &["concat_file", "concat_fragment"],
         version: "concat 7.3.1",
         files: &[
@@ -21,12 +24,12 @@ const ORIGINALS: [Original; 4] = [
             ("type/concat_fragment.rb", &["e60d9aa5e4414c6da4cc5418d65f902facb9bb016e7c1d872427f2e81996541a"]),
         ],
     },
-    Original {
+    KnownModule {
         types: &["anchor"],
         version: "stdlib 7.1 to 9.7",
         files: &[("type/anchor.rb", &["27342765acf238ef299421b2a660a36ff9bced65f98c1f8aca79019e3c2e56d7"])],
     },
-    Original {
+    KnownModule {
         types: &["file_line"],
         version: "stdlib 8.3 to 9.7",
         files: &[
@@ -46,7 +49,7 @@ const ORIGINALS: [Original; 4] = [
             ),
         ],
     },
-    Original {
+    KnownModule {
         types: &["ini_setting", "ini_subsetting"],
         version: "inifile 5.4.0",
         files: &[
@@ -64,36 +67,41 @@ const ORIGINALS: [Original; 4] = [
 
 /// Why the type's module, if the host has it, is not one that the built-in type is known to match.
 pub fn unknown_version(kind: &str, directories: &[PathBuf]) -> Option<String> {
-    let original = ORIGINALS.iter().find(|original| original.types.contains(&kind))?;
-    let (path, _) = original.files.iter().find_map(|(file, known)| {
-        let (path, content) = directories
-            .iter()
-            .map(|directory| directory.join("puppet").join(file))
-            .find_map(|path| Some((path.clone(), std::fs::read(path).ok()?)))?;
-        (!known.contains(&&*Algorithm::Sha256.of(&content).value)).then_some((path, content))
-    })?;
-    Some(format!(
-        "{} is not that of {}, which the built-in {kind} matches (see native_types)",
-        path.display(),
-        original.version
-    ))
+    let module = KNOWN_MODULES.iter().find(|module| module.types.contains(&kind))?;
+    for (file, known_digests) in module.files {
+        let Some((path, content)) = read_first(file, directories) else { continue };
+        if !known_digests.contains(&Algorithm::Sha256.of(&content).value.as_str()) {
+            let path = path.display();
+            let version = module.version;
+            return Some(format!(
+                "{path} is not that of {version}, which the built-in {kind} matches (see native_types)"
+            ));
+        }
+    }
+    None
+}
+
+fn read_first(file: &str, directories: &[PathBuf]) -> Option<(PathBuf, Vec<u8>)> {
+    directories.iter().find_map(|directory| {
+        let path = directory.join("puppet").join(file);
+        std::fs::read(&path).ok().map(|content| (path, content))
+    })
 }
 
 /// A module's provider may claim to be the default, and only Ruby can tell whether it is.
 pub fn rival_default(kind: &str, built_in: &[&str], directories: &[PathBuf]) -> Option<String> {
-    let files = directories
-        .iter()
-        .filter_map(|directory| std::fs::read_dir(directory.join("puppet/provider").join(kind)).ok())
-        .flatten();
-    let mut others = files
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|path| !built_in.iter().any(|name| path.file_stem().is_some_and(|stem| stem == *name)));
-    let claims_default = |path: &PathBuf| {
-        let source = std::fs::read(path).unwrap_or_default();
-        String::from_utf8_lossy(&source).lines().any(|line| line.trim_start().starts_with("defaultfor"))
-    };
-    others
-        .find(claims_default)
-        .map(|path| format!("{} may be the default provider of {kind} (see native_types)", path.display()))
+    for directory in directories {
+        for path in paths_in(&directory.join("puppet/provider").join(kind)) {
+            let is_built_in = path.file_stem().is_some_and(|stem| built_in.iter().any(|name| stem == *name));
+            if !is_built_in && claims_default(&path) {
+                return Some(format!("{} may be the default provider of {kind} (see native_types)", path.display()));
+            }
+        }
+    }
+    None
+}
+
+fn claims_default(provider: &Path) -> bool {
+    let source = text::decode(&std::fs::read(provider).unwrap_or_default());
+    source.lines().any(|line| line.trim_start().starts_with("defaultfor"))
 }

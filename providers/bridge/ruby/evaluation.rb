@@ -45,7 +45,7 @@ module Ragent
       case value
       when Array then value.map { |item| resolve(item, unwrap) }
       when Hash then value.to_h { |key, item| [resolve(key, unwrap), resolve(item, unwrap)] }
-      when Evaluation.sensitive then Evaluation.sensitive.new(resolve(value.unwrap, unwrap)).tap { |it| note(it) }
+      when Evaluation.sensitive then note_secrets(Evaluation.sensitive.new(resolve(value.unwrap, unwrap)))
       when Puppet::Pops::Types::PBinaryType::Binary then value.binary_buffer
       when Puppet::Pops::Types::TypeFactory.deferred.implementation_class then returned_by(value, unwrap)
       else value
@@ -70,8 +70,7 @@ module Ragent
       return invoke('dig', [@scope[name[1..]], *arguments]) if name.start_with?('$')
 
       redactions = Redactions.count
-      result = @scope.call_function(name, arguments)
-      note(result)
+      result = note_secrets(@scope.call_function(name, arguments))
       refuse_redaction(name, result) if Redactions.count > redactions && !@for_log
       result
     end
@@ -84,11 +83,12 @@ module Ragent
       end
     end
 
-    def note(value)
+    def note_secrets(value)
       each_text(value) do |text, is_secret|
         @has_met_secret ||= is_secret
         @on_secret.call(text) if is_secret
       end
+      value
     end
 
     def each_text(value, is_secret: false, &block)

@@ -2,7 +2,7 @@
 
 module Ragent
   # The parts of Facter's interface that look facts up or define them.
-  module FacterFront
+  module FacterApi
     Found = Struct.new(:name, :value)
 
     attr_accessor :ragent_facts
@@ -12,7 +12,9 @@ module Ragent
     end
 
     def define_fact(name, options = {}, &block)
-      ragent_facts.custom(name, options).tap { |fact| fact.instance_eval(&block) if block }
+      fact = ragent_facts.custom(name, options)
+      fact.instance_eval(&block) if block
+      fact
     end
 
     def value(query)
@@ -40,7 +42,8 @@ module Ragent
     end
 
     def each(&block)
-      tap { to_hash.each(&block) }
+      to_hash.each(&block)
+      self
     end
 
     def flush
