@@ -3,7 +3,7 @@
 import pytest
 
 from support.agent import res
-from support.plugins import TrialHost
+from support.plugins import TrialHost, deferred
 from support.puppet_server import write_files
 
 OUTSIDE_PROVIDER = """#!/bin/sh
@@ -100,3 +100,12 @@ def test_a_file_that_only_a_providers_code_names_is_spared(host, kind):
     edit = res("Augeas", "edit", changes=f"rm /files{host.files}/edited/B", noop=True)
     host.apply(remover(kind, host.files), *resources, edit)
     assert names_in(host.files) == {*PROVIDERS, "edited"}
+
+
+def test_a_late_resource_that_ruby_refuses_keeps_its_file_and_stops_no_purge(host):
+    install_ruby_type(host, "own", "def file_path() 'DIRECTORY/' + resource[:name] end")
+    write_files(host.files, {"precious": "", "stray": ""})
+    invalid = res("Own", "precious", log=deferred("upcase", "late"), flavour="sour")
+    host.apply(remover("purge", host.files), invalid, flags=["--no-preprocess_deferred"]).expect(6)
+    assert "flavour" in host.failures()["Own[precious]"]
+    assert names_in(host.files) == {"precious"}
