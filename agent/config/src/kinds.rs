@@ -78,7 +78,7 @@ impl<T: Kind> Kind for Option<T> {
     const NAME: &'static str = T::NAME;
 
     fn parse(text: &str) -> Result<Self> {
-        (!text.is_empty()).then(|| T::parse(text)).transpose()
+        if text.is_empty() { Ok(None) } else { T::parse(text).map(Some) }
     }
 
     fn show(&self) -> String {
@@ -154,7 +154,7 @@ impl Kind for Limit {
     const NAME: &'static str = "duration or unlimited";
 
     fn parse(text: &str) -> Result<Self> {
-        Ok(Limit((text != "unlimited").then(|| Duration::parse(text)).transpose()?))
+        if text == "unlimited" { Ok(Limit(None)) } else { Ok(Limit(Some(Duration::parse(text)?))) }
     }
 
     fn show(&self) -> String {

@@ -78,7 +78,7 @@ settings! {
     serverport: u16 = "$masterport", "Its port.";
     masterport: u16 = "8140", "Older name of `serverport`.";
     server_list: Vec<Address> = "", "Servers as `host[:port]`, tried in order. Replaces `server`.";
-    use_srv_records: bool = "false", "Try servers from DNS first.";
+    use_srv_records: bool = "false", "Try servers from DNS before these.";
     srv_domain: Option<String> = "", "Their domain, if not the host's.";
     ca_server: String = "$server", "Signs certificates. Unless set, follows `server_list`.";
     ca_port: u16 = "$serverport", "Its port.";
@@ -105,12 +105,12 @@ settings! {
 
     ["Catalog"]
     environment: String = "production", "The server may choose another.";
-    strict_environment_mode: bool = "false", "End the run if the server does.";
+    strict_environment_mode: bool = "false", "End the run if it is given another.";
     use_last_environment: bool = "true", "Start in the server's last choice.";
     node_name_value: String = "$certname", "The node to ask for.";
     node_name_fact: Option<String> = "", "A fact that replaces `node_name_value`.";
     usecacheonfailure: bool = "true", "Fall back on this environment's cached catalog.";
-    cached_catalog_max_age: Limit = "unlimited", "Not on an older one.", RAGENT_ONLY;
+    cached_catalog_max_age: Limit = "unlimited", "Oldest catalog to fall back on.", RAGENT_ONLY;
     use_cached_catalog: bool = "false", "Apply the latest cached catalog without asking.";
     catalog_cache_terminus: CatalogCache = "json", "Empty also means `none`.";
     static_catalogs: bool = "true", "Ask for file metadata in catalogs.";
@@ -148,7 +148,7 @@ settings! {
     skip_tags: Vec<String> = "", "Skip resources with one of these.";
     ignoreschedules: bool = "false", "Apply resources whatever their schedule.";
     default_schedules: bool = "true", "Offer built-in schedules, such as `daily`.";
-    statettl: Limit = "32d", "How long `statefile` remembers unchecked resources.";
+    statettl: Limit = "32d", "How long `statefile` remembers unchecked resources, or `unlimited`.";
     batch_changes: bool = "true", "Make unordered neighbouring changes, such as installs, together.", RAGENT_ONLY;
     evaltrace: bool = "false", "Log each resource with its time.";
     show_diff: bool = "false", "Log differences in changed files.";
@@ -193,7 +193,7 @@ settings! {
     configprint: Vec<String> = "", "Print these settings, or `all`, and exit.";
 
     ["Limits"]
-    max_catalog_size: Size = "512m", "Of a catalog.", RAGENT_ONLY;
+    max_catalog_size: Size = "512m", "A larger catalog is refused.", RAGENT_ONLY;
     max_response_size: Size = "256m", "Of any other reply, unpacked. File content is exempt.", RAGENT_ONLY;
     max_containment: u32 = "1000", "Nesting of classes and defined types.", RAGENT_ONLY;
     max_nesting: u32 = "100", "Of values in catalogs and external facts; at most 120.", RAGENT_ONLY;

@@ -15,7 +15,6 @@ use crate::logging::Verbosity;
 
 const WORDS: &str = "words";
 
-#[derive(Clone)]
 pub struct Arguments {
     pub settings: Overrides,
     /// All that followed the command's name.

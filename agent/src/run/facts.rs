@@ -80,7 +80,9 @@ pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, provide
         let after_it = &files[first_in_ruby.unwrap_or(files.len())..];
         let mut later = stand_ins.clone();
         later.retain(|stand_in| after_it.contains(&stand_in.file) && !found.redone.contains(&stand_in.file));
-        if let Some(agent) = agent.filter(|_| !later.is_empty()) {
+        if let Some(agent) = agent
+            && !later.is_empty()
+        {
             custom::look_again(&later, facts, agent, options);
         }
         facts.timings.extend(timings(&found, &cached));

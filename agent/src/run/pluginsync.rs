@@ -147,7 +147,10 @@ impl Mirror<'_> {
         let algorithm = wanted.checksum.algorithm;
         let new = &wanted.checksum;
         ensure!(algorithm.is_digest(), "the server gave no checksum of its content");
-        let mode = wanted.mode.filter(|_| self.keeps_modes).map_or(0o644, |mode| mode & 0o777);
+        let mode = match wanted.mode {
+            Some(mode) if self.keeps_modes => mode & 0o777,
+            _ => 0o644,
+        };
         let present = File::open(path).ok();
         let old = present.as_ref().map(|file| algorithm.of_stream(file)).transpose()?;
         if let Some(file) = present

@@ -20,7 +20,7 @@ const FORMAT: u32 = 1;
 
 /// The first line of a cache file. The catalog follows, as the server sent it.
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct CacheHeader {
     format: u32,
     server: String,
     environment: String,
@@ -92,7 +92,7 @@ impl Cache {
         self.store.directory(&self.directory)?;
         self.store.write(&ManagedPath::with_mode(self.puppets_path(node), 0o660), document)?;
         let header =
-            Header { format: FORMAT, server, environment: environment.to_owned(), version, time: clock::now() };
+            CacheHeader { format: FORMAT, server, environment: environment.to_owned(), version, time: clock::now() };
         self.store.write_with(&ManagedPath::with_mode(self.own_path(node, environment), 0o600), |out| {
             serde_json::to_writer(&mut *out, &header)?;
             out.write_all(b"\n")?;
@@ -160,7 +160,7 @@ pub fn read_own(_: &Path, bytes: &[u8]) -> Result<Cached> {
     let (header, document) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').context("it is cut short")?);
     let header: serde_json::Value = serde_json::from_slice(header)?;
     ensure!(header["format"] == FORMAT, "its format is {}, and only {FORMAT} is known", header["format"]);
-    let header = Header::deserialize(header)?;
+    let header = CacheHeader::deserialize(header)?;
     let catalog = Catalog::parse(document)?;
     let environment = catalog.environment.clone().filter(|name| !name.is_empty()).unwrap_or(header.environment);
     Ok(Cached { catalog, environment, server: Some(header.server), time: Timestamp::from_second(header.time)? })

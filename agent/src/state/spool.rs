@@ -23,7 +23,7 @@ const MAX_REFUSALS: u32 = 5;
 
 /// The first line of a spooled file. The report follows, as the server gets it.
 #[derive(Serialize, Deserialize)]
-pub struct Header {
+pub struct SpoolHeader {
     format: u32,
     node: String,
     environment: String,
@@ -111,7 +111,7 @@ impl Queue<'_> {
 
     /// The oldest reports give way.
     fn add(&mut self, report: &Report, body: &[u8], refusals: u32) -> Result<()> {
-        let header = Header { format: FORMAT, node: report.host.clone(), environment: report.environment.clone() };
+        let header = SpoolHeader { format: FORMAT, node: report.host.clone(), environment: report.environment.clone() };
         let header = serde_json::to_string(&header)? + "\n";
         let size = (header.len() + body.len()) as u64;
         let room = self.spool.max_size;
@@ -208,11 +208,11 @@ impl Queue<'_> {
     }
 }
 
-pub fn decode(mut bytes: Vec<u8>) -> Result<(Header, Vec<u8>)> {
+pub fn decode(mut bytes: Vec<u8>) -> Result<(SpoolHeader, Vec<u8>)> {
     let body = bytes.split_off(1 + bytes.iter().position(|&byte| byte == b'\n').context("it is cut short")?);
     let header: serde_json::Value = serde_json::from_slice(&bytes)?;
     UnknownFormat::check(&header["format"], FORMAT)?;
-    let header = Header::deserialize(header)?;
+    let header = SpoolHeader::deserialize(header)?;
     serde_json::from_slice::<serde::de::IgnoredAny>(&body)?;
     Ok((header, body))
 }

@@ -31,22 +31,22 @@ const SHORTEST_ID: usize = 8;
 
 /// Each kind of run has its own allowance, so that uneventful ones don't push out what changed last.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum Category {
     Noop,
     Uneventful,
     Eventful,
     Damaged,
 }
 
-impl Kind {
-    const ALL: [Kind; 4] = [Kind::Noop, Kind::Uneventful, Kind::Eventful, Kind::Damaged];
+impl Category {
+    const ALL: [Category; 4] = [Category::Noop, Category::Uneventful, Category::Eventful, Category::Damaged];
 
     fn ending(self) -> &'static str {
         match self {
-            Kind::Noop => "noop.json",
-            Kind::Uneventful => "quiet.json",
-            Kind::Eventful => "run.json",
-            Kind::Damaged => "bad",
+            Category::Noop => "noop.json",
+            Category::Uneventful => "quiet.json",
+            Category::Eventful => "run.json",
+            Category::Damaged => "bad",
         }
     }
 }
@@ -55,24 +55,24 @@ impl Kind {
 #[derive(Clone, Copy)]
 struct RunFile {
     number: u64,
-    kind: Kind,
+    kind: Category,
 }
 
 impl RunFile {
     fn named(name: &str) -> Option<Self> {
         let (number, ending) = name.split_once('.')?;
-        let kind = Kind::ALL.into_iter().find(|kind| kind.ending() == ending)?;
+        let kind = Category::ALL.into_iter().find(|kind| kind.ending() == ending)?;
         Some(RunFile { number: number.parse().ok()?, kind })
     }
 
     fn of(run: &RunRecord) -> Self {
         let is_quiet = matches!(run.result, RunResult::Unchanged | RunResult::Pending) && run.cached.is_none();
         let kind = if run.noop {
-            Kind::Noop
+            Category::Noop
         } else if is_quiet {
-            Kind::Uneventful
+            Category::Uneventful
         } else {
-            Kind::Eventful
+            Category::Eventful
         };
         RunFile { number: run.number, kind }
     }
@@ -169,7 +169,7 @@ impl History<'_> {
         };
         // A file of an unknown format stays, and is mentioned once.
         if !cause.is::<UnknownFormat>() || self.unknown.borrow_mut().insert(file.number) {
-            atomic::set_aside_as(&path, &self.store.path(RunFile { kind: Kind::Damaged, ..file }), &cause);
+            atomic::set_aside_as(&path, &self.store.path(RunFile { kind: Category::Damaged, ..file }), &cause);
         }
         None
     }
@@ -179,23 +179,23 @@ impl History<'_> {
         self.unknown.borrow().last().copied()
     }
 
-    fn of_kinds(&self, kinds: &'static [Kind]) -> impl Iterator<Item = RunRecord> {
+    fn of_kinds(&self, kinds: &'static [Category]) -> impl Iterator<Item = RunRecord> {
         self.files.iter().filter(|file| kinds.contains(&file.kind)).filter_map(|file| self.read(*file))
     }
 
     /// Newest first, as all lists here are. Each is read only when it is asked for.
     pub fn all(&self) -> impl Iterator<Item = RunRecord> {
-        self.of_kinds(&[Kind::Noop, Kind::Uneventful, Kind::Eventful])
+        self.of_kinds(&[Category::Noop, Category::Uneventful, Category::Eventful])
     }
 
     /// The noop runs, or the real ones.
     pub fn runs(&self, noop: bool) -> impl Iterator<Item = RunRecord> {
-        self.of_kinds(if noop { &[Kind::Noop] } else { &[Kind::Uneventful, Kind::Eventful] })
+        self.of_kinds(if noop { &[Category::Noop] } else { &[Category::Uneventful, Category::Eventful] })
     }
 
     /// The run with this number, or whose id starts so.
     pub fn find(&self, name: &str) -> Result<RunRecord> {
-        let numbered = self.files.iter().find(|file| name.parse() == Ok(file.number) && file.kind != Kind::Damaged);
+        let numbered = self.files.iter().find(|file| name.parse() == Ok(file.number) && file.kind != Category::Damaged);
         let mut found = numbered.and_then(|file| self.read(*file));
         if found.is_none() && name.len() >= SHORTEST_ID {
             found = self.all().find(|run| run.id.starts_with(name));
@@ -219,13 +219,13 @@ impl History<'_> {
         const KINDS_OF_RUN: u64 = 3;
         let room = self.store.max_size / 2;
         let may_overflow = added_size > room / (KINDS_OF_RUN * self.store.max_runs as u64);
-        let mut seen = [0; Kind::ALL.len()];
+        let mut seen = [0; Category::ALL.len()];
         let mut used = 0;
         for &file in &self.files {
             seen[file.kind as usize] += 1;
             let is_latest = match file.kind {
-                Kind::Noop | Kind::Damaged => seen[file.kind as usize] == 1,
-                _ => seen[Kind::Uneventful as usize] + seen[Kind::Eventful as usize] == 1,
+                Category::Noop | Category::Damaged => seen[file.kind as usize] == 1,
+                _ => seen[Category::Uneventful as usize] + seen[Category::Eventful as usize] == 1,
             };
             if may_overflow {
                 used += self.store.path(file).metadata().map_or(0, |found| found.len());

@@ -194,7 +194,7 @@ mod tests {
         let ours = json!({"os": {"name": "b", "same": 1}, "uptime": "2", "memory": {"swap": {"used": 2}}});
         let mut found = Vec::new();
         compare_maps(theirs.as_object().unwrap(), ours.as_object().unwrap(), &[], &mut found);
-        assert_eq!(Vec::from_iter(found.iter().map(|it| it.name.as_str())), ["memoryfree", "os.name"]);
+        assert_eq!(found.iter().map(|it| it.name.as_str()).collect::<Vec<_>>(), ["memoryfree", "os.name"]);
     }
 
     #[test]

@@ -66,11 +66,11 @@ pub struct Item {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub resources: Vec<Declaration>,
+    pub resources: Vec<DeclaredResource>,
 }
 
 #[derive(Serialize)]
-pub struct Declaration {
+pub struct DeclaredResource {
     pub resource: String,
     pub file: Option<&'static str>,
     pub line: Option<u32>,

@@ -10,14 +10,14 @@ use ragent_config::{Config, Treatment};
 use ragent_engine::{Catalog, Registry, Transaction};
 use serde_json::Map;
 
-use super::findings::{Declaration, Item, SettingStatus, Support, UnhonouredSetting};
+use super::findings::{DeclaredResource, Item, SettingStatus, Support, UnhonouredSetting};
 use crate::run::providers::Providers;
 use crate::run::{facts, native_facts};
 
 const LIBUSER: &str = "/usr/sbin/lgroupmod";
 
-fn declaration(resource: &Resource) -> Declaration {
-    Declaration { resource: resource.to_string(), file: resource.file, line: resource.line }
+fn declaration(resource: &Resource) -> DeclaredResource {
+    DeclaredResource { resource: resource.to_string(), file: resource.file, line: resource.line }
 }
 
 fn sorted(mut items: Vec<Item>) -> Vec<Item> {

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use serde_json::Value;
 
 use super::findings::{
-    Comparison, Declaration, Difference, FactImpact, Findings, Item, SettingStatus, Support, Verdict,
+    Comparison, DeclaredResource, Difference, FactImpact, Findings, Item, SettingStatus, Support, Verdict,
 };
 use crate::display::counted;
 
@@ -144,7 +144,7 @@ fn wrapped(names: impl Iterator<Item = String>) -> Vec<String> {
     rows
 }
 
-fn declarations(all: &[Declaration]) -> Vec<String> {
+fn declarations(all: &[DeclaredResource]) -> Vec<String> {
     let mut lines = Vec::new();
     for declared in all.iter().take(MAX_RESOURCES) {
         lines.push(match (declared.file, declared.line) {

@@ -15,7 +15,7 @@ use crate::state::FORMAT;
 use crate::state::history::{History, RunRecord};
 
 #[derive(Serialize)]
-struct Difference<'a> {
+struct ResourceDiff<'a> {
     resource: &'a str,
     file: Option<&'a str>,
     line: Option<u32>,
@@ -62,26 +62,26 @@ fn declared(outline: &Outline) -> impl Iterator<Item = &Item> {
 }
 
 /// In the order of the new catalog, and then what was removed. A resource that only moved to another line is the same.
-fn differences<'a>(old: &'a Outline, new: &'a Outline) -> Vec<Difference<'a>> {
+fn differences<'a>(old: &'a Outline, new: &'a Outline) -> Vec<ResourceDiff<'a>> {
     let mut unmatched: HashMap<_, _> = declared(old).map(|item| (item.reference.as_str(), item)).collect();
     let mut found = Vec::new();
     for item in declared(new) {
         let Some(before) = unmatched.remove(item.reference.as_str()) else {
-            found.push(Difference::new(item, "added", Attributes::new(), attributes(new, item)));
+            found.push(ResourceDiff::new(item, "added", Attributes::new(), attributes(new, item)));
             continue;
         };
-        let difference = Difference::new(item, "changed", attributes(old, before), attributes(new, item));
+        let difference = ResourceDiff::new(item, "changed", attributes(old, before), attributes(new, item));
         if !difference.parameters.is_empty() {
             found.push(difference);
         }
     }
     for item in declared(old).filter(|item| unmatched.contains_key(item.reference.as_str())) {
-        found.push(Difference::new(item, "removed", attributes(old, item), Attributes::new()));
+        found.push(ResourceDiff::new(item, "removed", attributes(old, item), Attributes::new()));
     }
     found
 }
 
-impl<'a> Difference<'a> {
+impl<'a> ResourceDiff<'a> {
     fn new(item: &'a Item, change: &'static str, before: Attributes, after: Attributes) -> Self {
         let mut parameters = BTreeMap::new();
         for name in before.keys().chain(after.keys()) {
@@ -90,7 +90,7 @@ impl<'a> Difference<'a> {
                     .insert(name.clone(), Values { from: before.get(name).cloned(), to: after.get(name).cloned() });
             }
         }
-        Difference { resource: &item.reference, file: item.file.as_deref(), line: item.line, change, parameters }
+        ResourceDiff { resource: &item.reference, file: item.file.as_deref(), line: item.line, change, parameters }
     }
 }
 
@@ -105,7 +105,7 @@ fn attributes(outline: &Outline, item: &Item) -> Attributes {
     attributes
 }
 
-fn text(difference: &Difference) -> String {
+fn text(difference: &ResourceDiff) -> String {
     let sign = match difference.change {
         "added" => '+',
         "removed" => '-',

@@ -56,9 +56,9 @@ pub fn run(line: Arguments) -> Result<u8> {
 }
 
 fn configure(line: &Arguments) -> Result<std::sync::Arc<Config>> {
-    let mut line = line.clone();
-    line.settings.set("logdest", "console");
-    setup::configure(&line, Section::Agent)
+    let mut overrides = line.settings.clone();
+    overrides.set("logdest", "console");
+    setup::configure_with(&overrides, Section::Agent, line.verbosity())
 }
 
 fn swap_to_ragent(line: &Arguments) -> Result<u8> {
