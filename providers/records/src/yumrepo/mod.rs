@@ -1,9 +1,10 @@
 //! `yumrepo`: sections of the files that yum and dnf read.
 
-mod directory;
+mod index;
 mod layout;
 mod options;
 mod repo_file;
+mod watch;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -43,13 +44,13 @@ pub struct Repositories {
 impl Repositories {
     fn read(spec: &Spec, host: &Reader) -> Result<Self> {
         let Some(target) = &spec.target else {
-            return directory::find(Some(&spec.name), host).map(|(layout, files)| Self { layout, files });
+            return index::find(Some(&spec.name), host).map(|(layout, files)| Self { layout, files });
         };
         let layout = Layout::read(host)?;
         let path = layout.resolve(target);
         let mut files = Vec::new();
         if layout.covers(&path) {
-            files = directory::find(Some(&spec.name), host)?.1;
+            files = index::find(Some(&spec.name), host)?.1;
         }
         let own = RepoFile::read(&path, host)?;
         files.retain(|other| other.file.real_path() != own.file.real_path());
@@ -204,7 +205,7 @@ impl Claims for Yumrepo {
         let target = target(&resource.params).ok().flatten();
         Ok(file::claims(host, |host| {
             let (layout, files) =
-                directory::find(Some(&name), host).or_else(|_| anyhow::Ok((Layout::read(host)?, Vec::new())))?;
+                index::find(Some(&name), host).or_else(|_| anyhow::Ok((Layout::read(host)?, Vec::new())))?;
             let own = format!("{name}.repo");
             let mut paths = vec![layout.resolve(target.as_ref().unwrap_or(&own))];
             if target.is_none() {
@@ -233,7 +234,7 @@ impl Footprint for Yumrepo {
 
 impl Inventory for Yumrepo {
     fn instances(&self, _: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
-        let (_, files) = directory::find(None, host)?;
+        let (_, files) = index::find(None, host)?;
         let mut seen = HashSet::from(["main"]);
         let sections = files.iter().flat_map(|file| file.names().map(move |name| (name, file)));
         let distinct = sections.filter(|(name, _)| seen.insert(name));
