@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use crate::account::database::{Group, Shadow, User, records_in};
+use crate::account::entries::{Group, Shadow, User, entries_in};
 use crate::package::module::Module;
 pub use crate::package::version::{Requirement, Scheme};
 use crate::package::{apt, dpkg_status, joint, rpm_database, yum};
@@ -32,8 +32,8 @@ pub fn service_tools(output: &str) {
 }
 
 pub fn accounts(content: &[u8]) {
-    black_box((records_in(content, User::from_fields), records_in(content, Group::from_fields)));
-    black_box(records_in(content, Shadow::from_fields));
+    black_box((entries_in(content, User::from_fields), entries_in(content, Group::from_fields)));
+    black_box(entries_in(content, Shadow::from_fields));
 }
 
 pub fn offered_versions(table: &str) {

@@ -8,8 +8,10 @@ use ragent_api::{
     Resource, Result, Schema, SharedState, Suitability, Value, Writer, ensure,
 };
 
-use super::database::{Group, Source, all_groups};
-use super::local::Local;
+use super::entries::Group;
+use super::files::AccountFiles;
+use super::nss::all_groups;
+use super::source::Source;
 use super::user_spec::id;
 use super::{add, check_name, run, set_each};
 use crate::tools::require_tools;
@@ -63,7 +65,7 @@ impl Spec {
     fn numbering(&self, host: &Reader) -> Result<Vec<String>> {
         let Some(gid) = self.gid else { return Ok(Vec::new()) };
         if self.source == Source::Files && !self.allow_duplicate {
-            let taken = Local::new(host)?.groups(host)?.numbered(gid).is_some();
+            let taken = AccountFiles::new(host)?.groups(host)?.numbered(gid).is_some();
             ensure!(!taken, "GID {gid} already exists, use allowdupe to force group creation");
         }
         let shared = (self.allow_duplicate || self.source == Source::Files).then(|| "-o".to_owned());
@@ -72,7 +74,7 @@ impl Spec {
 
     fn create(&self, host: &mut Writer) -> Result<()> {
         let numbering = self.numbering(host)?;
-        let shadows_directory = Source::Nss.group(&self.name, &Local::new(host)?, host)?.is_some();
+        let shadows_directory = Source::Nss.group(&self.name, &AccountFiles::new(host)?, host)?.is_some();
         add(host, "groupadd", shadows_directory, |command| {
             command.args(numbering).args(self.system.then_some("-r")).arg(&self.name)
         })?;
@@ -81,7 +83,7 @@ impl Spec {
 
     fn set_members(&self, host: &mut Writer) -> Result<()> {
         let Some(wanted) = &self.members else { return Ok(()) };
-        let local = Local::new(host)?;
+        let local = AccountFiles::new(host)?;
         let current = Source::Files.group(&self.name, &local, host)?.context("the group is not in /etc/group")?.members;
         let mut seen: HashSet<_> = current.iter().collect();
         let mut missing: Vec<_> = wanted.iter().filter(|member| seen.insert(member)).map(String::as_str).collect();
@@ -120,7 +122,7 @@ fn describe(group: Group) -> Params {
 
 impl Provider for Groups {
     type Spec = Rc<Spec>;
-    type State = Local;
+    type State = AccountFiles;
     type Step = Step;
 
     fn schema(&self) -> &'static Schema {
@@ -153,11 +155,11 @@ impl Provider for Groups {
         }))
     }
 
-    fn prefetch(&self, _: &[&Rc<Spec>], host: &Reader) -> Result<Local> {
-        Local::new(host)
+    fn prefetch(&self, _: &[&Rc<Spec>], host: &Reader) -> Result<AccountFiles> {
+        AccountFiles::new(host)
     }
 
-    fn plan(&self, spec: &Rc<Spec>, local: &Local, host: &Reader) -> Result<Plan<Step>> {
+    fn plan(&self, spec: &Rc<Spec>, local: &AccountFiles, host: &Reader) -> Result<Plan<Step>> {
         let group = match (spec.source.group(&spec.name, local, host)?, spec.present) {
             (None, false) => return Ok(Plan::InSync),
             (None, true) => return Ok(Plan::Change(vec![Change::created()], Step::Create(Rc::clone(spec)))),
@@ -207,7 +209,7 @@ impl SharedState for Groups {
         Some("host".to_owned())
     }
 
-    fn is_current(&self, local: &Local, _: Disturbance, host: &Reader) -> bool {
+    fn is_current(&self, local: &AccountFiles, _: Disturbance, host: &Reader) -> bool {
         local.is_unchanged(host)
     }
 }
@@ -221,8 +223,11 @@ impl Inventory for Groups {
     }
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
-        let group =
-            Source::of(resource.params.flag("forcelocal")?).group(&resource.name("name"), &Local::new(host)?, host)?;
+        let group = Source::of(resource.params.flag("forcelocal")?).group(
+            &resource.name("name"),
+            &AccountFiles::new(host)?,
+            host,
+        )?;
         Ok(group.map_or_else(|| Params::default().with("ensure", "absent").with("provider", "groupadd"), describe))
     }
 

@@ -1,8 +1,12 @@
 //! The `user` and `group` types, which read through NSS and write with the shadow tools.
 
-pub(crate) mod database;
+pub(crate) mod entries;
+mod files;
 mod group;
-mod local;
+mod nss;
+mod nss_module;
+mod nsswitch;
+mod source;
 mod user;
 mod user_changes;
 mod user_spec;

@@ -11,8 +11,10 @@ use ragent_api::{
     Relation, Relations, Resource, Result, Schema, SharedState, Suitability, Value, Writer,
 };
 
-use super::database::{Shadow, Source, User, all_groups, all_users};
-use super::local::Local;
+use super::entries::{Shadow, User};
+use super::files::AccountFiles;
+use super::nss::{all_groups, all_users};
+use super::source::Source;
 use super::user_spec::{AGES, SCHEMA, Spec};
 use super::{set_each, user_changes};
 use crate::tools::require_tools;
@@ -20,13 +22,13 @@ use crate::tools::require_tools;
 #[derive(Default)]
 pub struct Users {
     /// Shared by the users whose keys are purged.
-    generating: RefCell<Option<Rc<Local>>>,
+    generating: RefCell<Option<Rc<AccountFiles>>>,
 }
 
 impl Users {
-    fn before_the_run(&self, host: &Reader) -> Result<Rc<Local>> {
+    fn before_the_run(&self, host: &Reader) -> Result<Rc<AccountFiles>> {
         let known = self.generating.take().filter(|local| local.is_unchanged(host));
-        let local = known.map_or_else(|| Local::new(host).map(Rc::new), Ok)?;
+        let local = known.map_or_else(|| AccountFiles::new(host).map(Rc::new), Ok)?;
         self.generating.replace(Some(Rc::clone(&local)));
         Ok(local)
     }
@@ -47,7 +49,7 @@ fn text_change(property: &'static str, current: &String, acceptable: &[String]) 
     acceptable.first().filter(|_| !acceptable.contains(current)).map(|wanted| Change::new(property, current, wanted))
 }
 
-fn gid_change(spec: &Spec, user: &User, local: &Local, host: &Reader) -> Result<Option<Change>> {
+fn gid_change(spec: &Spec, user: &User, local: &AccountFiles, host: &Reader) -> Result<Option<Change>> {
     for wanted in &spec.gid {
         let gid = match wanted.parse() {
             Ok(number) => Some(number),
@@ -60,7 +62,7 @@ fn gid_change(spec: &Spec, user: &User, local: &Local, host: &Reader) -> Result<
     Ok(spec.gid_value().map(|wanted| Change::new("gid", user.gid, wanted)))
 }
 
-fn groups_change(spec: &Spec, user: &User, local: &Local, host: &Reader) -> Result<Option<Change>> {
+fn groups_change(spec: &Spec, user: &User, local: &AccountFiles, host: &Reader) -> Result<Option<Change>> {
     let Some(wanted) = &spec.groups else { return Ok(None) };
     let in_file: BTreeSet<_> = Source::Files.memberships(user, local, host)?.into_iter().collect();
     if !spec.inclusive && wanted.iter().all(|group| in_file.contains(group)) {
@@ -79,7 +81,7 @@ fn groups_change(spec: &Spec, user: &User, local: &Local, host: &Reader) -> Resu
 }
 
 /// In the order of Puppet's events.
-fn changes(spec: &Spec, user: &User, local: &Local, host: &Reader) -> Result<Vec<Change>> {
+fn changes(spec: &Spec, user: &User, local: &AccountFiles, host: &Reader) -> Result<Vec<Change>> {
     let needs_shadow = spec.password.is_some() || spec.expiry.is_some() || spec.ages.iter().any(Option::is_some);
     let shadow = if needs_shadow { spec.source.shadow(&spec.name, local, host)? } else { None };
     let unless_equal = |property, current: Value, wanted: Option<Value>| {
@@ -103,7 +105,7 @@ fn changes(spec: &Spec, user: &User, local: &Local, host: &Reader) -> Result<Vec
     Ok(changes.into_iter().flatten().collect())
 }
 
-fn describe(user: User, groups: Vec<String>, source: Source, local: &Local, host: &Reader) -> Result<Params> {
+fn describe(user: User, groups: Vec<String>, source: Source, local: &AccountFiles, host: &Reader) -> Result<Params> {
     let mut params = Params::default().with("ensure", "present").with("uid", user.uid).with("gid", user.gid);
     for (property, text) in [("comment", &user.comment), ("home", &user.home), ("shell", &user.shell)] {
         if !text.is_empty() {
@@ -126,7 +128,7 @@ fn describe(user: User, groups: Vec<String>, source: Source, local: &Local, host
 
 impl Provider for Users {
     type Spec = Rc<Spec>;
-    type State = Local;
+    type State = AccountFiles;
     type Step = Step;
 
     fn schema(&self) -> &'static Schema {
@@ -141,11 +143,11 @@ impl Provider for Users {
         Spec::parse(resource).map(Rc::new)
     }
 
-    fn prefetch(&self, _: &[&Rc<Spec>], host: &Reader) -> Result<Local> {
-        Local::new(host)
+    fn prefetch(&self, _: &[&Rc<Spec>], host: &Reader) -> Result<AccountFiles> {
+        AccountFiles::new(host)
     }
 
-    fn plan(&self, spec: &Rc<Spec>, local: &Local, host: &Reader) -> Result<Plan<Step>> {
+    fn plan(&self, spec: &Rc<Spec>, local: &AccountFiles, host: &Reader) -> Result<Plan<Step>> {
         Ok(match (&spec.source.user(&spec.name, local, host)?, spec.present) {
             (_, None) | (None, Some(false)) => Plan::InSync,
             (None, Some(true)) => Plan::Change(vec![Change::created()], Step::Create(Rc::clone(spec))),
@@ -215,7 +217,7 @@ impl SharedState for Users {
         Some("host".to_owned())
     }
 
-    fn is_current(&self, local: &Local, _: Disturbance, host: &Reader) -> bool {
+    fn is_current(&self, local: &AccountFiles, _: Disturbance, host: &Reader) -> bool {
         local.is_unchanged(host)
     }
 }
@@ -228,7 +230,7 @@ impl Inventory for Users {
                 memberships.entry(member.clone()).or_default().push(group.name.clone());
             }
         }
-        let local = Local::new(host)?;
+        let local = AccountFiles::new(host)?;
         let instance = |user: User| {
             let name = user.name.clone();
             let groups = memberships.remove(&user.name).unwrap_or_default();
@@ -239,7 +241,7 @@ impl Inventory for Users {
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let source = Source::of(resource.params.flag("forcelocal")?);
-        let local = Local::new(host)?;
+        let local = AccountFiles::new(host)?;
         let Some(user) = source.user(&resource.name("name"), &local, host)? else {
             return Ok(Params::default().with("ensure", "absent").with("provider", "useradd"));
         };

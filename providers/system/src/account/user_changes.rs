@@ -4,8 +4,8 @@ use std::path::Path;
 
 use ragent_api::{Context, Reader, Result, Writer, anyhow, bail, ensure};
 
-use super::database::Source;
-use super::local::Local;
+use super::files::AccountFiles;
+use super::source::Source;
 use super::user_spec::{AGES, Spec};
 
 fn run(spec: &Spec, host: &mut Writer, program: &str, arguments: &[impl AsRef<str>]) -> Result<()> {
@@ -33,7 +33,7 @@ fn primary_group<'a>(spec: &'a Spec, host: &Reader) -> Result<&'a str> {
 fn numbering(spec: &Spec, host: &Reader) -> Result<Vec<String>> {
     let Some(uid) = spec.uid else { return Ok(Vec::new()) };
     if spec.source == Source::Files && !spec.allow_duplicate {
-        let taken = Local::new(host)?.users(host)?.numbered(uid).is_some();
+        let taken = AccountFiles::new(host)?.users(host)?.numbered(uid).is_some();
         ensure!(!taken, "UID {uid} already exists, use allowdupe to force user creation");
     }
     let shared = (spec.allow_duplicate || spec.source == Source::Files).then(|| "-o".to_owned());
@@ -48,7 +48,7 @@ pub fn create(spec: &Spec, host: &mut Writer) -> Result<()> {
     spec.shell.first().map_or(Ok(()), |shell| check_shell(shell, host))?;
     let mut arguments = Vec::new();
     // useradd would refuse to make the user's own group a second time.
-    let own_group = Source::Nss.group(&spec.name, &Local::new(host)?, host)?.map(|_| spec.name.as_str());
+    let own_group = Source::Nss.group(&spec.name, &AccountFiles::new(host)?, host)?.map(|_| spec.name.as_str());
     let gid = if spec.gid.is_empty() { own_group } else { Some(primary_group(spec, host)?) };
     let values = [
         ("-c", spec.comment.first().cloned()),
@@ -64,7 +64,7 @@ pub fn create(spec: &Spec, host: &mut Writer) -> Result<()> {
     arguments.extend(numbering(spec, host)?);
     arguments.push(if spec.manage_home { "-m" } else { "-M" }.into());
     arguments.extend(spec.system.then(|| "-r".into()));
-    let shadows_directory = Source::Nss.user(&spec.name, &Local::new(host)?, host)?.is_some();
+    let shadows_directory = Source::Nss.user(&spec.name, &AccountFiles::new(host)?, host)?.is_some();
     super::add(host, "useradd", shadows_directory, |command| {
         command.args(arguments).arg(&spec.name).sensitive(spec.sensitive)
     })?;

@@ -4,7 +4,7 @@ use jiff::civil::Date;
 use ragent_api::{Attribute, Params, Resource, Result, Role, Schema, Value, anyhow, ensure};
 
 use super::check_name;
-use super::database::Source;
+use super::source::Source;
 
 pub static SCHEMA: Schema = Schema {
     kind: "User",
@@ -53,7 +53,7 @@ pub static SCHEMA: Schema = Schema {
     ..Schema::DEFAULT
 };
 
-/// Each ageing property with its option for chage, in the order of [`super::database::Shadow::ages`].
+/// Each ageing property with its option for chage, in the order of [`super::entries::Shadow::ages`].
 pub const AGES: [(&str, &str); 3] =
     [("password_min_age", "-m"), ("password_max_age", "-M"), ("password_warn_days", "-W")];
 
