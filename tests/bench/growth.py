@@ -19,6 +19,9 @@ SIZE = int(os.environ.get("RAGENT_BENCH_SIZE", "1000"))
 PACKAGE = (
     "Package: item&\\nStatus: install ok installed\\nVersion: 1\\nArchitecture: all\\nMaintainer: -\\nDescription: -\\n"
 )
+ADD_USERS = '$SEQ | awk \'{print "u" $1 ":x:" 20000 + $1 ":100::/:/bin/sh"}\' >>/etc/passwd'
+ADD_GROUPS = '$SEQ | awk \'{print "g" $1 ":x:" 20000 + $1 ":u" $1}\' >>/etc/group'
+SECOND_SOURCE = "sed -Ei 's/^(passwd|group):.*/\\1: files systemd/' /etc/nsswitch.conf"
 MAKE_DIRECTORIES = "$SEQ | xargs mkdir; $SEQ | sed 's|$|/index|' | xargs touch"
 
 
@@ -32,6 +35,8 @@ class Work:
     # Slow work gets this many times fewer resources.
     fewer: int = 1
     fails: bool = False
+    # Each resource is followed by a command, which could change anything.
+    between_commands: bool = False
 
 
 def line(n: int, **more: Any) -> Resource:
@@ -40,6 +45,10 @@ def line(n: int, **more: Any) -> Resource:
 
 def fragment(n: int) -> Resource:
     return res("Concat_fragment", n, target="/srv/conf", content=f'{{"list": [{n}], "k{n}": 1}}')
+
+
+def repository(n: int, **more: Any) -> Resource:
+    return res("Yumrepo", f"r{n}", baseurl="file:///srv", **more)
 
 
 def paired_failure(n: int) -> Resource:
@@ -67,10 +76,9 @@ WORKS = {
     "file_line": Work(line, "$SEQ | sed 's/.*/key& = 0/' >conf"),
     "file_line, in a chain": Work(lambda n: line(n, require=f"File_line[{n - 1}]" if n else None), "touch conf"),
     "filebucket": Work(lambda n: res("Filebucket", n)),
-    "group": Work(
-        lambda n: res("Group", f"g{n}", gid=20000 + n),
-        '$SEQ | awk \'{print "g" $1 ":x:" 20000 + $1 ":"}\' >>/etc/group',
-        fewer=10,
+    "group": Work(lambda n: res("Group", f"g{n}", gid=20000 + n), ADD_GROUPS, fewer=10),
+    "group, absent, beside systemd": Work(
+        lambda n: res("Group", f"gone{n}", ensure="absent"), f"{ADD_GROUPS}; {SECOND_SOURCE}"
     ),
     "host": Work(lambda n: res("Host", f"h{n}", ip="192.0.2.1")),
     "ini_setting": Work(lambda n: res("Ini_setting", n, path="/srv/conf", section=n % 20, setting=f"k{n}", value=1)),
@@ -89,13 +97,17 @@ WORKS = {
     "ssh_authorized_key": Work(lambda n: res("Ssh_authorized_key", n, user="root", type="rsa", key="A" * 540)),
     "sshkey": Work(lambda n: res("Sshkey", f"h{n}", type="rsa", key="A" * 540, target="/srv/conf")),
     "tidy": Work(lambda n: res("Tidy", f"/srv/{n}", recurse=True), MAKE_DIRECTORIES),
-    "user": Work(
-        lambda n: res("User", f"u{n}", uid=20000 + n),
-        '$SEQ | awk \'{print "u" $1 ":x:" 20000 + $1 ":100::/:/bin/sh"}\' >>/etc/passwd',
-        fewer=10,
+    "user": Work(lambda n: res("User", f"u{n}", uid=20000 + n), ADD_USERS, fewer=10),
+    "user, absent, beside systemd": Work(
+        lambda n: res("User", f"gone{n}", ensure="absent"), f"{ADD_USERS}; {SECOND_SOURCE}"
     ),
-    "yumrepo": Work(lambda n: res("Yumrepo", f"r{n}", baseurl="file:///srv"), "mkdir /etc/yum.repos.d"),
-    "yumrepo, in one file": Work(lambda n: res("Yumrepo", f"r{n}", baseurl="file:///srv", target="/srv/conf")),
+    "user, inclusive, beside systemd": Work(
+        lambda n: res("User", f"u{n}", groups=[f"g{n}"], membership="inclusive"),
+        f"{ADD_USERS}; {ADD_GROUPS}; {SECOND_SOURCE}",
+    ),
+    "yumrepo": Work(repository, "mkdir /etc/yum.repos.d"),
+    "yumrepo, between commands": Work(repository, "mkdir /etc/yum.repos.d", fewer=5, between_commands=True),
+    "yumrepo, in one file": Work(lambda n: repository(n, target="/srv/conf")),
 }
 
 
@@ -103,6 +115,8 @@ def resources(work: Work, count: int, is_interleaved: bool) -> list[Resource]:
     listed = list(work.once)
     for n in range(count):
         listed.append(work.each(n))
+        if work.between_commands:
+            listed.append(res("Exec", f"after{n}", command="/bin/true"))
         if is_interleaved:
             listed += [res("File", f"/opt/{n}", content=str(n)), res("Notify", n)]
     return listed
@@ -126,9 +140,16 @@ def trial(work: Work, count: int, is_interleaved: bool, layer: Path) -> list[flo
     return figures
 
 
+def install_tools(host: throwaway.Throwaway) -> None:
+    host.install("cron")
+    # Its package would bring all of systemd.
+    module = next(Path("/usr/lib").glob("*/libnss_systemd.so.2"))
+    host.write(module, module.read_bytes())
+
+
 def every_type(_: Path, repeat: int, targets: Targets) -> None:
     """Each figure is the least of its trials, since other work on the machine only adds to it."""
-    with throwaway.layer(lambda host: host.install("cron")) as layer:
+    with throwaway.layer(install_tools) as layer:
         for name, work in WORKS.items():
             count = SIZE // work.fewer
             for is_interleaved in (False, True):
