@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use ragent_api::{Params, Reader, SafePath, Sharing, Writer, names_accounts};
 
 use crate::shared::{Rewrite, SharedFile, Store};
-use crate::yumrepo::may_configure_yum;
 
 pub struct Plain;
 
@@ -17,10 +16,10 @@ impl Store for Plain {
 
     fn read(&self, path: &Path, host: &Reader) -> Result<Option<Vec<u8>>> {
         let bytes = host.read_at(&SafePath::new(path))?;
-        let is_wide = matches!(bytes.as_deref(), Some([0xff, 0xfe, ..] | [0xfe, 0xff, ..]));
-        ensure!(!is_wide, "{} is in UTF-16, which can't be edited by line; convert it to UTF-8", path.display());
-        // It would pass for one line, and an edit of that line would take every record with it.
         let body = bytes.as_deref().unwrap_or_default();
+        let is_utf16 = matches!(body, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+        ensure!(!is_utf16, "{} is in UTF-16, which can't be edited by line; convert it to UTF-8", path.display());
+        // It would pass for one line, and an edit of that line would take every record with it.
         let has_bare_returns = !body.contains(&b'\n') && body.trim_ascii_end().contains(&b'\r');
         ensure!(!has_bare_returns, "{} ends its lines with CR alone; convert them to LF", path.display());
         Ok(bytes)
@@ -46,6 +45,10 @@ pub fn sharing(path: &Path, host: &Reader) -> Sharing {
     }
 }
 
+fn may_configure_yum(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "repo") || path.ends_with("yum.conf") || path.ends_with("dnf.conf")
+}
+
 /// A step may hold the reason why it can't be made. As in Puppet, noop then shows the change, and a real run fails it.
 pub fn feasible<T>(step: &Result<T>) -> Result<&T> {
     step.as_ref().map_err(|reason| anyhow!("{reason:#}"))
@@ -66,11 +69,21 @@ pub fn target(params: &Params, default: &str) -> Result<PathBuf> {
     Ok(absolute(params, "target")?.unwrap_or_else(|| default.into()))
 }
 
-/// The files that `find` names, and those that they link to. Which they are can depend on the host.
-pub fn claims(host: &Reader, find: impl FnOnce(&Reader) -> Result<Vec<PathBuf>>) -> Vec<PathBuf> {
-    let mut paths = find(host).unwrap_or_default();
+/// These files, and those that they link to. An invalid resource, whose files are unknown, claims none.
+pub fn claims(files: Result<Vec<PathBuf>>, host: &Reader) -> Vec<PathBuf> {
+    let mut paths = files.unwrap_or_default();
     let followed: Vec<_> = paths.iter().filter_map(|path| host.follow(path).ok()).collect();
     paths.extend(followed);
     paths.dedup();
     paths
+}
+
+/// The parameter `path`, which is required.
+pub fn path(params: &Params) -> Result<PathBuf> {
+    absolute(params, "path")?.context("path is a required attribute")
+}
+
+/// For `Schema::is_read_early`: a file is claimed before the run starts.
+pub fn is_target(_: &Params, name: &str) -> bool {
+    name == "target"
 }

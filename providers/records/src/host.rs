@@ -5,9 +5,10 @@ use std::net::Ipv6Addr;
 use anyhow::{Result, ensure};
 use ragent_api::{Attribute, Change, Params, Resource, Schema};
 
-use crate::lines::readable;
-use crate::property::{ONE_LINE, Property, is_number, is_one_line, is_one_word, list, text_of, texts_of};
-use crate::table::{Format, Record};
+use crate::file;
+use crate::property::{Property, list, text_of, texts_of};
+use crate::table::{Format, Row};
+use crate::text::{ONE_LINE, is_number, is_one_line, is_one_word, readable};
 
 pub struct Hosts;
 
@@ -18,14 +19,14 @@ impl Format for Hosts {
         doc: "An entry in the hosts file.",
         providers: &["parsed"],
         attributes: &[
-            Attribute::namevar("name", "The host name, which is the first name on its line."),
+            Attribute::namevar("name", "The first name on the line."),
             Attribute::property("ensure", "`present` or `absent`."),
-            Attribute::property("ip", "The IPv4 or IPv6 address."),
-            Attribute::property("host_aliases", "The other names, in order. An empty list removes them."),
-            Attribute::property("comment", "Text after a `#` at the end of the line."),
-            Attribute::property("target", "The file; /etc/hosts by default."),
+            Attribute::property("ip", "IPv4 or IPv6."),
+            Attribute::property("host_aliases", "The other names, in order; `[]` removes them."),
+            Attribute::property("comment", "Text after a `#` on the line."),
+            Attribute::property("target", "By default /etc/hosts."),
         ],
-        is_read_early: |_, name| name == "target",
+        is_read_early: file::is_target,
         ..Schema::DEFAULT
     };
 
@@ -43,34 +44,25 @@ impl Format for Hosts {
         Ok(properties.into_iter().flatten().collect())
     }
 
-    fn read(lines: &[(usize, &str)]) -> Vec<Record> {
-        let record = |(number, text): (usize, &str)| {
-            let (entry, comment) = text.split_once('#').unwrap_or((text, ""));
-            let mut words = entry.split_ascii_whitespace();
-            let ip = words.next().filter(|ip| is_address(ip))?;
-            let name = words.next()?;
-            let mut values = Params::default().with("ip", ip).with("comment", comment.trim_ascii());
-            let aliases: Vec<_> = words.collect();
-            if !aliases.is_empty() {
-                values.set("host_aliases", aliases);
-            }
-            Some(Record { name: name.to_owned(), lines: vec![number], values })
-        };
-        lines.iter().copied().filter_map(record).collect()
+    fn read(lines: &[(usize, &str)]) -> Vec<Row> {
+        lines.iter().filter_map(|&(number, text)| parse_line(number, text)).collect()
     }
 
     fn print(name: &str, values: &Params) -> Result<String> {
         let ip = text_of(values, "ip");
         let comment = text_of(values, "comment");
         ensure!(!ip.is_empty(), "ip is a required attribute for hosts");
-        let comment = if comment.is_empty() { comment } else { format!("# {comment}") };
-        let fields = [ip, name.to_owned(), texts_of(values, "host_aliases").join(" "), comment];
-        Ok(fields.into_iter().filter(|field| !field.is_empty()).collect::<Vec<_>>().join("\t"))
+        let mut fields = vec![ip, name.to_owned(), texts_of(values, "host_aliases").join(" ")];
+        if !comment.is_empty() {
+            fields.push(format!("# {comment}"));
+        }
+        fields.retain(|field| !field.is_empty());
+        Ok(fields.join("\t"))
     }
 
     fn change(property: &Property, values: &Params) -> Option<Change> {
         if property.name != "host_aliases" {
-            return (!property.holds(values)).then(|| property.change(values));
+            return property.change_if_differs(values);
         }
         let current = texts_of(values, property.name).join(" ");
         let change = property.change(values);
@@ -90,6 +82,19 @@ impl Format for Hosts {
     }
 }
 
+fn parse_line(number: usize, text: &str) -> Option<Row> {
+    let (entry, comment) = text.split_once('#').unwrap_or((text, ""));
+    let mut words = entry.split_ascii_whitespace();
+    let ip = words.next().filter(|ip| is_address(ip))?;
+    let name = words.next()?;
+    let mut values = Params::default().with("ip", ip).with("comment", comment.trim_ascii());
+    let aliases: Vec<_> = words.collect();
+    if !aliases.is_empty() {
+        values.set("host_aliases", aliases);
+    }
+    Some(Row { name: name.to_owned(), lines: vec![number], values })
+}
+
 fn is_label(label: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
     !label.is_empty() && label.bytes().all(is_allowed) && !label.starts_with('-') && !label.ends_with('-')
@@ -98,6 +103,6 @@ fn is_label(label: &str) -> bool {
 fn is_address(text: &str) -> bool {
     let is_octet = |part: &str| is_number(part) && part.len() <= 3 && part.parse::<u8>().is_ok();
     let (address, zone) = text.split_once('%').unwrap_or((text, "none"));
-    text.split('.').count() == 4 && text.split('.').all(is_octet)
-        || address.parse::<Ipv6Addr>().is_ok() && is_one_word(zone)
+    let is_ipv4 = text.split('.').count() == 4 && text.split('.').all(is_octet);
+    is_ipv4 || (address.parse::<Ipv6Addr>().is_ok() && is_one_word(zone))
 }

@@ -3,6 +3,7 @@
 //! Each opens a [`shared::SharedFile`], plans [`lines::Edit`]s to the lines of its own record, and leaves the rest alone.
 
 mod cron;
+mod editor;
 mod file;
 mod file_line;
 mod host;
@@ -13,13 +14,15 @@ mod mount;
 #[doc(hidden)]
 pub mod parsers;
 mod property;
-mod records;
+mod record_index;
 mod search;
 mod shared;
 mod ssh;
 mod table;
+mod text;
 mod yumrepo;
 
+use editor::EditorProvider;
 use ragent_api::AnyProvider;
 pub use ssh::unmanaged_ssh_keys;
 use table::TableProvider;
@@ -27,10 +30,10 @@ use table::TableProvider;
 pub fn providers() -> Vec<AnyProvider> {
     vec![
         AnyProvider::new(cron::Cron),
-        AnyProvider::new(file_line::FileLine),
+        AnyProvider::new(EditorProvider::<file_line::FileLine>::NEW),
         AnyProvider::new(TableProvider(host::Hosts)),
-        AnyProvider::new(ini::IniSetting),
-        AnyProvider::new(ini::IniSubsetting),
+        AnyProvider::new(EditorProvider::<ini::IniSetting>::NEW),
+        AnyProvider::new(EditorProvider::<ini::IniSubsetting>::NEW),
         AnyProvider::new(TableProvider(mailalias::Aliases)),
         AnyProvider::new(mount::Mount),
         AnyProvider::new(ssh::AuthorizedKey),

@@ -3,8 +3,12 @@
 use anyhow::{Result, ensure};
 use ragent_api::{Attribute, Params, Resource, Schema};
 
-use crate::property::{ONE_LINE, Property, is_one_line, list, text_of, texts_of};
-use crate::table::{Format, Record};
+use crate::file;
+use crate::property::{Property, list, text_of, texts_of};
+use crate::table::{Format, Row};
+use crate::text::{ONE_LINE, is_blank_or_comment, is_indented, is_one_line};
+
+const INCLUDE: &str = ":include:";
 
 pub struct Aliases;
 
@@ -12,16 +16,16 @@ impl Format for Aliases {
     const DEFAULT_TARGET: &'static str = "/etc/aliases";
     const SCHEMA: &'static Schema = &Schema {
         kind: "Mailalias",
-        doc: "An entry in the mail aliases file. Notify an exec to run `newaliases`.",
+        doc: "A mail alias. Notify an exec to run `newaliases`.",
         providers: &["aliases"],
         attributes: &[
             Attribute::namevar("name", "The alias."),
             Attribute::property("ensure", "`present` or `absent`."),
-            Attribute::property("recipient", "The addresses, files or commands that get the mail, in order."),
-            Attribute::property("file", "A file that lists the recipients, in place of `recipient`."),
-            Attribute::property("target", "The file; /etc/aliases by default."),
+            Attribute::property("recipient", "Addresses, files or commands, in order."),
+            Attribute::property("file", "A file of recipients, in place of `recipient`."),
+            Attribute::property("target", "By default /etc/aliases."),
         ],
-        is_read_early: |_, name| name == "target",
+        is_read_early: file::is_target,
         ..Schema::DEFAULT
     };
 
@@ -32,42 +36,29 @@ impl Format for Aliases {
         ensure!(!(params.has("recipient") && params.has("file")), "You cannot specify both a recipient and a file");
         let recipients = list(params, "recipient", ONE_LINE, is_one_line)?.filter(|list| !list.is_empty());
         let properties = [
-            recipients.map(|list| Property::new("recipient", Vec::from_iter(list.iter().map(|it| unquoted(it))))),
+            recipients.map(|list| Property::new("recipient", list.iter().map(|it| unquoted(it)).collect::<Vec<_>>())),
             Property::checked(params, "file", "a fully qualified path", |it| it.starts_with('/') && is_one_line(it))?,
         ];
         Ok(properties.into_iter().flatten().collect())
     }
 
     /// A line that starts with whitespace continues the entry above it.
-    fn read(lines: &[(usize, &str)]) -> Vec<Record> {
+    fn read(lines: &[(usize, &str)]) -> Vec<Row> {
         let mut entries: Vec<(Vec<usize>, String)> = Vec::new();
-        for (number, text) in lines.iter().copied() {
+        for &(number, text) in lines.iter().filter(|(_, text)| !is_blank_or_comment(text)) {
             match entries.last_mut() {
-                _ if text.trim_ascii().is_empty() || text.trim_ascii().starts_with('#') => {}
-                Some((lines, entry)) if text.starts_with([' ', '\t']) => {
+                Some((lines, entry)) if is_indented(text) => {
                     lines.push(number);
                     entry.push_str(text);
                 }
                 _ => entries.push((vec![number], text.to_owned())),
             }
         }
-        let record = |(lines, entry): (Vec<usize>, String)| {
-            let name = *split_outside_quotes(&entry, ':').first()?;
-            let recipients = split_outside_quotes(entry.get(name.len() + 1..)?, ',');
-            let recipients: Vec<_> = recipients.iter().map(|it| it.trim_ascii()).filter(|it| !it.is_empty()).collect();
-            let values = match recipients[..] {
-                [only] if only.starts_with(INCLUDE) => {
-                    Params::default().with("file", only[INCLUDE.len()..].trim_ascii())
-                }
-                _ => Params::default().with("recipient", Vec::from_iter(recipients.into_iter().map(unquoted))),
-            };
-            Some(Record { name: name.trim_ascii().to_owned(), lines, values })
-        };
-        entries.into_iter().filter_map(record).collect()
+        entries.into_iter().filter_map(|(lines, entry)| parse_entry(lines, &entry)).collect()
     }
 
-    fn starts_afresh(line: &str) -> bool {
-        !line.starts_with([' ', '\t']) && !line.trim_ascii().is_empty() && !line.trim_ascii().starts_with('#')
+    fn is_independent(line: &str) -> bool {
+        !is_indented(line) && !is_blank_or_comment(line)
     }
 
     fn print(name: &str, values: &Params) -> Result<String> {
@@ -86,7 +77,17 @@ impl Format for Aliases {
     }
 }
 
-const INCLUDE: &str = ":include:";
+fn parse_entry(lines: Vec<usize>, entry: &str) -> Option<Row> {
+    let name = *split_outside_quotes(entry, ':').first()?;
+    let recipients = split_outside_quotes(entry.get(name.len() + 1..)?, ',');
+    let recipients: Vec<_> = recipients.iter().map(|it| it.trim_ascii()).filter(|it| !it.is_empty()).collect();
+    let mut values = Params::default();
+    match recipients[..] {
+        [only] if only.starts_with(INCLUDE) => values.set("file", only[INCLUDE.len()..].trim_ascii()),
+        _ => values.set("recipient", recipients.into_iter().map(unquoted).collect::<Vec<_>>()),
+    }
+    Some(Row { name: name.trim_ascii().to_owned(), lines, values })
+}
 
 fn unquoted(mut text: &str) -> &str {
     while let Some(inner) = ['"', '\''].iter().find_map(|quote| text.strip_prefix(*quote)?.strip_suffix(*quote)) {

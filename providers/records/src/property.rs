@@ -3,22 +3,7 @@
 use anyhow::{Result, ensure};
 use ragent_api::{Change, Params, Resource, Role, Schema, Value};
 
-use crate::lines::readable;
-
-pub const ONE_LINE: &str = "text on one line";
-pub const ONE_WORD: &str = "text without whitespace";
-
-pub fn is_one_line(text: &str) -> bool {
-    !text.contains(['\n', '\r', '\0'])
-}
-
-pub fn is_one_word(text: &str) -> bool {
-    !text.is_empty() && !text.contains(|c: char| c.is_ascii_whitespace() || c.is_ascii_control())
-}
-
-pub fn is_number(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
-}
+use crate::text::{ONE_LINE, is_one_line, readable};
 
 pub struct Property {
     pub name: &'static str,
@@ -53,6 +38,14 @@ impl Property {
         Self::converted(params, name, expected, |text, value| is_valid(text).then(|| value.clone()))
     }
 
+    /// Text on one line, without the whitespace around it.
+    pub fn trimmed_line(params: &Params, name: &'static str) -> Result<Option<Self>> {
+        Self::converted(params, name, ONE_LINE, |text, _| {
+            let text = text.trim_ascii();
+            is_one_line(text).then(|| text.into())
+        })
+    }
+
     pub fn value(&self) -> &Value {
         &self.accepted[0]
     }
@@ -74,10 +67,28 @@ impl Property {
     pub fn change(&self, values: &Params) -> Change {
         Change::new(self.name, values.get(self.name).map(reported), self.value().clone())
     }
+
+    pub fn change_if_differs(&self, values: &Params) -> Option<Change> {
+        (!self.holds(values)).then(|| self.change(values))
+    }
+}
+
+/// How a record that is missing is described, and how its removal is asked for.
+pub fn absent() -> Params {
+    Params::default().with("ensure", "absent")
+}
+
+/// How a record with these values is described.
+pub fn describe(ensure: &str, values: &Params) -> Params {
+    let mut params = Params::default().with("ensure", ensure);
+    for (name, value) in values.iter().filter(|(_, value)| !value.items().is_empty()) {
+        params.set(name, reported(value));
+    }
+    params
 }
 
 /// A value from a file, with bytes that are not UTF-8 made fit for a report.
-pub fn reported(value: &Value) -> Value {
+fn reported(value: &Value) -> Value {
     match value {
         Value::Text(text) => readable(text).into(),
         Value::List(items) => Value::List(items.iter().map(reported).collect()),
@@ -130,7 +141,8 @@ impl Ensure {
 
     /// As in Puppet, the default is `present` only for a resource that sets some property.
     pub fn of(resource: &Resource, schema: &Schema) -> Result<Option<Self>> {
-        Ok(Self::given(&resource.params)?.or(sets_a_property(resource, schema).then_some(Self::Present)))
+        let default = sets_a_property(resource, schema).then_some(Self::Present);
+        Ok(Self::given(&resource.params)?.or(default))
     }
 
     pub fn desired(self) -> (&'static str, Value) {
@@ -142,7 +154,7 @@ pub fn sets_a_property(resource: &Resource, schema: &Schema) -> bool {
     schema.named(Role::Property).any(|name| resource.params.has(name))
 }
 
-/// See [`ragent_api::Provider::desired`].
+/// See [`ragent_api::Inventory::desired`].
 pub fn desired(ensure: Option<Ensure>, properties: &[Property]) -> Vec<(&'static str, Value)> {
     let values = properties.iter().map(|property| (property.name, property.value().clone()));
     ensure.map(Ensure::desired).into_iter().chain(values).collect()

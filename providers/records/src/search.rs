@@ -14,7 +14,7 @@ const SEARCHES_WITHOUT_INDEX: u32 = 16;
 type Trigram = [u8; 3];
 
 /// What a line must hold to be of interest: all the trigrams of one of these lists.
-pub struct Clues(Vec<Vec<Trigram>>);
+pub struct Prefilter(Vec<Vec<Trigram>>);
 
 /// They are in lower case, and in ASCII so that the file's encoding makes no difference.
 fn trigrams(text: &str) -> impl Iterator<Item = Trigram> {
@@ -25,7 +25,7 @@ fn trigrams(text: &str) -> impl Iterator<Item = Trigram> {
         .map(|three| [three[0], three[1], three[2]].map(|it| it.to_ascii_lowercase()))
 }
 
-impl Clues {
+impl Prefilter {
     pub fn of_text(text: &str) -> Self {
         Self(vec![trigrams(text).collect()])
     }
@@ -36,18 +36,19 @@ impl Clues {
             add_required_text(branch, &mut required);
             trigrams(&required).collect()
         };
-        Self(match Expr::parse_tree(regex.as_str()).map(|tree| tree.expr) {
+        let alternatives = match Expr::parse_tree(regex.as_str()).map(|tree| tree.expr) {
             Ok(Expr::Alt(branches)) => branches.iter().map(of_branch).collect(),
             Ok(only) => vec![of_branch(&only)],
             Err(_) => vec![Vec::new()],
-        })
+        };
+        Self(alternatives)
     }
 
     /// The lines that may be of interest, in order.
     pub fn candidates(&self, file: &SharedFile) -> Vec<usize> {
-        let index = file.index("", Trigrams::default);
+        let index = file.index("", TrigramIndex::default);
         let document = file.document();
-        index.narrow(self, &document).unwrap_or_else(|| document.numbered().map(|(number, _)| number).collect())
+        index.narrow(self, &document).unwrap_or_else(|| document.numbers())
     }
 }
 
@@ -57,20 +58,24 @@ fn add_required_text(expr: &Expr, text: &mut String) {
         // These two also match letters outside ASCII when case is ignored.
         Expr::Literal { val, casei: true } => text.push_str(&val.replace(['k', 'K', 's', 'S'], "\n")),
         Expr::Literal { val, .. } => text.push_str(val),
-        Expr::Concat(parts) => parts.iter().for_each(|part| add_required_text(part, text)),
+        Expr::Concat(parts) => {
+            for part in parts {
+                add_required_text(part, text);
+            }
+        }
         Expr::Group(inner) => add_required_text(inner, text),
         _ => text.push('\n'),
     }
 }
 
 #[derive(Default)]
-struct Trigrams {
+struct TrigramIndex {
     searches: Cell<u32>,
     /// The lines that hold each trigram, or once did.
     lines: OnceCell<HashMap<Trigram, Vec<usize>>>,
 }
 
-fn enter(lines: &mut HashMap<Trigram, Vec<usize>>, number: usize, text: &str) {
+fn add_line(lines: &mut HashMap<Trigram, Vec<usize>>, number: usize, text: &str) {
     for trigram in trigrams(text) {
         let holders = lines.entry(trigram).or_default();
         if holders.last() != Some(&number) {
@@ -79,22 +84,25 @@ fn enter(lines: &mut HashMap<Trigram, Vec<usize>>, number: usize, text: &str) {
     }
 }
 
-impl Trigrams {
-    fn narrow(&self, clues: &Clues, document: &Document) -> Option<Vec<usize>> {
-        if self.searches.replace(self.searches.get().saturating_add(1)) < SEARCHES_WITHOUT_INDEX {
+impl TrigramIndex {
+    /// `None` if any line may be of interest.
+    fn narrow(&self, prefilter: &Prefilter, document: &Document) -> Option<Vec<usize>> {
+        if self.searches.get() < SEARCHES_WITHOUT_INDEX {
+            self.searches.set(self.searches.get() + 1);
             return None;
         }
         let lines = self.lines.get_or_init(|| {
             let mut lines = HashMap::new();
             for (number, text) in document.numbered() {
-                enter(&mut lines, number, text);
+                add_line(&mut lines, number, text);
             }
             lines
         });
         let mut found = Vec::new();
-        for trigrams in &clues.0 {
+        for trigrams in &prefilter.0 {
             let holders = trigrams.iter().map(|trigram| lines.get(trigram).map_or(&[][..], Vec::as_slice));
-            found.extend(holders.min_by_key(|holders| holders.len())?.iter().filter(|line| document.has(**line)));
+            let of_rarest = holders.min_by_key(|holders| holders.len())?;
+            found.extend(of_rarest.iter().filter(|line| document.has(**line)));
         }
         found.sort_unstable_by_key(|line| document.rank(*line));
         found.dedup();
@@ -102,11 +110,11 @@ impl Trigrams {
     }
 }
 
-impl Index for Trigrams {
+impl Index for TrigramIndex {
     fn update(&mut self, document: &Document, touched: &[usize]) {
         if let Some(lines) = self.lines.get_mut() {
-            for number in touched.iter() {
-                enter(lines, *number, document.text(*number));
+            for number in touched {
+                add_line(lines, *number, document.text(*number));
             }
         }
     }
@@ -130,9 +138,9 @@ mod tests {
         ) {
             let Ok(regex) = ruby_regex(&pattern) else { return Ok(()) };
             let file = SharedFile::detached(Some(text.into_bytes()), Plain);
-            let clues = Clues::of_pattern(&regex);
-            file.index("", Trigrams::default).searches.set(SEARCHES_WITHOUT_INDEX);
-            let candidates = clues.candidates(&file);
+            let prefilter = Prefilter::of_pattern(&regex);
+            file.index("", TrigramIndex::default).searches.set(SEARCHES_WITHOUT_INDEX);
+            let candidates = prefilter.candidates(&file);
             for (number, line) in file.document().numbered() {
                 prop_assert!(candidates.contains(&number) || !regex.is_match([line, "\n"].concat().as_str()).unwrap());
             }

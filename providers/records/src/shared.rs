@@ -58,24 +58,36 @@ struct Content {
     store: Box<dyn Store>,
     document: RefCell<Document>,
     saved: RefCell<Option<Vec<u8>>>,
-    standing: RefCell<Standing>,
+    state: RefCell<SaveState>,
     needs_backup: Cell<bool>,
     new_mode: Cell<Option<u32>>,
-    indexes: RefCell<HashMap<(TypeId, String), KeptIndex>>,
+    indexes: RefCell<HashMap<(TypeId, String), CachedIndex>>,
 }
 
-enum Standing {
+enum SaveState {
     /// The file held the same at that moment.
     Saved(Epoch, Option<Stamp>),
     Edited,
     /// Its edits could not be saved.
-    Void,
+    Invalid,
 }
 
-struct KeptIndex {
+struct CachedIndex {
     index: Rc<dyn Any>,
     /// How much of [`Document::touched`] it knows.
     seen: usize,
+}
+
+impl CachedIndex {
+    /// `None` if it is out of date but still in use, and so has to be built anew.
+    fn updated<I: Index>(self, document: &Document) -> Option<Rc<I>> {
+        let mut index = self.index.downcast::<I>().ok()?;
+        let touched = &document.touched()[self.seen..];
+        if !touched.is_empty() {
+            Rc::get_mut(&mut index)?.update(document, touched);
+        }
+        Some(index)
+    }
 }
 
 #[derive(Default)]
@@ -96,10 +108,10 @@ impl SharedFile {
         let stamp = store.stamp(&key.0, host);
         let bytes = store.read(&key.0, host)?;
         let is_same = |known: &Rc<Content>| {
-            matches!(*known.standing.borrow(), Standing::Saved(..)) && *known.saved.borrow() == bytes
+            matches!(*known.state.borrow(), SaveState::Saved(..)) && *known.saved.borrow() == bytes
         };
         let content = known.filter(is_same).unwrap_or_else(|| Content::new(key.0.clone(), bytes, store));
-        content.standing.replace(Standing::Saved(host.epoch(), stamp));
+        content.state.replace(SaveState::Saved(host.epoch(), stamp));
         files.by_path_and_access.borrow_mut().insert(key, Rc::clone(&content));
         Ok(Self { path: path.to_owned(), content })
     }
@@ -118,7 +130,7 @@ impl SharedFile {
     }
 
     pub fn exists(&self) -> bool {
-        self.content.saved.borrow().is_some() || matches!(*self.content.standing.borrow(), Standing::Edited)
+        self.content.saved.borrow().is_some() || matches!(*self.content.state.borrow(), SaveState::Edited)
     }
 
     pub fn document(&self) -> Ref<'_, Document> {
@@ -130,20 +142,13 @@ impl SharedFile {
         let document = self.document();
         let key = (TypeId::of::<I>(), variant.to_owned());
         let mut indexes = self.content.indexes.borrow_mut();
-        let updated = indexes.remove(&key).and_then(|kept| {
-            let mut index = kept.index.downcast::<I>().ok()?;
-            let touched = &document.touched()[kept.seen..];
-            if !touched.is_empty() {
-                Rc::get_mut(&mut index)?.update(&document, touched);
-            }
-            Some(index)
-        });
+        let updated = indexes.remove(&key).and_then(|cached| cached.updated(&document));
         let index = updated.unwrap_or_else(|| {
             let mut index = empty();
-            index.update(&document, &Vec::from_iter(document.numbered().map(|(number, _)| number)));
+            index.update(&document, &document.numbers());
             Rc::new(index)
         });
-        indexes.insert(key, KeptIndex { index: Rc::clone(&index) as _, seen: document.touched().len() });
+        indexes.insert(key, CachedIndex { index: Rc::clone(&index) as _, seen: document.touched().len() });
         index
     }
 
@@ -153,13 +158,10 @@ impl SharedFile {
 
     /// Puts back what the file held before edits that have been saved.
     pub fn restore(&self, old: &[u8], host: &mut Writer) -> Result<()> {
-        let Content { path, store, saved, standing, .. } = &*self.content;
-        standing.replace(Standing::Void);
-        store.write(
-            path,
-            Rewrite { before: saved.borrow().as_deref(), after: old, attributes: &Attributes::default() },
-            host,
-        )
+        let Content { path, store, saved, state, .. } = &*self.content;
+        state.replace(SaveState::Invalid);
+        let saved = saved.borrow();
+        store.write(path, Rewrite { before: saved.as_deref(), after: old, attributes: &Attributes::default() }, host)
     }
 }
 
@@ -172,7 +174,7 @@ impl Content {
             store: Box::new(store),
             document: RefCell::new(document),
             saved: RefCell::new(bytes),
-            standing: RefCell::new(Standing::Saved(Epoch::default(), None)),
+            state: RefCell::new(SaveState::Saved(Epoch::default(), None)),
             needs_backup: Cell::default(),
             new_mode: Cell::default(),
             indexes: RefCell::default(),
@@ -181,20 +183,21 @@ impl Content {
 
     /// While there are unsaved edits, the engine lets nothing happen that could change the file.
     fn is_surely_current(&self, host: &Reader) -> bool {
-        match &*self.standing.borrow() {
-            Standing::Edited => true,
-            Standing::Saved(epoch, _) if *epoch == host.epoch() => true,
-            Standing::Saved(_, Some(stamp)) => {
+        match &*self.state.borrow() {
+            SaveState::Edited => true,
+            SaveState::Saved(epoch, _) if *epoch == host.epoch() => true,
+            SaveState::Saved(_, Some(stamp)) => {
                 self.store.stamp(&self.path, host).is_some_and(|now| stamp.still_matches(&now))
             }
-            Standing::Saved(_, None) | Standing::Void => false,
+            SaveState::Saved(_, None) | SaveState::Invalid => false,
         }
     }
 
     /// As in Puppet, the bucket gets what the file held before the run first changed it.
     fn back_up(&self, host: &mut Writer) -> Result<()> {
         let files = host.cache::<OpenFiles>();
-        if !self.needs_backup.take() || files.backed_up.borrow().contains(&self.path) {
+        let needs_backup = self.needs_backup.take();
+        if !needs_backup || files.backed_up.borrow().contains(&self.path) {
             return Ok(());
         }
         if let Some(bytes) = &*self.saved.borrow() {
@@ -211,19 +214,16 @@ impl Unsaved for Content {
     }
 
     fn save(&self, host: &mut Writer) -> Result<()> {
-        self.standing.replace(Standing::Void);
+        self.state.replace(SaveState::Invalid);
         self.back_up(host)?;
         let after = self.document.borrow().print();
         let before = self.saved.take();
-        let attributes = Attributes { mode: self.new_mode.get().filter(|_| before.is_none()), ..Attributes::default() };
-        self.store.write(
-            &self.path,
-            Rewrite { before: before.as_deref(), after: &after, attributes: &attributes },
-            host,
-        )?;
+        let mode = if before.is_none() { self.new_mode.get() } else { None };
+        let attributes = &Attributes { mode, ..Attributes::default() };
+        self.store.write(&self.path, Rewrite { before: before.as_deref(), after: &after, attributes }, host)?;
         self.saved.replace(Some(after));
         // The writer's epoch ends with it, so the next resource reads the file again, and need not parse it.
-        self.standing.replace(Standing::Saved(host.epoch(), None));
+        self.state.replace(SaveState::Saved(host.epoch(), None));
         Ok(())
     }
 }
@@ -261,7 +261,7 @@ impl Patch {
         }
         self.edit()?;
         let content = &self.file.content;
-        content.standing.replace(Standing::Edited);
+        content.state.replace(SaveState::Edited);
         content.needs_backup.set(content.needs_backup.get() || self.backs_up);
         content.new_mode.set(content.new_mode.get().or(self.new_mode));
         host.save(Rc::clone(content) as _)

@@ -1,92 +1,118 @@
-//! Users' crontabs, read and installed by the `crontab` command, which also tells the daemon.
+//! One user's jobs: which of them a resource stands for, and the edits that bring them in sync.
 
-use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
-use nix::unistd::Uid;
-use ragent_api::{Command, Conflict, FileKind, Reader, Stamp, User, Writer};
+use anyhow::{Result, ensure};
+use ragent_api::{Change, Params, Plan, Reader, Value};
 
-use crate::shared::{Rewrite, SharedFile, Store};
+use super::jobs::{self, Job, Jobs, TIME_FIELDS, job_line, name_line};
+use super::spec::Spec;
+use super::spool;
+use crate::lines::Edit;
+use crate::property::{Ensure, Property, text_of, texts_of};
+use crate::record_index::RecordIndex;
+use crate::shared::{Patch, SharedFile};
+use crate::text::readable;
 
-/// Debian's, SUSE's and Red Hat's.
-pub const SPOOLS: [&str; 3] = ["/var/spool/cron/crontabs", "/var/spool/cron/tabs", "/var/spool/cron"];
-
-pub fn program(host: &Reader) -> Result<PathBuf> {
-    host.which("crontab").context("Command crontab is missing")
+pub struct Crontab {
+    file: SharedFile,
+    jobs: Rc<RecordIndex<Jobs>>,
 }
 
-fn command(user: &User, host: &Reader) -> Result<Command> {
-    let command = Command::new(program(host)?).env("CRONTAB_NOHEADER", "Y");
-    Ok(if user.uid == Uid::current() { command } else { command.args(["-u", &user.name]) })
-}
-
-/// The crontab of the user with this name. One who does not exist yet has an empty one.
-struct Spooled(String);
-
-pub fn open(name: &str, host: &Reader) -> Result<SharedFile> {
-    let path = spool_file(name, host).unwrap_or_else(|| Path::new(SPOOLS[0]).join(name));
-    SharedFile::open(Path::new(name), path, Spooled(name.to_owned()), host)
-}
-
-impl Store for Spooled {
-    fn access(&self) -> String {
-        "crontab".into()
+impl Crontab {
+    pub fn read(user: &str, host: &Reader) -> Result<Self> {
+        let file = spool::open(user, host)?;
+        Ok(Self { jobs: RecordIndex::of(&file), file })
     }
 
-    fn read(&self, path: &Path, host: &Reader) -> Result<Option<Vec<u8>>> {
-        let Self(name) = self;
-        let Some(user) = host.user(name)? else { return Ok(None) };
-        let output = host.query(&command(&user, host)?.arg("-l"))?;
-        if !output.succeeded() && String::from_utf8_lossy(&output.stderr).contains("no crontab for") {
-            return Ok(None);
+    pub fn all(&self) -> Vec<&Job> {
+        self.jobs.all(&self.file.document())
+    }
+
+    pub fn unnamed_with_command(&self, command: &str) -> Vec<&Job> {
+        self.jobs.named(&jobs::key_of_unnamed(command)).collect()
+    }
+
+    /// The jobs that a resource stands for. It manages the last.
+    pub fn matching(&self, spec: &Spec) -> Vec<&Job> {
+        if let Some(line) = &spec.purged_job {
+            // Only one, since another resource may have adopted its twin.
+            return self.last_unnamed_with_line(line).into_iter().collect();
         }
-        let listed = output.checked().and_then(|output| unescaped(output.stdout, path, &user, host));
-        listed.map(Some).with_context(|| format!("Could not read crontab for {name}"))
+        let mut found: Vec<_> = self.jobs.named(&spec.name).collect();
+        if found.is_empty()
+            && let Some(command) = spec.command()
+        {
+            found.extend(self.jobs.named(&jobs::key_of_unnamed(&command)).find(|job| spec.adopts(job)));
+        }
+        found
     }
 
-    fn write(&self, path: &Path, content: Rewrite, host: &mut Writer) -> Result<()> {
-        let Self(name) = self;
-        let user = host.user(name)?;
-        let user = user.with_context(|| format!("Cannot write the {name} user's crontab: The user does not exist"))?;
-        let _lock = host.lock_directory(Path::new(SPOOLS[2]));
-        ensure!(self.read(path, host)?.as_deref() == content.before, Conflict(format!("The crontab of {name}")));
-        let install = command(&user, host)?.arg("-").input(content.after.to_vec());
-        host.run(&install)?.checked().map(drop)
+    fn last_unnamed_with_line(&self, line: &str) -> Option<&Job> {
+        let command = text_of(&jobs::parse_job(line)?, "command");
+        self.jobs.named(&jobs::key_of_unnamed(&command)).rfind(|job| readable(&job_line(&job.values)) == line)
     }
 
-    fn stamp(&self, path: &Path, host: &Reader) -> Option<Stamp> {
-        host.stamp(path).ok().filter(|_| host.exists(path))
+    pub fn plan(&self, spec: &Spec) -> Plan<Result<Patch>> {
+        let jobs = self.matching(spec);
+        match (spec.ensure, jobs.last()) {
+            (None | Some(Ensure::Absent), None) => Plan::InSync,
+            (Some(Ensure::Present), None) => Plan::Change(vec![Change::created()], self.creation(spec)),
+            (Some(Ensure::Absent), Some(_)) => {
+                let edits = jobs.iter().flat_map(|job| job.lines()).map(Edit::Remove).collect();
+                Plan::Change(vec![Change::removed()], Ok(self.file.patch(edits)))
+            }
+            (_, Some(job)) => self.update(spec, job),
+        }
     }
 
-    /// To cron, a carriage return is part of the command.
-    fn fixed_ending(&self) -> Option<&'static str> {
-        Some("\n")
+    fn creation(&self, spec: &Spec) -> Result<Patch> {
+        let mut lines = vec![name_line(&spec.name)];
+        lines.extend(spec.environment.clone().unwrap_or_default());
+        lines.push(updated_line(Params::default(), &spec.properties)?);
+        Ok(self.file.patch(lines.into_iter().map(Edit::append).collect()))
+    }
+
+    fn update(&self, spec: &Spec, job: &Job) -> Plan<Result<Patch>> {
+        let differing: Vec<_> = spec.properties.iter().filter(|property| !property.holds(&job.values)).collect();
+        let mut changes: Vec<_> = differing.iter().map(|property| property.change(&job.values)).collect();
+        let mut edits = Vec::new();
+        if let Some(wanted) = &spec.environment
+            && sorted(wanted) != sorted(&texts_of(&job.values, "environment"))
+        {
+            let change = Property::new("environment", wanted.clone()).change(&job.values);
+            let previous = change.previous.to_string();
+            changes.push(change.shown(previous, wanted.join(",")));
+            // Settings are only known to be a job's own below its name.
+            if job.name.is_none() {
+                edits.push(Edit::Insert(job.line, name_line(&spec.name)));
+            }
+            edits.extend(wanted.iter().map(|setting| Edit::Insert(job.line, setting.clone())));
+            edits.extend(job.environment_lines.iter().copied().map(Edit::Remove));
+        }
+        if !differing.is_empty() {
+            match updated_line(job.values.clone(), differing) {
+                Ok(line) => edits.push(Edit::Replace(job.line, line)),
+                Err(error) => return Plan::Change(changes, Err(error)),
+            }
+        }
+        Plan::of(changes, Ok(self.file.patch(edits)))
     }
 }
 
-/// From Debian 13 on, `crontab -l` shows a carriage return as `\r`, just as it shows those two characters.
-/// The lines themselves are in the spool file below its header, and in what an editor is given.
-fn unescaped(listed: Vec<u8>, spool_file: &Path, user: &User, host: &Reader) -> Result<Vec<u8>> {
-    if !listed.windows(2).any(|pair| pair == br"\r") {
-        return Ok(listed);
+fn sorted(settings: &[String]) -> Vec<&str> {
+    let mut settings: Vec<_> = settings.iter().map(String::as_str).collect();
+    settings.sort_unstable();
+    settings
+}
+
+fn updated_line<'a>(mut values: Params, changed: impl IntoIterator<Item = &'a Property>) -> Result<String> {
+    for property in changed {
+        values.set(property.name, property.value().clone());
+        if TIME_FIELDS.contains(&property.name) && !property.value().is_absent() {
+            values.set("special", Value::Undef);
+        }
     }
-    let raw = match host.read(spool_file) {
-        Ok(Some(raw)) => raw,
-        _ => host.query(&command(user, host)?.env("VISUAL", "cat").arg("-e"))?.checked()?.stdout,
-    };
-    let count = listed.split_inclusive(|byte| *byte == b'\n').count();
-    let lines = Vec::from_iter(raw.split_inclusive(|byte| *byte == b'\n'));
-    Ok(lines[lines.len().saturating_sub(count)..].concat())
-}
-
-/// Where the crontab of `name` is kept, if it has one and the agent may look.
-pub fn spool_file(name: &str, host: &Reader) -> Option<PathBuf> {
-    let is_file = |path: &PathBuf| host.stat(path).is_ok_and(|stat| stat.is_some_and(|it| it.kind == FileKind::File));
-    SPOOLS.iter().map(|spool| Path::new(spool).join(name)).find(is_file)
-}
-
-/// The users who have a crontab, as far as the agent may look.
-pub fn owners(host: &Reader) -> Vec<String> {
-    let names = SPOOLS.iter().filter_map(|spool| host.list(spool).ok()?).flatten();
-    names.filter_map(|name| name.into_string().ok()).filter(|name| spool_file(name, host).is_some()).collect()
+    ensure!(!text_of(&values, "command").is_empty(), "no command specified, cannot create");
+    Ok(job_line(&values))
 }

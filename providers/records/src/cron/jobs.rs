@@ -2,9 +2,9 @@
 
 use ragent_api::{Params, Value};
 
-use crate::lines::{first_word, readable};
 use crate::property::{text_of, texts_of};
-use crate::records::Grammar;
+use crate::record_index::Grammar;
+use crate::text::{first_word, readable};
 
 /// In the order of a line.
 pub const TIME_FIELDS: [&str; 5] = ["minute", "hour", "monthday", "month", "weekday"];
@@ -41,7 +41,10 @@ impl Grammar for Jobs {
     }
 
     fn name(job: &Job) -> String {
-        job.name.as_ref().map_or_else(|| unnamed(&text_of(&job.values, "command")), |(name, _)| name.clone())
+        match &job.name {
+            Some((name, _)) => name.clone(),
+            None => key_of_unnamed(&text_of(&job.values, "command")),
+        }
     }
 
     fn lines(job: &Job) -> Vec<usize> {
@@ -54,7 +57,7 @@ impl Grammar for Jobs {
 }
 
 /// What jobs without a name are found by. No name holds a newline.
-pub fn unnamed(command: &str) -> String {
+pub fn key_of_unnamed(command: &str) -> String {
     format!("\n{}", readable(command))
 }
 
@@ -73,10 +76,12 @@ pub fn read(lines: &[(usize, &str)]) -> Vec<Job> {
                 settings = Vec::new();
             }
         } else if is_setting(text) {
-            settings.extend(name.is_some().then_some((line, text)));
+            if name.is_some() {
+                settings.push((line, text));
+            }
         } else if let Some(mut values) = parse_job(text) {
             if !settings.is_empty() {
-                values.set("environment", Vec::from_iter(settings.iter().map(|(_, text)| *text)));
+                values.set("environment", settings.iter().map(|(_, text)| *text).collect::<Vec<_>>());
             }
             let environment_lines = settings.drain(..).map(|(line, _)| line).collect();
             jobs.push(Job { line, name: name.take(), environment_lines, values });
@@ -87,21 +92,24 @@ pub fn read(lines: &[(usize, &str)]) -> Vec<Job> {
 
 fn is_disabled_job(comment: &str) -> bool {
     let is_time = |field: &String| field.bytes().all(|byte| byte.is_ascii_digit() || b"*/-".contains(&byte));
-    parse_job(comment.trim_start_matches('#'))
-        .is_some_and(|values| TIME_FIELDS[..3].iter().all(|name| texts_of(&values, name).iter().all(is_time)))
+    let Some(values) = parse_job(comment.trim_start_matches('#')) else { return false };
+    ["minute", "hour", "monthday"].iter().all(|name| texts_of(&values, name).iter().all(is_time))
 }
 
-fn parse_job(text: &str) -> Option<Params> {
+pub fn parse_job(text: &str) -> Option<Params> {
     let mut values = Params::default();
     let mut rest = text;
     for name in TIME_FIELDS {
         let field;
         (field, rest) = first_word(rest)?;
-        if let Some(special) = field.strip_prefix('@').filter(|_| name == "minute") {
+        if name == "minute"
+            && let Some(special) = field.strip_prefix('@')
+        {
             values.set("special", special);
             break;
-        } else if field != "*" {
-            values.set(name, Vec::from_iter(field.split(',')));
+        }
+        if field != "*" {
+            values.set(name, field.split(',').collect::<Vec<_>>());
         }
     }
     (!rest.is_empty()).then(|| values.with("command", rest.trim_ascii()))

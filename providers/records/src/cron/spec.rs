@@ -7,26 +7,27 @@ use nix::unistd::{Uid, User};
 use ragent_api::{Attribute, Params, Resource, Schema, Value};
 
 use super::jobs::{Job, TIME_FIELDS, is_setting};
-use crate::property::{Ensure, ONE_LINE, Property, is_number, is_one_line, list, text_of};
+use crate::property::{Ensure, Property, list, text_of};
+use crate::text::{is_blank_or_comment, is_number, is_one_line};
 
 pub const SCHEMA: Schema = Schema {
     kind: "Cron",
-    doc: "A job in a user's crontab. A time field that is not given is left as it is; `absent` or `*` clears it. \
-          Requires the managed user automatically.",
+    doc: "A job in a user's crontab. A time field takes values, ranges, steps or a list of these; one that is not \
+          given stays, and `absent` or `*` clears it. Autorequires the user.",
     providers: &["crontab"],
     attributes: &[
-        Attribute::namevar("name", "The name in the comment above the job. A job without one is found by its line."),
+        Attribute::namevar("name", "The comment above the job. Without one, it is found by its line."),
         Attribute::property("ensure", "`present` or `absent`."),
         Attribute::property("command", "The command."),
-        Attribute::property("special", "A schedule such as `reboot` or `daily`, in place of the time fields."),
-        Attribute::property("minute", "0 to 59, a range or a step, or a list of these."),
-        Attribute::property("hour", "0 to 23, a range or a step, or a list of these."),
-        Attribute::property("weekday", "0 to 7 or a day's name, a range or a step, or a list of these."),
-        Attribute::property("month", "1 to 12 or a month's name, a range or a step, or a list of these."),
-        Attribute::property("monthday", "1 to 31, a range or a step, or a list of these."),
-        Attribute::property("environment", "Settings such as `MAILTO=ops` above the job. Later jobs see them too."),
-        Attribute::property("user", "Whose crontab it is; by default the agent's own."),
-        Attribute::property("target", "Another name for `user`."),
+        Attribute::property("special", "Such as `reboot` or `daily`, in place of time fields."),
+        Attribute::property("minute", "0 to 59."),
+        Attribute::property("hour", "0 to 23."),
+        Attribute::property("weekday", "0 to 7, or a name."),
+        Attribute::property("month", "1 to 12, or a name."),
+        Attribute::property("monthday", "1 to 31."),
+        Attribute::property("environment", "Such as `MAILTO=ops`. Later jobs see it too."),
+        Attribute::property("user", "By default the agent's own."),
+        Attribute::property("target", "The same as `user`."),
     ],
     ..Schema::DEFAULT
 };
@@ -57,8 +58,13 @@ pub fn owner(params: &Params) -> Result<String> {
 }
 
 pub fn own_name() -> String {
-    let account = Some(Uid::current()).filter(|uid| !uid.is_root()).and_then(|uid| User::from_uid(uid).ok()?);
-    account.map_or_else(|| "root".to_owned(), |user| user.name)
+    let uid = Uid::current();
+    if !uid.is_root()
+        && let Ok(Some(user)) = User::from_uid(uid)
+    {
+        return user.name;
+    }
+    "root".to_owned()
 }
 
 impl Spec {
@@ -66,13 +72,10 @@ impl Spec {
         let params = &resource.params;
         let name = resource.name("name").trim_ascii().to_owned();
         ensure!(!name.is_empty() && is_one_line(&name), "The name must be text on one line, not {name:?}");
+        let specials = format!("one of {}", SPECIALS.join(", "));
         let properties = [
-            Property::converted(params, "command", ONE_LINE, |it, _| {
-                is_one_line(it.trim_ascii()).then(|| it.trim_ascii().into())
-            })?,
-            Property::checked(params, "special", &format!("one of {}", SPECIALS.join(", ")), |it| {
-                SPECIALS.contains(&it)
-            })?,
+            Property::trimmed_line(params, "command")?,
+            Property::checked(params, "special", &specials, |it| SPECIALS.contains(&it))?,
             time_field(params, "minute", 0..=59, "")?,
             time_field(params, "hour", 0..=23, "")?,
             time_field(params, "weekday", 0..=7, DAYS)?,
@@ -84,18 +87,13 @@ impl Spec {
         if let Some(field) = TIME_FIELDS.into_iter().find(|field| is_set("special") && is_set(field)) {
             bail!("{resource} cannot specify both a special schedule and a value for {field}");
         }
-        let environment = list(params, "environment", "settings such as NAME=value", |item| {
-            item == "absent" || settings_in(item).all(|line| is_one_line(line) && is_setting(line))
-        })?;
-        let settings = |items: Vec<String>| {
-            items.iter().filter(|it| *it != "absent").flat_map(|it| settings_in(it)).map(str::to_owned).collect()
-        };
+        let environment = environment(params)?;
         Ok(Self {
             name,
             ensure: Ensure::of(resource, &SCHEMA)?,
             user: owner(params)?,
             properties,
-            environment: environment.map(settings),
+            environment,
             purged_job: params.text(PURGED_JOB)?,
         })
     }
@@ -112,9 +110,16 @@ impl Spec {
     }
 }
 
+fn environment(params: &Params) -> Result<Option<Vec<String>>> {
+    let is_valid = |item: &str| item == "absent" || settings_in(item).all(|line| is_one_line(line) && is_setting(line));
+    let Some(items) = list(params, "environment", "settings such as NAME=value", is_valid)? else { return Ok(None) };
+    let settings = items.iter().filter(|item| *item != "absent").flat_map(|item| settings_in(item));
+    Ok(Some(settings.map(str::to_owned).collect()))
+}
+
 /// An item may hold several, one to a line. Blank lines and comments between them set nothing.
 fn settings_in(item: &str) -> impl Iterator<Item = &str> {
-    item.lines().filter(|line| !line.trim_ascii().is_empty() && !line.trim_ascii().starts_with('#'))
+    item.lines().filter(|line| !is_blank_or_comment(line))
 }
 
 /// `names` stand for the numbers of `range`, from its start.
@@ -123,17 +128,23 @@ fn time_field(params: &Params, name: &'static str, range: RangeInclusive<u8>, na
     if items.first().is_some_and(|first| first == "*" || first == "absent") {
         return Ok(Some(Property::new(name, Value::absent())));
     }
-    let is_span = |text: &str| text.split_once('-').is_some_and(|(from, to)| is_number(from) && is_number(to));
-    let convert = |item: &String| {
-        let is_stepped =
-            item.split_once('/').is_some_and(|(span, step)| (span == "*" || is_span(span)) && is_number(step));
-        if is_stepped || is_span(item) || is_number(item) && item.parse().is_ok_and(|number| range.contains(&number)) {
-            return Some(item.clone());
-        }
-        let is_meant = |known: &str| known.eq_ignore_ascii_case(item) || known[..3].eq_ignore_ascii_case(item);
-        Some((names.split_ascii_whitespace().position(is_meant)? + usize::from(*range.start())).to_string())
-    };
-    let converted = items.iter().map(convert).collect::<Option<Vec<_>>>().filter(|items| !items.is_empty());
+    let converted: Option<Vec<_>> = items.iter().map(|item| time_item(item, &range, names)).collect();
     let expected = format!("{} to {}, a range, a step or a list of these", range.start(), range.end());
-    Ok(Some(Property::new(name, converted.ok_or_else(|| params.invalid(name, &expected))?)))
+    match converted {
+        Some(items) if !items.is_empty() => Ok(Some(Property::new(name, items))),
+        _ => Err(params.invalid(name, &expected)),
+    }
+}
+
+/// One item of a time field as it is written, unless it is invalid.
+fn time_item(item: &str, range: &RangeInclusive<u8>, names: &str) -> Option<String> {
+    let is_span = |text: &str| text.split_once('-').is_some_and(|(from, to)| is_number(from) && is_number(to));
+    let has_step = item.split_once('/').is_some_and(|(span, step)| (span == "*" || is_span(span)) && is_number(step));
+    let is_in_range = is_number(item) && item.parse().is_ok_and(|number| range.contains(&number));
+    if has_step || is_span(item) || is_in_range {
+        return Some(item.to_owned());
+    }
+    let is_meant = |name: &str| name.eq_ignore_ascii_case(item) || name[..3].eq_ignore_ascii_case(item);
+    let position = names.split_ascii_whitespace().position(is_meant)?;
+    Some((usize::from(*range.start()) + position).to_string())
 }

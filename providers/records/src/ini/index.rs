@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use super::syntax::Dialect;
+use super::dialect::Dialect;
 use crate::lines::{Document, END};
 use crate::shared::Index;
 
-pub struct Contents {
+pub struct IniIndex {
     dialect: Dialect,
-    lines: HashMap<usize, Entry>,
+    lines: HashMap<usize, IndexedLine>,
     /// `None` is what precedes the first heading.
     sections: HashMap<Option<Rc<str>>, SectionLines>,
     /// By heading, the last line before the next one. [`END`] heads what precedes the first.
@@ -27,18 +27,19 @@ pub struct SectionLines {
     pub indents: BTreeMap<usize, usize>,
 }
 
-struct Entry {
-    home: Home,
-    role: Role,
+struct IndexedLine {
+    parent: Parent,
+    kind: LineKind,
 }
 
+/// The section that a line is in.
 #[derive(Clone, PartialEq)]
-struct Home {
+struct Parent {
     section: Option<Rc<str>>,
     heading: usize,
 }
 
-enum Role {
+enum LineKind {
     Heading,
     Setting { key: String, indent: usize },
     Example { key: String },
@@ -46,27 +47,28 @@ enum Role {
 }
 
 impl SectionLines {
-    fn list(&mut self, role: &Role) -> Option<&mut Vec<usize>> {
-        match role {
-            Role::Heading => Some(&mut self.headings),
-            Role::Setting { key, .. } => Some(self.settings.entry(key.clone()).or_default()),
-            Role::Example { key } => Some(self.examples.entry(key.clone()).or_default()),
-            Role::Other => None,
+    fn list(&mut self, kind: &LineKind) -> Option<&mut Vec<usize>> {
+        match kind {
+            LineKind::Heading => Some(&mut self.headings),
+            LineKind::Setting { key, .. } => Some(self.settings.entry(key.clone()).or_default()),
+            LineKind::Example { key } => Some(self.examples.entry(key.clone()).or_default()),
+            LineKind::Other => None,
         }
     }
 }
 
-impl Contents {
+impl IniIndex {
     pub fn new(dialect: Dialect) -> Self {
         Self { dialect, lines: HashMap::new(), sections: HashMap::new(), last_lines: HashMap::new() }
     }
 
     pub fn section(&self, name: &str) -> Option<&SectionLines> {
-        self.sections.get(&(!name.is_empty()).then(|| name.into()))
+        let key = if name.is_empty() { None } else { Some(name.into()) };
+        self.sections.get(&key)
     }
 
     pub fn heading_of(&self, line: usize) -> usize {
-        self.home_of(line).heading
+        self.parent_of(line).heading
     }
 
     /// The heading itself if nothing is below it.
@@ -75,17 +77,17 @@ impl Contents {
         if next == END || self.heading_of(next) != heading { heading } else { self.last_lines[&heading] }
     }
 
-    fn home_of(&self, line: usize) -> Home {
-        self.lines.get(&line).map_or(Home { section: None, heading: END }, |entry| entry.home.clone())
+    fn parent_of(&self, line: usize) -> Parent {
+        self.lines.get(&line).map_or(Parent { section: None, heading: END }, |entry| entry.parent.clone())
     }
 
     fn forget(&mut self, line: usize) {
-        let Some(Entry { home, role }) = self.lines.remove(&line) else { return };
-        let section = self.sections.entry(home.section).or_default();
-        if let Some(list) = section.list(&role) {
+        let Some(IndexedLine { parent, kind }) = self.lines.remove(&line) else { return };
+        let section = self.sections.entry(parent.section).or_default();
+        if let Some(list) = section.list(&kind) {
             list.retain(|other| *other != line);
         }
-        if let Role::Setting { indent, .. } = role {
+        if let LineKind::Setting { indent, .. } = kind {
             *section.indents.entry(indent).or_default() -= 1;
             section.indents.retain(|_, count| *count > 0);
         }
@@ -94,44 +96,46 @@ impl Contents {
     /// The line above it must have been read.
     fn read(&mut self, line: usize, document: &Document) {
         let text = document.text(line);
-        let mut home = self.home_of(document.previous(line));
-        let role = if let Some(name) = self.dialect.heading(text) {
-            home = Home { section: Some(name.into()), heading: line };
-            Role::Heading
+        let mut parent = self.parent_of(document.previous(line));
+        let kind = if let Some(name) = self.dialect.heading(text) {
+            parent = Parent { section: Some(name.into()), heading: line };
+            LineKind::Heading
         } else if let Some(setting) = self.dialect.setting(text) {
-            Role::Setting { key: setting.key.to_owned(), indent: setting.indent }
+            LineKind::Setting { key: setting.key.to_owned(), indent: setting.indent }
         } else {
-            self.dialect.example(text).map_or(Role::Other, |setting| Role::Example { key: setting.key.to_owned() })
+            self.dialect
+                .example(text)
+                .map_or(LineKind::Other, |setting| LineKind::Example { key: setting.key.to_owned() })
         };
-        let section = self.sections.entry(home.section.clone()).or_default();
-        if let Some(list) = section.list(&role) {
-            list.insert(list.partition_point(|other| document.rank(*other) < document.rank(line)), line);
+        let section = self.sections.entry(parent.section.clone()).or_default();
+        if let Some(list) = section.list(&kind) {
+            document.insert_in_order(list, line);
         }
-        if let Role::Setting { indent, .. } = role {
+        if let LineKind::Setting { indent, .. } = kind {
             *section.indents.entry(indent).or_default() += 1;
         }
         let next = document.next(line);
         if next == END || self.dialect.heading(document.text(next)).is_some() {
-            self.last_lines.insert(home.heading, line);
+            self.last_lines.insert(parent.heading, line);
         }
-        self.lines.insert(line, Entry { home, role });
+        self.lines.insert(line, IndexedLine { parent, kind });
     }
 }
 
-impl Index for Contents {
+impl Index for IniIndex {
     fn update(&mut self, document: &Document, touched: &[usize]) {
-        for line in touched.iter() {
+        for line in touched {
             self.forget(*line);
         }
-        let mut unread = Vec::from_iter(touched.iter().copied().filter(|line| document.has(*line)));
+        let mut unread: Vec<_> = touched.iter().copied().filter(|line| document.has(*line)).collect();
         unread.sort_unstable_by_key(|line| document.rank(*line));
         unread.dedup();
         for line in unread {
             self.read(line, document);
             // A heading that has come or gone moves the lines below it to another section.
-            let home = self.home_of(line);
+            let parent = self.parent_of(line);
             for (below, _) in document.below(line) {
-                let is_moved = |entry: &Entry| !matches!(entry.role, Role::Heading) && entry.home != home;
+                let is_moved = |entry: &IndexedLine| !matches!(entry.kind, LineKind::Heading) && entry.parent != parent;
                 if !self.lines.get(&below).is_some_and(is_moved) {
                     break;
                 }
@@ -147,34 +151,36 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::ini::syntax::tests::usual_dialect;
+    use crate::ini::dialect::usual_dialect;
     use crate::lines::tests::{any_edits, make};
 
-    fn summary(contents: &Contents, name: &str, document: &Document) -> String {
+    fn summary(index: &IniIndex, name: &str, document: &Document) -> String {
         let none = SectionLines::default();
-        let SectionLines { headings, settings, examples, indents } = contents.section(name).unwrap_or(&none);
+        let SectionLines { headings, settings, examples, indents } = index.section(name).unwrap_or(&none);
         let lists = [settings, examples].map(|by_key| by_key.get("a").cloned().unwrap_or_default());
-        let ends = Vec::from_iter(headings.iter().chain(&[END]).map(|it| contents.last_line_under(*it, document)));
+        let ends: Vec<_> = headings.iter().chain(&[END]).map(|it| index.last_line_under(*it, document)).collect();
         format!("{headings:?} {lists:?} {indents:?} {ends:?}")
     }
 
     proptest! {
-            #![proptest_config(crate::lines::tests::seeded())]
+        #![proptest_config(crate::lines::tests::seeded())]
 
-            #[test]
-            fn it_follows_any_edits(edits in any_edits(r"\[[st]\]| ?[ab]=1|#a=0|")) {
-                let mut document = Document::parse(b"");
-                let mut contents = Contents::new(usual_dialect());
-                for some in edits.chunks(3) {
-                    let seen = document.touched().len();
-    for edit in some.iter() { make(&mut document, edit); }
-                    contents.update(&document, &document.touched()[seen..]);
-                    let mut whole = Contents::new(usual_dialect());
-                    whole.update(&document, &Vec::from_iter(document.numbered().map(|(number, _)| number)));
-                    for name in ["", "s", "t"] {
-                        prop_assert_eq!(summary(&contents, name, &document), summary(&whole, name, &document));
-                    }
+        #[test]
+        fn it_follows_any_edits(edits in any_edits(r"\[[st]\]| ?[ab]=1|#a=0|")) {
+            let mut document = Document::parse(b"");
+            let mut index = IniIndex::new(usual_dialect());
+            for some in edits.chunks(3) {
+                let seen = document.touched().len();
+                for edit in some {
+                    make(&mut document, edit);
+                }
+                index.update(&document, &document.touched()[seen..]);
+                let mut whole = IniIndex::new(usual_dialect());
+                whole.update(&document, &document.numbers());
+                for name in ["", "s", "t"] {
+                    prop_assert_eq!(summary(&index, name, &document), summary(&whole, name, &document));
                 }
             }
         }
+    }
 }

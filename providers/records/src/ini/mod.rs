@@ -1,10 +1,11 @@
 //! `ini_setting` and `ini_subsetting`, from the inifile module.
 
+mod dialect;
 mod index;
-mod place;
+mod options;
+mod section;
 mod setting;
 mod subsetting;
-mod syntax;
 
 pub use setting::IniSetting;
 pub use subsetting::IniSubsetting;

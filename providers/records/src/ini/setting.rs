@@ -1,148 +1,105 @@
 //! `ini_setting`: one setting, or one section, of an INI file.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
-use ragent_api::{
-    Attribute, Capabilities, CatalogIndex, Change, Claims, Footprint, Inventory, Params, Plan, Provider, Reader,
-    Refresh, Relation, Relations, Resource, Schema, Sharing, Value, Writer,
-};
+use ragent_api::{Attribute, Change, Params, Plan, Reader, Schema, Value};
 
-use super::place::Place;
-use crate::file::{self, feasible};
+use super::options::IniOptions;
+use crate::editor::Editor;
 use crate::property::Ensure;
 use crate::shared::{Patch, SharedFile};
 
 const SCHEMA: Schema = Schema {
     kind: "Ini_setting",
-    doc: "One setting in an INI file, which is created if need be. Requires the file's managed directory automatically.",
+    doc: "One setting in an INI file, which is created if missing. Autorequires its directory.",
     providers: &["ruby"],
     refreshes: true,
     attributes: &[
         Attribute::namevar("name", "Any name."),
         Attribute::property("ensure", "`present` (the default) or `absent`."),
         Attribute::parameter("path", "The file."),
-        Attribute::parameter("section", "The section; by default the lines above the first one."),
-        Attribute::parameter("setting", "The setting's name. Without one, the resource is the empty section."),
+        Attribute::parameter("section", "By default the lines above the first one."),
+        Attribute::parameter("setting", "Without it, the resource is the empty section."),
         Attribute::property("value", "The value."),
-        Attribute::parameter("key_val_separator", "What stands between name and value; ` = ` by default."),
-        Attribute::parameter("section_prefix", "What starts a heading; `[` by default."),
-        Attribute::parameter("section_suffix", "What ends a heading; `]` by default."),
-        Attribute::parameter("indent_char", "What a new setting is indented with; a space by default."),
-        Attribute::parameter("indent_width", "How far a new setting is indented; by default as its neighbours."),
-        Attribute::parameter("force_new_section_creation", "`false` does nothing if the section is missing."),
+        Attribute::parameter("key_val_separator", "By default ` = `."),
+        Attribute::parameter("section_prefix", "By default `[`."),
+        Attribute::parameter("section_suffix", "By default `]`."),
+        Attribute::parameter("indent_char", "For a new setting; a space by default."),
+        Attribute::parameter("indent_width", "For a new setting; by default as its neighbours."),
+        Attribute::parameter("force_new_section_creation", "`false` skips a missing section."),
         Attribute::parameter("refreshonly", "Act only when notified."),
-        Attribute::parameter("show_diff", "`false` or `md5` keeps the values out of logs and reports."),
+        Attribute::parameter("show_diff", "`false` or `md5` hides values in logs and reports."),
     ],
     ..Schema::DEFAULT
 };
 
-pub struct IniSetting;
-
-pub struct Spec {
-    place: Place,
+pub struct IniSetting {
+    options: IniOptions,
     creates_section: bool,
     refresh_only: bool,
 }
 
-fn converge(spec: &Spec, file: &SharedFile, host: &Reader) -> Plan<Result<Patch>> {
-    let place = &spec.place;
-    let section = spec.place.section(file);
-    let (change, edits) = match (place.ensure, &place.setting) {
-        (Ensure::Absent, setting) => {
-            let edits = setting.as_ref().map_or_else(|| section.remove_if_empty(), |key| section.remove(key));
-            ((!edits.is_empty()).then(Change::removed), Ok(edits))
-        }
-        (Ensure::Present, None) => ((!section.exists()).then(Change::created), section.create()),
-        (Ensure::Present, Some(key)) => {
-            let change = match section.value(key) {
-                Some(current) => place.change(current, host),
-                None => (section.exists() || spec.creates_section).then(Change::created),
-            };
-            (change, section.set(key, place.value.as_deref().unwrap_or_default()))
-        }
-    };
-    Plan::of(Vec::from_iter(change), edits.map(|edits| Place::patch(file, edits, host)))
-}
+impl Editor for IniSetting {
+    const SCHEMA: &'static Schema = &SCHEMA;
 
-impl Provider for IniSetting {
-    type Spec = Spec;
-    type State = SharedFile;
-    type Step = Result<Patch>;
-
-    fn schema(&self) -> &'static Schema {
-        &SCHEMA
-    }
-
-    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.claims().relations().footprint().refresh().inventory()
-    }
-
-    fn parse(&self, resource: &Resource) -> Result<Spec> {
-        let params = &resource.params;
-        let place = Place::parse(&resource.params)?;
-        ensure!(place.setting.is_some() || place.value.is_none(), "Parameter value needs a setting");
-        Ok(Spec {
-            place,
+    fn parse(params: &Params) -> Result<Self> {
+        let options = IniOptions::parse(params)?;
+        ensure!(options.setting.is_some() || options.value.is_none(), "Parameter value needs a setting");
+        Ok(Self {
+            options,
             creates_section: params.flag("force_new_section_creation")?.unwrap_or(true),
             refresh_only: params.flag("refreshonly")?.unwrap_or(false),
         })
     }
 
-    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<SharedFile> {
-        file::open(&specs[0].place.path, host)
+    fn path(&self) -> &Path {
+        &self.options.path
     }
 
-    fn plan(&self, spec: &Spec, file: &SharedFile, host: &Reader) -> Result<Plan<Self::Step>> {
-        Ok(if spec.refresh_only { Plan::InSync } else { converge(spec, file, host) })
+    fn plan(&self, file: &SharedFile, host: &Reader) -> Result<Plan<Result<Patch>>> {
+        let options = &self.options;
+        let section = options.section(file);
+        let edits = match (options.ensure, &options.setting) {
+            (Ensure::Absent, None) => Ok(section.remove_if_empty()),
+            (Ensure::Absent, Some(key)) => Ok(section.remove(key)),
+            (Ensure::Present, None) => section.create(),
+            (Ensure::Present, Some(key)) => section.set(key, options.value.as_deref().unwrap_or_default()),
+        };
+        let change = match (options.ensure, &options.setting) {
+            (Ensure::Absent, _) => edits.as_ref().is_ok_and(|edits| !edits.is_empty()).then(Change::removed),
+            (Ensure::Present, None) => (!section.exists()).then(Change::created),
+            (Ensure::Present, Some(key)) => match section.value(key) {
+                Some(current) => options.change(current, host),
+                None => (section.exists() || self.creates_section).then(Change::created),
+            },
+        };
+        let Some(change) = change else { return Ok(Plan::InSync) };
+        Ok(Plan::Change(vec![change], edits.map(|edits| IniOptions::patch(file, edits, host))))
     }
 
-    fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
-        feasible(step)?.write(host)
-    }
-}
-
-impl Claims for IniSetting {
-    fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
-        Ok(file::claims(host, |_| file::absolute(&resource.params, "path").map(Vec::from_iter)))
-    }
-
-    fn writes_secret(&self, resource: &Resource) -> bool {
-        Place::writes_secret(&resource.params)
-    }
-}
-
-impl Relations for IniSetting {
-    fn relations(&self, spec: &Spec, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        let directory = spec.place.path.parent().and_then(|directory| catalog.find("File", directory.to_str()?));
-        Vec::from_iter(directory.map(Relation::require))
-    }
-}
-
-impl Footprint for IniSetting {
-    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
-        if spec.refresh_only { Sharing::Unknown } else { file::sharing(&spec.place.path, host) }
-    }
-}
-
-impl Refresh for IniSetting {
-    fn refresh(&self, spec: &Spec, file: &SharedFile, _: &[Change], host: &Reader) -> Result<Option<Self::Step>> {
-        Ok(match converge(spec, file, host) {
-            Plan::Change(_, step) if spec.refresh_only => Some(step),
-            _ => None,
-        })
-    }
-}
-
-impl Inventory for IniSetting {
-    fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
-        let place = Place::parse(&resource.params)?;
-        let file = file::open(&place.path, host)?;
-        let section = place.section(&file);
-        Ok(place.describe(place.setting.as_ref().map_or(section.exists().then_some(""), |key| section.value(key))))
+    fn inspect(self, file: &SharedFile, _: &Reader) -> Result<Params> {
+        let section = self.options.section(file);
+        let current = match &self.options.setting {
+            Some(key) => section.value(key),
+            None => section.exists().then_some(""),
+        };
+        Ok(self.options.describe(current))
     }
 
-    fn desired(&self, _: &Resource, spec: &Spec, _: &Reader) -> Vec<(&'static str, Value)> {
-        spec.place.desired()
+    fn desired(&self) -> Vec<(&'static str, Value)> {
+        self.options.desired()
+    }
+
+    fn hides_values(params: &Params) -> bool {
+        IniOptions::hides_values(params)
+    }
+
+    fn autorequire(&self) -> Option<&Path> {
+        self.options.path.parent()
+    }
+
+    fn is_refresh_only(&self) -> bool {
+        self.refresh_only
     }
 }

@@ -1,44 +1,39 @@
 //! `ini_subsetting`: one item of a setting whose value is a list, such as `-Xmx` in `JAVA_ARGS`.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use ragent_api::{
-    Attribute, Capabilities, Change, Claims, Footprint, Inventory, Params, Plan, Provider, Reader, Resource, Schema,
-    Sharing, Value, Writer,
-};
+use ragent_api::{Attribute, Change, Params, Plan, Reader, Schema, Value};
 
-use super::place::Place;
-use crate::file::{self, feasible};
+use super::options::IniOptions;
+use crate::editor::Editor;
 use crate::property::{Ensure, one_line};
 use crate::shared::{Patch, SharedFile};
 
 const SCHEMA: Schema = Schema {
     kind: "Ini_subsetting",
-    doc: "One item of a setting in an INI file whose value is a list.",
+    doc: "One item of an INI setting that is a list.",
     providers: &["ruby"],
     attributes: &[
         Attribute::namevar("name", "Any name."),
         Attribute::property("ensure", "`present` (the default) or `absent`."),
         Attribute::parameter("path", "The file."),
-        Attribute::parameter("section", "The section; by default the lines above the first one."),
+        Attribute::parameter("section", "By default the lines above the first one."),
         Attribute::parameter("setting", "The setting's name."),
         Attribute::parameter("subsetting", "What the item starts with."),
         Attribute::property("value", "The rest of the item."),
-        Attribute::parameter("key_val_separator", "What stands between the setting and its list; ` = ` by default."),
-        Attribute::parameter("subsetting_separator", "What stands between items; a space by default."),
-        Attribute::parameter("subsetting_key_val_separator", "What stands between an item's name and its value."),
-        Attribute::parameter("quote_char", "The quote to put around a list that has none."),
-        Attribute::parameter("use_exact_match", "Find only an item that is `subsetting` and no more."),
-        Attribute::parameter("insert_type", "Where a new item goes: `start`, `end`, `before`, `after` or `index`."),
-        Attribute::parameter("insert_value", "The item or the position that `insert_type` refers to."),
-        Attribute::parameter("delete_if_empty", "`false` keeps a setting whose last item is removed."),
-        Attribute::parameter("show_diff", "`false` or `md5` keeps the values out of logs and reports."),
+        Attribute::parameter("key_val_separator", "Before the list; ` = ` by default."),
+        Attribute::parameter("subsetting_separator", "Between items; a space by default."),
+        Attribute::parameter("subsetting_key_val_separator", "Between an item's name and value."),
+        Attribute::parameter("quote_char", "For a list that has no quotes."),
+        Attribute::parameter("use_exact_match", "Find only an item equal to `subsetting`."),
+        Attribute::parameter("insert_type", "`start`, `end`, `before`, `after` or `index`."),
+        Attribute::parameter("insert_value", "The item or position for `insert_type`."),
+        Attribute::parameter("delete_if_empty", "`false` keeps an emptied setting."),
+        Attribute::parameter("show_diff", "`false` or `md5` hides values in logs and reports."),
     ],
     ..Schema::DEFAULT
 };
-
-pub struct IniSubsetting;
 
 #[derive(Clone, Copy)]
 enum Insert {
@@ -49,8 +44,8 @@ enum Insert {
     Index,
 }
 
-pub struct Spec {
-    place: Place,
+pub struct IniSubsetting {
+    options: IniOptions,
     setting: String,
     name: String,
     separator: String,
@@ -62,7 +57,85 @@ pub struct Spec {
     delete_if_empty: bool,
 }
 
-impl Spec {
+impl Editor for IniSubsetting {
+    const SCHEMA: &'static Schema = &SCHEMA;
+
+    fn parse(params: &Params) -> Result<Self> {
+        use Insert::{After, Before, End, Index, Start};
+        let options = IniOptions::parse(params)?;
+        let inserts = [("start", Start), ("end", End), ("before", Before), ("after", After), ("index", Index)];
+        let spec = Self {
+            setting: options.setting.clone().context("setting is a required attribute")?,
+            options,
+            name: one_line(params, "subsetting")?.context("subsetting is a required attribute")?,
+            separator: one_line(params, "subsetting_separator")?.unwrap_or_else(|| " ".to_owned()),
+            value_separator: one_line(params, "subsetting_key_val_separator")?.unwrap_or_default(),
+            quote: params.choice("quote_char", &[("", ""), ("\"", "\""), ("'", "'")])?.unwrap_or_default(),
+            exact: params.flag("use_exact_match")?.unwrap_or(false),
+            insert: params.choice("insert_type", &inserts)?.unwrap_or(End),
+            anchor: params.text("insert_value")?.unwrap_or_default(),
+            // The module documents `false` as its default, but acts on `true`.
+            delete_if_empty: params.flag("delete_if_empty")?.unwrap_or(true),
+        };
+        let item = spec.item();
+        let (_, items) = spec.items(&item);
+        let is_one_item = matches!(items[..], [read] if read == item && spec.value_in(read, &spec.name).is_some());
+        ensure!(
+            is_one_item || spec.options.ensure == Ensure::Absent,
+            "The subsetting would not be found again: it holds subsetting_separator, or has a value under use_exact_match"
+        );
+        Ok(spec)
+    }
+
+    fn path(&self) -> &Path {
+        &self.options.path
+    }
+
+    fn plan(&self, file: &SharedFile, host: &Reader) -> Result<Plan<Result<Patch>>> {
+        let section = self.options.section(file);
+        let item = self.item();
+        let (quote, mut items) = self.items(section.value(&self.setting).unwrap_or_default());
+        let is_own = |item: &str| self.value_in(item, &self.name).is_some();
+        let change = match (self.options.ensure, items.iter().find_map(|item| self.value_in(item, &self.name))) {
+            (Ensure::Absent, None) => None,
+            (Ensure::Absent, Some(_)) => {
+                items.retain(|item| !is_own(item));
+                Some(Change::removed())
+            }
+            (Ensure::Present, None) => {
+                items.insert(self.position(&items), &item);
+                Some(Change::created())
+            }
+            (Ensure::Present, Some(current)) => {
+                for old in items.iter_mut().filter(|old| is_own(old)) {
+                    *old = &item;
+                }
+                self.options.change(current, host)
+            }
+        };
+        let Some(change) = change else { return Ok(Plan::InSync) };
+        let list = format!("{quote}{}{quote}", items.join(&self.separator));
+        let removes_setting = list.is_empty() && self.delete_if_empty;
+        let edits = if removes_setting { Ok(section.remove(&self.setting)) } else { section.set(&self.setting, &list) };
+        Ok(Plan::Change(vec![change], edits.map(|edits| IniOptions::patch(file, edits, host))))
+    }
+
+    fn inspect(self, file: &SharedFile, _: &Reader) -> Result<Params> {
+        let section = self.options.section(file);
+        let (_, items) = self.items(section.value(&self.setting).unwrap_or_default());
+        Ok(self.options.describe(items.iter().find_map(|item| self.value_in(item, &self.name))))
+    }
+
+    fn desired(&self) -> Vec<(&'static str, Value)> {
+        self.options.desired()
+    }
+
+    fn hides_values(params: &Params) -> bool {
+        IniOptions::hides_values(params)
+    }
+}
+
+impl IniSubsetting {
     /// The quote around the list, and its items.
     fn items<'a>(&'a self, list: &'a str) -> (&'static str, Vec<&'a str>) {
         let unquoted = |quote| Some((quote, list.strip_prefix(quote)?.strip_suffix(quote)?));
@@ -93,114 +166,6 @@ impl Spec {
     }
 
     fn item(&self) -> String {
-        format!("{}{}{}", self.name, self.value_separator, self.place.value.as_deref().unwrap_or_default())
-    }
-}
-
-impl Provider for IniSubsetting {
-    type Spec = Spec;
-    type State = SharedFile;
-    type Step = Result<Patch>;
-
-    fn schema(&self) -> &'static Schema {
-        &SCHEMA
-    }
-
-    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.claims().footprint().inventory()
-    }
-
-    fn parse(&self, resource: &Resource) -> Result<Spec> {
-        use Insert::{After, Before, End, Index, Start};
-        let params = &resource.params;
-        let place = Place::parse(&resource.params)?;
-        let inserts = [("start", Start), ("end", End), ("before", Before), ("after", After), ("index", Index)];
-        let spec = Spec {
-            setting: place.setting.clone().context("setting is a required attribute")?,
-            place,
-            name: one_line(params, "subsetting")?.context("subsetting is a required attribute")?,
-            separator: one_line(params, "subsetting_separator")?.unwrap_or_else(|| " ".to_owned()),
-            value_separator: one_line(params, "subsetting_key_val_separator")?.unwrap_or_default(),
-            quote: params.choice("quote_char", &[("", ""), ("\"", "\""), ("'", "'")])?.unwrap_or_default(),
-            exact: params.flag("use_exact_match")?.unwrap_or(false),
-            insert: params.choice("insert_type", &inserts)?.unwrap_or(End),
-            anchor: params.text("insert_value")?.unwrap_or_default(),
-            // The module documents `false` as its default, but acts on `true`.
-            delete_if_empty: params.flag("delete_if_empty")?.unwrap_or(true),
-        };
-        let item = spec.item();
-        let is_one_item =
-            matches!(spec.items(&item).1[..], [read] if read == item && spec.value_in(read, &spec.name).is_some());
-        ensure!(
-            is_one_item || spec.place.ensure == Ensure::Absent,
-            "The subsetting would not be found again: it holds subsetting_separator, or has a value under use_exact_match"
-        );
-        Ok(spec)
-    }
-
-    fn prefetch(&self, specs: &[&Spec], host: &Reader) -> Result<SharedFile> {
-        file::open(&specs[0].place.path, host)
-    }
-
-    fn plan(&self, spec: &Spec, file: &SharedFile, host: &Reader) -> Result<Plan<Self::Step>> {
-        let section = spec.place.section(file);
-        let item = spec.item();
-        let (quote, mut items) = spec.items(section.value(&spec.setting).unwrap_or_default());
-        let is_own = |item: &str| spec.value_in(item, &spec.name).is_some();
-        let change = match (spec.place.ensure, items.iter().find_map(|item| spec.value_in(item, &spec.name))) {
-            (Ensure::Absent, None) => None,
-            (Ensure::Absent, Some(_)) => {
-                items.retain(|item| !is_own(item));
-                Some(Change::removed())
-            }
-            (Ensure::Present, None) => {
-                items.insert(spec.position(&items), &item);
-                Some(Change::created())
-            }
-            (Ensure::Present, Some(current)) => {
-                for old in items.iter_mut().filter(|old| is_own(old)) {
-                    *old = &item;
-                }
-                spec.place.change(current, host)
-            }
-        };
-        let list = format!("{quote}{}{quote}", items.join(&spec.separator));
-        let is_spent = list.is_empty() && spec.delete_if_empty;
-        let edits = if is_spent { Ok(section.remove(&spec.setting)) } else { section.set(&spec.setting, &list) };
-        Ok(Plan::of(Vec::from_iter(change), edits.map(|edits| Place::patch(file, edits, host))))
-    }
-
-    fn apply(&self, step: &Self::Step, host: &mut Writer) -> Result<()> {
-        feasible(step)?.write(host)
-    }
-}
-
-impl Claims for IniSubsetting {
-    fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
-        Ok(file::claims(host, |_| file::absolute(&resource.params, "path").map(Vec::from_iter)))
-    }
-
-    fn writes_secret(&self, resource: &Resource) -> bool {
-        Place::writes_secret(&resource.params)
-    }
-}
-
-impl Footprint for IniSubsetting {
-    fn sharing(&self, spec: &Spec, host: &Reader) -> Sharing {
-        file::sharing(&spec.place.path, host)
-    }
-}
-
-impl Inventory for IniSubsetting {
-    fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
-        let spec = self.parse(resource)?;
-        let file = file::open(&spec.place.path, host)?;
-        let section = spec.place.section(&file);
-        let (_, items) = spec.items(section.value(&spec.setting).unwrap_or_default());
-        Ok(spec.place.describe(items.iter().find_map(|item| spec.value_in(item, &spec.name))))
-    }
-
-    fn desired(&self, _: &Resource, spec: &Spec, _: &Reader) -> Vec<(&'static str, Value)> {
-        spec.place.desired()
+        format!("{}{}{}", self.name, self.value_separator, self.options.value.as_deref().unwrap_or_default())
     }
 }

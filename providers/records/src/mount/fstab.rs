@@ -1,16 +1,13 @@
 //! Entries of fstab(5), read as mount(8) reads them.
 
-use std::cell::RefCell;
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
-use anyhow::{Context, Result};
-use ragent_api::{Epoch, Params, Reader};
+use anyhow::Result;
+use ragent_api::Params;
+use ragent_base::text::{decode_lossless, encode_lossless};
 
-use crate::lines::{decode, encode};
-use crate::property::{required, text_of};
-use crate::records::Grammar;
+use crate::property::{Property, required, text_of};
+use crate::record_index::Grammar;
 
 const FIELDS: [&str; 6] = ["device", "name", "fstype", "options", "dump", "pass"];
 
@@ -20,7 +17,7 @@ pub struct Entry {
     /// See [`mount_point`].
     pub point: String,
     /// As the file spells them.
-    pub fields: Params,
+    fields: Params,
     /// What follows the fields, such as a comment.
     rest: String,
 }
@@ -45,8 +42,16 @@ impl Entry {
 
     /// The fields but the mount point, without their escapes.
     pub fn values(&self) -> Params {
-        let fields = self.fields.iter().filter(|(name, _)| *name != "name");
-        fields.fold(Params::default(), |values, (name, _)| values.with(name, unescape(&text_of(&self.fields, name))))
+        let mut values = Params::default();
+        for name in FIELDS.into_iter().filter(|name| *name != "name" && self.fields.has(name)) {
+            values.set(name, unescape(&text_of(&self.fields, name)));
+        }
+        values
+    }
+
+    pub fn has(&self, property: &Property) -> bool {
+        let current = unescape(&text_of(&self.fields, property.name));
+        property.accepts(|wanted| unescape(wanted) == current)
     }
 
     pub fn set(&mut self, name: &'static str, value: &str) {
@@ -54,12 +59,17 @@ impl Entry {
     }
 
     pub fn print(&self) -> Result<String> {
-        let field = |name| match name {
-            "options" if !self.fields.has(name) => Ok("defaults".to_owned()),
-            _ => required(&self.fields, name),
-        };
-        let mut fields = FIELDS.into_iter().map(field).collect::<Result<Vec<_>>>()?;
-        fields.extend((!self.rest.is_empty()).then(|| self.rest.clone()));
+        let mut fields = Vec::new();
+        for name in FIELDS {
+            if name == "options" && !self.fields.has(name) {
+                fields.push("defaults".to_owned());
+            } else {
+                fields.push(required(&self.fields, name)?);
+            }
+        }
+        if !self.rest.is_empty() {
+            fields.push(self.rest.clone());
+        }
         Ok(fields.join("\t"))
     }
 }
@@ -97,36 +107,24 @@ fn escape(value: &str) -> String {
     value.char_indices().map(escaped).collect()
 }
 
+/// Turns each octal escape, such as `\040`, into its byte.
 pub fn unescape(field: &str) -> String {
-    let bytes = encode(field);
+    let bytes = encode_lossless(field);
     let mut plain = Vec::new();
     let mut rest = &bytes[..];
     loop {
-        let byte;
-        (byte, rest) = match rest {
-            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', rest @ ..] => {
-                ((high & 7) << 6 | (middle & 7) << 3 | low & 7, rest)
+        match rest {
+            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', after @ ..] => {
+                plain.push((high - b'0') * 64 + (middle - b'0') * 8 + (low - b'0'));
+                rest = after;
             }
-            [byte, rest @ ..] => (*byte, rest),
-            [] => return decode(&plain),
-        };
-        plain.push(byte);
+            [byte, after @ ..] => {
+                plain.push(*byte);
+                rest = after;
+            }
+            [] => return decode_lossless(&plain),
+        }
     }
-}
-
-#[derive(Default)]
-struct LivePoints(RefCell<Option<(Epoch, Rc<HashSet<String>>)>>);
-
-/// The points at which something is mounted. They are read again after each command.
-pub fn live_points(host: &Reader) -> Result<Rc<HashSet<String>>> {
-    let known = host.cache::<LivePoints>();
-    if let Some((_, points)) = known.0.borrow().as_ref().filter(|(read, _)| !host.epoch().ran_commands_since(*read)) {
-        return Ok(Rc::clone(points));
-    }
-    let table = host.read("/proc/self/mountinfo")?.context("Could not tell what is mounted: /proc is missing")?;
-    let points = Rc::new(decode(&table).lines().filter_map(|line| line.split(' ').nth(4)).map(unescape).collect());
-    known.0.replace(Some((host.epoch(), Rc::clone(&points))));
-    Ok(points)
 }
 
 #[cfg(test)]
@@ -145,7 +143,7 @@ mod tests {
                 entry.set(name, value);
             }
             let document = crate::lines::Document::parse(entry.print().unwrap().as_bytes());
-            let entries = Entries::read(&Vec::from_iter(document.numbered()));
+            let entries = Entries::read(&document.numbered().collect::<Vec<_>>());
             let read: Vec<_> = entries.into_iter().map(|entry| (entry.values(), entry.point)).collect();
             prop_assert_eq!(read.len(), 1);
             prop_assert_eq!((text_of(&read[0].0, "device"), &read[0].1), (device, &point));

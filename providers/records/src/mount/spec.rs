@@ -1,4 +1,4 @@
-//! The parameters of `mount`.
+//! Parse: the parameters of `mount`.
 
 use std::path::PathBuf;
 
@@ -7,32 +7,41 @@ use ragent_api::{Attribute, Resource, Schema};
 
 use super::fstab::mount_point;
 use crate::file;
-use crate::property::{ONE_WORD, Property, is_number, is_one_word, sets_a_property};
+use crate::property::{Property, sets_a_property};
+use crate::text::{ONE_WORD, is_number, is_one_word};
 
 pub const FSTAB: &str = "/etc/fstab";
 
 pub const SCHEMA: Schema = Schema {
     kind: "Mount",
-    doc: "An entry in fstab, and whether it is mounted. A change or a refresh remounts it if it is mounted. \
-          It comes after the mounts above it and before the files beneath it automatically.",
+    doc: "An fstab entry and its mount, which a change or a refresh remounts. It comes after the mounts above it, \
+          and before the files beneath it.",
     providers: &["parsed"],
     refreshes: true,
     attributes: &[
         Attribute::namevar("name", "The mount point."),
-        Attribute::property("ensure", "`mounted`, `unmounted`, `present` (or `defined`: only in fstab) or `absent`."),
-        Attribute::property("device", "What to mount: a device, `UUID=...`, a share or a directory to bind."),
-        Attribute::property("blockdevice", "For Solaris; it has no effect on Linux."),
-        Attribute::property("fstype", "The type of file system."),
-        Attribute::property("options", "The options as fstab spells them; `defaults` in a new entry."),
-        Attribute::property("pass", "The order of checks at boot; 0 by default."),
-        Attribute::property("atboot", "For Solaris; it has no effect on Linux, which has the option `noauto`."),
-        Attribute::property("dump", "Whether dump(8) backs it up: 0 (the default) or 1."),
-        Attribute::property("target", "The file, which mount(8) is also told to read; /etc/fstab by default."),
-        Attribute::parameter("remounts", "`false` unmounts and mounts in place of `mount -o remount`."),
+        Attribute::property("ensure", "`mounted`, `unmounted`, `present` or `defined` (fstab only), `absent`."),
+        Attribute::property("device", "A device, `UUID=...`, share or directory to bind."),
+        Attribute::property("blockdevice", "No effect on Linux."),
+        Attribute::property("fstype", "The file system type."),
+        Attribute::property("options", "As in fstab; `defaults` in a new entry."),
+        Attribute::property("pass", "The fsck order; 0 by default."),
+        Attribute::property("atboot", "No effect on Linux; use the option `noauto`."),
+        Attribute::property("dump", "0 (the default) or 1."),
+        Attribute::property("target", "By default /etc/fstab. mount(8) reads it too."),
+        Attribute::parameter("remounts", "`false` unmounts and mounts in place of a remount."),
     ],
-    is_read_early: |_, name| name == "target",
+    is_read_early: file::is_target,
     ..Schema::DEFAULT
 };
+
+const ENSURE_VALUES: [(&str, Status); 5] = [
+    ("present", Status::Defined),
+    ("defined", Status::Defined),
+    ("unmounted", Status::Unmounted),
+    ("absent", Status::Absent),
+    ("mounted", Status::Mounted),
+];
 
 /// What a mount is, or should be.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,8 +66,12 @@ impl Status {
         }
     }
 
-    pub fn is_live(self) -> bool {
+    pub fn is_mounted(self) -> bool {
         matches!(self, Self::Mounted | Self::Ghost)
+    }
+
+    pub fn satisfies(self, wanted: Self) -> bool {
+        self == wanted || (wanted == Self::Defined && matches!(self, Self::Mounted | Self::Unmounted))
     }
 }
 
@@ -75,8 +88,8 @@ impl Spec {
         let params = &resource.params;
         let point = mount_point(&resource.name("name"));
         ensure!(!point.is_empty() && !point.contains('\0'), "Invalid mount point {point:?}");
-        let statuses = [Status::Defined, Status::Unmounted, Status::Absent, Status::Mounted].map(|it| (it.name(), it));
-        let ensure = params.choice("ensure", &[&[("present", Status::Defined)], &statuses[..]].concat())?;
+        let ensure = params.choice("ensure", &ENSURE_VALUES)?;
+        // It has no effect, but must be valid.
         params.flag("atboot")?;
         let zero = |name| sets_a_property(resource, &SCHEMA).then(|| Property::new(name, 0));
         let properties = [
@@ -93,6 +106,11 @@ impl Spec {
             target: file::target(params, FSTAB)?,
             remounts: params.flag("remounts")?.unwrap_or(true),
         })
+    }
+
+    /// False for a swap area's `none`.
+    pub fn is_path(&self) -> bool {
+        self.point.starts_with('/')
     }
 
     pub fn property(&self, name: &str) -> Option<&Property> {

@@ -11,6 +11,8 @@ use crate::file::Plain;
 use crate::shared::{Rewrite, SharedFile, Store};
 use crate::table::Format;
 
+const MOST_LINKS: u8 = 8;
+
 #[derive(Clone, Debug)]
 pub struct Access {
     pub user: Option<String>,
@@ -33,18 +35,20 @@ impl Access {
 
     pub fn open(&self, host: &Reader) -> Result<SharedFile> {
         let Some(path) = self.path(host)? else { return Ok(SharedFile::detached(None, self.clone())) };
-        let real = self.reading(&path, host, || host.follow(&path))?;
+        let real = self.with_read_rights(&path, host, || host.follow(&path))?;
         SharedFile::open(&path, real, self.clone(), host)
     }
 
     pub fn sharing(&self, host: &Reader) -> Sharing {
-        let file = self.open(host).ok().filter(|_| matches!(self.account(host), Ok(Some(_))));
-        file.map_or(Sharing::Unknown, |file| file.sharing())
+        match (self.account(host), self.open(host)) {
+            (Ok(Some(_)), Ok(file)) => file.sharing(),
+            _ => Sharing::Unknown,
+        }
     }
 
-    fn reading<T>(&self, path: &Path, host: &Reader, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    fn with_read_rights<T>(&self, path: &Path, host: &Reader, read: impl FnOnce() -> Result<T>) -> Result<T> {
         match self.account(host)? {
-            Some(user) if !is_trusted(path, host, LINK_DEPTH) => {
+            Some(user) if !is_trusted(path, host, MOST_LINKS) => {
                 let _as_user = host.act_as(&user)?;
                 read().with_context(|| format!("As user {}", user.name))
             }
@@ -59,7 +63,7 @@ impl Store for Access {
     }
 
     fn read(&self, real: &Path, host: &Reader) -> Result<Option<Vec<u8>>> {
-        self.reading(&self.path(host)?.unwrap_or_default(), host, || Plain.read(real, host))
+        self.with_read_rights(&self.path(host)?.unwrap_or_default(), host, || Plain.read(real, host))
     }
 
     fn write(&self, real: &Path, content: Rewrite, host: &mut Writer) -> Result<()> {
@@ -69,7 +73,7 @@ impl Store for Access {
         let user = self.account(host)?.with_context(|| format!("User '{name}' does not exist"))?;
         let path = &self.path(host)?.unwrap_or_default();
         let uid = user.uid.as_raw();
-        let trusted = is_trusted(path, host, LINK_DEPTH);
+        let trusted = is_trusted(path, host, MOST_LINKS);
         let mut attributes = Attributes { mode: Some(0o600), ..Attributes::default() };
         if !self.drop_privileges {
             ensure!(trusted, "drop_privileges is false but the target path is not trusted");
@@ -86,14 +90,16 @@ impl Store for Access {
         if as_user.is_some() && host.stat(path).is_ok_and(|stat| stat.is_some_and(|it| !groups.contains(&it.gid))) {
             attributes.group = Some(user.gid.as_raw());
         }
-        let directory = path.parent().filter(|directory| !host.exists(directory)).map(SafePath::new);
-        let private = Attributes { mode: Some(0o700), ..Attributes::default() };
-        let created = directory.map_or(Ok(()), |directory| host.create_directory(&directory, &private));
-        created.and_then(|()| replace(&attributes, host)).with_context(|| format!("As user {name}"))
+        let context = || format!("As user {name}");
+        if let Some(directory) = path.parent()
+            && !host.exists(directory)
+        {
+            let private = Attributes { mode: Some(0o700), ..Attributes::default() };
+            host.create_directory(&SafePath::new(directory), &private).with_context(context)?;
+        }
+        replace(&attributes, host).with_context(context)
     }
 }
-
-const LINK_DEPTH: u8 = 8;
 
 /// Whether only root and the agent can write to each directory on the way to `path`, through any symlinks.
 fn is_trusted(path: &Path, host: &Reader, depth: u8) -> bool {

@@ -1,13 +1,17 @@
-//! The lines of an authorized_keys file. A record's name is the key's comment.
+//! The lines of an authorized_keys file. A row's name is the key's comment.
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ragent_api::{Attribute, Change, Params, Resource, Schema, Value};
 
 use super::{EXPECTED_TYPE, full_type, is_key_type, type_in_file};
-use crate::lines::first_word;
-use crate::property::{ONE_WORD, Property, is_one_line, is_one_word, list, required, texts_of};
-use crate::table::{Format, Record};
+use crate::file;
+use crate::property::{Property, list, required, text_of, texts_of};
+use crate::table::{Format, Row};
+use crate::text::{ONE_WORD, first_word, is_one_line, is_one_word};
+
+/// How Puppet writes an empty list of options.
+const NO_OPTIONS: &str = "absent";
 
 pub struct KeyLines;
 
@@ -15,19 +19,19 @@ impl Format for KeyLines {
     const DEFAULT_TARGET: &'static str = ".ssh/authorized_keys";
     const SCHEMA: &'static Schema = &Schema {
         kind: "Ssh_authorized_key",
-        doc: "A public key that may log in to an account. Requires the managed user automatically.",
+        doc: "A key that may log in. Autorequires the user.",
         providers: &["parsed"],
         attributes: &[
-            Attribute::namevar("name", "The comment after the key, by which its line is found."),
+            Attribute::namevar("name", "The key's comment, by which it is found."),
             Attribute::property("ensure", "`present` or `absent`."),
-            Attribute::property("type", "The type of key, such as `ssh-ed25519` or `rsa`."),
-            Attribute::property("key", "The key, in Base64."),
-            Attribute::property("user", "The account, with whose rights the file is read and written."),
-            Attribute::property("target", "The file; the user's .ssh/authorized_keys by default."),
-            Attribute::property("options", "A list of options such as `no-pty` or `from=\"...\"`; none by default."),
-            Attribute::parameter("drop_privileges", "`false` writes as root, to a path that only root controls."),
+            Attribute::property("type", "Such as `ssh-ed25519` or `rsa`."),
+            Attribute::property("key", "In Base64."),
+            Attribute::property("user", "The account, whose rights read and write the file."),
+            Attribute::property("target", "By default the user's .ssh/authorized_keys."),
+            Attribute::property("options", "A list such as `no-pty`; none by default."),
+            Attribute::parameter("drop_privileges", "`false` writes as root, if only root controls the path."),
         ],
-        is_read_early: |_, name| name == "target",
+        is_read_early: file::is_target,
         ..Schema::DEFAULT
     };
 
@@ -53,15 +57,15 @@ impl Format for KeyLines {
         Ok(properties.into_iter().flatten().collect())
     }
 
-    fn read(lines: &[(usize, &str)]) -> Vec<Record> {
-        let record = |(number, text): (usize, &str)| {
+    fn read(lines: &[(usize, &str)]) -> Vec<Row> {
+        let row = |(number, text): (usize, &str)| {
             let (options, rest) = split_options(text.trim_ascii())?;
             let (kind, rest) = first_word(rest)?;
             let (key, comment) = first_word(rest)?;
             let values = Params::default().with("type", type_in_file(kind)).with("key", key).with("options", options);
-            Some(Record { name: comment.to_owned(), lines: vec![number], values })
+            Some(Row { name: comment.to_owned(), lines: vec![number], values })
         };
-        lines.iter().copied().filter_map(record).collect()
+        lines.iter().copied().filter_map(row).collect()
     }
 
     fn print(name: &str, values: &Params) -> Result<String> {
@@ -71,13 +75,14 @@ impl Format for KeyLines {
     }
 
     fn change(property: &Property, values: &Params) -> Option<Change> {
-        let none = Value::from(vec![NO_OPTIONS]);
-        if property.name != "options" || !texts_of(values, "options").is_empty() {
-            let change = (!property.holds(values)).then(|| property.change(values))?;
-            let undefined = format!("undefined 'options' from {}", change.previous);
-            return Some(if change.desired == none { change.message(undefined) } else { change });
+        let no_options = Value::from(vec![NO_OPTIONS]);
+        let wants_no_options = *property.value() == no_options;
+        if property.name == "options" && texts_of(values, "options").is_empty() {
+            return (!wants_no_options).then(|| Change::new("options", no_options, property.value().clone()));
         }
-        (*property.value() != none).then(|| Change::new("options", none, property.value().clone()))
+        let change = property.change_if_differs(values)?;
+        let removal = format!("undefined 'options' from {}", change.previous);
+        Some(if wants_no_options { change.message(removal) } else { change })
     }
 
     fn likeness(property: &Property, values: &Params) -> u8 {
@@ -89,25 +94,23 @@ impl Format for KeyLines {
     }
 }
 
-/// How Puppet writes an empty list of options.
-const NO_OPTIONS: &str = "absent";
-
 /// The length of the option that `text` starts with. As in sshd, only `\"` is an escape.
 fn option_length(text: &str) -> Option<usize> {
     let name = text.find(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).unwrap_or(text.len());
     let Some(value) = text[name..].strip_prefix("=\"") else { return (name > 0).then_some(name) };
     let (end, _) = value.match_indices('"').find(|(at, _)| !value[..*at].ends_with('\\'))?;
-    (name > 0).then_some(name + 2 + end + 1)
+    (name > 0).then_some(name + "=\"".len() + end + 1)
 }
 
 /// A key names its own type, so one of a type that is newer than this list is still known for a key.
 fn starts_with_key(text: &str) -> bool {
     let Some((kind, rest)) = first_word(text) else { return false };
-    let is_named_by_key = || {
-        let key = first_word(rest).and_then(|(key, _)| BASE64_STANDARD.decode(key).ok()).unwrap_or_default();
-        key.starts_with(&[&(kind.len() as u32).to_be_bytes(), kind.as_bytes()].concat())
-    };
-    is_key_type(full_type(type_in_file(kind))) || is_named_by_key()
+    if is_key_type(full_type(type_in_file(kind))) {
+        return true;
+    }
+    let key = first_word(rest).and_then(|(key, _)| BASE64_STANDARD.decode(key).ok()).unwrap_or_default();
+    let length = (kind.len() as u32).to_be_bytes();
+    key.starts_with(&[&length, kind.as_bytes()].concat())
 }
 
 /// The options that a line starts with, and the rest from the key's type on.
@@ -120,4 +123,8 @@ fn split_options(line: &str) -> Option<(Vec<&str>, &str)> {
         rest = after.trim_start_matches([',', ' ', '\t']);
     }
     Some((options, rest))
+}
+
+pub fn key_of(row: &Row) -> String {
+    text_of(&row.values, "key")
 }

@@ -1,34 +1,31 @@
-//! `sshkey`: entries of a known_hosts file. A record's name is `HOST@TYPE`.
+//! `sshkey`: entries of a known_hosts file. A row's name is `HOST@TYPE`.
 
 use anyhow::{Result, ensure};
 use ragent_api::{Attribute, Change, Params, Resource, Schema, Value};
 
 use super::{EXPECTED_TYPE, full_type, is_key_type, type_in_file};
-use crate::lines::first_word;
-use crate::property::{ONE_LINE, Property, is_one_line, is_one_word, list, required, text_of, texts_of};
-use crate::table::{Format, Record};
+use crate::file;
+use crate::property::{Property, list, required, text_of, texts_of};
+use crate::table::{Format, Row};
+use crate::text::{first_word, is_one_word};
 
 pub struct KnownHosts;
-
-fn is_host(text: &str) -> bool {
-    is_one_word(text) && !text.contains(',')
-}
 
 impl Format for KnownHosts {
     const DEFAULT_TARGET: &'static str = "/etc/ssh/ssh_known_hosts";
     const SCHEMA: &'static Schema = &Schema {
         kind: "Sshkey",
-        doc: "A host's public key in a known_hosts file. The title may be `NAME@TYPE`.",
+        doc: "A known host key. The title may be `NAME@TYPE`.",
         providers: &["parsed"],
         attributes: &[
-            Attribute::namevar("name", "The host name, which is the first name on its line."),
-            Attribute::namevar("type", "The type of key, such as `ssh-ed25519` or `rsa`. A host has one key of each."),
+            Attribute::namevar("name", "The first name on the line."),
+            Attribute::namevar("type", "Such as `ssh-ed25519` or `rsa`; one key each."),
             Attribute::property("ensure", "`present` or `absent`."),
-            Attribute::property("key", "The key, in Base64."),
-            Attribute::property("host_aliases", "The host's other names and addresses, in order."),
-            Attribute::property("target", "The file; /etc/ssh/ssh_known_hosts by default."),
+            Attribute::property("key", "In Base64."),
+            Attribute::property("host_aliases", "Other names and addresses, in order."),
+            Attribute::property("target", "By default /etc/ssh/ssh_known_hosts."),
         ],
-        is_read_early: |_, name| name == "target",
+        is_read_early: file::is_target,
         ..Schema::DEFAULT
     };
 
@@ -45,26 +42,23 @@ impl Format for KnownHosts {
         ensure!(is_host(host), "The name must be one host, without whitespace or commas, not {host:?}");
         ensure!(kind.is_empty() || is_key_type(kind), "Parameter type must be {EXPECTED_TYPE}, not '{kind}'");
         let aliases = list(params, "host_aliases", "a list of names without whitespace or commas", is_host)?;
-        let properties = [
-            Property::converted(params, "key", ONE_LINE, |it, _| {
-                is_one_line(it.trim_ascii()).then(|| it.trim_ascii().into())
-            })?,
-            aliases.map(|aliases| Property::new("host_aliases", aliases)),
-        ];
+        let properties =
+            [Property::trimmed_line(params, "key")?, aliases.map(|aliases| Property::new("host_aliases", aliases))];
         Ok(properties.into_iter().flatten().collect())
     }
 
-    /// Lines with a marker (`@revoked`, `@cert-authority`) are no records.
-    fn read(lines: &[(usize, &str)]) -> Vec<Record> {
-        let record = |(number, text)| {
+    /// Lines with a marker (`@revoked`, `@cert-authority`) are no rows.
+    fn read(lines: &[(usize, &str)]) -> Vec<Row> {
+        let row = |(number, text)| {
             let (hosts, rest) = first_word(text).filter(|(hosts, _)| !hosts.starts_with(['#', '@']))?;
             let (kind, key) = first_word(rest)?;
             let mut hosts = hosts.split(',');
             let name = format!("{}@{}", hosts.next()?, type_in_file(kind));
-            let values = Params::default().with("key", key.trim_ascii()).with("host_aliases", Vec::from_iter(hosts));
-            Some(Record { name, lines: vec![number], values })
+            let values =
+                Params::default().with("key", key.trim_ascii()).with("host_aliases", hosts.collect::<Vec<_>>());
+            Some(Row { name, lines: vec![number], values })
         };
-        lines.iter().copied().filter_map(record).collect()
+        lines.iter().copied().filter_map(row).collect()
     }
 
     fn print(name: &str, values: &Params) -> Result<String> {
@@ -75,7 +69,7 @@ impl Format for KnownHosts {
     }
 
     fn change(property: &Property, values: &Params) -> Option<Change> {
-        (!property.holds(values) && Self::likeness(property, values) == 0).then(|| property.change(values))
+        if Self::likeness(property, values) > 0 { None } else { property.change_if_differs(values) }
     }
 
     /// A comment after the key makes no difference.
@@ -83,4 +77,8 @@ impl Format for KnownHosts {
         let is_same = |wanted: &str| first_word(&text_of(values, "key")).is_some_and(|(key, _)| key == wanted);
         u8::from(property.name == "key" && property.accepts(is_same))
     }
+}
+
+fn is_host(text: &str) -> bool {
+    is_one_word(text) && !text.contains(',')
 }

@@ -4,9 +4,11 @@ mod access;
 mod authorized_key;
 mod key_lines;
 mod known_hosts;
+mod purge;
 
-pub use authorized_key::{AuthorizedKey, unmanaged_ssh_keys};
+pub use authorized_key::AuthorizedKey;
 pub use known_hosts::KnownHosts;
+pub use purge::unmanaged_ssh_keys;
 
 const KEY_TYPES: [&str; 8] = [
     "ssh-dss",

@@ -5,14 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use ragent_api::Reader;
 
-use super::repo_file::RepoFile;
+use super::repo_file::{MAIN_FILES, RepoFile, is_main_file};
 
-const MAIN_FILES: [&str; 2] = ["/etc/yum.conf", "/etc/dnf/dnf.conf"];
 const DEFAULT_DIRECTORIES: &str = "/etc/distro.repos.d /etc/yum.repos.d /etc/yum/repos.d";
-
-pub fn may_configure_yum(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it == "repo") || path.ends_with("yum.conf") || path.ends_with("dnf.conf")
-}
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Layout {
@@ -31,10 +26,6 @@ impl Layout {
         Ok(Self { directories: directories.collect(), main })
     }
 
-    pub fn is_main(path: &Path) -> bool {
-        MAIN_FILES.iter().any(|main| path == Path::new(main))
-    }
-
     /// Whether yum reads the file at `path`.
     pub fn covers(&self, path: &Path) -> bool {
         path == self.main || self.directories.iter().any(|directory| path.parent() == Some(directory))
@@ -43,13 +34,13 @@ impl Layout {
     /// The file that `target`, a full path or a name, stands for.
     pub fn resolve(&self, target: &str) -> PathBuf {
         let given = Path::new(target);
-        let directory = match given.parent() {
-            _ if given.is_absolute() && (Self::is_main(given) || !self.covers(given)) => return given.to_owned(),
-            Some(directory) if given.is_absolute() => Some(directory),
-            _ => self.directories.last().map(PathBuf::as_path),
-        };
+        if given.is_absolute() && (is_main_file(given) || !self.covers(given)) {
+            return given.to_owned();
+        }
+        let directory =
+            if given.is_absolute() { given.parent() } else { self.directories.last().map(PathBuf::as_path) };
+        let Some(directory) = directory else { return self.main.clone() };
         let name = given.file_name().unwrap_or_default().to_string_lossy();
-        let name = format!("{}.repo", name.strip_suffix(".repo").unwrap_or(&name));
-        directory.map_or_else(|| self.main.clone(), |directory| directory.join(name))
+        directory.join(format!("{}.repo", name.strip_suffix(".repo").unwrap_or(&name)))
     }
 }

@@ -1,13 +1,15 @@
 //! The parameters of `yumrepo`.
 
 use anyhow::Result;
-use ragent_api::{Attribute, Params, Schema, Value};
+use ragent_api::{Attribute, Params, Schema, Value, capitalize};
 
-use crate::property::{Property, is_number};
+use crate::file;
+use crate::property::Property;
+use crate::text::is_number;
 
 /// The values that an option takes, beside `absent`.
 #[derive(Clone, Copy)]
-enum Kind {
+enum OptionKind {
     Text,
     Flag,
     Number,
@@ -22,67 +24,67 @@ enum Kind {
 macro_rules! options {
     ($($name:ident: $kind:expr, $doc:literal;)*) => {
         /// In the order in which Puppet writes and reports them.
-        const OPTIONS: &[(&str, Kind)] = { use Kind::*; &[$((stringify!($name), $kind)),*] };
+        const OPTIONS: &[(&str, OptionKind)] = { use OptionKind::*; &[$((stringify!($name), $kind)),*] };
 
         pub const SCHEMA: Schema = Schema {
             kind: "Yumrepo",
-            doc: "A repository of yum or dnf. Any option can be `absent`, which removes it from the file.",
+            doc: "A repository of yum or dnf. `absent` removes any option.",
             providers: &["inifile"],
             attributes: &[
-                Attribute::namevar("name", "The repository's id, which heads its section."),
+                Attribute::namevar("name", "The repository's id."),
                 Attribute::property("ensure", "`present` or `absent`."),
-                Attribute::parameter("target", "The file, as a full path or a name in `reposdir`; NAME.repo if new."),
+                Attribute::parameter("target", "A full path, or a name in `reposdir`; NAME.repo if new."),
                 $(Attribute::property(stringify!($name), $doc)),*
             ],
-is_read_early: |_, name| name == "target",
-..Schema::DEFAULT
-};
+            is_read_early: file::is_target,
+            ..Schema::DEFAULT
+        };
     };
 }
 
 options! {
-    descr: Text, "The description, which the file calls `name`.";
-    mirrorlist: Urls, "The URL of a list of mirrors.";
-    baseurl: Urls, "The repository's URLs, on one line or several.";
-    enabled: Flag, "Whether the repository is used.";
-    gpgcheck: Flag, "Whether packages must be signed.";
-    payload_gpgcheck: Flag, "Whether the payload of packages must be signed.";
-    repo_gpgcheck: Flag, "Whether the metadata must be signed.";
-    gpgkey: Urls, "The URLs of the signing keys.";
-    mirrorlist_expire: Number, "Seconds for which the list of mirrors is cached.";
+    descr: Text, "The file's `name`.";
+    mirrorlist: Urls, "The URL of a mirror list.";
+    baseurl: Urls, "URLs, on one line or several.";
+    enabled: Flag, "Whether it is used.";
+    gpgcheck: Flag, "Require signed packages.";
+    payload_gpgcheck: Flag, "Require signed payloads.";
+    repo_gpgcheck: Flag, "Require signed metadata.";
+    gpgkey: Urls, "URLs of signing keys.";
+    mirrorlist_expire: Number, "Seconds to cache the mirror list.";
     include: Urls, "The URL of more settings.";
     exclude: Text, "Globs of packages to leave out.";
-    gpgcakey: Urls, "The URL of the key that signs the signing keys.";
+    gpgcakey: Urls, "The URL of the key that signs those.";
     includepkgs: Text, "Globs of the only packages to use.";
-    enablegroups: Flag, "Whether package groups are used.";
-    module_hotfixes: Flag, "Whether its packages may override those of modules.";
+    enablegroups: Flag, "Use package groups.";
+    module_hotfixes: Flag, "Override modules' packages.";
     failovermethod: Word(&["roundrobin", "priority"]), "`roundrobin` or `priority`.";
-    keepalive: Flag, "Whether HTTP connections are kept open.";
-    retries: Number, "How often a download is tried; 0 is for ever.";
-    http_caching: Word(&["packages", "all", "none"]), "What proxies may cache: `packages`, `all` or `none`.";
+    keepalive: Flag, "Keep HTTP connections open.";
+    retries: Number, "Tries per download; 0 is for ever.";
+    http_caching: Word(&["packages", "all", "none"]), "`packages`, `all` or `none`.";
     timeout: Number, "Seconds to wait for a connection.";
-    metadata_expire: Amount("dhm", &["never"]), "How long metadata is cached: seconds, `6h`, `2d`, `90m` or `never`.";
-    protect: Flag, "Whether the protectbase plugin shields its packages.";
-    priority: Integer, "Its rank among repositories; lower wins.";
-    minrate: Number, "Bytes a second below which a download is given up.";
-    throttle: Amount("kMG%", &[]), "The highest rate: bytes a second with k, M or G, or a percentage of `bandwidth`.";
-    bandwidth: Amount("kMG", &[]), "The network's capacity in bytes a second, with k, M or G.";
-    cost: Number, "Its cost beside repositories of the same priority.";
-    proxy: Proxy, "The URL of a proxy; `_none_` or empty for none.";
-    proxy_username: Text, "The user name for the proxy.";
-    proxy_password: Text, "The password for the proxy. It is always redacted.";
-    s3_enabled: Flag, "Whether it is reached through S3.";
-    sslcacert: Text, "The path of the certificate authorities to trust.";
-    sslverify: Flag, "Whether the server's certificate is checked.";
+    metadata_expire: Amount("dhm", &["never"]), "Seconds, `6h`, `2d`, `90m` or `never`.";
+    protect: Flag, "For the protectbase plugin.";
+    priority: Integer, "Lower wins.";
+    minrate: Number, "The lowest rate, in bytes a second.";
+    throttle: Amount("kMG%", &[]), "Bytes a second with k, M or G, or a percentage of `bandwidth`.";
+    bandwidth: Amount("kMG", &[]), "Bytes a second with k, M or G.";
+    cost: Number, "Decides among equal priorities.";
+    proxy: Proxy, "A URL; `_none_` or empty for none.";
+    proxy_username: Text, "For the proxy.";
+    proxy_password: Text, "Always redacted.";
+    s3_enabled: Flag, "Reach it through S3.";
+    sslcacert: Text, "The path of the trusted CAs.";
+    sslverify: Flag, "Check the server's certificate.";
     sslclientcert: Text, "The path of the client's certificate.";
     sslclientkey: Text, "The path of the client's key.";
     metalink: Urls, "The URL of a metalink.";
-    skip_if_unavailable: Flag, "Whether to go on when it can't be reached.";
-    assumeyes: Flag, "Whether to answer yes to its prompts.";
-    deltarpm_percentage: Number, "The largest share of a package for which a delta is used.";
-    deltarpm_metadata_percentage: Number, "The largest share of the packages for which delta metadata is fetched.";
-    username: Text, "The user name for basic authentication.";
-    password: Text, "The password for basic authentication. It is always redacted.";
+    skip_if_unavailable: Flag, "Go on if it can't be reached.";
+    assumeyes: Flag, "Answer yes to prompts.";
+    deltarpm_percentage: Number, "The largest delta, as a share of its package.";
+    deltarpm_metadata_percentage: Number, "The same for delta metadata.";
+    username: Text, "For basic authentication.";
+    password: Text, "Always redacted.";
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -103,16 +105,12 @@ pub fn parse(params: &Params) -> Result<Vec<Property>> {
     for name in names().filter(|name| is_secret(name)) {
         params.mark_sensitive(name);
     }
-    let given = OPTIONS.iter().filter(|(name, _)| params.has(name));
-    let parsed = given.map(|(name, kind)| {
-        Property::converted(&params, name, &format!("{} or absent", kind.expected()), |text, value| match kind {
-            _ if value.is_absent() => Some(Value::absent()),
-            _ if !kind.accepts(text) || !can_be_continued(text) => None,
-            Kind::Flag => Some(format!("{}{}", text[..1].to_uppercase(), text[1..].to_lowercase()).into()),
-            _ => Some(value.clone()),
-        })
-    });
-    parsed.filter_map(Result::transpose).collect()
+    let mut properties = Vec::new();
+    for (name, kind) in OPTIONS.iter().filter(|(name, _)| params.has(name)) {
+        let expected = format!("{} or absent", kind.expected());
+        properties.extend(Property::converted(&params, name, &expected, |text, value| kind.convert(text, value))?);
+    }
+    Ok(properties)
 }
 
 /// Further lines are indented, which makes them part of the value unless they look like a section to dnf.
@@ -133,7 +131,18 @@ fn is_url(text: &str) -> bool {
         || text.starts_with("file:")
 }
 
-impl Kind {
+impl OptionKind {
+    /// The value as it is written, unless it is invalid.
+    fn convert(self, text: &str, value: &Value) -> Option<Value> {
+        if value.is_absent() {
+            return Some(Value::absent());
+        }
+        if !self.accepts(text) || !can_be_continued(text) {
+            return None;
+        }
+        Some(if matches!(self, Self::Flag) { capitalize(text).into() } else { value.clone() })
+    }
+
     fn accepts(self, text: &str) -> bool {
         match self {
             Self::Text => true,
@@ -157,7 +166,8 @@ impl Kind {
             Self::Urls => "a valid URL".into(),
             Self::Proxy => "a valid URL, _none_".into(),
             Self::Amount(suffixes, words) => {
-                [&[&*format!("a number with an optional suffix from '{suffixes}'")], words].concat().join(", ")
+                let number = format!("a number with an optional suffix from '{suffixes}'");
+                [&[number.as_str()], words].concat().join(", ")
             }
             Self::Word(words) => words.join(", "),
         }

@@ -6,13 +6,19 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use ragent_api::{Conflict, FileKind, Reader, SafePath, Writer};
 
-use super::layout::Layout;
 use crate::file::Plain;
 use crate::lines::{END, Edit};
-use crate::records::{Grammar, Records};
+use crate::record_index::{Grammar, RecordIndex};
 use crate::shared::{Rewrite, SharedFile, Store};
+use crate::text::{is_blank, is_indented};
 
-struct Setting {
+pub const MAIN_FILES: [&str; 2] = ["/etc/yum.conf", "/etc/dnf/dnf.conf"];
+
+pub fn is_main_file(path: &Path) -> bool {
+    MAIN_FILES.iter().any(|main| path == Path::new(main))
+}
+
+struct RepoSetting {
     key: String,
     /// Further lines follow a newline, with their indentation.
     value: String,
@@ -21,14 +27,14 @@ struct Setting {
     lead: usize,
 }
 
-pub struct Section {
+pub struct RepoSection {
     name: String,
     /// From the heading to the last option.
     lines: Vec<usize>,
-    settings: Vec<Setting>,
+    settings: Vec<RepoSetting>,
 }
 
-impl Section {
+impl RepoSection {
     fn last_line(&self) -> usize {
         self.lines[self.lines.len() - 1]
     }
@@ -36,34 +42,42 @@ impl Section {
 
 pub struct Sections;
 
+fn is_comment(line: &str) -> bool {
+    line.trim_ascii_start().starts_with(['#', ';'])
+}
+
 fn heading(text: &str) -> Option<&str> {
     Some(text.trim_ascii().strip_prefix('[')?.split_once(']')?.0)
 }
 
 impl Grammar for Sections {
-    type Record = Section;
+    type Record = RepoSection;
 
-    fn read(lines: &[(usize, &str)]) -> Vec<Section> {
-        let mut sections: Vec<Section> = Vec::new();
+    fn read(lines: &[(usize, &str)]) -> Vec<RepoSection> {
+        let mut sections: Vec<RepoSection> = Vec::new();
         let mut trailing = Vec::new();
         for &(number, text) in lines {
             if let Some(name) = heading(text) {
-                sections.push(Section { name: name.to_owned(), lines: vec![number], settings: Vec::new() });
+                sections.push(RepoSection { name: name.to_owned(), lines: vec![number], settings: Vec::new() });
                 trailing.clear();
                 continue;
             }
             trailing.push(number);
-            let is_content = !text.trim_ascii().is_empty() && !text.trim_ascii().starts_with(['#', ';']);
-            let Some(section) = sections.last_mut().filter(|_| is_content) else { continue };
-            if let Some(setting) = section.settings.last_mut().filter(|_| text.starts_with([' ', '\t'])) {
+            if is_blank(text) || is_comment(text) {
+                continue;
+            }
+            let Some(section) = sections.last_mut() else { continue };
+            if is_indented(text)
+                && let Some(setting) = section.settings.last_mut()
+            {
                 setting.value.extend(["\n", text]);
                 setting.lines.push(number);
             } else if let Some((key, value)) = text.split_once('=') {
                 let lead = text.len() - value.trim_ascii_start().len();
                 let key = key.trim_ascii().to_owned();
                 let value = value.trim_ascii().to_owned();
-                section.settings.push(Setting { key, value, lines: vec![number], lead });
-            } else if !text.starts_with([' ', '\t']) {
+                section.settings.push(RepoSetting { key, value, lines: vec![number], lead });
+            } else if !is_indented(text) {
                 // An indented line counts even if it is no option: it would continue one that was added above it.
                 continue;
             }
@@ -72,11 +86,11 @@ impl Grammar for Sections {
         sections
     }
 
-    fn name(section: &Section) -> String {
+    fn name(section: &RepoSection) -> String {
         section.name.clone()
     }
 
-    fn lines(section: &Section) -> Vec<usize> {
+    fn lines(section: &RepoSection) -> Vec<usize> {
         section.lines.clone()
     }
 
@@ -111,18 +125,18 @@ impl Store for RepoStore {
 /// Sections of the same name count as one, as they do for dnf.
 pub struct RepoFile {
     pub file: SharedFile,
-    sections: Rc<Records<Sections>>,
+    sections: Rc<RecordIndex<Sections>>,
 }
 
 impl RepoFile {
     pub fn read(path: &Path, host: &Reader) -> Result<Self> {
         let is_link = host.lstat(&SafePath::new(path))?.is_some_and(|stat| stat.kind == FileKind::Link);
-        let store = RepoStore { is_removable: !is_link && !Layout::is_main(path) };
+        let store = RepoStore { is_removable: !is_link && !is_main_file(path) };
         SharedFile::open(path, host.follow(path)?, store, host).map(Self::new)
     }
 
     pub fn new(file: SharedFile) -> Self {
-        Self { sections: Records::of(&file), file }
+        Self { sections: RecordIndex::of(&file), file }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -133,11 +147,11 @@ impl RepoFile {
         self.named(name).next().is_some()
     }
 
-    fn named(&self, name: &str) -> impl Iterator<Item = &Section> {
+    fn named(&self, name: &str) -> impl Iterator<Item = &RepoSection> {
         self.sections.named(name)
     }
 
-    fn settings(&self, name: &str, key: &str) -> impl Iterator<Item = &Setting> {
+    fn settings(&self, name: &str, key: &str) -> impl Iterator<Item = &RepoSetting> {
         self.named(name).flat_map(|section| &section.settings).filter(move |setting| setting.key == key)
     }
 
@@ -170,14 +184,15 @@ impl RepoFile {
     /// The lines of a section. Comments after its last option may be about the next one, and are no part of it.
     pub fn text(&self, name: &str) -> String {
         let document = self.file.document();
-        Vec::from_iter(self.named(name).flat_map(|section| &section.lines).map(|line| document.text(*line))).join("\n")
+        let numbers = self.named(name).flat_map(|section| &section.lines);
+        numbers.map(|line| document.text(*line)).collect::<Vec<_>>().join("\n")
     }
 
     /// Removes a section with the blank lines after it.
     pub fn remove(&self, name: &str) -> Vec<Edit> {
         let document = self.file.document();
-        let with_blanks = |section: &Section| {
-            let blanks = document.below(section.last_line()).take_while(|(_, text)| text.trim_ascii().is_empty());
+        let with_blanks = |section: &RepoSection| {
+            let blanks = document.below(section.last_line()).take_while(|(_, text)| is_blank(text));
             section.lines.clone().into_iter().chain(blanks.map(|(line, _)| line))
         };
         self.named(name).flat_map(with_blanks).map(Edit::Remove).collect()
@@ -186,14 +201,14 @@ impl RepoFile {
 
 /// The lines of a value that count: an indented comment is none.
 pub fn value_lines(value: &str) -> impl Iterator<Item = &str> {
-    let counts = |(at, line): &(usize, &str)| *at == 0 || !line.trim_ascii().starts_with(['#', ';']);
-    value.lines().enumerate().filter(counts).map(|(_, line)| line).filter(|line| !line.trim_ascii().is_empty())
+    let counts = |(at, line): &(usize, &str)| *at == 0 || !is_comment(line);
+    value.lines().enumerate().filter(counts).map(|(_, line)| line).filter(|line| !is_blank(line))
 }
 
 /// Further lines are indented, so that none can pass for an option.
 fn option_lines(lead: &str, value: &str) -> impl Iterator<Item = String> {
     let mut lines = value_lines(value).map(str::trim_ascii_end);
     let first = format!("{lead}{}", lines.next().unwrap_or_default().trim_ascii_start());
-    let indented = |line: &str| if line.starts_with([' ', '\t']) { line.to_owned() } else { format!("  {line}") };
+    let indented = |line: &str| if is_indented(line) { line.to_owned() } else { format!("  {line}") };
     [first].into_iter().chain(lines.map(indented))
 }

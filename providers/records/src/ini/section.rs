@@ -1,80 +1,33 @@
-//! Sections and settings of an INI file, in the dialect that a resource describes.
+//! Reads and edits the settings of one section of an INI file.
 
 use std::cell::Ref;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 
-use super::index::{Contents, SectionLines};
+use super::dialect::{Dialect, Setting};
+use super::index::{IniIndex, SectionLines};
 use crate::lines::{Document, END, Edit};
 use crate::shared::SharedFile;
-
-#[derive(Clone)]
-pub struct Dialect {
-    pub separator: String,
-    pub section_prefix: String,
-    pub section_suffix: String,
-    pub indent_char: String,
-    pub indent_width: Option<usize>,
-}
-
-pub struct Setting<'a> {
-    pub indent: usize,
-    pub key: &'a str,
-    /// The line up to the value.
-    lead: &'a str,
-    value: &'a str,
-}
-
-impl Dialect {
-    pub fn heading<'a>(&self, text: &'a str) -> Option<&'a str> {
-        let rest = text.trim_ascii().strip_prefix(&self.section_prefix)?;
-        let before_comment = || {
-            let mut ends = rest.match_indices(&self.section_suffix).filter(|(_, suffix)| !suffix.is_empty());
-            let is_last = |after: &str| after.trim_ascii_start().starts_with(['#', ';']);
-            ends.find(|(at, suffix)| is_last(&rest[at + suffix.len()..])).map(|(at, _)| &rest[..at])
-        };
-        let commented = if self.section_prefix.is_empty() { None } else { before_comment() };
-        commented.or_else(|| rest.strip_suffix(&self.section_suffix))
-    }
-
-    /// A setting that is commented out.
-    pub fn example<'a>(&self, text: &'a str) -> Option<Setting<'a>> {
-        self.setting(text.trim_ascii_start().strip_prefix(['#', ';'])?.trim_start_matches(['#', ';']))
-    }
-
-    pub fn setting<'a>(&self, text: &'a str) -> Option<Setting<'a>> {
-        let body = text.trim_ascii_start();
-        let first = body.chars().next().filter(|c| !"#;".contains(*c))?.len_utf8();
-        let (key, after) = match self.separator.trim_ascii() {
-            "" => body.split_at(body.find([' ', '\t']).unwrap_or(body.len())),
-            separator => {
-                let at = first + body[first..].find(separator)?;
-                (body[..at].trim_ascii_end(), &body[at + separator.len()..])
-            }
-        };
-        let lead = &text[..text.len() - after.trim_ascii_start().len()];
-        Some(Setting { indent: text.len() - body.len(), key, lead, value: after.trim_ascii() })
-    }
-}
+use crate::text::is_blank;
 
 /// The lines of all sections with one name. The nameless section is what precedes the first heading.
 pub struct Section<'a> {
     dialect: &'a Dialect,
     document: Ref<'a, Document>,
     name: &'a str,
-    contents: Rc<Contents>,
+    index: Rc<IniIndex>,
 }
 
 impl<'a> Section<'a> {
     pub fn find(file: &'a SharedFile, dialect: &'a Dialect, name: &'a str) -> Self {
         let variant = [&*dialect.separator, &dialect.section_prefix, &dialect.section_suffix].join("\n");
-        let contents = file.index(&variant, || Contents::new(dialect.clone()));
-        Self { dialect, document: file.document(), name, contents }
+        let index = file.index(&variant, || IniIndex::new(dialect.clone()));
+        Self { dialect, document: file.document(), name, index }
     }
 
     fn lines(&self) -> Option<&SectionLines> {
-        self.contents.section(self.name)
+        self.index.section(self.name)
     }
 
     fn headings(&self) -> &[usize] {
@@ -103,13 +56,17 @@ impl<'a> Section<'a> {
     pub fn create(&self) -> Result<Vec<Edit>> {
         let heading = format!("{}{}{}", self.dialect.section_prefix, self.name, self.dialect.section_suffix);
         ensure!(self.dialect.heading(&heading) == Some(self.name), "The section's name would not read back as written");
-        let gap = (!self.document.is_empty()).then(String::new);
-        Ok(gap.into_iter().chain([heading]).map(Edit::append).collect())
+        if self.document.is_empty() {
+            Ok(vec![Edit::append(heading)])
+        } else {
+            Ok(vec![Edit::append(""), Edit::append(heading)])
+        }
     }
 
     /// Removes the headings, unless there are settings below them.
     pub fn remove_if_empty(&self) -> Vec<Edit> {
-        self.headings().iter().filter(|_| self.least_indent().is_none()).copied().map(Edit::Remove).collect()
+        let has_settings = self.least_indent().is_some();
+        if has_settings { Vec::new() } else { self.headings().iter().copied().map(Edit::Remove).collect() }
     }
 
     /// A line that is read back as this setting, and as nothing else.
@@ -124,43 +81,52 @@ impl<'a> Section<'a> {
     }
 
     pub fn set(&self, key: &str, value: &str) -> Result<Vec<Edit>> {
-        let replace = |(number, old): (usize, Setting)| {
-            let separator =
-                if old.lead.ends_with(old.key) && old.value.is_empty() { self.bare_separator() } else { "" };
-            Ok(Edit::Replace(number, self.line(&format!("{}{separator}", old.lead), key, value)?))
-        };
-        if self.value(key).is_some() {
-            return self.settings(key).map(replace).collect();
+        if self.value(key).is_none() {
+            return self.add(key, value);
         }
+        let mut edits = Vec::new();
+        for (number, old) in self.settings(key) {
+            let mut lead = old.lead.to_owned();
+            // Only a separator of whitespace can be missing after a name.
+            if old.lead.ends_with(old.key) && old.value.is_empty() && is_blank(&self.dialect.separator) {
+                lead.push_str(&self.dialect.separator);
+            }
+            edits.push(Edit::Replace(number, self.line(&lead, key, value)?));
+        }
+        Ok(edits)
+    }
+
+    /// A new setting goes below its example in a comment, or else to the end of the section.
+    fn add(&self, key: &str, value: &str) -> Result<Vec<Edit>> {
         let width = self.dialect.indent_width.or_else(|| self.least_indent());
         let indent = self.dialect.indent_char.repeat(width.unwrap_or(0));
         let line = self.line(&format!("{indent}{key}{}", self.dialect.separator), key, value)?;
         if !self.exists() {
             return Ok([self.create()?, vec![Edit::append(line)]].concat());
         }
-        let mut above = self.contents.last_line_under(self.headings().last().copied().unwrap_or(END), &self.document);
-        let gap = (above == END && !self.document.is_empty()).then(String::new);
-        while above != END && self.document.text(above).trim_ascii().is_empty() {
+        let heading = self.headings().last().copied().unwrap_or(END);
+        let mut above = self.index.last_line_under(heading, &self.document);
+        let needs_gap = above == END && !self.document.is_empty();
+        while above != END && is_blank(self.document.text(above)) {
             above = self.document.previous(above);
         }
         let example = self.lines().and_then(|lines| lines.examples.get(key)?.first().copied());
-        let before = self.document.next(example.unwrap_or(above));
-        Ok([line].into_iter().chain(gap).map(|line| Edit::Insert(before, line)).collect())
-    }
-
-    /// What a name that stands alone needs before a value. Only a separator of whitespace can be missing.
-    fn bare_separator(&self) -> &str {
-        if self.dialect.separator.trim_ascii().is_empty() { &self.dialect.separator } else { "" }
+        let below = self.document.next(example.unwrap_or(above));
+        let mut edits = vec![Edit::Insert(below, line)];
+        if needs_gap {
+            edits.push(Edit::Insert(below, String::new()));
+        }
+        Ok(edits)
     }
 
     /// Removes a setting, and a heading that is left with no line at all.
     pub fn remove(&self, key: &str) -> Vec<Edit> {
-        let lines = Vec::from_iter(self.settings(key).map(|(line, _)| line));
+        let lines: Vec<_> = self.settings(key).map(|(line, _)| line).collect();
         let is_emptied = |heading: &usize| {
             let below = self.document.below(*heading).map(|(line, _)| line);
-            below.take_while(|line| self.contents.heading_of(*line) == *heading).all(|line| lines.contains(&line))
+            below.take_while(|line| self.index.heading_of(*line) == *heading).all(|line| lines.contains(&line))
         };
-        let mut headings = Vec::from_iter(lines.iter().map(|line| self.contents.heading_of(*line)));
+        let mut headings: Vec<_> = lines.iter().map(|line| self.index.heading_of(*line)).collect();
         headings.dedup();
         headings.retain(|heading| *heading != END && is_emptied(heading));
         headings.into_iter().chain(lines).map(Edit::Remove).collect()
@@ -168,22 +134,13 @@ impl<'a> Section<'a> {
 }
 
 #[cfg(test)]
-pub mod tests {
+mod tests {
     use proptest::prelude::*;
 
     use super::*;
     use crate::file::Plain;
+    use crate::ini::dialect::usual_dialect;
     use crate::lines::tests::edited;
-
-    pub fn usual_dialect() -> Dialect {
-        Dialect {
-            separator: " = ".into(),
-            section_prefix: "[".into(),
-            section_suffix: "]".into(),
-            indent_char: " ".into(),
-            indent_width: None,
-        }
-    }
 
     proptest! {
         #![proptest_config(crate::lines::tests::seeded())]

@@ -23,14 +23,14 @@ pub trait Grammar: 'static {
     }
 }
 
-pub struct Records<G: Grammar> {
+pub struct RecordIndex<G: Grammar> {
     by_first_line: HashMap<usize, G::Record>,
     /// First lines, in the order of the file.
     by_name: HashMap<String, Vec<usize>>,
     first_line_of: HashMap<usize, usize>,
 }
 
-impl<G: Grammar> Records<G> {
+impl<G: Grammar> RecordIndex<G> {
     fn empty() -> Self {
         Self { by_first_line: HashMap::new(), by_name: HashMap::new(), first_line_of: HashMap::new() }
     }
@@ -60,8 +60,8 @@ impl<G: Grammar> Records<G> {
         let lines = G::lines(&record);
         let first = lines[0];
         self.first_line_of.extend(lines.into_iter().map(|line| (line, first)));
-        let namesakes = self.by_name.entry(G::name(&record)).or_default();
-        namesakes.insert(namesakes.partition_point(|other| document.rank(*other) < document.rank(first)), first);
+        let same_name = self.by_name.entry(G::name(&record)).or_default();
+        document.insert_in_order(same_name, first);
         self.by_first_line.insert(first, record);
     }
 }
@@ -80,7 +80,7 @@ fn block<G: Grammar>(document: &Document, number: usize) -> Vec<(usize, &str)> {
     [(start, document.text(start))].into_iter().chain(rest).collect()
 }
 
-impl<G: Grammar> Index for Records<G> {
+impl<G: Grammar> Index for RecordIndex<G> {
     fn update(&mut self, document: &Document, touched: &[usize]) {
         for &number in touched {
             self.forget(number);
@@ -116,18 +116,18 @@ mod tests {
 
     fn agrees_with_a_whole_reading<G: Grammar>(edits: &[(u8, Pick, String)]) {
         let mut document = Document::parse(b"");
-        let mut records = Records::<G>::empty();
+        let mut records = RecordIndex::<G>::empty();
         for some in edits.chunks(3) {
             let seen = document.touched().len();
-            for edit in some.iter() {
+            for edit in some {
                 make(&mut document, edit);
             }
             records.update(&document, &document.touched()[seen..]);
-            let whole = G::read(&Vec::from_iter(document.numbered()));
+            let whole = G::read(&document.numbered().collect::<Vec<_>>());
             assert_eq!(records.by_first_line.len(), whole.len());
             for name in whole.iter().map(G::name) {
                 let expected = whole.iter().filter(|record| G::name(record) == name).map(G::lines);
-                assert_eq!(Vec::from_iter(records.named(&name).map(G::lines)), Vec::from_iter(expected));
+                assert_eq!(records.named(&name).map(G::lines).collect::<Vec<_>>(), expected.collect::<Vec<_>>());
             }
         }
     }
