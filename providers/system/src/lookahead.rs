@@ -9,26 +9,27 @@ pub struct Lookahead<T> {
     size: Cell<usize>,
 }
 
-const AFTER_A_CHANGE: usize = 16;
+const SIZE_AFTER_A_CHANGE: usize = 16;
 
 impl<T> Lookahead<T> {
     pub fn new(upcoming: Vec<T>, is_first: bool) -> Self {
-        Self { upcoming, size: Cell::new(if is_first { usize::MAX } else { AFTER_A_CHANGE }) }
+        Self { upcoming, size: Cell::new(if is_first { usize::MAX } else { SIZE_AFTER_A_CHANGE }) }
     }
 
     /// What to ask about next, from the item that `is_wanted` on.
     pub fn next(&self, is_wanted: impl Fn(&T) -> bool) -> impl Iterator<Item = &T> {
-        let size = self.size.replace(self.size.get().saturating_mul(2));
+        let size = self.size.get();
+        self.size.set(size.saturating_mul(2));
         let (before, after) = self.upcoming.split_at(self.upcoming.iter().position(is_wanted).unwrap_or(0));
         after.iter().chain(before).take(size)
     }
 
-    pub fn start_over(&self) {
-        self.size.set(AFTER_A_CHANGE);
+    pub fn reset(&self) {
+        self.size.set(SIZE_AFTER_A_CHANGE);
     }
 
     /// For when the tool refuses one of the items.
-    pub fn give_up(&self) {
+    pub fn disable(&self) {
         self.size.set(0);
     }
 }

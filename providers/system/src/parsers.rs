@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use crate::account::entries::{Group, Shadow, User, entries_in};
-use crate::package::module::Module;
+use crate::package::dnf_module::Module;
 pub use crate::package::version::{Requirement, Scheme};
 use crate::package::{apt, dpkg_status, joint, rpm_database, yum};
 use crate::service::systemd;
@@ -22,7 +22,7 @@ pub fn package_tools(output: &str) {
     for name in database.names() {
         drop(black_box(database.find(name)));
     }
-    black_box((joint::simulated(output).ok(), joint::Arrival::parse(output)));
+    black_box((joint::simulated(output).ok(), joint::NewPackage::parse(output)));
     black_box((Module::in_file(output), Module::in_table("a", output)));
     black_box((yum::rows(output), apt::candidates_in(output, &["a", "b:amd64"])));
 }

@@ -38,8 +38,10 @@ pub fn check_operand(what: &str, text: &str, forbidden: &str) -> Result<()> {
     let shown = Value::from(text);
     ensure!(!text.is_empty(), "The {what} must not be empty");
     ensure!(!text.starts_with('-'), "The {what} {shown} must not start with '-'");
-    let found = text.chars().find(|c| c.is_control() || forbidden.contains(*c));
-    found.map_or(Ok(()), |c| Err(ragent_api::anyhow!("The {what} {shown} must not contain {c:?}")))
+    for c in text.chars() {
+        ensure!(!c.is_control() && !forbidden.contains(c), "The {what} {shown} must not contain {c:?}");
+    }
+    Ok(())
 }
 
 /// The family is asked for with each resource, and does not change within a run.
@@ -54,4 +56,9 @@ pub fn is_debian() -> bool {
 
 pub fn is_red_hat() -> bool {
     family() == Family::RedHat
+}
+
+/// For `Inventory::desired`: the properties that have a value.
+pub fn managed(properties: impl IntoIterator<Item = (&'static str, Option<Value>)>) -> Vec<(&'static str, Value)> {
+    properties.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
 }

@@ -2,6 +2,9 @@
 
 use std::rc::Rc;
 
+use jiff::Span;
+use jiff::civil::date;
+
 #[derive(Clone)]
 pub struct User {
     pub name: String,
@@ -82,6 +85,14 @@ impl Group {
 }
 
 impl Shadow {
+    pub fn expiry_date(&self) -> Option<String> {
+        if self.expiry < 0 {
+            return None;
+        }
+        let days = Span::new().try_days(self.expiry).ok()?;
+        Some(date(1970, 1, 1).checked_add(days).ok()?.to_string())
+    }
+
     pub fn from_fields(fields: &[&str]) -> Option<Self> {
         let days = |at: usize| fields.get(at).and_then(|field| field.parse().ok()).unwrap_or(-1);
         let password = (*fields.get(1)?).to_owned();

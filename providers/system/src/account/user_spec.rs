@@ -3,53 +3,38 @@
 use jiff::civil::Date;
 use ragent_api::{Attribute, Params, Resource, Result, Role, Schema, Value, anyhow, ensure};
 
-use super::check_name;
+use super::params::{check_name, id};
 use super::source::Source;
 
 pub static SCHEMA: Schema = Schema {
     kind: "User",
-    doc: "A user, read through NSS and changed with useradd, usermod, userdel, chage and chpasswd.",
+    doc: "A user, read through NSS and changed with the shadow tools.",
     providers: &["useradd"],
     attributes: &[
         Attribute::namevar("name", "The login name."),
-        Attribute::property(
-            "ensure",
-            "`present` or `absent`. The default is `present` if any other property is given.",
-        ),
-        Attribute::property("home", "The home directory. A change moves no files."),
+        Attribute::property("ensure", "`present` (the default if any property is given) or `absent`."),
+        Attribute::property("home", "A change moves no files."),
         Attribute::property("uid", "The user's number."),
-        Attribute::property("gid", "The primary group, by name or number. Of a list, the first that exists is used."),
-        Attribute::property("comment", "The description, usually the full name."),
-        Attribute::property("shell", "The login shell, which must exist."),
-        Attribute::property("password", "The password's hash. It is shown in no command line, log or report."),
-        Attribute::property("password_min_age", "Days before the password may be changed again; -1 for no limit."),
-        Attribute::property("password_max_age", "Days after which the password must be changed; -1 for no limit."),
-        Attribute::property("password_warn_days", "Days of warning before the password expires; -1 for none."),
+        Attribute::property("gid", "By name or number. Of a list, the first that exists."),
+        Attribute::property("comment", "Usually the full name."),
+        Attribute::property("shell", "It must exist."),
+        Attribute::property("password", "The hash. No command line, log or report shows it."),
+        Attribute::property("password_min_age", "Days between changes; -1 for no limit."),
+        Attribute::property("password_max_age", "Days until it must change; -1 for no limit."),
+        Attribute::property("password_warn_days", "Days of warning; -1 for none."),
         Attribute::property("groups", "Further groups, by name."),
-        Attribute::property("expiry", "The day on which the account ends, as YYYY-MM-DD, or `absent`."),
-        Attribute::parameter(
-            "membership",
-            "`minimum` (the default), or `inclusive` to leave every group not in `groups`.",
-        ),
-        Attribute::parameter(
-            "managehome",
-            "Whether the home directory is created with the user, and deleted with the user.",
-        ),
-        Attribute::parameter("system", "Whether a new user's number comes from the system range."),
-        Attribute::parameter("allowdupe", "Whether another user may have the same number."),
-        Attribute::parameter("forcelocal", "Whether only the files in /etc count, and no directory such as LDAP."),
+        Attribute::property("expiry", "YYYY-MM-DD, or `absent`."),
+        Attribute::parameter("membership", "`minimum` (the default), or `inclusive` to leave other groups."),
+        Attribute::parameter("managehome", "Create and delete the home directory with the user."),
+        Attribute::parameter("system", "Take a new uid from the system range."),
+        Attribute::parameter("allowdupe", "Allow a uid that is in use."),
+        Attribute::parameter("forcelocal", "Only the files in /etc count, not LDAP or the like."),
         Attribute::parameter(
             "purge_ssh_keys",
-            "Removes unmanaged keys: `true` for ~/.ssh/authorized_keys, or files, which may start with `~/` or `%h/`.",
+            "`true` for ~/.ssh/authorized_keys, or paths, which may start with `~/` or `%h/`.",
         ),
     ],
-    affected_paths: |user| {
-        let mut paths = vec!["/etc/passwd".into(), "/etc/shadow".into()];
-        if user.params.has("groups") {
-            paths.extend(["/etc/group".into(), "/etc/gshadow".into()]);
-        }
-        paths
-    },
+    affected_paths,
     ..Schema::DEFAULT
 };
 
@@ -79,66 +64,6 @@ pub struct Spec {
     pub key_files: Vec<String>,
     /// A property that goes on a command line is marked sensitive.
     pub sensitive: bool,
-}
-
-pub fn id(params: &Params, name: &str) -> Result<Option<u32>> {
-    let convert = |number| u32::try_from(number).map_err(|_| params.invalid(name, "from 0 to 4294967295"));
-    params.integer(name)?.map(convert).transpose()
-}
-
-fn field(params: &Params, name: &str) -> Result<Vec<String>> {
-    let values = params.texts(name)?.unwrap_or_default();
-    if values.iter().any(|value| value.contains([':', '\n', '\r', '\0'])) {
-        return Err(params.invalid(name, "one line without a colon"));
-    }
-    Ok(values)
-}
-
-/// These errors must not quote the value, whether or not the catalog marks it.
-fn password(params: &Params) -> Result<Option<String>> {
-    let Some(hash) = params.text("password").map_err(|_| anyhow!("Parameter password must be a single value"))? else {
-        return Ok(None);
-    };
-    ensure!(!hash.contains(':'), "Passwords cannot include ':'");
-    ensure!(!hash.contains(char::is_control), "Passwords cannot include line breaks or other control characters");
-    Ok(Some(hash))
-}
-
-fn groups(params: &Params) -> Result<Option<Vec<String>>> {
-    let groups = params.texts("groups")?;
-    for group in groups.iter().flatten() {
-        ensure!(
-            !group.is_empty(),
-            r#"Group names must not be empty. If you want to specify "no groups" pass an empty array"#
-        );
-        ensure!(!group.bytes().all(|byte| byte.is_ascii_digit()), "Group names must be provided, not GID numbers.");
-        ensure!(!group.contains(','), "Group names must be provided as an array, not a comma-separated list.");
-        check_name("group name", group)?;
-    }
-    Ok(groups)
-}
-
-fn expiry(params: &Params) -> Result<Option<Option<Date>>> {
-    let parse = |text: String| match text.parse::<Date>() {
-        _ if text == "absent" => Ok(None),
-        Ok(date) if date.to_string() == text && date.year() >= 1970 => Ok(Some(date)),
-        _ => Err(params.invalid("expiry", "a date from 1970 on as YYYY-MM-DD, or absent")),
-    };
-    params.text("expiry")?.map(parse).transpose()
-}
-
-fn key_files(params: &Params) -> Result<Vec<String>> {
-    let files = params.texts("purge_ssh_keys")?.unwrap_or_default();
-    match files.as_slice() {
-        [word] if word == "false" => return Ok(Vec::new()),
-        [word] if word == "true" => return Ok(vec!["~/.ssh/authorized_keys".into()]),
-        _ => {}
-    }
-    for file in &files {
-        let rooted = ["/", "~/", "%h/"].iter().any(|start| file.starts_with(start));
-        ensure!(rooted, "Paths to keyfiles must be absolute, not {file}");
-    }
-    Ok(files)
 }
 
 impl Spec {
@@ -178,4 +103,69 @@ impl Spec {
     pub fn expiry_value(&self) -> Option<Value> {
         self.expiry.map(|date| date.map(|date| date.to_string()).into())
     }
+}
+
+fn field(params: &Params, name: &str) -> Result<Vec<String>> {
+    let values = params.texts(name)?.unwrap_or_default();
+    if values.iter().any(|value| value.contains([':', '\n', '\r', '\0'])) {
+        return Err(params.invalid(name, "one line without a colon"));
+    }
+    Ok(values)
+}
+
+/// These errors must not quote the value, whether or not the catalog marks it.
+fn password(params: &Params) -> Result<Option<String>> {
+    let Some(hash) = params.text("password").map_err(|_| anyhow!("Parameter password must be a single value"))? else {
+        return Ok(None);
+    };
+    ensure!(!hash.contains(':'), "Passwords cannot include ':'");
+    ensure!(!hash.contains(char::is_control), "Passwords cannot include line breaks or other control characters");
+    Ok(Some(hash))
+}
+
+fn groups(params: &Params) -> Result<Option<Vec<String>>> {
+    let groups = params.texts("groups")?;
+    for group in groups.iter().flatten() {
+        ensure!(
+            !group.is_empty(),
+            r#"Group names must not be empty. If you want to specify "no groups" pass an empty array"#
+        );
+        ensure!(!group.bytes().all(|byte| byte.is_ascii_digit()), "Group names must be provided, not GID numbers.");
+        ensure!(!group.contains(','), "Group names must be provided as an array, not a comma-separated list.");
+        check_name("group name", group)?;
+    }
+    Ok(groups)
+}
+
+fn expiry(params: &Params) -> Result<Option<Option<Date>>> {
+    let Some(text) = params.text("expiry")? else { return Ok(None) };
+    if text == "absent" {
+        return Ok(Some(None));
+    }
+    match text.parse::<Date>() {
+        Ok(date) if date.to_string() == text && date.year() >= 1970 => Ok(Some(Some(date))),
+        _ => Err(params.invalid("expiry", "a date from 1970 on as YYYY-MM-DD, or absent")),
+    }
+}
+
+fn key_files(params: &Params) -> Result<Vec<String>> {
+    let files = params.texts("purge_ssh_keys")?.unwrap_or_default();
+    match files.as_slice() {
+        [word] if word == "false" => return Ok(Vec::new()),
+        [word] if word == "true" => return Ok(vec!["~/.ssh/authorized_keys".into()]),
+        _ => {}
+    }
+    for file in &files {
+        let rooted = ["/", "~/", "%h/"].iter().any(|start| file.starts_with(start));
+        ensure!(rooted, "Paths to keyfiles must be absolute, not {file}");
+    }
+    Ok(files)
+}
+
+fn affected_paths(user: &Resource) -> Vec<String> {
+    let mut paths = vec!["/etc/passwd".into(), "/etc/shadow".into()];
+    if user.params.has("groups") {
+        paths.extend(["/etc/group".into(), "/etc/gshadow".into()]);
+    }
+    paths
 }

@@ -7,8 +7,8 @@ use ragent_base::log::Level;
 
 use super::dpkg_status::{HALF_INSTALLED, Status};
 use super::spec::{Ensure, Manager, Spec};
+use super::step::{Action, Step};
 use super::version::Scheme;
-use super::{Action, Step};
 use crate::tools::tool;
 
 /// Without this, apt takes an unknown name with a dot or a plus for a regular expression.
@@ -38,7 +38,9 @@ pub fn candidates_in(policy: &str, names: &[&str]) -> HashMap<String, String> {
     let mut found = HashMap::new();
     let mut package = "";
     for line in policy.lines() {
-        if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
+        if !line.starts_with(' ')
+            && let Some(name) = line.strip_suffix(':')
+        {
             package = name;
         } else if let Some(version) = line.strip_prefix("  Candidate: ").filter(|version| *version != "(none)") {
             found.insert(package.to_owned(), version.to_owned());
@@ -46,8 +48,9 @@ pub fn candidates_in(policy: &str, names: &[&str]) -> HashMap<String, String> {
     }
     // apt leaves the host's own architecture out of its headings.
     for name in names {
-        let version = found.get(*name).or_else(|| found.get(name.split_once(':')?.0)).cloned();
-        found.extend(version.map(|version| ((*name).to_owned(), version)));
+        if let Some(version) = found.get(*name).or_else(|| found.get(name.split_once(':')?.0)) {
+            found.insert((*name).to_owned(), version.clone());
+        }
     }
     found
 }
@@ -68,37 +71,44 @@ pub fn install(steps: &[&Step], host: &mut Writer) -> Result<()> {
     for step in steps {
         preseed(&step.spec, host)?;
         if step.found.held {
-            select(&step.found.name, false, host)?;
+            set_hold(&step.found.name, false, host)?;
         }
     }
     let broken = Status::read(host)?.unfinished();
     let mut installed = host.run(&command).and_then(|output| output.checked()).map(drop);
     // apt tries each broken package again with every install, and fails for that.
     if installed.is_err() && !broken.is_empty() && only_others_failed(steps, &broken, host)? {
-        host.log(Level::Warning, format_args!("apt failed again to configure {}", Vec::from_iter(broken).join(", ")));
+        let names: Vec<_> = broken.into_iter().collect();
+        host.log(Level::Warning, format_args!("apt failed again to configure {}", names.join(", ")));
         installed = Ok(());
     }
     for Step { spec, found, action, .. } in steps {
         let keeps_hold = found.held && (installed.is_err() || *action == Action::Reinstall);
         if keeps_hold || (spec.hold == Some(true) && installed.is_ok()) {
-            // For a virtual name, it is only known now which package to hold.
-            let status = Status::read(host)?;
-            let real = Some(status.find(&found.name)).filter(|real| real.has_remains);
-            let real = real.or_else(|| status.provider_of(&found.name));
-            select(real.as_ref().map_or(&found.name, |real| &real.name), true, host)?;
+            set_hold(&real_name(&found.name, host)?, true, host)?;
         }
     }
     installed?;
     mark_manual(steps, host)
 }
 
+/// For a virtual name, it is only known after the install which package to hold.
+fn real_name(name: &str, host: &Reader) -> Result<String> {
+    let status = Status::read(host)?;
+    let package = status.find(name);
+    if package.has_remains {
+        return Ok(package.name);
+    }
+    Ok(status.provider_of(name).map_or_else(|| name.to_owned(), |provider| provider.name))
+}
+
 fn only_others_failed(steps: &[&Step], broken: &BTreeSet<String>, host: &Reader) -> Result<bool> {
     let status = Status::read(host)?;
-    let has_arrived = |step: &&Step| {
+    let is_installed = |step: &&Step| {
         let now = status.find(&step.found.name);
         now.is_installed() && now.versions != step.found.versions
     };
-    Ok(steps.iter().all(has_arrived) && status.unfinished() == *broken)
+    Ok(steps.iter().all(is_installed) && status.unfinished() == *broken)
 }
 
 pub fn install_command(steps: &[&Step], host: &Reader) -> Result<Command> {
@@ -115,13 +125,12 @@ pub fn install_command(steps: &[&Step], host: &Reader) -> Result<Command> {
         steps.iter().all(|step| step.spec.allow_cdrom) || !String::from_utf8_lossy(&sources).lines().any(names_cdrom),
         "/etc/apt/sources.list contains a cdrom source; not installing.  Use 'allowcdrom' to override this failure."
     );
-    Ok(apt_get(host, spec)?
-        .args(["-o", &format!("DPkg::Options::={conflicts}")])
-        .args(matches!(spec.wanted(), Ensure::Version(_)).then_some("--force-yes"))
-        .args((*action == Action::Reinstall || found.unfinished == Some(HALF_INSTALLED)).then_some("--reinstall"))
-        .args(&spec.install_options)
-        .arg("install")
-        .args(steps.iter().map(|step| operand(step, host)).collect::<Result<Vec<_>>>()?))
+    let is_pinned = matches!(spec.wanted(), Ensure::Version(_));
+    let reinstalls = *action == Action::Reinstall || found.unfinished == Some(HALF_INSTALLED);
+    let command = apt_get(host, spec)?.args(["-o", &format!("DPkg::Options::={conflicts}")]);
+    let command = command.args(is_pinned.then_some("--force-yes")).args(reinstalls.then_some("--reinstall"));
+    let operands = steps.iter().map(|step| operand(step, host)).collect::<Result<Vec<_>>>()?;
+    Ok(command.args(&spec.install_options).arg("install").args(operands))
 }
 
 /// From the table that `apt-cache madison` prints.
@@ -134,8 +143,10 @@ fn operand(Step { spec, found, action, .. }: &Step, host: &Reader) -> Result<Str
     if let Some(source) = &spec.source {
         return Ok(source.clone());
     }
+    if *action == Action::Reinstall {
+        return Ok(format!("{}={}", found.name, found.versions.concat()));
+    }
     let version = match spec.wanted() {
-        _ if *action == Action::Reinstall => found.versions.concat(),
         Ensure::Version(wanted) if wanted.is_exact() => wanted.text.clone(),
         Ensure::Version(wanted) => {
             let table = apt_cache(host, "madison", &[&found.name])?;
@@ -163,7 +174,7 @@ pub fn remove(Step { spec, manager, found, .. }: &Step, host: &mut Writer) -> Re
     // apt wants to install a half-installed package again first, even if it is no longer on offer.
     let is_damaged = found.unfinished == Some(HALF_INSTALLED);
     if *manager == Manager::Dpkg || is_damaged {
-        let options = spec.uninstall_options.iter().filter(|_| *manager == Manager::Dpkg);
+        let options = if *manager == Manager::Dpkg { &spec.uninstall_options[..] } else { &[] };
         let dpkg = dpkg.args(is_damaged.then_some("--force-remove-reinstreq"));
         let dpkg = dpkg.args(options).args([if purge { "--purge" } else { "-r" }, &found.name]);
         return host.run(&dpkg)?.checked().map(drop);
@@ -179,11 +190,11 @@ pub fn remove(Step { spec, manager, found, .. }: &Step, host: &mut Writer) -> Re
 }
 
 pub fn mark(step: &Step, hold: bool, host: &mut Writer) -> Result<()> {
-    select(&step.found.name, hold, host)?;
+    set_hold(&step.found.name, hold, host)?;
     mark_manual(&[step], host)
 }
 
-fn select(name: &str, hold: bool, host: &mut Writer) -> Result<()> {
+fn set_hold(name: &str, hold: bool, host: &mut Writer) -> Result<()> {
     let selection = format!("{name} {}\n", if hold { "hold" } else { "install" });
     host.run(&unattended(host, "dpkg")?.arg("--set-selections").input(selection))?.checked().map(drop)
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use ragent_api::{Context, Reader, Result};
 
-use super::inventory::Found;
+use super::found::Found;
 
 pub const STATUS: &str = "/var/lib/dpkg/status";
 /// Entries that a running or interrupted dpkg has not yet merged into the status file.
@@ -25,7 +25,37 @@ struct Entry {
     purged: bool,
     unfinished: Option<&'static str>,
     /// `Multi-Arch: foreign`
-    serves_all: bool,
+    serves_any_architecture: bool,
+}
+
+impl Entry {
+    /// The package's name and entry, from the numbered first lines of its fields.
+    fn parse<'a>(origin: &str, lines: &[(usize, &'a str)]) -> Result<(&'a str, Self)> {
+        let mut name = None;
+        let mut status = None;
+        let mut entry = Self::default();
+        for (number, line) in lines {
+            let (field, value) =
+                line.split_once(':').with_context(|| format!("{origin}, line {number}: this is no field"))?;
+            match field {
+                "Package" => name = Some(value.trim()),
+                "Status" => status = Some(value.trim()),
+                "Architecture" => entry.architecture = value.trim().to_owned(),
+                "Version" => entry.version = value.trim().to_owned(),
+                "Provides" => entry.provides = value.to_owned(),
+                "Multi-Arch" => entry.serves_any_architecture = value.trim() == "foreign",
+                _ => {}
+            }
+        }
+        let incomplete = || format!("{origin}, line {}: the entry lacks Package or Status", lines[0].0);
+        let status = status.with_context(incomplete)?;
+        let stage = status.split_whitespace().next_back();
+        entry.held = status.starts_with("hold");
+        entry.installed = matches!(stage, Some("installed" | "triggers-awaited" | "triggers-pending"));
+        entry.purged = stage == Some("not-installed");
+        entry.unfinished = UNFINISHED.into_iter().find(|known| stage == Some(known));
+        Ok((name.with_context(incomplete)?, entry))
+    }
 }
 
 #[derive(Default)]
@@ -51,38 +81,16 @@ impl Status {
 
     pub fn merge(&mut self, origin: &str, content: &[u8]) -> Result<()> {
         let content = String::from_utf8_lossy(content);
-        let mut name = None;
-        let mut state = None;
-        let mut entry = Entry::default();
-        let mut start = None;
-        for (index, line) in content.trim_start_matches('\u{feff}').lines().chain([""]).enumerate() {
-            if line.starts_with([' ', '\t', '#']) {
-                continue;
-            } else if !line.is_empty() {
-                start.get_or_insert(index + 1);
-                let (field, value) =
-                    line.split_once(':').with_context(|| format!("{origin}, line {}: this is no field", index + 1))?;
-                match field {
-                    "Package" => name = Some(value.trim()),
-                    "Status" => state = Some(value.trim()),
-                    "Architecture" => entry.architecture = value.trim().to_owned(),
-                    "Version" => entry.version = value.trim().to_owned(),
-                    "Provides" => entry.provides = value.to_owned(),
-                    "Multi-Arch" => entry.serves_all = value.trim() == "foreign",
-                    _ => {}
-                }
-            } else if let Some(start) = start.take() {
-                let fields = name.take().zip(state.take());
-                let (name, state) =
-                    fields.with_context(|| format!("{origin}, line {start}: the entry lacks Package or Status"))?;
-                let stage = state.split_whitespace().next_back();
-                entry.held = state.starts_with("hold");
-                entry.installed = matches!(stage, Some("installed" | "triggers-awaited" | "triggers-pending"));
-                entry.purged = stage == Some("not-installed");
-                entry.unfinished = UNFINISHED.into_iter().find(|known| stage == Some(known));
+        let mut paragraph = Vec::new();
+        for (number, line) in (1..).zip(content.trim_start_matches('\u{feff}').lines().chain([""])) {
+            if line.is_empty() && !paragraph.is_empty() {
+                let (name, entry) = Entry::parse(origin, &paragraph)?;
                 let entries = self.entries.entry(name.to_owned()).or_default();
                 entries.retain(|known| known.architecture != entry.architecture);
-                entries.push(std::mem::take(&mut entry));
+                entries.push(entry);
+                paragraph.clear();
+            } else if !line.is_empty() && !line.starts_with([' ', '\t', '#']) {
+                paragraph.push((number, line));
             }
         }
         Ok(())
@@ -131,7 +139,7 @@ impl Status {
         let is_ambiguous = has_foreign && !entry.purged && !matches!(entry.architecture.as_str(), "all" | "");
         Found {
             name: if is_ambiguous { format!("{bare}:{}", entry.architecture) } else { name.to_owned() },
-            versions: entry.installed.then(|| entry.version.clone()).into_iter().collect(),
+            versions: if entry.installed { vec![entry.version.clone()] } else { Vec::new() },
             has_remains: !entry.purged,
             held: entry.held,
             unfinished: entry.unfinished,
@@ -142,21 +150,23 @@ impl Status {
 
     /// The first installed package that provides `name` for its architecture.
     pub fn provider_of(&self, name: &str) -> Option<Found> {
-        let providers = self.providers.get_or_init(|| {
-            let mut providers = HashMap::<_, Vec<_>>::new();
-            for (name, entries) in &self.entries {
-                for (position, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.installed) {
-                    for provided in entry.provides.split(',').filter_map(|item| item.split_whitespace().next()) {
-                        providers.entry(provided.to_owned()).or_default().push((name.clone(), position));
-                    }
-                }
-            }
-            providers
-        });
+        let providers = self.providers.get_or_init(|| self.index_providers());
         let (bare, architecture) = name.split_once(':').unwrap_or((name, self.architecture()));
         let all = providers.get(bare)?.iter().map(|(name, position)| (name, &self.entries[name][*position]));
-        let fitting = all.filter(|(_, entry)| entry.serves_all || self.fits(entry, architecture));
+        let fitting = all.filter(|(_, entry)| entry.serves_any_architecture || self.fits(entry, architecture));
         fitting.map(|(name, entry)| self.label(name, entry)).min().map(|name| self.find(&name))
+    }
+
+    fn index_providers(&self) -> HashMap<String, Vec<(String, usize)>> {
+        let mut providers = HashMap::<_, Vec<_>>::new();
+        for (name, entries) in &self.entries {
+            for (position, entry) in entries.iter().enumerate().filter(|(_, entry)| entry.installed) {
+                for provided in entry.provides.split(',').filter_map(|item| item.split_whitespace().next()) {
+                    providers.entry(provided.to_owned()).or_default().push((name.clone(), position));
+                }
+            }
+        }
+        providers
     }
 }
 

@@ -2,7 +2,6 @@
 
 use ragent_api::{Command, Context, Reader, Result};
 
-use super::spec::{Manager, Spec};
 use crate::tools::with_system_path;
 
 /// The install options that decide which versions are on offer.
@@ -32,10 +31,10 @@ pub struct FrontEnd {
 }
 
 impl FrontEnd {
-    pub fn find(manager: Manager, host: &Reader) -> Result<Self> {
-        let name = if manager == Manager::Yum { "yum" } else { "dnf" };
-        let program = host.which(name).or_else(|| host.which("dnf5").filter(|_| name == "dnf"));
-        let program = program.with_context(|| format!("command {name} is missing"))?;
+    pub fn find(provider: &str, host: &Reader) -> Result<Self> {
+        let names: &[&str] = if provider == "yum" { &["yum"] } else { &["dnf", "dnf5"] };
+        let program = names.iter().find_map(|name| host.which(name));
+        let program = program.with_context(|| format!("command {} is missing", names[0]))?;
         let generation = match host.canonical(&program)? {
             Some(real) if real.ends_with("yum") => Generation::Yum3,
             Some(real) if real.ends_with("dnf5") => Generation::Dnf5,
@@ -59,18 +58,18 @@ impl FrontEnd {
 
     /// `options`, with the one that dnf5 has dropped in its new form.
     pub fn translated(&self, options: &[String]) -> Vec<String> {
-        let translate = |option: String| match option.strip_prefix("--disableexcludes=").filter(|_| self.is_dnf5()) {
-            Some("all") => "--setopt=disable_excludes=*".to_owned(),
-            Some(list) => format!("--setopt=disable_excludes={list}"),
-            None => option,
+        let translate = |option: String| match option.strip_prefix("--disableexcludes=") {
+            Some("all") if self.is_dnf5() => "--setopt=disable_excludes=*".to_owned(),
+            Some(list) if self.is_dnf5() => format!("--setopt=disable_excludes={list}"),
+            _ => option,
         };
         with_values(options).into_iter().map(translate).collect()
     }
 
-    pub fn repository_options(&self, spec: &Spec) -> Vec<String> {
+    pub fn repository_options(&self, install_options: &[String]) -> Vec<String> {
         let chooses =
             |option: &String| option.split_once('=').is_some_and(|(name, _)| REPOSITORY_OPTIONS.contains(&name));
-        self.translated(&spec.install_options).into_iter().filter(chooses).collect()
+        self.translated(install_options).into_iter().filter(chooses).collect()
     }
 }
 

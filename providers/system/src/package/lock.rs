@@ -12,17 +12,19 @@ use ragent_base::stop;
 use super::rpm_database;
 use super::version::Scheme;
 
-const LIMIT: Duration = Duration::from_secs(300);
-const PAUSE: Duration = Duration::from_millis(100);
+const TIMEOUT: Duration = Duration::from_secs(300);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const DEBIAN_LOCKS: [&str; 3] = ["/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/cache/apt/archives/lock"];
 /// dnf5 fails at once if this is held. dnf 4 and yum wait for theirs.
 const DNF5_LOCK: &str = "/run/dnf/rpmtransaction.lock";
 
 /// The time that a run has spent waiting. All its packages share one limit, so a stuck holder costs it once.
 #[derive(Default)]
-pub struct Patience(Cell<Duration>);
+pub struct LockWait {
+    waited: Cell<Duration>,
+}
 
-impl Patience {
+impl LockWait {
     pub fn wait(&self, scheme: Scheme, host: &Reader) -> Result<()> {
         let locks: Vec<PathBuf> = match scheme {
             Scheme::Debian => DEBIAN_LOCKS.iter().map(PathBuf::from).collect(),
@@ -33,17 +35,18 @@ impl Patience {
         };
         let mut announced = false;
         while let Some((lock, holder)) = locks.iter().find_map(|lock| Some((lock.display(), holder(lock, host)?))) {
-            let waited = self.0.get();
+            let waited = self.waited.get();
             ensure!(
-                waited < LIMIT && !stop::requested(),
+                waited < TIMEOUT && !stop::requested(),
                 "{holder} still holds {lock}, after {} seconds of waiting in this run",
                 waited.as_secs()
             );
-            if !std::mem::replace(&mut announced, true) {
+            if !announced {
+                announced = true;
                 host.log(Level::Notice, format_args!("Waiting for {holder} to release {lock}"));
             }
-            std::thread::sleep(PAUSE);
-            self.0.set(waited + PAUSE);
+            std::thread::sleep(POLL_INTERVAL);
+            self.waited.set(waited + POLL_INTERVAL);
         }
         Ok(())
     }
@@ -56,8 +59,11 @@ fn holder(lock: &Path, host: &Reader) -> Option<String> {
     let mut range: libc::flock = unsafe { std::mem::zeroed() };
     range.l_type = libc::F_WRLCK as _;
     fcntl(&file, FcntlArg::F_GETLK(&mut range)).ok()?;
-    (i32::from(range.l_type) != libc::F_UNLCK).then(|| match host.read(format!("/proc/{}/comm", range.l_pid)) {
-        Ok(Some(name)) => format!("{} (process {})", String::from_utf8_lossy(&name).trim(), range.l_pid),
-        _ => "another program".to_owned(),
-    })
+    if i32::from(range.l_type) == libc::F_UNLCK {
+        return None;
+    }
+    match host.read(format!("/proc/{}/comm", range.l_pid)) {
+        Ok(Some(name)) => Some(format!("{} (process {})", String::from_utf8_lossy(&name).trim(), range.l_pid)),
+        _ => Some("another program".to_owned()),
+    }
 }

@@ -1,15 +1,19 @@
 //! The `package` type.
 
+mod apply;
 pub(crate) mod apt;
+pub(crate) mod dnf_module;
 pub(crate) mod dpkg_status;
+mod found;
 mod front_end;
-mod inventory;
+mod installed;
 pub(crate) mod joint;
 mod lock;
-pub(crate) mod module;
 mod offers;
+mod plan;
 pub(crate) mod rpm_database;
 mod spec;
+mod step;
 pub(crate) mod version;
 pub(crate) mod yum;
 
@@ -17,165 +21,33 @@ use std::cell::Cell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use inventory::{Found, Installed};
-use module::Module;
+use dnf_module::Module;
+use found::Found;
+use installed::Installed;
+use lock::LockWait;
 use offers::Offers;
+use plan::State;
 use ragent_api::{
     Batching, Capabilities, CatalogIndex, Change, Context, Disturbance, Inventory, Params, Plan, Provider, Reader,
-    Refresh, Relation, Relations, Resource, Result, Schema, SharedState, Suitability, Value, Writer, bail,
+    Refresh, Relation, Relations, Resource, Result, Schema, SharedState, Suitability, Value, Writer,
 };
 use ragent_base::log::Level;
 use spec::{Ensure, Manager, SCHEMA, Spec};
+use step::{Action, Step, mark_name};
 use version::Scheme;
 
 use crate::lookahead::Lookahead;
+use crate::tools::managed;
 
 #[derive(Default)]
 pub struct Packages {
-    patience: lock::Patience,
+    lock_wait: LockWait,
     has_read: Cell<bool>,
-}
-
-pub struct State {
-    inventory: Installed,
-    offers: Offers,
 }
 
 pub enum Job {
     Package(Step),
-    Module(module::Step),
-}
-
-pub struct Step {
-    spec: Rc<Spec>,
-    manager: Manager,
-    /// The package before the step.
-    found: Found,
-    action: Action,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Action {
-    Install,
-    Reinstall,
-    Remove,
-    Hold(bool),
-}
-
-fn mark_name(held: bool) -> &'static str {
-    if held { "hold" } else { "none" }
-}
-
-impl State {
-    /// The package that the resource is about.
-    fn find(&self, spec: &Spec, manager: Manager, host: &Reader) -> Result<Found> {
-        let Self { inventory, offers } = self;
-        let mut found = inventory.find(&spec.name, false, host)?;
-        let asks_apt = manager == Manager::Apt && spec.source.is_none();
-        // To apt, a bare name only means another architecture if the host's own has no such package.
-        if found.is_foreign && asks_apt {
-            let native = inventory.native(&found);
-            if native.has_remains || offers.candidate(&native.name, host)?.is_some() {
-                found = native;
-            }
-        }
-        let is_to_purge = found.has_remains && *spec.wanted() == Ensure::Purged;
-        if found.is_installed() || found.unfinished.is_some() || is_to_purge {
-            return Ok(found);
-        }
-        let installs = matches!(spec.wanted(), Ensure::Present | Ensure::Latest);
-        Ok(match inventory.provider_of(&spec.name, host)? {
-            Some(provider) if spec.allows_virtual(manager) => provider,
-            // apt answers a purely virtual name with the package that is there already.
-            Some(provider) if asks_apt && installs && offers.candidate(&spec.name, host)?.is_none() => provider,
-            _ => found,
-        })
-    }
-}
-
-/// The change to `ensure`, unless the package is in an acceptable state.
-fn ensure_change(spec: &Spec, manager: Manager, found: &Found, state: &State, host: &Reader) -> Result<Option<Change>> {
-    let mut update = None;
-    for ensure in spec.acceptable.iter().filter(|ensure| found.satisfies(ensure, spec, manager)) {
-        if *ensure == Ensure::Latest {
-            update = state.offers.update(spec, manager, found, host).context("Could not get latest version")?;
-        }
-        if *ensure != Ensure::Latest || update.is_none() {
-            return Ok(None);
-        }
-    }
-    let wanted = spec.wanted();
-    let current =
-        found.unfinished.filter(|_| *wanted == Ensure::Absent).map_or_else(|| found.state(manager), String::from);
-    let from = Value::from(&current);
-    let to = Value::from(update.as_deref().unwrap_or(wanted.text()));
-    let change = Change::new("ensure", current, wanted.text()).shown(from.to_string(), to.to_string());
-    Ok(Some(match wanted {
-        Ensure::Purged => change.event("package_purged").message("purged"),
-        Ensure::Absent => change.event("package_removed").message("removed"),
-        Ensure::Present => change.event("package_installed").message("created"),
-        _ if found.is_installed() => change.event("package_changed").message(format!("ensure changed {from} to {to}")),
-        _ => change.event("package_changed").message("created"),
-    }))
-}
-
-/// A package manager can succeed without doing what was meant, so its database has the last word.
-fn verify(steps: &[&Step], host: &Reader) -> Result<()> {
-    let inventory = Installed::read(steps[0].manager.scheme(), host)?;
-    for Step { spec, manager, found: before, action } in steps {
-        let now = inventory.find(&before.name, *action == Action::Install, host)?;
-        let name = &spec.name;
-        let wanted = spec.wanted();
-        let state = now.state(*manager);
-        let stood_still = *wanted == Ensure::Latest && now.versions == before.versions;
-        match action {
-            Action::Hold(hold) if now.held != *hold => bail!("The mark of {name} is still {}", mark_name(now.held)),
-            Action::Remove if !now.satisfies(wanted, spec, *manager) => bail!("Package {name} is still on the host"),
-            Action::Install if !now.is_installed() => {
-                bail!("Could not find package {name} after {} reported success", manager.name())
-            }
-            Action::Install if stood_still || !now.satisfies(wanted, spec, *manager) => {
-                bail!("Failed to update to version {}, got version {state} instead", wanted.text())
-            }
-            _ => {}
-        }
-    }
-    Ok(())
-}
-
-fn describe(found: &Found, manager: Manager) -> Params {
-    let params = Params::default().with("ensure", found.state(manager)).with("provider", manager.name());
-    if manager.scheme() == Scheme::Debian && found.has_remains {
-        params.with("mark", mark_name(found.held))
-    } else {
-        params
-    }
-}
-
-/// Only packages have a batch key.
-fn steps_of<'a>(jobs: &[&'a Job]) -> Vec<&'a Step> {
-    let step = |job: &&'a Job| match job {
-        Job::Package(step) => Some(step),
-        Job::Module(_) => None,
-    };
-    jobs.iter().filter_map(step).collect()
-}
-
-impl Packages {
-    /// Only installs with apt can be several.
-    fn change(&self, steps: &[&Step], host: &mut Writer) -> Result<()> {
-        let first = steps[0];
-        let scheme = first.manager.scheme();
-        self.patience.wait(scheme, host)?;
-        match (first.action, scheme) {
-            (Action::Hold(hold), _) => apt::mark(first, hold, host),
-            (Action::Remove, Scheme::Debian) => apt::remove(first, host),
-            (Action::Remove, Scheme::Rpm) => yum::remove(first, host),
-            (Action::Install | Action::Reinstall, Scheme::Debian) => apt::install(steps, host),
-            (Action::Install | Action::Reinstall, Scheme::Rpm) => yum::install(first, host),
-        }?;
-        verify(steps, host)
-    }
+    Module(dnf_module::ModuleStep),
 }
 
 impl Provider for Packages {
@@ -188,10 +60,6 @@ impl Provider for Packages {
         &SCHEMA
     }
 
-    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.relations().suitability().shared_state().refresh().batching().inventory()
-    }
-
     fn parse(&self, resource: &Resource) -> Result<Rc<Spec>> {
         Spec::parse(resource).map(Rc::new)
     }
@@ -201,10 +69,11 @@ impl Provider for Packages {
         if manager == Manager::DnfModule {
             return Ok(None);
         }
-        let inventory = Installed::read(manager.scheme(), host)?;
+        let installed = Installed::read(manager.scheme(), host)?;
         let latest = specs.iter().filter(|spec| spec.acceptable.contains(&Ensure::Latest));
-        let expected = Lookahead::new(latest.map(|spec| Rc::clone(spec)).collect(), !self.has_read.replace(true));
-        Ok(Some(State { inventory, offers: Offers::new(expected) }))
+        let expected = Lookahead::new(latest.map(|spec| Rc::clone(spec)).collect(), !self.has_read.get());
+        self.has_read.set(true);
+        Ok(Some(State { installed, offers: Offers::new(expected) }))
     }
 
     fn plan(&self, spec: &Rc<Spec>, state: &Option<State>, host: &Reader) -> Result<Plan<Job>> {
@@ -215,29 +84,28 @@ impl Provider for Packages {
         if spec.hold == Some(true) && !can_hold {
             host.log(Level::Warning, format_args!("Provider {name} cannot hold packages; mark is not managed"));
         }
-        let Some(state) = state else { return Ok(module::plan(spec, host)?.map(Job::Module)) };
+        let Some(state) = state else { return Ok(dnf_module::plan(spec, host)?.map(Job::Module)) };
         if spec.flavor.is_some() {
             host.log(Level::Warning, format_args!("Provider {name} has no flavors; flavor is not managed"));
         }
-        let found = state.find(spec, manager, host)?;
-        let (change, action) = match (ensure_change(spec, manager, &found, state, host)?, spec.hold) {
-            (Some(change), _) => (change, if spec.wanted().removes() { Action::Remove } else { Action::Install }),
-            (None, Some(hold)) if can_hold && found.is_installed() && hold != found.held => {
-                (Change::new("mark", mark_name(found.held), mark_name(hold)), Action::Hold(hold))
-            }
-            (None, _) => return Ok(Plan::InSync),
-        };
-        Ok(Plan::Change(vec![change], Job::Package(Step { spec: Rc::clone(spec), manager, found, action })))
+        Ok(state.plan(spec, manager, host)?.map(Job::Package))
     }
 
     fn apply(&self, job: &Job, host: &mut Writer) -> Result<()> {
         let step = match job {
             Job::Package(step) => step,
-            Job::Module(step) => return self.patience.wait(Scheme::Rpm, host).and_then(|()| module::apply(step, host)),
+            Job::Module(step) => {
+                self.lock_wait.wait(Scheme::Rpm, host)?;
+                return dnf_module::apply(step, host);
+            }
         };
-        let applied = self.change(&[step], host);
+        let applied = self.wait_and_apply(&[step], host);
         let updates = step.action == Action::Install && *step.spec.wanted() != Ensure::Present;
         if updates { applied.context("Could not update") } else { applied }
+    }
+
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.relations().suitability().shared_state().refresh().batching().inventory()
     }
 }
 
@@ -257,14 +125,12 @@ impl Suitability for Packages {
 
 impl SharedState for Packages {
     fn scope(&self, spec: &Rc<Spec>, host: &Reader) -> Option<String> {
-        spec.manager(host)
-            .ok()
-            .filter(|manager| *manager != Manager::DnfModule)
-            .map(|manager| format!("{:?}", manager.scheme()))
+        let manager = spec.manager(host).ok()?;
+        (manager != Manager::DnfModule).then(|| format!("{:?}", manager.scheme()))
     }
 
     fn is_current(&self, state: &Option<State>, since: Disturbance, host: &Reader) -> bool {
-        state.as_ref().is_some_and(|state| since == Disturbance::Probe || state.inventory.is_unchanged(host))
+        state.as_ref().is_some_and(|state| since == Disturbance::Probe || state.installed.is_unchanged(host))
     }
 }
 
@@ -277,10 +143,8 @@ impl Refresh for Packages {
         host: &Reader,
     ) -> Result<Option<Job>> {
         let Some(state) = state else { return Ok(None) };
-        if !spec.reinstall_on_refresh
-            || spec.wanted().removes()
-            || applied.iter().any(|change| change.property == "ensure")
-        {
+        let is_new = applied.iter().any(|change| change.property == "ensure");
+        if !spec.reinstall_on_refresh || spec.wanted().removes() || is_new {
             return Ok(None);
         }
         let manager = spec.manager(host)?;
@@ -301,8 +165,8 @@ impl Batching for Packages {
             && !spec.sensitive
             && !found.held
             && spec.hold != Some(true);
-        (*manager == Manager::Apt && is_new && plain)
-            .then(|| format!("{pinned} {} {:?}", spec.replace_configuration, spec.install_options))
+        let can_join = *manager == Manager::Apt && is_new && plain;
+        can_join.then(|| format!("{pinned} {} {:?}", spec.replace_configuration, spec.install_options))
     }
 
     fn affects_neighbours(&self) -> bool {
@@ -310,12 +174,12 @@ impl Batching for Packages {
     }
 
     fn divide_batch(&self, jobs: &[&Job], host: &mut Writer) -> Result<Vec<usize>> {
-        self.patience.wait(Scheme::Debian, host)?;
+        self.lock_wait.wait(Scheme::Debian, host)?;
         joint::divide(&steps_of(jobs), host)
     }
 
     fn apply_batch(&self, jobs: &[&Job], host: &mut Writer) -> Result<()> {
-        self.change(&steps_of(jobs), host)
+        self.wait_and_apply(&steps_of(jobs), host)
     }
 }
 
@@ -323,18 +187,18 @@ impl Inventory for Packages {
     /// Leaves out what the catalog manages under another name, such as a virtual one, so that no purge removes it.
     fn instances(&self, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
         let manager = Manager::native(host)?;
-        let inventory = Installed::read(manager.scheme(), host)?;
-        let mut managed = HashSet::new();
+        let installed = Installed::read(manager.scheme(), host)?;
+        let mut declared = HashSet::new();
         let mut listed = Vec::new();
         for (_, resource) in catalog.of_kind(SCHEMA.kind) {
             for allow_virtual in [false, true] {
-                managed.insert(inventory.find(&resource.name("name"), allow_virtual, host)?.plain_name);
+                declared.insert(installed.find(&resource.name("name"), allow_virtual, host)?.plain_name);
             }
         }
-        for name in inventory.names() {
-            let found = inventory.find(&name, false, host)?;
-            if (found.is_installed() || found.has_remains) && !found.is_foreign && !managed.contains(&found.plain_name)
-            {
+        for name in installed.names() {
+            let found = installed.find(&name, false, host)?;
+            let is_on_host = found.is_installed() || found.has_remains;
+            if is_on_host && !found.is_foreign && !declared.contains(&found.plain_name) {
                 listed.push(Resource::new(SCHEMA.kind, name, describe(&found, manager)));
             }
         }
@@ -353,8 +217,35 @@ impl Inventory for Packages {
     }
 
     fn desired(&self, _: &Resource, spec: &Rc<Spec>, _: &Reader) -> Vec<(&'static str, Value)> {
-        let mark = spec.hold.map(|hold| ("mark", mark_name(hold).into()));
-        let flavor = spec.flavor.as_ref().map(|flavor| ("flavor", flavor.into()));
-        [("ensure", spec.wanted().text().into())].into_iter().chain(mark).chain(flavor).collect()
+        managed([
+            ("ensure", Some(spec.wanted().text().into())),
+            ("mark", spec.hold.map(|hold| mark_name(hold).into())),
+            ("flavor", spec.flavor.as_ref().map(Value::from)),
+        ])
+    }
+}
+
+impl Packages {
+    fn wait_and_apply(&self, steps: &[&Step], host: &mut Writer) -> Result<()> {
+        self.lock_wait.wait(steps[0].manager.scheme(), host)?;
+        apply::apply(steps, host)
+    }
+}
+
+/// Only packages have a batch key.
+fn steps_of<'a>(jobs: &[&'a Job]) -> Vec<&'a Step> {
+    let step = |job: &&'a Job| match job {
+        Job::Package(step) => Some(step),
+        Job::Module(_) => None,
+    };
+    jobs.iter().filter_map(step).collect()
+}
+
+fn describe(found: &Found, manager: Manager) -> Params {
+    let params = Params::default().with("ensure", found.state(manager)).with("provider", manager.name());
+    if manager.scheme() == Scheme::Debian && found.has_remains {
+        params.with("mark", mark_name(found.held))
+    } else {
+        params
     }
 }

@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use ragent_api::{Context, Disturbance, Epoch, Reader, Result};
 
+use super::found::Found;
 use super::front_end::FrontEnd;
-use super::inventory::Found;
 use super::spec::{Manager, Spec};
 use super::{apt, rpm_database, yum};
 use crate::lookahead::Lookahead;
@@ -30,7 +30,7 @@ impl Offers {
     fn forget_if_stale(&self, host: &Reader) {
         let before = self.asked_at.replace(Some(host.epoch()));
         if before.and_then(|before| host.epoch().since(before)) == Some(Disturbance::Write) {
-            self.expected.start_over();
+            self.expected.reset();
             self.candidates.take();
             self.updates.take();
         }
@@ -41,11 +41,13 @@ impl Offers {
         self.forget_if_stale(host);
         let mut known = self.candidates.borrow_mut();
         if !known.contains_key(name) {
-            let others =
-                self.expected.next(|spec| spec.name == name).filter(|spec| spec.check_for(Manager::Apt).is_ok());
-            let others = others.map(|spec| spec.name.as_str());
-            let names: Vec<_> =
-                others.filter(|other| *other != name && !known.contains_key(*other)).chain([name]).collect();
+            let mut names = Vec::new();
+            for other in self.expected.next(|spec| spec.name == name) {
+                if other.name != name && !known.contains_key(&other.name) && other.check_for(Manager::Apt).is_ok() {
+                    names.push(other.name.as_str());
+                }
+            }
+            names.push(name);
             let answers = apt::candidates(&names, host)?;
             known.extend(names.iter().map(|name| ((*name).to_owned(), answers.get(*name).cloned())));
         }
@@ -66,8 +68,8 @@ impl Offers {
             }
             (Manager::Dnf | Manager::Yum | Manager::DnfModule, _) => {
                 self.forget_if_stale(host);
-                let dnf = FrontEnd::find(manager, host)?;
-                let options = dnf.repository_options(spec);
+                let dnf = FrontEnd::find(manager.name(), host)?;
+                let options = dnf.repository_options(&spec.install_options);
                 let mut known = self.updates.borrow_mut();
                 if !known.contains_key(&options) {
                     known.insert(options.clone(), yum::updates(&dnf, spec, host)?);

@@ -4,9 +4,9 @@ use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use ragent_api::{Command, Context, Reader, Result};
+use ragent_api::{Command, Context, Reader, Result, ensure};
 
-use super::inventory::Found;
+use super::found::Found;
 use crate::tools::tool;
 
 pub const DIRECTORIES: [&str; 2] = ["/var/lib/rpm", "/usr/lib/sysimage/rpm"];
@@ -43,7 +43,7 @@ impl Database {
         // rpm exits with 0 even when it could not open its database.
         let complaint = String::from_utf8_lossy(&output.stderr);
         let broken = output.stdout.is_empty() && complaint.contains("error:");
-        ragent_api::ensure!(!broken, "Failed to list packages: {}", complaint.trim());
+        ensure!(!broken, "Failed to list packages: {}", complaint.trim());
         Ok(Self::parse(&output.text()))
     }
 
@@ -98,8 +98,10 @@ impl Database {
             return Ok(provider.map(|entry| self.find(&entry.name)));
         }
         let output = host.query(&query(host)?.args(["--whatprovides", name]))?;
-        let owners = Self::parse(&output.text());
-        Ok(owners.names().next().filter(|_| output.succeeded()).map(|owner| self.find(owner)))
+        if !output.succeeded() {
+            return Ok(None);
+        }
+        Ok(Self::parse(&output.text()).names().next().map(|owner| self.find(owner)))
     }
 }
 

@@ -6,7 +6,7 @@ use super::front_end::FrontEnd;
 use super::version::{Requirement, Scheme};
 use crate::tools::{check_operand, is_debian, is_red_hat, require_tools};
 
-const INFORMATIONAL: &str = "Accepted, and without effect, as in Puppet.";
+const INFORMATIONAL: &str = "No effect, as in Puppet.";
 
 pub static SCHEMA: Schema = Schema {
     kind: "Package",
@@ -14,36 +14,24 @@ pub static SCHEMA: Schema = Schema {
     providers: &["apt", "dpkg", "dnf", "yum", "rpm", "dnfmodule"],
     refreshes: true,
     attributes: &[
-        Attribute::namevar("name", "The package, with an optional architecture: `libc6:i386`, `glibc.i686`."),
+        Attribute::namevar("name", "With an optional architecture: `libc6:i386`, `glibc.i686`."),
         Attribute::property(
             "ensure",
-            "`installed` (the default) or `present`, `latest`, `absent`, `purged`, a version, or a range such as \
-            `>=1.2 <2`. Of a list, any will do and the first is installed. A dnf module takes a stream, or `disabled`.",
+            "`installed` (the default), `present`, `latest`, `absent`, `purged`, a version, or a range such as \
+            `>=1.2 <2`. Of a list, any will do; the first is installed. For a dnf module: a stream, or `disabled`.",
         ),
-        Attribute::property("mark", "`hold` or `none`: whether apt and dpkg keep the package at its version."),
+        Attribute::property("mark", "`hold` or `none`, for apt and dpkg."),
         Attribute::property("flavor", "The profile of a dnf module."),
-        Attribute::parameter("enable_only", "Whether a dnf module's stream is enabled without installing a profile."),
-        Attribute::parameter(
-            "source",
-            "A package file to install from; dpkg and rpm need one. rpm, dnf and yum take URLs.",
-        ),
-        Attribute::parameter(
-            "responsefile",
-            "A file of debconf answers, loaded before apt or dpkg changes the package.",
-        ),
-        Attribute::parameter("configfiles", "`keep` (the default) or `replace` edited configuration files, on Debian."),
-        Attribute::parameter("install_options", "More arguments for installing. A hash gives `key=value` arguments."),
-        Attribute::parameter("uninstall_options", "More arguments for removing. A hash gives `key=value` arguments."),
-        Attribute::parameter(
-            "allow_virtual",
-            "Whether a package that provides the name counts. The default is false on Debian, and true for rpms.",
-        ),
-        Attribute::parameter(
-            "install_only",
-            "Whether several versions of the rpm are installed side by side, like kernels.",
-        ),
-        Attribute::parameter("allowcdrom", "Whether apt may install while sources.list names a CD-ROM."),
-        Attribute::parameter("reinstall_on_refresh", "Whether a notification installs the package again."),
+        Attribute::parameter("enable_only", "Enable a dnf module's stream, but install no profile."),
+        Attribute::parameter("source", "A package file; dpkg and rpm need one. rpm, dnf and yum take URLs."),
+        Attribute::parameter("responsefile", "debconf answers, loaded before a change."),
+        Attribute::parameter("configfiles", "`keep` (the default) or `replace` edited ones, on Debian."),
+        Attribute::parameter("install_options", "More arguments. A hash gives `key=value`."),
+        Attribute::parameter("uninstall_options", "The same, for removing."),
+        Attribute::parameter("allow_virtual", "Accept a package that provides the name. Only rpms do by default."),
+        Attribute::parameter("install_only", "Allow several versions of an rpm, as of kernels."),
+        Attribute::parameter("allowcdrom", "Install even if sources.list names a CD-ROM."),
+        Attribute::parameter("reinstall_on_refresh", "Reinstall when notified."),
         Attribute::parameter("adminfile", "Only orders the package after that file."),
         Attribute::parameter("category", INFORMATIONAL),
         Attribute::parameter("description", INFORMATIONAL),
@@ -101,7 +89,7 @@ impl Manager {
             Self::Dpkg | Self::Rpm => &[self.name()],
             Self::Dnf | Self::Yum | Self::DnfModule => {
                 let broken = || format!("Provider {} is not functional on this host", self.name());
-                FrontEnd::find(self, host).with_context(broken)?;
+                FrontEnd::find(self.name(), host).with_context(broken)?;
                 &["rpm"]
             }
         };
@@ -121,7 +109,7 @@ pub enum Ensure {
 
 impl Ensure {
     fn parse(text: &str) -> Result<Self> {
-        Ok(match text {
+        let ensure = match text {
             "present" | "installed" | "true" => Self::Present,
             "latest" => Self::Latest,
             "absent" => Self::Absent,
@@ -130,7 +118,8 @@ impl Ensure {
             "disabled" => Self::Disabled,
             "false" => bail!("Parameter ensure cannot be 'false'; use absent"),
             version => Self::Version(Requirement::parse(version)?),
-        })
+        };
+        Ok(ensure)
     }
 
     pub fn text(&self) -> &str {
@@ -141,6 +130,16 @@ impl Ensure {
             Self::Purged => "purged",
             Self::Disabled => "disabled",
             Self::Version(requirement) => &requirement.text,
+        }
+    }
+
+    /// The name of the event that brings this state about.
+    pub fn event(&self) -> &'static str {
+        match self {
+            Self::Purged => "package_purged",
+            Self::Absent => "package_removed",
+            Self::Present => "package_installed",
+            _ => "package_changed",
         }
     }
 
@@ -235,7 +234,9 @@ impl Spec {
         }
         if manager == Manager::DnfModule {
             check_operand("module name", &self.name, "/:")?;
-            self.flavor.iter().try_for_each(|flavor| check_operand("flavor", flavor, "*?[/: "))?;
+            if let Some(flavor) = &self.flavor {
+                check_operand("flavor", flavor, "*?[/: ")?;
+            }
             let is_range = |ensure: &Ensure| matches!(ensure, Ensure::Version(stream) if !stream.is_exact());
             ensure!(!self.acceptable.iter().any(is_range), "Parameter ensure must name one stream of the module");
         }
@@ -252,7 +253,7 @@ fn options(params: &Params, name: &str) -> Result<Vec<String>> {
     let mut arguments = Vec::new();
     for item in params.get(name).map(Value::items).unwrap_or_default() {
         if let Value::Map(pairs) = item {
-            let pairs = pairs.iter().map(|(key, value)| key.to_text().zip(value.to_text()));
+            let pairs = pairs.iter().map(|(key, value)| Some((key.to_text()?, value.to_text()?)));
             let mut pairs = pairs.collect::<Option<Vec<_>>>().ok_or_else(invalid)?;
             pairs.sort();
             arguments.extend(pairs.iter().map(|(key, value)| format!("{key}={value}")));

@@ -11,26 +11,42 @@ pub enum Scheme {
     Rpm,
 }
 
-/// The epoch, version and release of `[epoch:]version[-release]`.
-fn split(text: &str) -> (Option<&str>, &str, Option<&str>) {
-    let epoch = text.split_once(':').filter(|(epoch, _)| epoch.bytes().all(|byte| byte.is_ascii_digit()));
-    let (epoch, rest) = epoch.map_or((None, text), |(epoch, rest)| (Some(epoch), rest));
-    rest.rsplit_once('-').map_or((epoch, rest, None), |(version, release)| (epoch, version, Some(release)))
+/// `[epoch:]upstream[-release]`
+struct Version<'a> {
+    epoch: Option<&'a str>,
+    upstream: &'a str,
+    release: Option<&'a str>,
+}
+
+impl<'a> Version<'a> {
+    fn parse(text: &'a str) -> Self {
+        let (epoch, rest) = match text.split_once(':') {
+            Some((epoch, rest)) if epoch.bytes().all(|byte| byte.is_ascii_digit()) => (Some(epoch), rest),
+            _ => (None, text),
+        };
+        match rest.rsplit_once('-') {
+            Some((upstream, release)) => Self { epoch, upstream, release: Some(release) },
+            None => Self { epoch, upstream: rest, release: None },
+        }
+    }
 }
 
 impl Scheme {
     /// For rpm, a side without a release stands for any release.
     pub fn compare(self, left: &str, right: &str) -> Ordering {
-        let left = split(left);
-        let right = split(right);
-        let epochs = compare_numbers(left.0.unwrap_or("").as_bytes(), right.0.unwrap_or("").as_bytes());
-        epochs.then_with(|| match self {
-            Self::Debian => {
-                compare_debian(left.1, right.1).then(compare_debian(left.2.unwrap_or(""), right.2.unwrap_or("")))
-            }
-            Self::Rpm => compare_rpm(left.1, right.1)
-                .then(left.2.zip(right.2).map_or(Ordering::Equal, |(left, right)| compare_rpm(left, right))),
-        })
+        let left = Version::parse(left);
+        let right = Version::parse(right);
+        let epochs = compare_numbers(left.epoch.unwrap_or("").as_bytes(), right.epoch.unwrap_or("").as_bytes());
+        let upstream = match self {
+            Self::Debian => compare_debian(left.upstream, right.upstream),
+            Self::Rpm => compare_rpm(left.upstream, right.upstream),
+        };
+        let releases = match (self, left.release, right.release) {
+            (Self::Debian, left, right) => compare_debian(left.unwrap_or(""), right.unwrap_or("")),
+            (Self::Rpm, Some(left), Some(right)) => compare_rpm(left, right),
+            (Self::Rpm, _, _) => Ordering::Equal,
+        };
+        epochs.then(upstream).then(releases)
     }
 
     /// As `compare`, but for rpm a `wanted` without an epoch stands for any epoch.
@@ -39,10 +55,7 @@ impl Scheme {
     }
 
     fn comparable<'a>(self, wanted: &str, actual: &'a str) -> &'a str {
-        match (self, split(wanted).0, split(actual).0) {
-            (Self::Rpm, None, Some(epoch)) => &actual[epoch.len() + 1..],
-            _ => actual,
-        }
+        if self == Self::Rpm && Version::parse(wanted).epoch.is_none() { without_epoch(actual) } else { actual }
     }
 }
 
@@ -62,22 +75,23 @@ fn compare_numbers(mut left: &[u8], mut right: &[u8]) -> Ordering {
 fn compare_debian(left: &str, right: &str) -> Ordering {
     let mut left = left.as_bytes();
     let mut right = right.as_bytes();
-    // A tilde sorts before the end, then come letters, then all else.
-    let weights = |text: &mut &[u8]| -> Vec<i32> {
-        let weight = |byte: &u8| match byte {
-            b'~' => -1,
-            letter if letter.is_ascii_alphabetic() => i32::from(*letter),
-            other => i32::from(*other) + 256,
-        };
-        take(text, |byte| !byte.is_ascii_digit()).iter().map(weight).chain([0]).collect()
-    };
     let mut order = Ordering::Equal;
     while order.is_eq() && !(left.is_empty() && right.is_empty()) {
-        order = weights(&mut left)
-            .cmp(&weights(&mut right))
-            .then(compare_numbers(take(&mut left, u8::is_ascii_digit), take(&mut right, u8::is_ascii_digit)));
+        let texts = take_weights(&mut left).cmp(&take_weights(&mut right));
+        let numbers = compare_numbers(take(&mut left, u8::is_ascii_digit), take(&mut right, u8::is_ascii_digit));
+        order = texts.then(numbers);
     }
     order
+}
+
+/// Cuts off what precedes the next digit. A tilde sorts before the end, then come letters, then all else.
+fn take_weights(text: &mut &[u8]) -> Vec<i32> {
+    let weight = |byte: &u8| match byte {
+        b'~' => -1,
+        letter if letter.is_ascii_alphabetic() => i32::from(*letter),
+        other => i32::from(*other) + 256,
+    };
+    take(text, |byte| !byte.is_ascii_digit()).iter().map(weight).chain([0]).collect()
 }
 
 fn compare_rpm(left: &str, right: &str) -> Ordering {
@@ -101,8 +115,11 @@ fn compare_rpm(left: &str, right: &str) -> Ordering {
             } else if first.is_ascii_alphabetic() {
                 found.push(Segment::Letters(take(&mut rest, u8::is_ascii_alphabetic)));
             } else {
-                found.extend((*first == b'~').then_some(Segment::Tilde));
-                found.extend((*first == b'^').then_some(Segment::Caret));
+                match first {
+                    b'~' => found.push(Segment::Tilde),
+                    b'^' => found.push(Segment::Caret),
+                    _ => {}
+                }
                 rest = &rest[1..];
             }
         }
@@ -171,7 +188,7 @@ impl Requirement {
 }
 
 pub fn without_epoch(version: &str) -> &str {
-    split(version).0.map_or(version, |epoch| &version[epoch.len() + 1..])
+    Version::parse(version).epoch.map_or(version, |epoch| &version[epoch.len() + 1..])
 }
 
 #[cfg(test)]

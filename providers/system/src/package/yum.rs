@@ -7,10 +7,14 @@ use ragent_api::{Context, Reader, Result, Writer, ensure};
 use ragent_base::log::Level;
 
 use super::front_end::FrontEnd;
+use super::rpm_database;
 use super::spec::{Ensure, Manager, Spec};
+use super::step::{Action, Step};
 use super::version::{Scheme, without_epoch};
-use super::{Action, Step, rpm_database};
 use crate::tools::tool;
+
+/// An exit code of `check-update`.
+const UPDATES_AVAILABLE: i32 = 100;
 
 #[derive(Debug, PartialEq)]
 pub struct Row<'a> {
@@ -22,28 +26,31 @@ pub struct Row<'a> {
 /// The binary packages in the tables that dnf and yum print, whose rows may wrap.
 pub fn rows(table: &str) -> Vec<Row<'_>> {
     let lines = table.lines().take_while(|line| !line.starts_with("Obsoleting ") && !line.starts_with("Security: "));
-    // Only a row's first word is at the start of a line.
-    let words = lines.flat_map(|line| {
-        let is_indented = line.starts_with(char::is_whitespace);
-        line.split_whitespace().enumerate().map(move |(at, word)| (word, at == 0 && !is_indented))
-    });
-    let words: Vec<_> = words.collect();
-    let row = |cells: &[(_, bool)]| {
-        let [(label, true), (version, false)]: [(&str, bool); 2] = cells.try_into().ok()? else { return None };
-        let (name, architecture) = label.rsplit_once('.')?;
-        let is_binary = !matches!(architecture, "" | "src" | "nosrc");
-        (is_binary && version.contains('-')).then_some(Row { name, architecture, version })
-    };
-    words.windows(2).filter_map(row).collect()
+    let mut rows = Vec::new();
+    // Only a row's first word is at the start of a line. Its second is the version.
+    let mut label = None;
+    for line in lines {
+        for (position, word) in line.split_whitespace().enumerate() {
+            if position == 0 && !line.starts_with(char::is_whitespace) {
+                label = word.rsplit_once('.');
+            } else if let Some((name, architecture)) = label.take()
+                && !matches!(architecture, "" | "src" | "nosrc")
+                && word.contains('-')
+            {
+                rows.push(Row { name, architecture, version: word });
+            }
+        }
+    }
+    rows
 }
 
 /// The newer version of each installed package that has one, by `name` and by `name.arch`.
 pub fn updates(dnf: &FrontEnd, spec: &Spec, host: &Reader) -> Result<HashMap<String, String>> {
     // With -q, the last versions of yum 3 print no table.
     let command = dnf.command().args((!dnf.is_yum3()).then_some("-q")).arg("check-update");
-    let output = host.query(&command.args(dnf.repository_options(spec)).sensitive(spec.sensitive))?;
+    let output = host.query(&command.args(dnf.repository_options(&spec.install_options)).sensitive(spec.sensitive))?;
     let mut found = HashMap::new();
-    if output.code != 100 {
+    if output.code != UPDATES_AVAILABLE {
         // As in Puppet, a mirror that is down holds back nothing that depends on an installed package.
         if let Err(error) = output.checked() {
             host.log(Level::Warning, format_args!("Could not check for updates: {error}"));
@@ -63,15 +70,18 @@ pub fn install(step: &Step, host: &mut Writer) -> Result<()> {
     let Step { spec, manager, found, action } = step;
     let command = if *manager == Manager::Rpm {
         let source = spec.source.as_ref().context("RPMs must specify a package source")?;
-        let mode: &[&str] = match action {
-            Action::Reinstall => &["-U", "--replacepkgs"],
-            _ if found.is_installed() && !spec.install_only => &["-U", "--oldpackage"],
-            _ if found.is_installed() => &["-i", "--oldpackage"],
-            _ => &["-i"],
+        let mode: &[&str] = if *action == Action::Reinstall {
+            &["-U", "--replacepkgs"]
+        } else if !found.is_installed() {
+            &["-i"]
+        } else if spec.install_only {
+            &["-i", "--oldpackage"]
+        } else {
+            &["-U", "--oldpackage"]
         };
         tool(host, "rpm")?.args(mode).args(&spec.install_options).arg(source)
     } else {
-        let dnf = FrontEnd::find(*manager, host)?;
+        let dnf = FrontEnd::find(manager.name(), host)?;
         let (subcommand, operand) = request(&dnf, step, host)?;
         dnf.command().args(["-q", subcommand]).args(dnf.translated(&spec.install_options)).arg(operand)
     };
@@ -80,7 +90,8 @@ pub fn install(step: &Step, host: &mut Writer) -> Result<()> {
 
 /// The table of every version of the package.
 fn list(dnf: &FrontEnd, Step { spec, found, .. }: &Step, host: &Reader) -> Result<String> {
-    let command = dnf.command().args(["-q", "list", "--showduplicates"]).args(dnf.repository_options(spec));
+    let command =
+        dnf.command().args(["-q", "list", "--showduplicates"]).args(dnf.repository_options(&spec.install_options));
     Ok(host.query(&command.arg(&found.name).sensitive(spec.sensitive))?.checked()?.text())
 }
 
@@ -93,8 +104,10 @@ fn request(dnf: &FrontEnd, step: &Step, host: &Reader) -> Result<(&'static str, 
     }
     let upgrade = if dnf.is_yum3() { "update" } else { "upgrade" };
     let name_or_source = || spec.source.as_ref().unwrap_or(&found.name).clone();
+    if *action == Action::Reinstall {
+        return Ok(("reinstall", name_or_source()));
+    }
     let version = match (spec.wanted(), &spec.source) {
-        _ if *action == Action::Reinstall => return Ok(("reinstall", name_or_source())),
         (Ensure::Version(wanted), _) if wanted.is_exact() => wanted.text.clone(),
         (Ensure::Version(_), Some(source)) => rpm_database::version_in(source, spec.sensitive, host)?,
         (Ensure::Version(wanted), None) => {
@@ -102,10 +115,11 @@ fn request(dnf: &FrontEnd, step: &Step, host: &Reader) -> Result<(&'static str, 
             let offered: Vec<_> = rows(&table).into_iter().map(|row| row.version).collect();
             wanted.best(Scheme::Rpm, &found.name, &offered)?
         }
-        _ if found.is_installed() => return Ok((upgrade, found.name.clone())),
-        _ => return Ok(("install", name_or_source())),
+        _ => {
+            return Ok(if found.is_installed() { (upgrade, found.name.clone()) } else { ("install", name_or_source()) });
+        }
     };
-    let current = found.versions.last().filter(|_| !spec.install_only);
+    let current = if spec.install_only { None } else { found.versions.last() };
     let bare_version = found.without_architecture(&version);
     let subcommand = match current.map(|current| Scheme::Rpm.compare_wanted(bare_version, current)) {
         Some(Ordering::Less) => "downgrade",
@@ -139,7 +153,7 @@ fn split_architecture<'a>(dnf: &FrontEnd, step: &'a Step, host: &Reader) -> (&'a
 /// `absent` fails if another package needs this one; `purged` removes that package too.
 pub fn remove(Step { spec, manager, found, .. }: &Step, host: &mut Writer) -> Result<()> {
     let command = if *spec.wanted() == Ensure::Purged {
-        let dnf = FrontEnd::find(*manager, host)?;
+        let dnf = FrontEnd::find(manager.name(), host)?;
         dnf.command().args(["-q", "remove"]).args(dnf.translated(&spec.uninstall_options))
     } else {
         // One version may be there for several architectures.

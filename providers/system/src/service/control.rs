@@ -21,7 +21,7 @@ impl Service<'_> {
         if let Some(own) = spec.own_command(verb) {
             return Ok(Some(own.clone()));
         }
-        Ok(Some(match (manager, verb) {
+        let command = match (manager, verb) {
             (Manager::Systemd, _) => systemd::systemctl(host, &[verb.name(), "--", &spec.name])?.combined(),
             (Manager::Base, Verb::Start) => {
                 spec.binary.clone().context("Services must specify a start command or a binary")?
@@ -33,7 +33,8 @@ impl Service<'_> {
                 tool(host, "service")?.args([&spec.name, "status"])
             }
             _ => scripts::command(spec, verb, host)?,
-        }))
+        };
+        Ok(Some(command))
     }
 
     pub fn is_running(self, units: &Units, host: &Reader) -> Result<bool> {
@@ -54,22 +55,23 @@ impl Service<'_> {
     /// The value of `enable`, and whether it will do. `None` if the manager has no such thing.
     pub fn enabled(self, units: &Units, host: &Reader) -> Result<Option<(Enable, bool)>> {
         let Spec { name, enable: wanted, .. } = self.spec;
-        Ok(match self.manager {
+        match self.manager {
             Manager::Systemd => {
                 let current = units.enablement(name, host)?;
-                Some((current.value(*wanted), wanted.is_none_or(|wanted| current.satisfies(wanted))))
+                Ok(Some((current.value(*wanted), wanted.is_none_or(|wanted| current.satisfies(wanted)))))
             }
             Manager::Debian => {
                 let current = Enable::of(scripts::is_enabled(name, host)?);
-                Some((current, wanted.is_none_or(|wanted| wanted == current)))
+                Ok(Some((current, wanted.is_none_or(|wanted| wanted == current))))
             }
-            Manager::Init | Manager::Base => None,
-        })
+            Manager::Init | Manager::Base => Ok(None),
+        }
     }
 
     /// Brings `enable` about, unless it holds already.
-    pub fn settle_enable(self, host: &mut Writer) -> Result<()> {
-        let (name, Some(wanted)) = (&self.spec.name, self.spec.enable) else { return Ok(()) };
+    pub fn sync_enable(self, host: &mut Writer) -> Result<()> {
+        let Some(wanted) = self.spec.enable else { return Ok(()) };
+        let name = &self.spec.name;
         let enabled = wanted == Enable::True;
         match self.manager {
             Manager::Systemd => systemd::set_enabled(name, wanted, host)?,
@@ -86,16 +88,16 @@ impl Service<'_> {
     pub fn control(self, verb: Verb, host: &mut Writer) -> Result<()> {
         let Self { spec, manager } = self;
         if manager != Manager::Systemd {
-            return self.carry_out(verb, host);
+            return self.run(verb, host);
         }
         if verb != Verb::Stop {
             let unmask = verb == Verb::Start && spec.own_command(verb).is_none();
             systemd::prepare_to_start(&spec.name, unmask, host)?;
         }
-        self.carry_out(verb, host).map_err(|error| systemd::explain(&error, verb, &spec.name, host))
+        self.run(verb, host).map_err(|error| systemd::with_journal(&error, verb, &spec.name, host))
     }
 
-    fn carry_out(self, verb: Verb, host: &mut Writer) -> Result<()> {
+    fn run(self, verb: Verb, host: &mut Writer) -> Result<()> {
         let Spec { name, reference, pattern, .. } = self.spec;
         match self.command(verb, host)? {
             Some(command) => {
@@ -103,7 +105,8 @@ impl Service<'_> {
                 done.map(drop).with_context(|| format!("Could not {} {reference}", verb.name()))
             }
             None if verb == Verb::Restart => {
-                self.carry_out(Verb::Stop, host).and_then(|()| self.carry_out(Verb::Start, host))
+                self.run(Verb::Stop, host)?;
+                self.run(Verb::Start, host)
             }
             None => {
                 let pid = processes::find(pattern, host)?;

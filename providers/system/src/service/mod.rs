@@ -19,6 +19,8 @@ use ragent_base::log::Level;
 use spec::{Enable, Manager, SCHEMA, Spec, Verb};
 use systemd::Units;
 
+use crate::tools::managed;
+
 /// Services start and stop by themselves, so what was read is not trusted for long.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 
@@ -39,19 +41,6 @@ pub struct Step {
     verb: Option<Verb>,
 }
 
-fn state_name(running: bool) -> &'static str {
-    if running { "running" } else { "stopped" }
-}
-
-fn describe(service: Service, units: &Units, host: &Reader) -> Result<Params> {
-    service.spec.check_for(service.manager)?;
-    let mut params = Params::default().with("ensure", state_name(service.is_running(units, host)?));
-    if let Some((current, _)) = service.enabled(units, host)? {
-        params.set("enable", current.name());
-    }
-    Ok(params.with("provider", service.manager.name()))
-}
-
 impl Provider for Services {
     type Spec = Rc<Spec>;
     type State = State;
@@ -59,10 +48,6 @@ impl Provider for Services {
 
     fn schema(&self) -> &'static Schema {
         &SCHEMA
-    }
-
-    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.suitability().shared_state().refresh().inventory()
     }
 
     fn parse(&self, resource: &Resource) -> Result<Rc<Spec>> {
@@ -73,7 +58,8 @@ impl Provider for Services {
         let mut units = Units::default();
         if specs[0].manager(host)? == Manager::Systemd {
             let upcoming = specs.iter().map(|spec| Rc::clone(spec)).collect();
-            units = Units::new(upcoming, !self.has_asked.replace(true));
+            units = Units::new(upcoming, !self.has_asked.get());
+            self.has_asked.set(true);
         }
         Ok(State { units, read_at: Instant::now() })
     }
@@ -82,31 +68,28 @@ impl Provider for Services {
         let manager = spec.manager(host)?;
         spec.check_for(manager)?;
         let service = Service { spec, manager };
-        let step = |verb| Step { spec: Rc::clone(spec), manager, verb };
+        let plan = |change, verb| Plan::Change(vec![change], Step { spec: Rc::clone(spec), manager, verb });
         // As in Puppet, a start or stop takes `enable` along, without an event of its own.
         if let Some(running) = spec.running
             && service.is_running(&state.units, host)? != running
         {
             let change = Change::new("ensure", state_name(!running), state_name(running));
-            return Ok(match running {
-                true => Plan::Change(vec![change.event("service_started").cancels_refresh()], step(Some(Verb::Start))),
-                false => Plan::Change(vec![change.event("service_stopped")], step(Some(Verb::Stop))),
-            });
+            if running {
+                return Ok(plan(change.event("service_started").cancels_refresh(), Some(Verb::Start)));
+            }
+            return Ok(plan(change.event("service_stopped"), Some(Verb::Stop)));
         }
         let Some(wanted) = spec.enable else { return Ok(Plan::InSync) };
-        match service.enabled(&state.units, host)? {
-            Some((_, true)) => {}
-            Some((current, false)) => {
-                let event = if wanted == Enable::True { "service_enabled" } else { "service_disabled" };
-                let change = Change::new("enable", current.name(), wanted.name()).event(event);
-                return Ok(Plan::Change(vec![change], step(None)));
-            }
-            None => {
-                let name = manager.name();
-                host.log(Level::Warning, format_args!("Provider {name} cannot enable services; enable is not managed"));
-            }
+        let Some((current, is_in_sync)) = service.enabled(&state.units, host)? else {
+            let name = manager.name();
+            host.log(Level::Warning, format_args!("Provider {name} cannot enable services; enable is not managed"));
+            return Ok(Plan::InSync);
+        };
+        if is_in_sync {
+            return Ok(Plan::InSync);
         }
-        Ok(Plan::InSync)
+        let event = if wanted == Enable::True { "service_enabled" } else { "service_disabled" };
+        Ok(plan(Change::new("enable", current.name(), wanted.name()).event(event), None))
     }
 
     fn apply(&self, Step { spec, manager, verb }: &Step, host: &mut Writer) -> Result<()> {
@@ -114,7 +97,11 @@ impl Provider for Services {
         if let Some(verb) = verb {
             service.control(*verb, host)?;
         }
-        if *verb == Some(Verb::Restart) { Ok(()) } else { service.settle_enable(host) }
+        if *verb == Some(Verb::Restart) { Ok(()) } else { service.sync_enable(host) }
+    }
+
+    fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
+        offer.suitability().shared_state().refresh().inventory()
     }
 }
 
@@ -151,14 +138,14 @@ impl Inventory for Services {
         let manager = Manager::native(host)?;
         let names = if manager == Manager::Systemd { systemd::service_names(host)? } else { scripts::names(host)? };
         // With `enable`, they are all asked about at once.
-        let resource = |name| Resource::new(SCHEMA.kind, name, Params::default().with("enable", true));
-        let resources: Vec<_> = names.into_iter().map(resource).collect();
-        let specs = resources.iter().map(|resource| self.parse(resource)).collect::<Result<Vec<_>>>()?;
+        let parse = |name| self.parse(&Resource::new(SCHEMA.kind, name, Params::default().with("enable", true)));
+        let specs = names.into_iter().map(parse).collect::<Result<Vec<_>>>()?;
         let units = Units::new(specs.clone(), true);
-        let instance = |(resource, spec): (Resource, &Rc<Spec>)| {
-            Ok(Resource { params: describe(Service { spec, manager }, &units, host)?, ..resource })
-        };
-        resources.into_iter().zip(&specs).map(instance).collect()
+        let mut found = Vec::new();
+        for spec in &specs {
+            found.push(Resource::new(SCHEMA.kind, &spec.name, describe(Service { spec, manager }, &units, host)?));
+        }
+        Ok(found)
     }
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
@@ -167,7 +154,20 @@ impl Inventory for Services {
     }
 
     fn desired(&self, _: &Resource, spec: &Rc<Spec>, _: &Reader) -> Vec<(&'static str, Value)> {
-        let ensure = spec.running.map(|running| ("ensure", state_name(running).into()));
-        ensure.into_iter().chain(spec.enable.map(|enable| ("enable", enable.name().into()))).collect()
+        let ensure = spec.running.map(|running| state_name(running).into());
+        managed([("ensure", ensure), ("enable", spec.enable.map(|enable| enable.name().into()))])
     }
+}
+
+fn state_name(running: bool) -> &'static str {
+    if running { "running" } else { "stopped" }
+}
+
+fn describe(service: Service, units: &Units, host: &Reader) -> Result<Params> {
+    service.spec.check_for(service.manager)?;
+    let mut params = Params::default().with("ensure", state_name(service.is_running(units, host)?));
+    if let Some((current, _)) = service.enabled(units, host)? {
+        params.set("enable", current.name());
+    }
+    Ok(params.with("provider", service.manager.name()))
 }

@@ -1,6 +1,6 @@
 //! Finding and ending a service by its line in the process table.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
@@ -8,6 +8,10 @@ use nix::unistd::Pid;
 use ragent_api::{Context, Reader, Result, Writer};
 use ragent_base::pattern::ruby_regex;
 use ragent_base::process::Status;
+
+/// A process gets this long to go, so that a restart doesn't find its port still taken.
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The process as `ps -ef` shows it, with fixed times. One that has ended has no line.
 fn line(pid: i32, host: &Reader) -> Option<String> {
@@ -27,21 +31,23 @@ pub fn find(pattern: &str, host: &Reader) -> Result<Option<i32>> {
     let mut pids: Vec<i32> = names.iter().filter_map(|name| name.to_str()?.parse().ok()).collect();
     pids.sort_unstable();
     for pid in pids.into_iter().filter(|pid| *pid != Pid::this().as_raw()) {
-        if line(pid, host).map(|line| regex.is_match(&line)).transpose()? == Some(true) {
+        if let Some(line) = line(pid, host)
+            && regex.is_match(&line)?
+        {
             return Ok(Some(pid));
         }
     }
     Ok(None)
 }
 
-/// Gives the process five seconds to go, so that a restart doesn't find its port still taken.
 pub fn terminate(pid: i32, host: &mut Writer) -> nix::Result<()> {
     match kill(Pid::from_raw(pid), Signal::SIGTERM) {
         Ok(()) | Err(Errno::ESRCH) => {}
         Err(error) => return Err(error),
     }
-    for _ in (0..250).take_while(|_| line(pid, host).is_some()) {
-        std::thread::sleep(Duration::from_millis(20));
+    let start = Instant::now();
+    while line(pid, host).is_some() && start.elapsed() < STOP_TIMEOUT {
+        std::thread::sleep(POLL_INTERVAL);
     }
     Ok(())
 }

@@ -15,9 +15,9 @@ const NOT_SERVICES: &str = "functions.sh reboot.sh shutdown.sh functions halt ki
 
 pub fn command(spec: &Spec, verb: Verb, host: &Reader) -> Result<Command> {
     let names = [spec.name.clone(), format!("{}.sh", spec.name)];
-    let mut places =
+    let mut paths =
         names.iter().flat_map(|name| spec.directories.iter().map(move |directory| Path::new(directory).join(name)));
-    let script = places.find(|path| host.exists(path));
+    let script = paths.find(|path| host.exists(path));
     let script = script.with_context(|| format!("Could not find init script for '{}'", spec.name))?;
     Ok(with_system_path(Command::new(script)).arg(verb.name()).keep_locale().combined())
 }
@@ -34,6 +34,7 @@ pub fn names(host: &Reader) -> Result<Vec<String>> {
 
 pub fn is_enabled(name: &str, host: &Reader) -> Result<bool> {
     match host.query(&tool(host, "invoke-rc.d")?.args(["--quiet", "--query", name, "start"]))?.code {
+        // The start is allowed, or its fallback is.
         104 | 106 => Ok(true),
         // A policy forbids starting, or the runlevel is unknown: the links of the four usual runlevels decide.
         101 | 105 => {

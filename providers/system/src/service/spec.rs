@@ -4,41 +4,26 @@ use ragent_api::{Attribute, Command, Params, Reader, Resource, Result, Schema, b
 
 use crate::tools::{check_operand, is_debian, is_red_hat, require_tools, with_system_path};
 
-const NOT_ON_LINUX: &str = "Accepted, and without effect on Linux, as in Puppet.";
+const NOT_ON_LINUX: &str = "No effect on Linux, as in Puppet.";
 
 pub static SCHEMA: Schema = Schema {
     kind: "Service",
-    doc: "A service, and whether it starts at boot. A notification restarts it if it is running.",
+    doc: "A service. A notification restarts it if it runs.",
     providers: &["systemd", "debian", "init", "base"],
     refreshes: true,
     attributes: &[
         Attribute::namevar("name", "The unit or init script."),
         Attribute::property("ensure", "`running` or `true`, `stopped` or `false`."),
-        Attribute::property(
-            "enable",
-            "`true`, `false` or, with systemd, `mask`. Static and indirect units count as both enabled and disabled.",
-        ),
-        Attribute::parameter("start", "A command that starts the service."),
-        Attribute::parameter("stop", "A command that stops the service."),
-        Attribute::parameter("restart", "A command that restarts the service."),
-        Attribute::parameter(
-            "status",
-            "A command that exits with 0 if the service is running. It runs under noop too.",
-        ),
-        Attribute::parameter(
-            "hasstatus",
-            "Whether the init script knows `status` (the default). If not, `pattern` decides.",
-        ),
-        Attribute::parameter(
-            "hasrestart",
-            "Whether the init script knows `restart`. By default it is stopped and started.",
-        ),
-        Attribute::parameter("binary", "The daemon's command, which `base` runs to start it."),
-        Attribute::parameter(
-            "pattern",
-            "A regular expression for the process's line in `ps -ef`; by default `binary` or the name.",
-        ),
-        Attribute::parameter("path", "Directories that hold the init script; by default /etc/init.d."),
+        Attribute::property("enable", "`true`, `false` or systemd's `mask`. Static and indirect units count as both."),
+        Attribute::parameter("start", "A command to start it."),
+        Attribute::parameter("stop", "A command to stop it."),
+        Attribute::parameter("restart", "A command to restart it."),
+        Attribute::parameter("status", "A command that exits with 0 if it runs. It runs under noop too."),
+        Attribute::parameter("hasstatus", "`false` uses `pattern` in place of the script's `status`."),
+        Attribute::parameter("hasrestart", "Use the script's `restart`. By default it stops and starts."),
+        Attribute::parameter("binary", "What `base` runs to start it."),
+        Attribute::parameter("pattern", "A regex for its line in `ps -ef`; by default `binary` or the name."),
+        Attribute::parameter("path", "Where init scripts are; /etc/init.d by default."),
         Attribute::parameter("control", NOT_ON_LINUX),
         Attribute::parameter("manifest", NOT_ON_LINUX),
         Attribute::parameter("timeout", NOT_ON_LINUX),
@@ -57,10 +42,6 @@ pub enum Manager {
     Base,
 }
 
-fn systemd_is_running(host: &Reader) -> bool {
-    matches!(host.read("/proc/1/comm"), Ok(Some(name)) if name.starts_with(b"systemd"))
-}
-
 impl Manager {
     const NAMED: [(&str, Self); 4] =
         [("systemd", Self::Systemd), ("debian", Self::Debian), ("init", Self::Init), ("base", Self::Base)];
@@ -70,7 +51,7 @@ impl Manager {
     }
 
     pub fn native(host: &Reader) -> Result<Self> {
-        Ok(if systemd_is_running(host) {
+        let manager = if systemd_is_running(host) {
             Self::Systemd
         } else if is_debian() {
             Self::Debian
@@ -80,7 +61,8 @@ impl Manager {
             Self::Init
         } else {
             Self::Base
-        })
+        };
+        Ok(manager)
     }
 
     pub fn check_working(self, host: &Reader) -> Result<()> {
@@ -145,11 +127,6 @@ pub struct Spec {
     pub directories: Vec<String>,
 }
 
-fn command(params: &Params, name: &str) -> Result<Option<Command>> {
-    let build = |line: String| Command::line(&line).keep_locale().combined().sensitive(params.is_sensitive(name));
-    Ok(params.text(name)?.map(build).map(with_system_path))
-}
-
 impl Spec {
     pub fn parse(resource: &Resource) -> Result<Self> {
         let params = &resource.params;
@@ -194,4 +171,13 @@ impl Spec {
             Manager::Base => Ok(()),
         }
     }
+}
+
+fn command(params: &Params, name: &str) -> Result<Option<Command>> {
+    let build = |line: String| Command::line(&line).keep_locale().combined().sensitive(params.is_sensitive(name));
+    Ok(params.text(name)?.map(build).map(with_system_path))
+}
+
+fn systemd_is_running(host: &Reader) -> bool {
+    matches!(host.read("/proc/1/comm"), Ok(Some(name)) if name.starts_with(b"systemd"))
 }

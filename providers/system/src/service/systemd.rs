@@ -89,7 +89,7 @@ impl Units {
             match show(&names, host) {
                 Ok(units) => known.extend(names.into_iter().map(str::to_owned).zip(units)),
                 // One name that systemctl refuses must not cost the others their answer.
-                Err(_) => self.to_show.give_up(),
+                Err(_) => self.to_show.disable(),
             }
         }
         if !known.contains_key(name) {
@@ -112,7 +112,7 @@ impl Units {
                     let words = answer.lines().map(|word| Enablement(word.to_owned()));
                     known.extend(names.into_iter().map(str::to_owned).zip(words));
                 } else {
-                    self.to_check.give_up();
+                    self.to_check.disable();
                 }
             }
         }
@@ -131,10 +131,8 @@ fn show(names: &[&str], host: &Reader) -> Result<Vec<Unit>> {
     }
     let properties = "--property=LoadState,ActiveState,NeedDaemonReload,SourcePath";
     // To `show` alone, a number means a job.
-    let in_full = names.iter().map(|name| match name.starts_with(|c: char| c.is_ascii_digit() || c == '+') {
-        true if !name.contains('.') => format!("{name}.service"),
-        _ => (*name).to_owned(),
-    });
+    let is_like_job = |name: &str| name.starts_with(|c: char| c.is_ascii_digit() || c == '+') && !name.contains('.');
+    let in_full = names.iter().map(|&name| if is_like_job(name) { format!("{name}.service") } else { name.to_owned() });
     let answer = host.query(&systemctl(host, &["show", properties, "--"])?.args(in_full))?.checked()?.text();
     let units = units_in(&answer);
     ensure!(units.len() == names.len(), "systemctl show gave no state for {}", names.join(", "));
@@ -174,20 +172,21 @@ pub fn names_in(table: &str) -> Vec<String> {
     let listed = |state: &str| matches!(state, "disabled" | "enabled" | "masked" | "indirect" | "bad" | "static");
     let name = |line: &str| {
         let mut words = line.split_whitespace();
-        words.next().filter(|_| words.next().is_some_and(listed)).map(str::to_owned)
+        let name = words.next()?;
+        listed(words.next()?).then(|| name.to_owned())
     };
     table.lines().filter_map(name).collect()
 }
 
-fn instruct(verb: &[&str], name: &str, host: &mut Writer) -> Result<()> {
+fn change_unit(verb: &[&str], name: &str, host: &mut Writer) -> Result<()> {
     let command = systemctl(host, verb)?.args(["--", name]).combined();
     host.run(&command)?.checked().map(drop).with_context(|| format!("Could not {} {name}", verb[0]))
 }
 
 fn unmask(name: &str, host: &mut Writer) -> Result<()> {
-    instruct(&["unmask"], name, host)?;
+    change_unit(&["unmask"], name, host)?;
     if enablement(name, host)?.0 == "masked-runtime" {
-        instruct(&["unmask", "--runtime"], name, host)?;
+        change_unit(&["unmask", "--runtime"], name, host)?;
     }
     Ok(())
 }
@@ -213,14 +212,14 @@ pub fn set_enabled(name: &str, wanted: Enable, host: &mut Writer) -> Result<()> 
         if before.is_masked() {
             unmask(name, host)?;
         }
-        instruct(&["enable"], name, host)?;
+        change_unit(&["enable"], name, host)?;
     } else if before.0 == "enabled-runtime" {
-        instruct(&["disable", "--runtime"], name, host)?;
+        change_unit(&["disable", "--runtime"], name, host)?;
     } else if !matches!(before.0.as_str(), "" | "not-found" | "disabled" | "static") {
-        instruct(&["disable"], name, host)?;
+        change_unit(&["disable"], name, host)?;
     }
     if wanted == Enable::Mask {
-        instruct(&["mask"], name, host)?;
+        change_unit(&["mask"], name, host)?;
     }
     let after = enablement(name, host)?;
     ensure!(after.satisfies(wanted), "systemctl succeeded, but {name} is still {}", after.0);
@@ -228,9 +227,9 @@ pub fn set_enabled(name: &str, wanted: Enable, host: &mut Writer) -> Result<()> 
 }
 
 /// Adds the unit's last lines in the journal to an error.
-pub fn explain(error: &Error, verb: Verb, name: &str, host: &Reader) -> Error {
+pub fn with_journal(error: &Error, verb: Verb, name: &str, host: &Reader) -> Error {
     let read_journal = || {
-        // The unit's last words may not have reached the journal yet.
+        // The unit's last lines may not have reached the journal yet.
         host.query(&tool(host, "journalctl")?.arg("--sync").timeout(std::time::Duration::from_secs(5))).ok();
         let command = tool(host, "journalctl")?.args(["-n", "50", "--since", "5 minutes ago", "--no-pager"]);
         host.query(&command.arg(format!("--unit={name}")).combined())

@@ -16,14 +16,14 @@ pub enum Module {
     Enabled { stream: String, profiles: Vec<String> },
 }
 
-pub struct Step {
+pub struct ModuleStep {
     spec: Rc<Spec>,
     before: Module,
 }
 
 impl Module {
     pub fn read(name: &str, host: &Reader) -> Result<Self> {
-        let dnf = FrontEnd::find(Manager::Dnf, host)?;
+        let dnf = FrontEnd::find("dnf", host)?;
         if dnf.is_dnf5() {
             // It keeps the state in a file of its own, whose format is private.
             let table = host.query(&dnf.command().args(["-q", "module", "list"]))?.checked()?.text();
@@ -92,34 +92,33 @@ impl Module {
     fn change(&self, spec: &Spec) -> Option<Change> {
         if spec.acceptable.iter().any(|wanted| self.satisfies(wanted)) {
             let is_enabled = matches!(self, Self::Enabled { .. });
-            let missing = spec.flavor.as_ref().filter(|flavor| is_enabled && !self.profiles().contains(flavor))?;
-            return Some(Change::new("flavor", self.profiles().first().cloned(), missing));
+            let flavor = spec.flavor.as_ref()?;
+            let is_missing = is_enabled && !self.profiles().contains(flavor);
+            return is_missing.then(|| Change::new("flavor", self.profiles().first().cloned(), flavor));
         }
         let wanted = spec.wanted();
-        let change = Change::new("ensure", self.state(), wanted.text());
-        Some(match (wanted, self) {
-            (Ensure::Purged, _) => change.event("package_purged").message("purged"),
-            (Ensure::Absent, _) => change.event("package_removed").message("removed"),
-            (Ensure::Present, Self::Unset) => change.event("package_installed").message("created"),
-            (Ensure::Present, _) => change.event("package_installed"),
-            (_, Self::Unset) => change.event("package_changed").message("created"),
-            _ => change.event("package_changed"),
-        })
+        let change = Change::new("ensure", self.state(), wanted.text()).event(wanted.event());
+        match (wanted, self) {
+            (Ensure::Purged, _) => Some(change.message("purged")),
+            (Ensure::Absent, _) => Some(change.message("removed")),
+            (_, Self::Unset) => Some(change.message("created")),
+            _ => Some(change),
+        }
     }
 }
 
-pub fn plan(spec: &Rc<Spec>, host: &Reader) -> Result<Plan<Step>> {
+pub fn plan(spec: &Rc<Spec>, host: &Reader) -> Result<Plan<ModuleStep>> {
     let before = Module::read(&spec.name, host)?;
-    let changes = Vec::from_iter(before.change(spec));
-    Ok(Plan::of(changes, Step { spec: Rc::clone(spec), before }))
+    let Some(change) = before.change(spec) else { return Ok(Plan::InSync) };
+    Ok(Plan::Change(vec![change], ModuleStep { spec: Rc::clone(spec), before }))
 }
 
-pub fn apply(step: &Step, host: &mut Writer) -> Result<()> {
-    let Step { spec, before } = step;
-    let dnf = FrontEnd::find(Manager::Dnf, host)?;
+pub fn apply(step: &ModuleStep, host: &mut Writer) -> Result<()> {
+    let ModuleStep { spec, before } = step;
+    let dnf = FrontEnd::find("dnf", host)?;
     match spec.wanted() {
-        Ensure::Disabled => instruct(&dnf, "disable", &spec.name, spec, host)?,
-        Ensure::Absent | Ensure::Purged => clear(&dnf, step, host)?,
+        Ensure::Disabled => run_dnf(&dnf, "disable", &spec.name, spec, host)?,
+        Ensure::Absent | Ensure::Purged => reset(&dnf, step, host)?,
         _ => install(&dnf, step, host)?,
     }
     let after = Module::read(&spec.name, host)?;
@@ -130,32 +129,34 @@ pub fn apply(step: &Step, host: &mut Writer) -> Result<()> {
     Ok(())
 }
 
-fn instruct(dnf: &FrontEnd, verb: &str, operand: &str, spec: &Spec, host: &mut Writer) -> Result<()> {
+fn run_dnf(dnf: &FrontEnd, verb: &str, operand: &str, spec: &Spec, host: &mut Writer) -> Result<()> {
     let options = if spec.wanted().removes() { &spec.uninstall_options } else { &spec.install_options };
     let command = dnf.command().args(["module", verb]).args(dnf.translated(options)).arg(operand);
     host.run(&command.combined().sensitive(spec.sensitive))?.checked().map(drop)
 }
 
 /// Removes the packages of the installed profiles, and forgets the stream.
-fn clear(dnf: &FrontEnd, Step { spec, before }: &Step, host: &mut Writer) -> Result<()> {
+fn reset(dnf: &FrontEnd, ModuleStep { spec, before }: &ModuleStep, host: &mut Writer) -> Result<()> {
     if !before.profiles().is_empty() {
-        instruct(dnf, "remove", &spec.name, spec, host)?;
+        run_dnf(dnf, "remove", &spec.name, spec, host)?;
     }
     if *before != Module::Unset {
-        instruct(dnf, "reset", &spec.name, spec, host)?;
+        run_dnf(dnf, "reset", &spec.name, spec, host)?;
     }
     Ok(())
 }
 
 fn is_offered(dnf: &FrontEnd, module: &str, spec: &Spec, host: &Reader) -> Result<bool> {
     let info = dnf.command().args(["-q", "module", "info"]).args(spec.flavor.as_ref().map(|_| "--profile"));
-    let info = host.query(&info.args(dnf.repository_options(spec)).arg(module).sensitive(spec.sensitive))?.text();
+    let info = host
+        .query(&info.args(dnf.repository_options(&spec.install_options)).arg(module).sensitive(spec.sensitive))?
+        .text();
     let heading = spec.flavor.as_deref().unwrap_or("Name");
     Ok(info.lines().any(|line| line.split(':').next().is_some_and(|first| first.trim() == heading)))
 }
 
-fn install(dnf: &FrontEnd, step: &Step, host: &mut Writer) -> Result<()> {
-    let Step { spec, before } = step;
+fn install(dnf: &FrontEnd, step: &ModuleStep, host: &mut Writer) -> Result<()> {
+    let ModuleStep { spec, before } = step;
     ensure!(spec.enable_only || !dnf.is_dnf5(), "dnf5 can't install a module's profiles; set enable_only => true");
     let stream = match (spec.wanted(), before) {
         // Another profile is no reason to leave the stream.
@@ -169,17 +170,17 @@ fn install(dnf: &FrontEnd, step: &Step, host: &mut Writer) -> Result<()> {
     let operand = spec.flavor.as_ref().map_or_else(|| module.clone(), |flavor| format!("{module}/{flavor}"));
     // Nothing is removed for the sake of a stream or a profile that does not exist.
     ensure!(*before == Module::Unset || is_offered(dnf, &module, spec, host)?, "Could not find module {operand}");
-    clear(dnf, step, host)?;
+    reset(dnf, step, host)?;
     if spec.enable_only {
-        return instruct(dnf, "enable", &operand, spec, host);
+        return run_dnf(dnf, "enable", &operand, spec, host);
     }
     let lacks_default_profile = |error: &ragent_api::Error| {
-        let said = format!("{error:#}");
-        ["missing", "broken"].iter().any(|word| said.contains(&format!("{word} groups or modules: {operand}")))
+        let message = format!("{error:#}");
+        ["missing", "broken"].iter().any(|word| message.contains(&format!("{word} groups or modules: {operand}")))
     };
-    match instruct(dnf, "install", &operand, spec, host) {
+    match run_dnf(dnf, "install", &operand, spec, host) {
         Err(error) if spec.flavor.is_none() && lacks_default_profile(&error) => {
-            instruct(dnf, "enable", &operand, spec, host)
+            run_dnf(dnf, "enable", &operand, spec, host)
         }
         installed => installed,
     }
