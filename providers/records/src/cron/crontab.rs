@@ -100,8 +100,9 @@ impl Crontab {
     }
 }
 
+/// cron ignores the whitespace around a setting.
 fn sorted(settings: &[String]) -> Vec<&str> {
-    let mut settings: Vec<_> = settings.iter().map(String::as_str).collect();
+    let mut settings: Vec<_> = settings.iter().map(|setting| setting.trim_ascii()).collect();
     settings.sort_unstable();
     settings
 }

@@ -116,7 +116,11 @@ fn request(dnf: &FrontEnd, step: &Step, host: &Reader) -> Result<(&'static str, 
             wanted.best(Scheme::Rpm, &found.name, &offered)?
         }
         _ => {
-            return Ok(if found.is_installed() { (upgrade, found.name.clone()) } else { ("install", name_or_source()) });
+            return Ok(if found.is_installed() {
+                (upgrade, found.name.clone())
+            } else {
+                ("install", name_or_source())
+            });
         }
     };
     let current = if spec.install_only { None } else { found.versions.last() };
