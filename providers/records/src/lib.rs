@@ -1,6 +1,6 @@
 //! Providers that edit records inside shared files.
 //!
-//! Each opens a [`shared::SharedFile`], plans [`lines::Edit`]s to the lines of its own record, and leaves the rest alone.
+//! Each opens a [`shared::SharedFile`], plans [`lines::Edit`]s to its own record, and leaves the other lines alone.
 
 mod cron;
 mod editor;

@@ -9,7 +9,7 @@ use crate::package::{apt, dpkg_status, joint, rpm_database, yum};
 use crate::service::systemd;
 
 pub fn dpkg_status(content: &[u8]) {
-    let mut status = dpkg_status::Status::default();
+    let mut status = dpkg_status::DpkgStatus::default();
     if status.merge("status", content).is_ok() {
         for name in status.names() {
             drop(black_box((status.find(&name), status.provider_of(&name))));
@@ -18,7 +18,7 @@ pub fn dpkg_status(content: &[u8]) {
 }
 
 pub fn package_tools(output: &str) {
-    let database = rpm_database::Database::parse(output);
+    let database = rpm_database::RpmDatabase::parse(output);
     for name in database.names() {
         drop(black_box(database.find(name)));
     }

@@ -59,7 +59,7 @@ impl Store for CrontabStore {
     }
 
     fn stamp(&self, path: &Path, host: &Reader) -> Option<Stamp> {
-        host.stamp(path).ok().filter(|_| host.exists(path))
+        if host.exists(path) { host.stamp(path).ok() } else { None }
     }
 
     /// To cron, a carriage return is part of the command.

@@ -158,7 +158,8 @@ mod tests {
                 for (other, key) in ["", "s", "t"].into_iter().flat_map(|other| [(other, "a"), (other, "b")]) {
                     let value = |file| Section::find(file, &dialect, other).value(key).map(str::to_owned);
                     let is_edited = (other, key) == (&name, "a");
-                    prop_assert_eq!(value(&after), if is_edited { expected.map(str::to_owned) } else { value(&before) });
+                    let wanted = if is_edited { expected.map(str::to_owned) } else { value(&before) };
+                    prop_assert_eq!(value(&after), wanted);
                 }
             }
         }

@@ -82,7 +82,8 @@ impl Editor for IniSubsetting {
         let is_one_item = matches!(items[..], [read] if read == item && spec.value_in(read, &spec.name).is_some());
         ensure!(
             is_one_item || spec.options.ensure == Ensure::Absent,
-            "The subsetting would not be found again: it holds subsetting_separator, or has a value under use_exact_match"
+            "The subsetting would not be found again: it holds subsetting_separator, \
+             or has a value under use_exact_match"
         );
         Ok(spec)
     }

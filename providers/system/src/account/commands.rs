@@ -42,7 +42,7 @@ pub fn run(host: &mut Writer, program: &str, build: impl FnOnce(Command) -> Comm
     host.run(&command)?.checked().map(drop)
 }
 
-/// Runs useradd or groupadd. With `is_known_to_nss`, it adds an account that NSS knows already.
+/// Runs useradd or groupadd. They refuse a name that NSS knows, unless told to look only in /etc.
 pub fn add(
     host: &mut Writer,
     program: &str,

@@ -16,9 +16,9 @@ const LONG_FILE: usize = 100;
 pub struct AccountFiles {
     stamps: Vec<Stamp>,
     pub nsswitch: Nsswitch,
-    users: OnceCell<Table<User>>,
-    groups: OnceCell<Table<Group>>,
-    shadows: OnceCell<Table<Shadow>>,
+    users: OnceCell<AccountFile<User>>,
+    groups: OnceCell<AccountFile<Group>>,
+    shadows: OnceCell<AccountFile<Shadow>>,
     /// The positions of each member's groups.
     memberships: OnceCell<HashMap<String, Vec<usize>>>,
 }
@@ -41,21 +41,21 @@ impl AccountFiles {
         stamps.all(|(path, before)| host.stamp(path).is_ok_and(|now| before.still_matches(&now)))
     }
 
-    pub fn users(&self, host: &Reader) -> Result<&Table<User>> {
+    pub fn users(&self, host: &Reader) -> Result<&AccountFile<User>> {
         get_or_read(&self.users, || {
-            Table::read("/etc/passwd", host, User::from_fields, |user| (&user.name, Some(user.uid)))
+            AccountFile::read("/etc/passwd", host, User::from_fields, |user| (&user.name, Some(user.uid)))
         })
     }
 
-    pub fn groups(&self, host: &Reader) -> Result<&Table<Group>> {
+    pub fn groups(&self, host: &Reader) -> Result<&AccountFile<Group>> {
         get_or_read(&self.groups, || {
-            Table::read("/etc/group", host, Group::from_fields, |group| (&group.name, Some(group.gid)))
+            AccountFile::read("/etc/group", host, Group::from_fields, |group| (&group.name, Some(group.gid)))
         })
     }
 
-    pub fn shadows(&self, host: &Reader) -> Result<&Table<Shadow>> {
+    pub fn shadows(&self, host: &Reader) -> Result<&AccountFile<Shadow>> {
         get_or_read(&self.shadows, || {
-            Table::read("/etc/shadow", host, Shadow::from_fields, |shadow| (&shadow.name, None))
+            AccountFile::read("/etc/shadow", host, Shadow::from_fields, |shadow| (&shadow.name, None))
         })
     }
 
@@ -75,13 +75,13 @@ impl AccountFiles {
     }
 }
 
-pub struct Table<T> {
+pub struct AccountFile<T> {
     entries: Vec<T>,
     by_name: HashMap<String, usize>,
     by_number: HashMap<u32, usize>,
 }
 
-impl<T> Table<T> {
+impl<T> AccountFile<T> {
     fn read(
         path: &str,
         host: &Reader,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use ragent_api::{Reader, Result, ensure};
 
 use super::entries::{Group, Shadow, User};
-use super::files::{AccountFiles, Table};
+use super::files::{AccountFile, AccountFiles};
 use super::nss;
 use super::nss_module::Database;
 use super::nsswitch::FilePrecedence;
@@ -40,7 +40,7 @@ impl Source {
         database: Database,
         name: &str,
         files: &AccountFiles,
-        table: Result<&Table<T>>,
+        table: Result<&AccountFile<T>>,
         ask_nss: fn(&str) -> Result<Option<T>>,
     ) -> Result<Option<T>> {
         let precedence = files.nsswitch.precedence(database);

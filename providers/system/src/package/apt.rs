@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use ragent_api::{Command, Context, Reader, Result, Writer, ensure};
 use ragent_base::log::Level;
 
-use super::dpkg_status::{HALF_INSTALLED, Status};
+use super::dpkg_status::{DpkgStatus, HALF_INSTALLED};
 use super::spec::{Ensure, Manager, Spec};
 use super::step::{Action, Step};
 use super::version::Scheme;
@@ -74,7 +74,7 @@ pub fn install(steps: &[&Step], host: &mut Writer) -> Result<()> {
             set_hold(&step.found.name, false, host)?;
         }
     }
-    let broken = Status::read(host)?.unfinished();
+    let broken = DpkgStatus::read(host)?.unfinished();
     let mut installed = host.run(&command).and_then(|output| output.checked()).map(drop);
     // apt tries each broken package again with every install, and fails for that.
     if installed.is_err() && !broken.is_empty() && only_others_failed(steps, &broken, host)? {
@@ -94,7 +94,7 @@ pub fn install(steps: &[&Step], host: &mut Writer) -> Result<()> {
 
 /// For a virtual name, it is only known after the install which package to hold.
 fn real_name(name: &str, host: &Reader) -> Result<String> {
-    let status = Status::read(host)?;
+    let status = DpkgStatus::read(host)?;
     let package = status.find(name);
     if package.has_remains {
         return Ok(package.name);
@@ -103,7 +103,7 @@ fn real_name(name: &str, host: &Reader) -> Result<String> {
 }
 
 fn only_others_failed(steps: &[&Step], broken: &BTreeSet<String>, host: &Reader) -> Result<bool> {
-    let status = Status::read(host)?;
+    let status = DpkgStatus::read(host)?;
     let is_installed = |step: &&Step| {
         let now = status.find(&step.found.name);
         now.is_installed() && now.versions != step.found.versions
@@ -183,7 +183,7 @@ pub fn remove(Step { spec, manager, found, .. }: &Step, host: &mut Writer) -> Re
     let command = command.args(&spec.uninstall_options).arg("remove").args(purge.then_some("--purge"));
     host.run(&command.arg(&found.name))?.checked()?;
     // Older versions of apt leave the configuration files of a package that was removed before.
-    if purge && Status::read(host)?.find(&found.name).has_remains {
+    if purge && DpkgStatus::read(host)?.find(&found.name).has_remains {
         host.run(&dpkg.args(["--purge", &found.name]))?.checked()?;
     }
     Ok(())

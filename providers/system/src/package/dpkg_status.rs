@@ -15,7 +15,7 @@ pub const HALF_INSTALLED: &str = "half-installed";
 const UNFINISHED: [&str; 3] = [HALF_INSTALLED, "unpacked", "half-configured"];
 
 #[derive(Default)]
-struct Entry {
+struct DpkgEntry {
     architecture: String,
     version: String,
     provides: String,
@@ -28,7 +28,7 @@ struct Entry {
     serves_any_architecture: bool,
 }
 
-impl Entry {
+impl DpkgEntry {
     /// The package's name and entry, from the numbered first lines of its fields.
     fn parse<'a>(origin: &str, lines: &[(usize, &'a str)]) -> Result<(&'a str, Self)> {
         let mut name = None;
@@ -59,14 +59,14 @@ impl Entry {
 }
 
 #[derive(Default)]
-pub struct Status {
+pub struct DpkgStatus {
     /// One entry for each architecture of a name.
-    entries: HashMap<String, Vec<Entry>>,
+    entries: HashMap<String, Vec<DpkgEntry>>,
     /// For each virtual name, the installed packages that provide it, as name and position.
     providers: OnceCell<HashMap<String, Vec<(String, usize)>>>,
 }
 
-impl Status {
+impl DpkgStatus {
     pub fn read(host: &Reader) -> Result<Self> {
         let mut status = Self::default();
         status.merge(STATUS, &host.read(STATUS)?.with_context(|| format!("{STATUS} is missing"))?)?;
@@ -84,7 +84,7 @@ impl Status {
         let mut paragraph = Vec::new();
         for (number, line) in (1..).zip(content.trim_start_matches('\u{feff}').lines().chain([""])) {
             if line.is_empty() && !paragraph.is_empty() {
-                let (name, entry) = Entry::parse(origin, &paragraph)?;
+                let (name, entry) = DpkgEntry::parse(origin, &paragraph)?;
                 let entries = self.entries.entry(name.to_owned()).or_default();
                 entries.retain(|known| known.architecture != entry.architecture);
                 entries.push(entry);
@@ -102,12 +102,12 @@ impl Status {
         dpkg.map_or("", |dpkg| &dpkg.architecture)
     }
 
-    fn is_native(&self, entry: &Entry) -> bool {
+    fn is_native(&self, entry: &DpkgEntry) -> bool {
         ["all", "", self.architecture()].contains(&entry.architecture.as_str())
     }
 
     /// That of a foreign package has its architecture.
-    fn label(&self, name: &str, entry: &Entry) -> String {
+    fn label(&self, name: &str, entry: &DpkgEntry) -> String {
         if self.is_native(entry) { name.to_owned() } else { format!("{name}:{}", entry.architecture) }
     }
 
@@ -121,7 +121,7 @@ impl Status {
         entries.map(|(name, _)| name.clone()).collect()
     }
 
-    fn fits(&self, entry: &Entry, architecture: &str) -> bool {
+    fn fits(&self, entry: &DpkgEntry, architecture: &str) -> bool {
         architecture == entry.architecture || (architecture == self.architecture() && self.is_native(entry))
     }
 
@@ -131,7 +131,7 @@ impl Status {
         let all = self.entries.get(bare).map(Vec::as_slice).unwrap_or_default();
         let fitting = all.iter().filter(|entry| architecture.is_none_or(|wanted| self.fits(entry, wanted)));
         let rank =
-            |entry: &&Entry| (entry.installed || entry.unfinished.is_some(), !entry.purged, self.is_native(entry));
+            |entry: &&DpkgEntry| (entry.installed || entry.unfinished.is_some(), !entry.purged, self.is_native(entry));
         let Some(entry) = fitting.max_by_key(rank) else {
             return Found { plain_name: bare.to_owned(), ..Found::nothing(name) };
         };
@@ -179,8 +179,8 @@ mod tests {
         Package: libz\nStatus: deinstall ok config-files\nArchitecture: amd64\nVersion: 1\n\n\
         Package: libz\nStatus: hold ok installed\nArchitecture: i386\nVersion: 2\nProvides: zip (= 1), zap\n";
 
-    fn parse(content: &str) -> Result<Status> {
-        let mut status = Status::default();
+    fn parse(content: &str) -> Result<DpkgStatus> {
+        let mut status = DpkgStatus::default();
         status.merge("status", content.as_bytes()).map(|()| status)
     }
 

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use ragent_api::{Reader, Result, Stamp};
 
-use super::dpkg_status::{self, Status};
+use super::dpkg_status::{self, DpkgStatus};
 use super::found::Found;
-use super::rpm_database::{self, Database};
+use super::rpm_database::{self, RpmDatabase};
 use super::version::Scheme;
 
 enum PackageDatabase {
-    Debian(Status),
-    Rpm(Database),
+    Debian(DpkgStatus),
+    Rpm(RpmDatabase),
 }
 
 pub struct Installed {
@@ -32,8 +32,8 @@ impl Installed {
             stamps.push((path, stamp));
         }
         let packages = match scheme {
-            Scheme::Debian => PackageDatabase::Debian(Status::read(host)?),
-            Scheme::Rpm => PackageDatabase::Rpm(Database::read(host)?),
+            Scheme::Debian => PackageDatabase::Debian(DpkgStatus::read(host)?),
+            Scheme::Rpm => PackageDatabase::Rpm(RpmDatabase::read(host)?),
         };
         Ok(Self { packages, stamps })
     }

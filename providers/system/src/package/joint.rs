@@ -19,7 +19,7 @@ pub struct NewPackage {
     wants: Vec<Vec<String>>,
     provides: Vec<String>,
     conflicts: Vec<String>,
-    /// Its result can depend on what came before it, as the number of a system account does.
+    /// A script's result can depend on what came before it, as the number of a system account does.
     has_scripts: bool,
 }
 
@@ -79,10 +79,8 @@ fn fetch(prefixes: &[String], install: &Command, host: &mut Writer) -> Result<Ve
             paths.entry(archive_prefix(name).to_owned()).or_insert_with(|| format!("{cache}{name}"));
         }
     }
-    prefixes
-        .iter()
-        .map(|prefix| paths.remove(prefix).with_context(|| format!("there is no archive {prefix}*")))
-        .collect()
+    let archive = |prefix| paths.remove(prefix).with_context(|| format!("there is no archive {prefix}*"));
+    prefixes.iter().map(archive).collect()
 }
 
 /// `name_version_`

@@ -45,7 +45,7 @@ pub struct Packages {
     has_read: Cell<bool>,
 }
 
-pub enum Job {
+pub enum Task {
     Package(Step),
     Module(dnf_module::ModuleStep),
 }
@@ -54,7 +54,7 @@ impl Provider for Packages {
     type Spec = Rc<Spec>;
     /// dnf modules have none.
     type State = Option<State>;
-    type Step = Job;
+    type Step = Task;
 
     fn schema(&self) -> &'static Schema {
         &SCHEMA
@@ -76,7 +76,7 @@ impl Provider for Packages {
         Ok(Some(State { installed, offers: Offers::new(expected) }))
     }
 
-    fn plan(&self, spec: &Rc<Spec>, state: &Option<State>, host: &Reader) -> Result<Plan<Job>> {
+    fn plan(&self, spec: &Rc<Spec>, state: &Option<State>, host: &Reader) -> Result<Plan<Task>> {
         let manager = spec.manager(host)?;
         spec.check_for(manager)?;
         let can_hold = manager.scheme() == Scheme::Debian;
@@ -84,17 +84,17 @@ impl Provider for Packages {
         if spec.hold == Some(true) && !can_hold {
             host.log(Level::Warning, format_args!("Provider {name} cannot hold packages; mark is not managed"));
         }
-        let Some(state) = state else { return Ok(dnf_module::plan(spec, host)?.map(Job::Module)) };
+        let Some(state) = state else { return Ok(dnf_module::plan(spec, host)?.map(Task::Module)) };
         if spec.flavor.is_some() {
             host.log(Level::Warning, format_args!("Provider {name} has no flavors; flavor is not managed"));
         }
-        Ok(state.plan(spec, manager, host)?.map(Job::Package))
+        Ok(state.plan(spec, manager, host)?.map(Task::Package))
     }
 
-    fn apply(&self, job: &Job, host: &mut Writer) -> Result<()> {
-        let step = match job {
-            Job::Package(step) => step,
-            Job::Module(step) => {
+    fn apply(&self, task: &Task, host: &mut Writer) -> Result<()> {
+        let step = match task {
+            Task::Package(step) => step,
+            Task::Module(step) => {
                 self.lock_wait.wait(Scheme::Rpm, host)?;
                 return dnf_module::apply(step, host);
             }
@@ -141,7 +141,7 @@ impl Refresh for Packages {
         state: &Option<State>,
         applied: &[Change],
         host: &Reader,
-    ) -> Result<Option<Job>> {
+    ) -> Result<Option<Task>> {
         let Some(state) = state else { return Ok(None) };
         let is_new = applied.iter().any(|change| change.property == "ensure");
         if !spec.reinstall_on_refresh || spec.wanted().removes() || is_new {
@@ -150,13 +150,13 @@ impl Refresh for Packages {
         let manager = spec.manager(host)?;
         let found = state.find(spec, manager, host)?;
         let step = Step { spec: Rc::clone(spec), manager, found, action: Action::Reinstall };
-        Ok(step.found.is_installed().then_some(Job::Package(step)))
+        Ok(step.found.is_installed().then_some(Task::Package(step)))
     }
 }
 
 impl Batching for Packages {
-    fn batch_key(&self, job: &Job) -> Option<String> {
-        let Job::Package(Step { spec, manager, found, action }) = job else { return None };
+    fn batch_key(&self, task: &Task) -> Option<String> {
+        let Task::Package(Step { spec, manager, found, action }) = task else { return None };
         let pinned = matches!(spec.wanted(), Ensure::Version(_));
         let is_new = *action == Action::Install && !found.has_remains;
         // A transaction that fails half-way must leave no hold half-done.
@@ -173,13 +173,13 @@ impl Batching for Packages {
         true
     }
 
-    fn divide_batch(&self, jobs: &[&Job], host: &mut Writer) -> Result<Vec<usize>> {
+    fn divide_batch(&self, tasks: &[&Task], host: &mut Writer) -> Result<Vec<usize>> {
         self.lock_wait.wait(Scheme::Debian, host)?;
-        joint::divide(&steps_of(jobs), host)
+        joint::divide(&steps_of(tasks), host)
     }
 
-    fn apply_batch(&self, jobs: &[&Job], host: &mut Writer) -> Result<()> {
-        self.wait_and_apply(&steps_of(jobs), host)
+    fn apply_batch(&self, tasks: &[&Task], host: &mut Writer) -> Result<()> {
+        self.wait_and_apply(&steps_of(tasks), host)
     }
 }
 
@@ -233,12 +233,12 @@ impl Packages {
 }
 
 /// Only packages have a batch key.
-fn steps_of<'a>(jobs: &[&'a Job]) -> Vec<&'a Step> {
-    let step = |job: &&'a Job| match job {
-        Job::Package(step) => Some(step),
-        Job::Module(_) => None,
+fn steps_of<'a>(tasks: &[&'a Task]) -> Vec<&'a Step> {
+    let step = |task: &&'a Task| match task {
+        Task::Package(step) => Some(step),
+        Task::Module(_) => None,
     };
-    jobs.iter().filter_map(step).collect()
+    tasks.iter().filter_map(step).collect()
 }
 
 fn describe(found: &Found, manager: Manager) -> Params {

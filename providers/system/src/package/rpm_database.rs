@@ -15,7 +15,7 @@ pub const FILES: [&str; 4] = ["rpmdb.sqlite", "rpmdb.sqlite-wal", "Packages", "P
 
 const FORMAT: &str = r"%{NAME} %|EPOCH?{%{EPOCH}}:{0}| %{VERSION} %{RELEASE} %{ARCH}[\t%{PROVIDENAME}]\n";
 
-struct Entry {
+struct RpmEntry {
     name: String,
     /// `[epoch:]version-release`
     version: String,
@@ -24,8 +24,8 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub struct Database {
-    entries: Vec<Entry>,
+pub struct RpmDatabase {
+    entries: Vec<RpmEntry>,
     /// By each spelling that `rpm -q` takes: the name, with its version, release and architecture or without.
     by_label: HashMap<String, Vec<usize>>,
     /// The first entry that provides each name.
@@ -37,7 +37,7 @@ fn query(host: &Reader) -> Result<Command> {
     Ok(tool(host, "rpm")?.args(["-q", "--nosignature", "--nodigest", "--qf", FORMAT]))
 }
 
-impl Database {
+impl RpmDatabase {
     pub fn read(host: &Reader) -> Result<Self> {
         let output = host.query(&query(host)?.arg("-a"))?.checked().context("Failed to list packages")?;
         // rpm exits with 0 even when it could not open its database.
@@ -65,7 +65,7 @@ impl Database {
             }
             let epoch = if epoch == "0" { String::new() } else { format!("{epoch}:") };
             let version = format!("{epoch}{version}-{release}");
-            database.entries.push(Entry { name: name.to_owned(), version, provides: provides.to_owned() });
+            database.entries.push(RpmEntry { name: name.to_owned(), version, provides: provides.to_owned() });
         }
         database.architectures = architectures.into_iter().map(str::to_owned).collect();
         database
@@ -78,7 +78,7 @@ impl Database {
     pub fn find(&self, label: &str) -> Found {
         let mut found = Found { architectures: Rc::clone(&self.architectures), ..Found::nothing(label) };
         for &position in self.by_label.get(label).into_iter().flatten() {
-            let Entry { name, version, .. } = &self.entries[position];
+            let RpmEntry { name, version, .. } = &self.entries[position];
             found.plain_name.clone_from(name);
             if !found.versions.contains(version) {
                 found.versions.push(version.clone());
@@ -108,5 +108,5 @@ impl Database {
 /// The version of the package in a file or at a URL.
 pub fn version_in(source: &str, sensitive: bool, host: &Reader) -> Result<String> {
     let output = host.query(&query(host)?.args(["-p", source]).sensitive(sensitive))?.checked()?;
-    Database::parse(&output.text()).entries.pop().map(|entry| entry.version).context("The source holds no package")
+    RpmDatabase::parse(&output.text()).entries.pop().map(|entry| entry.version).context("The source holds no package")
 }

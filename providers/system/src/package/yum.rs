@@ -17,14 +17,14 @@ use crate::tools::tool;
 const UPDATES_AVAILABLE: i32 = 100;
 
 #[derive(Debug, PartialEq)]
-pub struct Row<'a> {
+pub struct Listed<'a> {
     name: &'a str,
     architecture: &'a str,
     version: &'a str,
 }
 
 /// The binary packages in the tables that dnf and yum print, whose rows may wrap.
-pub fn rows(table: &str) -> Vec<Row<'_>> {
+pub fn rows(table: &str) -> Vec<Listed<'_>> {
     let lines = table.lines().take_while(|line| !line.starts_with("Obsoleting ") && !line.starts_with("Security: "));
     let mut rows = Vec::new();
     // Only a row's first word is at the start of a line. Its second is the version.
@@ -37,7 +37,7 @@ pub fn rows(table: &str) -> Vec<Row<'_>> {
                 && !matches!(architecture, "" | "src" | "nosrc")
                 && word.contains('-')
             {
-                rows.push(Row { name, architecture, version: word });
+                rows.push(Listed { name, architecture, version: word });
             }
         }
     }
@@ -57,7 +57,7 @@ pub fn updates(dnf: &FrontEnd, spec: &Spec, host: &Reader) -> Result<HashMap<Str
         }
         return Ok(found);
     }
-    for Row { name, architecture, version } in rows(&output.text()) {
+    for Listed { name, architecture, version } in rows(&output.text()) {
         let version = if version.contains(':') { version.to_owned() } else { format!("0:{version}") };
         for name in [format!("{name}.{architecture}"), name.to_owned()] {
             found.entry(name).or_insert_with(|| version.clone());
@@ -177,8 +177,8 @@ mod tests {
             a-very-long.name.noarch\n     1.2-3   updates\nvim.src  9-1  sources\n\
             Obsoleting Packages\nnew.noarch  1-1  base\n";
         let expected = [
-            Row { name: "Updater", architecture: "x86_64_v2", version: "2:9.0-1.el9" },
-            Row { name: "a-very-long.name", architecture: "noarch", version: "1.2-3" },
+            Listed { name: "Updater", architecture: "x86_64_v2", version: "2:9.0-1.el9" },
+            Listed { name: "a-very-long.name", architecture: "noarch", version: "1.2-3" },
         ];
         assert_eq!(rows(table), expected);
     }
