@@ -1,13 +1,7 @@
 """The package on a host that never ran Puppet."""
 
 from support import shipped
-
-# The tests' own binary is in /usr/local/bin.
-AS_INSTALLED = "PATH=/usr/sbin:/usr/bin:/sbin:/bin\ncd /root\n"
-
-
-def bring(host, package):
-    host.write(f"/root/{package.name}", package.read_bytes())
+from support.shipped import AS_INSTALLED, bring
 
 
 def test_a_host_that_never_ran_puppet(throwaway, puppet_server):

@@ -11,6 +11,8 @@ from support.agent import RAGENT
 
 PROJECT = Path(__file__).parents[2]
 DIRECTORY = tempfile.TemporaryDirectory()
+# The tests' own binary is in /usr/local/bin.
+AS_INSTALLED = "PATH=/usr/sbin:/usr/bin:/sbin:/bin\ncd /root\n"
 
 
 @functools.cache
@@ -19,6 +21,10 @@ def package(kind, release=1):
     command = [PROJECT / "packaging/build", "--binary", RAGENT, "--output", DIRECTORY.name, "--release", str(release)]
     environment = os.environ | {"DPKG_DEB_COMPRESSOR_TYPE": "none"}
     return Path(subprocess.check_output([*command, kind], env=environment, text=True).strip())
+
+
+def bring(host, package):
+    host.write(f"/root/{package.name}", package.read_bytes())
 
 
 def examples(page, heading):

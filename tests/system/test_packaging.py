@@ -7,9 +7,7 @@ import pytest
 
 from support import shipped
 from support.agent import RAGENT
-
-# The tests' own binary is in /usr/local/bin.
-AS_INSTALLED = "PATH=/usr/sbin:/usr/bin:/sbin:/bin\ncd /root\n"
+from support.shipped import AS_INSTALLED, bring
 
 
 def printed(*command):
@@ -27,10 +25,6 @@ def share(tmp_path_factory):
     root = tmp_path_factory.mktemp("unpacked")
     printed("dpkg-deb", "--extract", shipped.package("deb"), root)
     return root / "usr/share"
-
-
-def bring(host, package):
-    host.write(f"/root/{package.name}", package.read_bytes())
 
 
 def test_the_deb_leaves_puppet_alone_and_keeps_edits(throwaway):
