@@ -102,10 +102,24 @@ def test_a_file_that_only_a_providers_code_names_is_spared(host, kind):
     assert names_in(host.files) == {*PROVIDERS, "edited"}
 
 
-def test_a_late_resource_that_ruby_refuses_keeps_its_file_and_stops_no_purge(host):
+@pytest.mark.parametrize("timing", ["--preprocess_deferred", "--no-preprocess_deferred"])
+def test_a_resource_that_ruby_refuses_keeps_its_file_and_stops_no_purge(host, timing):
     install_ruby_type(host, "own", "def file_path() 'DIRECTORY/' + resource[:name] end")
     write_files(host.files, {"precious": "", "stray": ""})
     invalid = res("Own", "precious", log=deferred("upcase", "late"), flavour="sour")
-    host.apply(remover("purge", host.files), invalid, flags=["--no-preprocess_deferred"]).expect(6)
+    host.apply(remover("purge", host.files), invalid, flags=[timing]).expect(6)
     assert "flavour" in host.failures()["Own[precious]"]
     assert names_in(host.files) == {"precious"}
+
+
+def test_nothing_is_purged_while_a_plugin_cannot_be_loaded(host):
+    install_ruby_type(host, "own", "Process.kill(:KILL, Process.pid)")
+    write_files(host.files, {"precious": ""})
+    host.apply(remover("purge", host.files), res("Own", "precious")).expect(4)
+    assert names_in(host.files) == {"precious"}
+
+
+def test_a_type_that_does_not_exist_stops_no_purge(host):
+    write_files(host.files, {"stray": ""})
+    host.apply(remover("purge", host.files), res("Nonesuch", "a")).expect(6)
+    assert names_in(host.files) == set()

@@ -43,6 +43,10 @@ impl Registry {
         self.delegate.as_ref()?.objection(resource)
     }
 
+    pub(crate) fn has_plugin_for(&self, kind: &str) -> bool {
+        self.delegate.as_ref().is_some_and(|delegate| delegate.has_plugin_for(kind))
+    }
+
     pub(crate) fn edits_of(&self, resource: &Resource) -> Vec<(&'static str, serde_json::Value)> {
         self.delegate.as_ref().map(|delegate| delegate.edits_of(resource)).unwrap_or_default()
     }

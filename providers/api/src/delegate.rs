@@ -12,6 +12,9 @@ pub trait Delegate {
     /// With `generated`, the resource was made by another that this delegate manages.
     fn provider(&self, kind: &str, reason: &str, generated: bool) -> Result<(Route, &'static AnyProvider)>;
 
+    /// Whether the host has a plugin for a type, be it usable or not.
+    fn has_plugin_for(&self, kind: &str) -> bool;
+
     /// The parameters that plugins have so far set on a resource that a built-in provider manages, as rich JSON.
     fn edits_of(&self, resource: &Resource) -> Vec<(&'static str, serde_json::Value)>;
 

@@ -54,6 +54,7 @@ impl<'registry> Model<'registry> {
         let resource = &self.index[position];
         let member = &mut self.members[position];
         member.route = routed.as_ref().map_or(Route::Unsupported, |(route, _)| *route);
+        member.routed_to = routed.as_ref().ok().map(|(_, provider)| *provider);
         member.reason = reason.map(Into::into);
         let (unevaluated, provider) = match (deferral, named.and(routed)) {
             (Err(problem), _) => return member.invalidate(problem),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use ragent_api::{Reader, Resource, Route, Value};
 
 use super::Model;
@@ -12,7 +12,9 @@ impl Model<'_> {
     /// This goes for an invalid resource too: nothing may purge its file meanwhile.
     pub(super) fn claim(&mut self, position: usize, host: &Reader) {
         let paths = self.paths_of(position, host).unwrap_or_else(|error| {
-            self.members[position].invalidate(format!("{error:#}"));
+            if self.members[position].problem().is_none() {
+                self.members[position].invalidate(format!("{error:#}"));
+            }
             self.index.note_unknown_claims(position);
             named_paths(&self.index[position])
         });
@@ -36,14 +38,24 @@ impl Model<'_> {
 
     fn paths_of(&self, position: usize, host: &Reader) -> Result<Vec<PathBuf>> {
         let resource = self.resource(position);
-        let is_delegated = self.members[position].route != Route::Native;
-        let built_in = self.registry.get(resource.kind).filter(|_| !self.is_container(position));
-        let plugin = self.provider(position).filter(|_| is_delegated);
+        let member = &self.members[position];
+        if self.is_container(position) {
+            return Ok(Vec::new());
+        }
+        let built_in = self.registry.get(resource.kind);
+        let plugin = match member.route {
+            Route::Native => None,
+            Route::Ruby | Route::Outside => member.routed_to,
+            Route::Unsupported if built_in.is_none() && self.registry.has_plugin_for(resource.kind) => {
+                bail!("its plugin can't be used")
+            }
+            Route::Unsupported => None,
+        };
         let mut paths = Vec::new();
         for claimant in built_in.into_iter().chain(plugin).filter_map(|provider| provider.claims.as_ref()) {
             paths.extend(guarded(|| claimant.claims(resource, host))?);
         }
-        if built_in.is_none() && is_delegated {
+        if built_in.is_none() {
             paths.extend(named_paths(resource));
         }
         Ok(paths)

@@ -35,6 +35,8 @@ pub struct Member<'registry> {
     /// Why something that it waits for will never be applied, although the graph has no edge to say so.
     pub missing_dependency: Option<String>,
     pub route: Route,
+    /// The provider that its route leads to, even if it is invalid.
+    routed_to: Option<&'registry AnyProvider>,
     /// Why no built-in provider takes it.
     pub reason: Option<Box<str>>,
     pub late: Option<Box<Late<'registry>>>,
@@ -56,6 +58,7 @@ impl Member<'_> {
             containment,
             missing_dependency: None,
             route: Route::Native,
+            routed_to: None,
             reason: None,
             late: None,
             edited: OnceCell::new(),

@@ -47,6 +47,10 @@ impl Delegate for Bridge {
         Ok((route, provider.clone().map_err(|message| anyhow!(message))?))
     }
 
+    fn has_plugin_for(&self, kind: &str) -> bool {
+        self.type_names().contains(&kind.to_lowercase())
+    }
+
     fn edits_of(&self, resource: &Resource) -> Vec<(&'static str, Json)> {
         self.ruby.edits_of(resource)
     }
