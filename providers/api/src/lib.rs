@@ -31,3 +31,8 @@ pub use ragent_base::process::{Command, Output};
 pub use resource::{Resource, capitalize, intern};
 pub use schema::{Attribute, METAPARAMETERS, Role, Schema, is_metaparameter};
 pub use value::Value;
+
+/// Compiles the provider that the manual shows.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/architecture.md")]
+struct Architecture;
