@@ -31,5 +31,3 @@ pub use sources::Origin;
 pub use suggest::suggestion;
 pub use table::{DEFINITIONS, Definition, Settings};
 pub use unhonoured::{Treatment, Unhonoured, accepted_values, unhonoured};
-
-pub type Place = ManagedPath;

@@ -24,4 +24,4 @@ pub use outline::Outline;
 pub use ragent_api::METAPARAMETERS;
 pub use registry::Registry;
 pub use report::{Counts, Event, EventStatus, Progress, Report, Status};
-pub use transaction::Transaction;
+pub use transaction::{CyclesFound, Transaction};

@@ -17,6 +17,11 @@ use crate::registry::Registry;
 use crate::report::Report;
 use crate::walk::{self, Recorder};
 
+/// The cycles themselves have been logged.
+#[derive(Debug, thiserror::Error)]
+#[error("One or more resource dependency cycles detected in graph")]
+pub struct CyclesFound;
+
 pub struct Transaction<'registry> {
     /// Without its resources and edges, which `model` has taken.
     catalog: Catalog,
@@ -131,7 +136,7 @@ impl<'registry> Transaction<'registry> {
         }
         if !cycles.is_empty() {
             report_cycles(&self.model, &cycles, report);
-            bail!("One or more resource dependency cycles detected in graph");
+            bail!(CyclesFound);
         }
         if is_valid && let Some(action) = self.when_sound.take() {
             action();

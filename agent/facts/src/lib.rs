@@ -2,7 +2,7 @@
 //!
 //! [`gather`] never fails, and never waits longer than its timeouts allow. Whatever it had to
 //! leave out is named in [`Facts::problems`], which the caller must log. A missing fact can
-//! change a catalog, so none may be asked for while there are [`Facts::losses`].
+//! change a catalog, so none may be asked for while there are [`Facts::fatal_problems`].
 
 mod blocklist;
 mod cache;
@@ -107,7 +107,7 @@ impl Facts {
     }
 
     /// The fatal problems: each cost a fact which Facter would have had.
-    pub fn losses(&self) -> impl Iterator<Item = &Problem> {
+    pub fn fatal_problems(&self) -> impl Iterator<Item = &Problem> {
         self.problems.iter().filter(|problem| problem.is_fatal)
     }
 

@@ -6,9 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 use pem::{EncodeConfig, LineEnding, Pem};
 use ragent_base::log;
 use ragent_base::text::decode_lines;
-use ragent_config::{Place, Revocation, Settings};
+use ragent_config::{ManagedPath, Revocation, Settings};
 use ragent_release::{Installation, VENDOR_PREFIX};
-use ragent_store::Store;
+use ragent_store::FileStore;
 use rcgen::KeyPair;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
@@ -84,18 +84,18 @@ pub(crate) struct SslDir<'a>(pub &'a Settings);
 impl SslDir<'_> {
     pub fn prepare_directories(self) -> Result<()> {
         let Settings { ssldir, certdir, publickeydir, requestdir, privatekeydir, privatedir, .. } = self.0;
-        let store = Store(self.0);
+        let store = FileStore::new(self.0);
         for directory in [ssldir, certdir, publickeydir, requestdir, privatekeydir, privatedir] {
             store.directory(directory)?;
         }
         for file in [&self.0.hostprivkey, &self.0.hostcert, &self.0.localcacert, &self.0.hostcrl] {
-            store.tend(file)?;
+            store.correct_if_present(file)?;
         }
         Ok(())
     }
 
-    pub fn save(self, place: &Place, label: &str, blocks: &[impl AsRef<[u8]>]) -> Result<()> {
-        Store(self.0).write(place, to_pem(label, blocks).as_bytes())
+    pub fn save(self, file: &ManagedPath, label: &str, blocks: &[impl AsRef<[u8]>]) -> Result<()> {
+        FileStore::new(self.0).write(file, to_pem(label, blocks).as_bytes())
     }
 
     pub fn authorities(self) -> Result<Option<Certificates>> {

@@ -53,7 +53,7 @@ fn dispatch() -> Result<u8> {
     let first = typed.first().map_or("", String::as_str);
     let rest = typed.get(1..).unwrap_or_default();
     if as_puppet::is_standing_in() {
-        return stand_in(first, rest, &typed);
+        return run_as_puppet(first, rest, &typed);
     }
     match (first, rest) {
         ("help" | "--help" | "-h", [topic, ..]) if topic != "help" && !topic.starts_with('-') => {
@@ -72,7 +72,7 @@ fn dispatch() -> Result<u8> {
 }
 
 /// Under the name `puppet`, whatever ragent lacks goes to the installed agent. Its `agent` is never run in this way.
-fn stand_in(command: &str, rest: &[String], typed: &[String]) -> Result<u8> {
+fn run_as_puppet(command: &str, rest: &[String], typed: &[String]) -> Result<u8> {
     if matches!(command, "--version" | "-V") {
         return print_version();
     }

@@ -65,8 +65,7 @@ fn print_conclusion(run: &RunRecord) {
         return;
     }
     // A cycle has just been printed edge by edge, so its short form will do.
-    let errors = run.other_errors().filter(|error| !error.ends_with("dependency cycles detected in graph"));
-    let errors: Vec<_> = errors.map(|error| brief(error.split("\n  ").next().unwrap_or(error))).collect();
+    let errors: Vec<_> = run.other_errors().map(|error| brief(error.split("\n  ").next().unwrap_or(error))).collect();
     // Errors that ended the run are its root causes. Otherwise they yield to the failed resources.
     let is_aborted = run.result == RunResult::Aborted;
     let label = if is_aborted { "Cause" } else { "Problem" };

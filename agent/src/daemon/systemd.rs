@@ -7,44 +7,46 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::time::{Duration, Instant};
 
 use ragent_base::log;
-
-use crate::clock::monotonic;
+use sd_notify::NotifyState;
 
 /// A manager that stops reading must not stop the daemon.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The sd-notify crate (0.5) has no timeout, and takes the `@` of an abstract socket for part of a path.
-fn send(message: &str) -> io::Result<()> {
+/// sd-notify's own sender has no timeout, and takes the `@` of an abstract socket for part of a path.
+fn send(states: &[NotifyState]) -> io::Result<()> {
     let Some(name) = std::env::var_os("NOTIFY_SOCKET") else { return Ok(()) };
     let address = match name.as_bytes().strip_prefix(b"@") {
         Some(name) => SocketAddr::from_abstract_name(name)?,
         None => SocketAddr::from_pathname(&name)?,
     };
+    let message: String = states.iter().map(|state| format!("{state}\n")).collect();
     let socket = UnixDatagram::unbound()?;
     socket.set_write_timeout(Some(WRITE_TIMEOUT))?;
     socket.send_to_addr(message.as_bytes(), &address).map(drop)
 }
 
-fn notify(message: &str) {
-    if let Err(error) = send(message) {
+fn notify(states: &[NotifyState]) {
+    if let Err(error) = send(states) {
         log::debug!("Could not notify systemd: {error}");
     }
 }
 
 pub fn ready() {
-    notify(&format!("READY=1\nMAINPID={}\n", std::process::id()));
+    notify(&[NotifyState::Ready, NotifyState::MainPid(std::process::id())]);
 }
 
 pub fn status(text: &str) {
-    notify(&format!("STATUS={}\n", text.replace('\n', " ")));
+    notify(&[NotifyState::Status(&text.replace('\n', " "))]);
 }
 
 pub fn reloading() {
-    notify(&format!("RELOADING=1\nMONOTONIC_USEC={}\n", monotonic().as_micros()));
+    let mut states = vec![NotifyState::Reloading];
+    states.extend(NotifyState::monotonic_usec_now());
+    notify(&states);
 }
 
 pub fn stopping() {
-    notify("STOPPING=1\n");
+    notify(&[NotifyState::Stopping]);
 }
 
 pub struct Heartbeat {
@@ -62,7 +64,7 @@ impl Heartbeat {
 
     pub fn beat_if_due(&mut self) {
         if Instant::now() >= self.due {
-            notify("WATCHDOG=1\n");
+            notify(&[NotifyState::Watchdog]);
             self.due = Instant::now() + self.period;
         }
     }

@@ -104,7 +104,8 @@ fn run_engine(run: &mut Run, transaction: Transaction, files: Files) -> Result<O
 pub(super) fn conclude(run: &Run, outcome: Result<Outcome>) -> Outcome {
     run.watchdog.wait_while_killing();
     let outcome = outcome.unwrap_or_else(|error| {
-        log::error!("Failed to apply catalog: {error:#}");
+        let kind = if error.is::<ragent_engine::CyclesFound>() { log::Kind::Detail } else { log::Kind::Run };
+        log::event(log::Level::Err, kind, None, &format!("Failed to apply catalog: {error:#}"));
         Outcome::Failed
     });
     if run_hook("postrun_command", &run.config.postrun_command) { outcome } else { Outcome::Failed }

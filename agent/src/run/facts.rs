@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use ragent_base::log;
 use ragent_bridge::{Bridge, CoreFacts, CustomFacts};
 use ragent_config::{Config, RubyFacts};
-use ragent_facts::custom::{self, Division, Kept};
+use ragent_facts::custom::{self, FactFiles, RubyFactCache};
 use ragent_facts::{Facts, Options, Timing};
 use ragent_net::Client;
 use serde_json::{Map, Value, json};
@@ -28,12 +28,13 @@ pub(super) fn expects_ruby(config: &Config, providers: &Providers) -> bool {
 /// Facts for a catalog. It is an error if one is missing that Puppet would have had, since that could change it.
 pub(super) fn for_server(config: &Config, providers: &Providers) -> Result<Facts> {
     let mut facts = native_facts::all(config);
-    let losses: Vec<_> = facts.losses().map(|loss| format!("{}: {}", loss.source, loss.message)).collect();
+    let fatal_problems: Vec<_> =
+        facts.fatal_problems().map(|problem| format!("{}: {}", problem.source, problem.message)).collect();
     ensure!(
-        losses.is_empty(),
+        fatal_problems.is_empty(),
         "Not sending facts, because the catalog may depend on the missing ones. {}. \
          To go on without a fact, add it to the blocklist in facter.conf",
-        losses.join(". ")
+        fatal_problems.join(". ")
     );
     match (add_custom(config, &mut facts, &native_facts::options(config), providers), config.ruby_facts) {
         (Err(error), RubyFacts::Fail) => bail!(
@@ -59,31 +60,33 @@ pub fn add_custom(config: &Config, facts: &mut Facts, options: &Options, provide
         return Ok(Vec::new());
     }
     let agent = if config.native_facts { Some(agent_for_native_equivalents(config, bridge)?) } else { None };
-    let Division { stand_ins, for_ruby: rest } = custom::stand_in(&files, facts, agent.clone(), options);
-    let kept = Kept::load(&rest, facts, options);
+    let FactFiles { native_equivalents, for_ruby: rest } =
+        custom::run_native_equivalents(&files, facts, agent.clone(), options);
+    let kept = RubyFactCache::load(&rest, facts, options);
     let cached = kept.values();
-    let described = stand_ins.iter().map(|it| json!({"file": it.file, "provides": it.provides, "reads": it.reads}));
-    bridge.use_facts(CoreFacts { stand_ins: described.collect(), kept: cached.clone(), ..for_ruby(facts) });
+    let described =
+        native_equivalents.iter().map(|it| json!({"file": it.file, "provides": it.provides, "reads": it.reads}));
+    bridge.use_facts(CoreFacts { native_equivalents: described.collect(), kept: cached.clone(), ..for_ruby(facts) });
 
-    let mut values = if rest.is_empty() || kept.is_whole() {
+    let mut values = if rest.is_empty() || kept.is_complete() {
         cached
     } else {
         let answer = bridge.custom_facts(&options.queries);
         let found = answer
             .map_err(|error| anyhow!("These facts are written in Ruby: {}. {error:#}", list_for_message(&rest)))?;
-        for stand_in in stand_ins.iter().filter(|stand_in| found.redone.contains(&stand_in.file)) {
-            for name in stand_in.provides.iter() {
+        for equivalent in native_equivalents.iter().filter(|equivalent| found.redone.contains(&equivalent.file)) {
+            for name in equivalent.provides.iter() {
                 facts.values.shift_remove(*name);
             }
         }
         let first_in_ruby = files.iter().position(|file| rest.iter().any(|(other, _)| other == file));
         let after_it = &files[first_in_ruby.unwrap_or(files.len())..];
-        let mut later = stand_ins.clone();
-        later.retain(|stand_in| after_it.contains(&stand_in.file) && !found.redone.contains(&stand_in.file));
+        let mut later = native_equivalents.clone();
+        later.retain(|equivalent| after_it.contains(&equivalent.file) && !found.redone.contains(&equivalent.file));
         if let Some(agent) = agent
             && !later.is_empty()
         {
-            custom::look_again(&later, facts, agent, options);
+            custom::rerun_native_equivalents(&later, facts, agent, options);
         }
         facts.timings.extend(timings(&found, &cached));
         if options.queries.is_empty() {

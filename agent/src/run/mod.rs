@@ -101,7 +101,7 @@ fn try_agent(config: &Arc<Config>, state: &Arc<State>, invocation: &Invocation) 
         return Ok(Attempt::NotBegun(Outcome::Skipped));
     }
     let known_errors = state.lasting_errors.load();
-    let client = Rc::new(client.knowing(known_errors.clone()));
+    let client = Rc::new(client.with_lasting_errors(known_errors.clone()));
 
     let mut run = Run::begin(config, state, RunKind::Agent, invocation)?;
     run.report.add_time("startup_time", started.elapsed());

@@ -60,8 +60,8 @@ pub(super) fn for_ruby(facts: &Facts) -> CoreFacts {
 pub fn node_name(config: &Config) -> Result<String> {
     let Some(fact) = &config.node_name_fact else { return Ok(config.node_name_value.clone()) };
     let facts = gather(config, &Options { queries: vec![fact.clone()], ..options(config) });
-    if let Some(loss) = facts.losses().next() {
-        bail!("The fact {fact}, which node_name_fact names, can't be relied on. {loss}");
+    if let Some(problem) = facts.fatal_problems().next() {
+        bail!("The fact {fact}, which node_name_fact names, can't be relied on. {problem}");
     }
     let name =
         facts.values.get(fact).and_then(|value| value.as_str()).or((fact == "clientcert").then_some(&config.certname));

@@ -26,22 +26,6 @@ pub fn remove(path: &Path) -> Result<bool> {
     }
 }
 
-pub struct Store<'a>(pub &'a Settings);
-
-impl Store<'_> {
-    pub fn directory(&self, path: &ManagedPath) -> Result<()> {
-        FileStore::new(self.0).directory(path)
-    }
-
-    pub fn tend(&self, path: &ManagedPath) -> Result<()> {
-        FileStore::new(self.0).correct_if_present(path)
-    }
-
-    pub fn write(&self, path: &ManagedPath, content: &[u8]) -> Result<()> {
-        FileStore::new(self.0).write(path, content)
-    }
-}
-
 #[derive(Clone)]
 pub struct FileStore {
     /// Whether what exists already has its mode and owners corrected.

@@ -5,5 +5,5 @@ mod lock;
 #[doc(hidden)]
 pub mod parsers;
 
-pub use files::{FileStore, Store, read, remove};
+pub use files::{FileStore, read, remove};
 pub use lock::{PidLock, lock_directory, take_puppet_like_name};

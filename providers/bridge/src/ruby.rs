@@ -113,7 +113,7 @@ impl Ruby {
             "fact_directories": settings.fact_directories,
             "facts": facts.values,
             "external_facts": facts.external,
-            "native_equivalents": facts.stand_ins,
+            "native_equivalents": facts.native_equivalents,
             "cached_facts": facts.kept,
             "fact_concurrency": settings.fact_concurrency,
             "noop": settings.strict_noop,

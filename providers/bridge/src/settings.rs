@@ -44,7 +44,7 @@ pub struct CoreFacts {
     /// Those that external facts have set, which outweigh most custom ones.
     pub external: Vec<String>,
     /// The fact files that need not run, each with its `file` and the facts that it `provides` and `reads`.
-    pub stand_ins: Vec<Json>,
+    pub native_equivalents: Vec<Json>,
     /// Custom facts whose time to live is not over.
     pub kept: Map<String, Json>,
 }

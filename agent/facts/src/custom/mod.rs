@@ -19,7 +19,7 @@ use ragent_base::log;
 pub use self::context::Agent;
 use self::context::Context;
 use self::known_files::{KNOWN_FILES, KnownFile};
-pub use self::ruby_cache::Kept;
+pub use self::ruby_cache::RubyFactCache;
 use crate::host::Host;
 use crate::tree::{self, Tree};
 use crate::{COMMAND_TIMEOUT, Facts, Options, Timing, timeout};
@@ -34,8 +34,8 @@ pub struct NativeEquivalent {
 }
 
 #[derive(Default)]
-pub struct Division {
-    pub stand_ins: Vec<NativeEquivalent>,
+pub struct FactFiles {
+    pub native_equivalents: Vec<NativeEquivalent>,
     /// The files that only Ruby can run, each with its SHA-256.
     pub for_ruby: Vec<(PathBuf, String)>,
 }
@@ -49,8 +49,13 @@ struct Candidate<'a> {
 
 /// Adds to `facts` what the known ones among `files` would give. With queries, only what those need.
 /// Without `agent`, all are left to Ruby.
-pub fn stand_in(files: &[PathBuf], facts: &mut Facts, agent: Option<Agent>, options: &Options) -> Division {
-    let mut division = Division::default();
+pub fn run_native_equivalents(
+    files: &[PathBuf],
+    facts: &mut Facts,
+    agent: Option<Agent>,
+    options: &Options,
+) -> FactFiles {
+    let mut fact_files = FactFiles::default();
     let mut candidates = Vec::new();
     for file in files {
         let digest = digest_of(file);
@@ -58,10 +63,10 @@ pub fn stand_in(files: &[PathBuf], facts: &mut Facts, agent: Option<Agent>, opti
             Some(known) if agent.is_some() && !redefines_a_fact(known, facts) => {
                 candidates.push(Candidate { file, digest, known });
             }
-            _ => division.for_ruby.push((file.clone(), digest)),
+            _ => fact_files.for_ruby.push((file.clone(), digest)),
         }
     }
-    let Some(agent) = agent.map(Arc::new) else { return division };
+    let Some(agent) = agent.map(Arc::new) else { return fact_files };
     let host = Arc::new(Host::live(options.facter, options.timeout));
     keep_needed(&mut candidates, &options.queries);
 
@@ -81,13 +86,13 @@ pub fn stand_in(files: &[PathBuf], facts: &mut Facts, agent: Option<Agent>, opti
         });
         let results = timeout::run_all(jobs, 3 * COMMAND_TIMEOUT);
         for (candidate, result) in round.into_iter().zip(results) {
-            division.record(candidate, result.unwrap_or_else(|error| Err(error.into())), facts);
+            fact_files.record(candidate, result.unwrap_or_else(|error| Err(error.into())), facts);
         }
     }
-    division
+    fact_files
 }
 
-impl Division {
+impl FactFiles {
     fn record(&mut self, candidate: &Candidate, result: Result<(Tree, Duration)>, facts: &mut Facts) {
         let file = candidate.file.to_owned();
         match result {
@@ -96,7 +101,7 @@ impl Division {
                 facts.timings.push(Timing { fact, elapsed, cached: false });
                 facts.values.extend(found);
                 let KnownFile { provides, reads, .. } = candidate.known;
-                self.stand_ins.push(NativeEquivalent { file, provides, reads });
+                self.native_equivalents.push(NativeEquivalent { file, provides, reads });
             }
             Err(reason) => {
                 log::debug!("{} is left to Ruby: {reason:#}", file.display());
@@ -107,12 +112,12 @@ impl Division {
 }
 
 /// Finds the facts of `equivalents` anew. A file that ran in Ruby may have changed what they read.
-pub fn look_again(equivalents: &[NativeEquivalent], facts: &mut Facts, agent: Agent, options: &Options) {
+pub fn rerun_native_equivalents(equivalents: &[NativeEquivalent], facts: &mut Facts, agent: Agent, options: &Options) {
     let files: Vec<_> = equivalents.iter().map(|equivalent| equivalent.file.clone()).collect();
     let mut fresh = facts.clone();
     fresh.values.retain(|name, _| !equivalents.iter().any(|equivalent| equivalent.provides.contains(&name.as_str())));
-    let division = stand_in(&files, &mut fresh, Some(agent), options);
-    for &name in division.stand_ins.iter().flat_map(|equivalent| equivalent.provides) {
+    let fact_files = run_native_equivalents(&files, &mut fresh, Some(agent), options);
+    for &name in fact_files.native_equivalents.iter().flat_map(|equivalent| equivalent.provides) {
         match fresh.values.get(name) {
             Some(value) => facts.values.insert(name.to_owned(), value.clone()),
             None => facts.values.shift_remove(name),

@@ -19,7 +19,7 @@ struct RubyFacts {
 }
 
 /// What Ruby said in earlier runs.
-pub struct Kept {
+pub struct RubyFactCache {
     file: Option<PathBuf>,
     ttls: Vec<(String, Duration)>,
     fresh: RubyFacts,
@@ -27,7 +27,7 @@ pub struct Kept {
     has_gaps: bool,
 }
 
-impl Kept {
+impl RubyFactCache {
     pub fn load(files: &[(PathBuf, String)], facts: &Facts, options: &Options) -> Self {
         let file = match &options.cache_dir {
             Some(directory) if !facts.ttls.is_empty() => Some(directory.join("custom.json")),
@@ -35,7 +35,7 @@ impl Kept {
         };
         let stored = file.as_deref().and_then(read_stored::<RubyFacts>).filter(|stored| stored.files == files);
         let fresh = RubyFacts { files: files.to_vec(), facts: BTreeMap::new() };
-        let mut cache = Kept { file, ttls: facts.ttls.clone(), fresh, has_gaps: false };
+        let mut cache = RubyFactCache { file, ttls: facts.ttls.clone(), fresh, has_gaps: false };
         let Some(stored) = stored else { return cache };
         for (name, entry) in stored.facts {
             let is_overridden = facts.blocked.contains(&name) || facts.external.contains(&name);
@@ -61,7 +61,7 @@ impl Kept {
     }
 
     /// Whether those are all the facts that the files define, so that Ruby need not start.
-    pub fn is_whole(&self) -> bool {
+    pub fn is_complete(&self) -> bool {
         !self.has_gaps && !self.fresh.facts.is_empty()
     }
 

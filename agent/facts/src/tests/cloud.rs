@@ -148,7 +148,7 @@ fn only_a_failure_that_facter_would_not_have_is_fatal() {
     let is_fatal = |machine: Machine| {
         let facts = machine.gather("gce");
         assert_eq!(facts.problems.len(), 1);
-        facts.losses().count() == 1
+        facts.fatal_problems().count() == 1
     };
     let with_reply = |reply| cloud(GOOGLE, reply).0;
     assert!(is_fatal(with_reply(|_, _| status(503))));

@@ -139,7 +139,7 @@ fn a_name_service_that_hangs_costs_only_the_canonical_name() {
     let facts = machine.gather("fqdn");
     assert_eq!(facts.values["fqdn"], "web1.example.test");
     assert_warns(&facts, "networking.fqdn: looking up 'web1': no answer");
-    assert_eq!(facts.losses().count(), 1);
+    assert_eq!(facts.fatal_problems().count(), 1);
 }
 
 #[test]
@@ -150,7 +150,7 @@ fn a_core_fact_that_hangs_is_named_and_the_rest_arrive() {
     machine.options.timeout = Duration::from_secs(2);
     let facts = machine.gather("memory load_averages kernelversion");
     assert_eq!(warnings(&facts), "Facts: memory: no answer within 2 s; its facts are missing\n");
-    assert_eq!(facts.losses().count(), 1);
+    assert_eq!(facts.fatal_problems().count(), 1);
     assert_eq!(facts.values["load_averages"]["5m"], 0.25);
     assert_eq!(facts.values["kernelversion"], "5.14.0");
 }

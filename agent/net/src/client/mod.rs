@@ -61,7 +61,7 @@ impl Client {
     }
 
     /// Errors that [`Client::lasting_errors`] gave in the last run get fewer attempts.
-    pub fn knowing(mut self, lasting_errors: BTreeSet<String>) -> Self {
+    pub fn with_lasting_errors(mut self, lasting_errors: BTreeSet<String>) -> Self {
         self.retries.exhausted_last_run = lasting_errors;
         self
     }

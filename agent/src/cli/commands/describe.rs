@@ -135,7 +135,7 @@ fn reference(all: &[&Schema]) -> String {
          `ragent describe --markdown` prints this page, and `ragent describe TYPE` one part of it.\n\n\
          A namevar identifies a resource, and defaults to its title. A property is state on the host, which\n\
          `ragent resource` shows. A parameter steers how properties are managed. A resource with an attribute or a\n\
-         provider that is not listed here fails, and so holds back what depends on it.\n\n\
+         provider that is not listed here [goes to Ruby](ruby.md#which-resources-go-to-ruby), and fails without it.\n\n\
          {}\n\n## Metaparameters\n\nEvery type takes these.\n\n| Name | Meaning |\n|---|---|\n",
         links.join(", ")
     );

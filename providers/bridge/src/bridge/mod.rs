@@ -25,7 +25,7 @@ pub struct CustomFacts {
     /// A fact without a value is null.
     pub values: Map<String, Json>,
     pub seconds: HashMap<String, f64>,
-    /// The files among [`CoreFacts::stand_ins`] that had to run after all.
+    /// The files among [`CoreFacts::native_equivalents`] that had to run after all.
     pub redone: Vec<PathBuf>,
     #[serde(default)]
     puppet: bool,
