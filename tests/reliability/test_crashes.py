@@ -64,7 +64,7 @@ def test_a_temporary_file_goes_even_if_its_resource_has_left_the_catalog(host):
     assert not names(host.files)
 
 
-class Debts:
+class Subscriber:
     """A file that notifies an exec, which counts its refreshes."""
 
     def __init__(self, host):
@@ -86,21 +86,21 @@ class Debts:
 
 
 @pytest.fixture
-def debts(host):
-    return Debts(host)
+def subscriber(host):
+    return Subscriber(host)
 
 
 @pytest.mark.parametrize("between", ["kill -KILL $PPID", "kill -TERM $PPID; sleep 0.3", "false"])
-def test_a_refresh_that_was_cut_off_or_held_back_is_made_once(debts, between):
-    debts.apply(between)
-    assert debts.count() == 0
-    assert "Would have triggered 'refresh'" in debts.apply(flags=["--noop"]).output
-    debts.apply(flags=["--skip_tags=exec"])
-    debts.host.apply(res("Notify", "another catalog"))
-    assert debts.count() == 0
-    assert "An earlier run left a refresh owing" in debts.apply().expect(2).output
-    debts.apply()
-    assert debts.count() == 1
+def test_a_refresh_that_was_cut_off_or_held_back_is_made_once(subscriber, between):
+    subscriber.apply(between)
+    assert subscriber.count() == 0
+    assert "Would have triggered 'refresh'" in subscriber.apply(flags=["--noop"]).output
+    subscriber.apply(flags=["--skip_tags=exec"])
+    subscriber.host.apply(res("Notify", "another catalog"))
+    assert subscriber.count() == 0
+    assert "An earlier run left a refresh owing" in subscriber.apply().expect(2).output
+    subscriber.apply()
+    assert subscriber.count() == 1
 
 
 @pytest.mark.parametrize(
@@ -108,20 +108,20 @@ def test_a_refresh_that_was_cut_off_or_held_back_is_made_once(debts, between):
     [{"flags": ["--tags=file"]}, {"noop": True}, {"schedule": "closed"}],
     ids=["tags", "noop", "schedule"],
 )
-def test_as_in_puppet_a_refresh_that_was_left_out_is_not_made_later(debts, first):
-    debts.apply(**first)
-    debts.apply().expect(2)
-    assert debts.count() == 0
+def test_as_in_puppet_a_refresh_that_was_left_out_is_not_made_later(subscriber, first):
+    subscriber.apply(**first)
+    subscriber.apply().expect(2)
+    assert subscriber.count() == 0
 
 
-def test_a_change_that_fails_leaves_nothing_owing(debts):
-    debts.apply(file={"validate_cmd": "/bin/false %"}).expect(6)
-    (debts.host.files / "conf").write_text("a")
-    debts.apply().expect(2)
-    assert debts.count() == 0
+def test_a_change_that_fails_leaves_nothing_owing(subscriber):
+    subscriber.apply(file={"validate_cmd": "/bin/false %"}).expect(6)
+    (subscriber.host.files / "conf").write_text("a")
+    subscriber.apply().expect(2)
+    assert subscriber.count() == 0
 
 
-def test_a_refresh_that_ends_the_run_as_a_reboot_does_is_no_loop(debts):
-    runs = [debts.apply(refresh="kill -KILL $PPID") for _ in range(4)]
+def test_a_refresh_that_ends_the_run_as_a_reboot_does_is_no_loop(subscriber):
+    runs = [subscriber.apply(refresh="kill -KILL $PPID") for _ in range(4)]
     assert [run.code for run in runs] == [-9, -9, 2, 2]
     assert "Giving up the refresh that Exec[reload] is owed" in runs[2].output

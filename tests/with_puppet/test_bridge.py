@@ -48,7 +48,7 @@ def every_kind(d):
     (d / "shell.conf").write_text("# kept\nA=1\n")
     return [
         res("Package", "tool", provider="shelf", ensure="1.2"),
-        record("new", companion="twin", brood=["chick"], announce="told"),
+        record("new", companion="twin", extra_records=["chick"], announce="told"),
         record("stale", value="new", colour="BLUE", subscribe=f"File[{d}/plain]"),
         res("Resources", "trial_record", purge=True),
         res("Trial_note", "new", text="hello"),

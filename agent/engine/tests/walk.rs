@@ -227,7 +227,7 @@ proptest! {
 
     #[test]
     fn a_second_run_changes_nothing(mut steps in vec(drawn_step(), STEPS), chained in vec(any::<bool>(), CLASSES)) {
-        // Without a file of debts a refresh that fails is forgotten, so the second run would get past it.
+        // Without a file of pending refreshes a refresh that fails is forgotten, so the second run would get past it.
 for step in steps.iter_mut().filter(|step| step.fails == "refresh") { step.fails = "apply"; }
         let first = run(catalog(&steps, &chained), &Options::default());
         let second = run_after(first.journal, catalog(&steps, &chained), &Options::default());

@@ -7,7 +7,7 @@ Puppet::Type.newtype(:trial_record) do
   newparam(:name, namevar: true)
   newparam(:directory) { defaultto { ENV.fetch('TRIAL_DIRECTORY') } }
   newparam(:companion) { desc 'Another record to generate.' }
-  newparam(:brood) { desc 'More records, made when this one has its turn.' }
+  newparam(:extra_records) { desc 'More records, made when this one has its turn.' }
   newparam(:announce) { desc 'An exec to notify automatically.' }
   newparam(:misbehave) { newvalues(:print, :raise, :exit, :vanish, :hang, :flush, :tattle, :meddle, :reorder) }
   newproperty(:value) { validate { |value| raise ArgumentError, 'no such value' if value == 'invalid' } }
@@ -21,7 +21,7 @@ Puppet::Type.newtype(:trial_record) do
   end
 
   def eval_generate
-    Array(self[:brood]).map { |name| sibling(name) }
+    Array(self[:extra_records]).map { |name| sibling(name) }
   end
 
   def refresh
