@@ -123,3 +123,10 @@ def test_a_type_that_does_not_exist_stops_no_purge(host):
     write_files(host.files, {"stray": ""})
     host.apply(remover("purge", host.files), res("Nonesuch", "a")).expect(6)
     assert names_in(host.files) == set()
+
+
+def test_nothing_is_purged_while_an_outside_provider_cannot_start(host):
+    write_files(host.state / "confdir/providers", {"odd.sh": "#!/bin/sh\nexit 3\n"})
+    write_files(host.files, {"precious": ""})
+    host.apply(remover("purge", host.files), res("Odd", "precious")).expect(4)
+    assert names_in(host.files) == {"precious"}

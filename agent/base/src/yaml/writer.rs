@@ -36,6 +36,14 @@ impl Yaml {
         self.0.push('\n');
     }
 
+    /// An entry whose key is a Ruby symbol.
+    pub fn symbol_entry(&mut self, indent: usize, name: &str, value: &Doc) {
+        self.indent(indent);
+        self.0.push(':');
+        self.key_and_value(indent, name, value);
+        self.0.push('\n');
+    }
+
     /// One item of a list at the top level.
     pub fn item(&mut self, value: &Doc) {
         self.0.push('-');

@@ -120,8 +120,7 @@ impl State {
                     yaml.raw(format_args!("  :{name}: {} {:.9} +00:00\n", time.date(), time.time()));
                 }
                 for (property, value) in self.audited.get(reference).into_iter().flatten() {
-                    yaml.raw(format_args!("  :"));
-                    yaml.entry(0, property, &as_ruby_has_it(property, value));
+                    yaml.symbol_entry(2, property, &as_ruby_has_it(property, value));
                 }
                 yaml.drain_into(out)?;
             }
@@ -176,6 +175,16 @@ mod tests {
             assert_eq!(state.last_checked("File[/a]"), "2026-01-02T02:04:05.5Z".parse().ok());
             assert_eq!(state.last_checked("Exec[a: b]"), "2026-01-02T03:04:05Z".parse().ok());
         }
+    }
+
+    #[test]
+    fn an_audited_value_of_several_lines_reads_back() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("state.yaml");
+        let mut state = State::default();
+        state.swap_audited("File[/l]", "target", "a\nb".into());
+        state.save(&path, None).unwrap();
+        assert_eq!(State::load(Some(&path)).swap_audited("File[/l]", "target", String::new()).unwrap(), "a\nb");
     }
 
     #[test]

@@ -131,7 +131,7 @@ impl Bridge {
         }
         for directory in &self.settings.provider_directories {
             for path in paths_in(directory) {
-                let name = file_name(&path);
+                let name = file_name(&path).split('.').next().unwrap_or_default();
                 if self.outside_program(name).is_some() {
                     names.push(name.to_owned());
                 }

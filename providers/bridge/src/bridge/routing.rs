@@ -48,7 +48,9 @@ impl Delegate for Bridge {
     }
 
     fn has_plugin_for(&self, kind: &str) -> bool {
-        self.type_names().contains(&kind.to_lowercase())
+        let ruby_file = format!("puppet/type/{}.rb", kind.to_lowercase());
+        let is_in_ruby = self.settings.plugin_directories.iter().any(|directory| directory.join(&ruby_file).exists());
+        is_in_ruby || self.outside_program(kind).is_some()
     }
 
     fn edits_of(&self, resource: &Resource) -> Vec<(&'static str, Json)> {
