@@ -53,7 +53,20 @@ pub fn encode_lossless(text: &str) -> Vec<u8> {
     bytes
 }
 
-/// The byte for which a character of lossless text stands, unless it stands for itself.
+/// The byte for which a character of lossless text stands, unless it stands for itself. It is never ASCII, or a
+/// catalog could smuggle a line break into a file.
 pub fn raw_byte(c: char) -> Option<u8> {
-    u8::try_from(u32::from(c).checked_sub(RAW_BYTES)?).ok()
+    u8::try_from(u32::from(c).checked_sub(RAW_BYTES)?).ok().filter(|byte| !byte.is_ascii())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_bytes_come_back_and_no_character_becomes_a_line_break() {
+        let bytes = [b"a\xff\n".as_slice(), "\u{10FE0A}\u{10FEFF}é".as_bytes()].concat();
+        assert_eq!(encode_lossless(&decode_lossless(&bytes)), bytes);
+        assert!(!encode_lossless("\u{10FE0A}").contains(&b'\n'));
+    }
 }

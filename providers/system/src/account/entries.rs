@@ -80,7 +80,11 @@ impl Group {
         let [name, _, gid, ref rest @ ..] = *fields else { return None };
         let list = rest.first().copied().unwrap_or_default();
         let members = list.split(',').map(str::trim_start).filter(|member| !member.is_empty());
-        Some(Self { name: name.into(), gid: gid.parse().ok()?, members: members.map(str::to_owned).collect() })
+        Some(Self {
+            name: name.into(),
+            gid: gid.trim_start().parse().ok()?,
+            members: members.map(str::to_owned).collect(),
+        })
     }
 }
 
