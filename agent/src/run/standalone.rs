@@ -11,6 +11,7 @@ use ragent_net::Files;
 
 use super::current::{self, Invocation, Run};
 use super::identity::RunKind;
+use super::outcome::Outcome;
 use super::providers::{Plugins, Providers};
 use super::report::FinishedRun;
 use super::splay::splay;
@@ -34,10 +35,16 @@ pub fn apply_catalog(config: &Arc<Config>, catalog: Catalog, invocation: &Invoca
     Ok(run.finish(outcome, None))
 }
 
-/// `code` holds the arguments of `puppet apply` that name the manifest. `None` once Puppet has logged its error.
-pub fn apply_manifest(config: &Arc<Config>, code: &[String], invocation: &Invocation) -> Result<Option<FinishedRun>> {
+/// `code` holds the arguments of `puppet apply` that name the manifest.
+/// `print` comes before the report processors, which may stall.
+pub fn apply_manifest(
+    config: &Arc<Config>,
+    code: &[String],
+    invocation: &Invocation,
+    print: impl FnOnce(FinishedRun) -> Outcome,
+) -> Result<Outcome> {
     ragent_net::pause(splay(config));
-    let Some((mut compiler, mut compiled)) = compile(config, code)? else { return Ok(None) };
+    let Some((mut compiler, mut compiled)) = compile(config, code)? else { return Ok(Outcome::Failed) };
     let mut overrides = config.overrides().clone();
     overrides.set("environment", &compiled.environment);
     overrides.set("modulepath", &std::env::join_paths(&compiled.module_path)?.to_string_lossy());
@@ -50,7 +57,7 @@ pub fn apply_manifest(config: &Arc<Config>, code: &[String], invocation: &Invoca
     // Puppet may have found more modules, as by a wildcard in environment.conf. Their facts must count.
     let fact_sources = |config| ["lib/facter", "facts.d"].map(|name| modules::directories(config, name));
     if compiled.environment == config.environment && fact_sources(config) != fact_sources(&settled) {
-        let Some(again) = compile(&settled, code)? else { return Ok(None) };
+        let Some(again) = compile(&settled, code)? else { return Ok(Outcome::Failed) };
         (compiler, compiled) = again;
     }
     let catalog = Catalog::parse(&serde_json::to_vec(&compiled.catalog)?).context("Could not read Puppet's catalog")?;
@@ -58,13 +65,13 @@ pub fn apply_manifest(config: &Arc<Config>, code: &[String], invocation: &Invoca
     let processes_reports = config.report && config.is_set("reports") && config.show("reports")? != "none";
     let compiler = processes_reports.then_some(compiler);
 
-    let finished = apply_catalog(&settled, catalog, invocation)?;
+    let outcome = print(apply_catalog(&settled, catalog, invocation)?);
     if let Some(compiler) = compiler
         && let Err(error) = compiler.process_report(&config.lastrunreport)
     {
         log::error!("Could not send report: {error:#}");
     }
-    Ok(Some(finished))
+    Ok(outcome)
 }
 
 /// `None` once Puppet has logged its error.

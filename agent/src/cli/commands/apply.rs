@@ -11,7 +11,7 @@ use crate::cli::arguments::Arguments;
 use crate::cli::definition::{Subcommand, option, setting, switch};
 use crate::cli::run_output::RunOutput;
 use crate::cli::setup;
-use crate::run::{Outcome, standalone};
+use crate::run::standalone;
 
 pub const COMMAND: Subcommand = Subcommand {
     name: "apply",
@@ -65,16 +65,14 @@ pub fn run(mut line: Arguments) -> Result<u8> {
         return super::config::print_settings(&config, &config.configprint, Format::Console);
     }
     let output = RunOutput { as_json: line.has("json"), summarize: config.summarize };
-    let finished = match line.value("catalog") {
+    let outcome = match line.value("catalog") {
         Some(path) => {
             let catalog = read_catalog(path).with_context(|| format!("Could not read the catalog {path}"))?;
-            Some(standalone::apply_catalog(&config, catalog, &output.invocation())?)
+            output.print(standalone::apply_catalog(&config, catalog, &output.invocation())?)
         }
-        None => standalone::apply_manifest(&config, &code_arguments(&line)?, &output.invocation())?,
-    };
-    let outcome = match finished {
-        Some(run) => output.print(run),
-        None => Outcome::Failed,
+        None => {
+            standalone::apply_manifest(&config, &code_arguments(&line)?, &output.invocation(), |run| output.print(run))?
+        }
     };
     Ok(outcome.exit_code(line.has("detailed-exitcodes") || line.has("test")))
 }
