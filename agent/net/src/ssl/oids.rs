@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 /// Numbered from 1 under 1.3.6.1.4.1.34380.1.1.
 const REGISTERED: &str = "uuid instance_id image_name preshared_key cost_center product project application service \
-    employee created_by environment purpose software_version department cluster provisioner region datacenter zone \
+    employee created_by environment role software_version department cluster provisioner region datacenter zone \
     network securitypolicy cloudplatform apptier hostname owner";
 
 pub(super) const AUTO_RENEW: &str = "1.3.6.1.4.1.34380.1.3.2";
