@@ -125,6 +125,7 @@ settings! {
     ruby: String = "auto",
         "The Ruby with Puppet's library. `auto` is the installed agent's; `none` forbids Ruby.", RAGENT_ONLY;
     ruby_code_cache: bool = "true", "Keep Ruby's bytecode.", RAGENT_ONLY;
+    ruby_lazy_loading: bool = "true", "Load only the parts of Puppet that plugins use.", RAGENT_ONLY;
     native_facts: bool = "true", "Use native equivalents of well-known fact files.", RAGENT_ONLY;
     fact_concurrency: u32 = "1", "Ruby fact files that may wait for commands at once.", RAGENT_ONLY;
     ruby_types: Vec<String> = "", "Built-in types to leave to Ruby.", RAGENT_ONLY;
