@@ -22,11 +22,7 @@ pub use host::{
 pub use index::CatalogIndex;
 pub use mode::Mode;
 pub use params::Params;
-pub use provider::{
-    AnyBatching, AnyProvider, AnySpec, AnyState, AnyStep, Batching, Capabilities, Child, Children, Claims, Downloads,
-    Footprint, Generate, Inventory, Provider, References, Refresh, Relation, Relations, Relationship, SharedState,
-    Sharing, Suitability, Timetable,
-};
+pub use provider::*;
 pub use ragent_base::process::{Command, Output};
 pub use resource::{Resource, capitalize, intern};
 pub use schema::{Attribute, METAPARAMETERS, Role, Schema, is_metaparameter};
