@@ -133,9 +133,11 @@ class PuppetServer:
         assert response.status == 204, response.read()
         connection.close()
 
-    def start(self) -> subprocess.Popen[bytes]:
-        """Returns once the server answers."""
+    def start(self, host: Any = None) -> subprocess.Popen[bytes]:
+        """Returns once the server answers. It is this machine's, or else that of the throwaway `host`."""
         root = self.root
+        entrance = host.entrance if host else ()
+        packaged = host.root / PACKAGED_CONFIG.relative_to("/") if host else PACKAGED_CONFIG
         shared = ("auth.conf", "web-routes.conf", "metrics.conf")
         write_files(
             root / "conf",
@@ -146,7 +148,7 @@ class PuppetServer:
                 "code-id": "#!/bin/sh\necho release1\n",
                 "code-content": f'#!/bin/sh\nexec cat "{root}/code/environments/$1/$3"\n',
                 "conf.d/server.conf": SERVER_CONF.format(root=root, port=self.port),
-                **{f"conf.d/{name}": (PACKAGED_CONFIG / "conf.d" / name).read_bytes() for name in shared},
+                **{f"conf.d/{name}": (packaged / "conf.d" / name).read_bytes() for name in shared},
             },
         )
         for name in ("gems", "var", "run", "log", "tmp"):
@@ -158,7 +160,7 @@ class PuppetServer:
         java += ["--config", f"{root}/conf/conf.d", "--bootstrap-config", f"{PACKAGED_CONFIG}/services.d"]
         with self.log.open("w") as log:
             process = subprocess.Popen(
-                [*java, "--restart-file", str(started)],
+                [*entrance, *java, "--restart-file", str(started)],
                 cwd=root,
                 env={"HOME": str(root), "LANG": "C.UTF-8", "PATH": "/usr/bin:/bin"},
                 stdin=subprocess.DEVNULL,
@@ -175,12 +177,12 @@ class PuppetServer:
 
 
 @contextmanager
-def serving(root: Path) -> Iterator[PuppetServer]:
-    """A running server in the empty directory `root`."""
+def serving(root: Path, host: Any = None) -> Iterator[PuppetServer]:
+    """A running server in the empty directory `root`, which a throwaway `host` must share."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         server = PuppetServer(root, probe.getsockname()[1])
-    with server.start() as process:
+    with server.start(host) as process:
         try:
             yield server
         finally:

@@ -59,9 +59,12 @@ def used_host():
 
 
 @contextmanager
-def twins(server, certname, *layers):
+def twins(server, certname, *layers, release=hosts.DEFAULT_RELEASE):
     """Two hosts, each with its own loopback. All four agents are one node, so that they get one catalog."""
-    with hosts.start(*layers, reaching=server.port) as theirs, hosts.start(*layers, reaching=server.port) as ours:
+    with (
+        hosts.start(*layers, reaching=server.port, release=release) as theirs,
+        hosts.start(*layers, reaching=server.port, release=release) as ours,
+    ):
         agents = [ours.ragent, ours.puppet, theirs.ragent, theirs.puppet]
         for agent in agents:
             agent.certname = certname
@@ -111,3 +114,9 @@ def puppet_events(puppet):
             if event["property"] == "content" and not event["desired_value"].startswith(("{", "[")):
                 event["desired_value"] = base64.b64decode(event["desired_value"]).decode()
     return events
+
+
+def comparable_events(events):
+    """Where ragent leaves an event's `redacted` null, concat 10 makes it false."""
+    listed = hosts.comparable(events).items()
+    return {reference: [event | {"redacted": bool(event["redacted"])} for event in own] for reference, own in listed}

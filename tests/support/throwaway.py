@@ -76,11 +76,15 @@ class PuppetInside(Inside, Oracle):
 
 
 class Throwaway(Shell):
-    """A running host. Change its files through `sh` and `write`: under `root`, a symlink leads to the machine."""
+    """A running host. Change its files through `sh` and `write`: under `root`, a symlink leads to the machine.
+
+    The directory `shared` has the same path on the machine and on the host.
+    """
 
     def __init__(self, root, upper, shared, pid, release):
         self.root = root
         self.upper = upper
+        self.shared = shared
         self.release = release
         self.pid = pid
         namespaces = ("--mount", "--pid", "--uts", "--ipc", "--net", "--root", "--wd")
