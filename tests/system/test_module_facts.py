@@ -1,17 +1,19 @@
 """The modules' fact files: their native equivalents against the originals, and how the rest run in Ruby.
 
 The originals are those of the throwaway hosts, and those in each directory of $RAGENT_TEST_CACHE/module-releases. To
-try another version before its checksums are added, unpack it as module-releases/NAME/puppetlabs-stdlib or the like.
+try another version before you add it to the table, unpack it as module-releases/NAME/puppetlabs-stdlib or the like.
 With RAGENT_TEST_RELEASE=NAME, the tests that compare types give Puppet that version too.
 """
 
 import json
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from support.agent import DEBIAN_MODULES, MODULE_RELEASES, modules_of
+from support.throwaway import on_every_release
 
 ORIGINALS = sorted(DEBIAN_MODULES.glob("*/lib/facter/*.rb"))
 BANNERS = {
@@ -131,6 +133,35 @@ def test_an_unknown_version_or_a_second_definition_runs_in_ruby(host):
     install(host, files | {"a.rb": reader, "q.rb": rivals})
     facts, _ = show(host)
     assert [facts[name] for name in ("root_home", "is_pe", "seen")] == ["/own", True, "2"]
+
+
+def test_only_a_change_to_its_code_sends_a_fact_file_to_ruby(host):
+    files = originals("root_home", "puppet_settings")
+    files["util/puppet_settings.rb"] = originals()["util/puppet_settings.rb"]
+    reformatted = {name: re.sub(r"(?m)^ +", "\t", f"{source}\n# The end.\n") for name, source in files.items()}
+    install(host, reformatted)
+    facts, log = show(host, "--ruby=none")
+    assert (facts["root_home"], facts["puppet_vardir"], log) == ("/root", str(host.state / "vardir"), "")
+
+    for changed, fact in ("root_home.rb", "root_home"), ("util/puppet_settings.rb", "puppet_vardir"):
+        install(host, reformatted | {changed: f"{files[changed]}nil\n"})
+        assert fact not in show(host, "--ruby=none")[0]
+
+
+@on_every_release
+def test_the_default_providers_are_known_without_ruby(throwaway):
+    install(throwaway.ragent, originals("package_provider", "service_provider"))
+    assert agree(throwaway.ragent) == {"package_provider": "apt", "service_provider": "debian"}
+
+
+def test_a_command_runs_again_only_if_a_fact_in_ruby_changes_its_program(throwaway):
+    program = "/usr/local/bin/haproxy"
+    throwaway.write(program, "#!/bin/sh\necho >>/calls\necho HAProxy version 2.6.1\n", "755")
+    for code, version, calls in ("1", "2.6.1", 1), (f"system('sed -i s/2.6/3.0/ {program}')", "3.0.1", 2):
+        install(throwaway.ragent, originals("haproxy_version") | {"a.rb": f"Facter.add(:a) {{ setcode {{ {code} }} }}"})
+        throwaway.write("/calls", "")
+        assert show(throwaway.ragent)[0]["haproxy_version"] == version
+        assert throwaway.sh("cat /calls") == "\n" * calls
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ use ragent_base::process::Command;
 use ragent_release::FactChange;
 use serde_json::Value;
 
+use super::outputs::Outputs;
 use crate::COMMAND_TIMEOUT;
 use crate::host::Host;
 use crate::tree::Tree;
@@ -31,6 +32,7 @@ pub(super) struct Context {
     pub inputs: Tree,
     pub blocked: Vec<String>,
     pub cache_dir: Option<PathBuf>,
+    pub outputs: Arc<Outputs>,
     pub found: Tree,
 }
 
@@ -86,23 +88,34 @@ impl Context {
         self.host.find_program(program, directories)
     }
 
-    fn command(&self, program: &str, arguments: &[&str]) -> Option<Command> {
-        let command = Command::new(self.which(program)?).args(arguments).timeout(COMMAND_TIMEOUT);
-        Some(command.env("LC_ALL", "C").env("LANG", "C"))
-    }
-
     /// A program's trimmed standard output, whatever its exit code. `None` if it is not installed.
     pub fn output(&self, program: &str, arguments: &[&str]) -> Result<Option<String>> {
-        self.command(program, arguments).map(|command| self.trimmed_output(&command)).transpose()
+        self.which(program).map(|path| self.run(&Command::new(path).args(arguments))).transpose()
+    }
+
+    /// The same for an output that depends only on the program and on `inputs`, which are files or directories.
+    pub fn stable_output(&self, program: &str, arguments: &[&str], inputs: &[&str]) -> Result<Option<String>> {
+        let Some(path) = self.which(program) else { return Ok(None) };
+        let command = Command::new(&path).args(arguments);
+        let inputs: Vec<_> = inputs.iter().map(|input| self.host.path(input)).chain([path.clone()]).collect();
+        self.outputs.of(format!("{path:?} {arguments:?}"), &inputs, || self.run(&command)).map(Some)
+    }
+
+    /// What a program says of its own version.
+    pub fn banner(&self, program: &str, arguments: &[&str]) -> Result<Option<String>> {
+        self.stable_output(program, arguments, &[])
     }
 
     /// The same with its standard error.
-    pub fn combined_output(&self, program: &str, arguments: &[&str]) -> Result<Option<String>> {
-        self.command(program, arguments).map(|command| self.trimmed_output(&command.combined())).transpose()
+    pub fn combined_banner(&self, program: &str, arguments: &[&str]) -> Result<Option<String>> {
+        let Some(path) = self.which(program) else { return Ok(None) };
+        let command = Command::new(&path).args(arguments).combined();
+        self.outputs.of(format!("{path:?} {arguments:?} 2>&1"), &[path], || self.run(&command)).map(Some)
     }
 
-    fn trimmed_output(&self, command: &Command) -> Result<String> {
-        Ok(self.host.output(command)?.trim_ascii().to_owned())
+    fn run(&self, command: &Command) -> Result<String> {
+        let command = command.clone().timeout(COMMAND_TIMEOUT).env("LC_ALL", "C").env("LANG", "C");
+        Ok(self.host.output(&command)?.trim_ascii().to_owned())
     }
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod apt;
 mod context;
 mod known_files;
+mod outputs;
 pub(crate) mod parsers;
 mod ruby_cache;
 mod stdlib;
@@ -18,7 +19,8 @@ use ragent_base::log;
 
 pub use self::context::Agent;
 use self::context::Context;
-use self::known_files::{KNOWN_FILES, KnownFile};
+use self::known_files::KnownFile;
+use self::outputs::Outputs;
 pub use self::ruby_cache::RubyFactCache;
 use crate::host::Host;
 use crate::tree::{self, Tree};
@@ -31,6 +33,7 @@ pub struct NativeEquivalent {
     pub provides: &'static [&'static str],
     /// If Ruby redefines one of these facts, or of the above, the file has to run after all.
     pub reads: &'static [&'static str],
+    outputs: Arc<Outputs>,
 }
 
 #[derive(Default)]
@@ -45,6 +48,7 @@ struct Candidate<'a> {
     file: &'a Path,
     digest: String,
     known: &'static KnownFile,
+    outputs: Arc<Outputs>,
 }
 
 /// Adds to `facts` what the known ones among `files` would give. With queries, only what those need.
@@ -55,13 +59,24 @@ pub fn run_native_equivalents(
     agent: Option<Agent>,
     options: &Options,
 ) -> FactFiles {
+    run_with_outputs(files, facts, agent, options, &Arc::default())
+}
+
+fn run_with_outputs(
+    files: &[PathBuf],
+    facts: &mut Facts,
+    agent: Option<Agent>,
+    options: &Options,
+    outputs: &Arc<Outputs>,
+) -> FactFiles {
     let mut fact_files = FactFiles::default();
     let mut candidates = Vec::new();
     for file in files {
-        let digest = digest_of(file);
-        match known_file(&digest) {
+        let source = std::fs::read(file).ok();
+        let digest = source.as_ref().map(|source| Algorithm::Sha256.of(source).value).unwrap_or_default();
+        match source.and_then(|source| KnownFile::recognise(file, &source)) {
             Some(known) if agent.is_some() && !redefines_a_fact(known, facts) => {
-                candidates.push(Candidate { file, digest, known });
+                candidates.push(Candidate { file, digest, known, outputs: Arc::clone(outputs) });
             }
             _ => fact_files.for_ruby.push((file.clone(), digest)),
         }
@@ -80,6 +95,7 @@ pub fn run_native_equivalents(
                 inputs: inputs_of(known, facts),
                 blocked: facts.blocked.clone(),
                 cache_dir: options.cache_dir.clone(),
+                outputs: Arc::clone(outputs),
                 found: Tree::new(),
             };
             move || resolve(known, context)
@@ -101,7 +117,8 @@ impl FactFiles {
                 facts.timings.push(Timing { fact, elapsed, cached: false });
                 facts.values.extend(found);
                 let KnownFile { provides, reads, .. } = candidate.known;
-                self.native_equivalents.push(NativeEquivalent { file, provides, reads });
+                let outputs = Arc::clone(&candidate.outputs);
+                self.native_equivalents.push(NativeEquivalent { file, provides, reads, outputs });
             }
             Err(reason) => {
                 log::debug!("{} is left to Ruby: {reason:#}", file.display());
@@ -112,11 +129,13 @@ impl FactFiles {
 }
 
 /// Finds the facts of `equivalents` anew. A file that ran in Ruby may have changed what they read.
+/// A command runs again only if a file that it depends on has changed.
 pub fn rerun_native_equivalents(equivalents: &[NativeEquivalent], facts: &mut Facts, agent: Agent, options: &Options) {
+    let Some(NativeEquivalent { outputs, .. }) = equivalents.first() else { return };
     let files: Vec<_> = equivalents.iter().map(|equivalent| equivalent.file.clone()).collect();
     let mut fresh = facts.clone();
     fresh.values.retain(|name, _| !equivalents.iter().any(|equivalent| equivalent.provides.contains(&name.as_str())));
-    let fact_files = run_native_equivalents(&files, &mut fresh, Some(agent), options);
+    let fact_files = run_with_outputs(&files, &mut fresh, Some(agent), options, outputs);
     for &name in fact_files.native_equivalents.iter().flat_map(|equivalent| equivalent.provides) {
         match fresh.values.get(name) {
             Some(value) => facts.values.insert(name.to_owned(), value.clone()),
@@ -126,15 +145,7 @@ pub fn rerun_native_equivalents(equivalents: &[NativeEquivalent], facts: &mut Fa
 }
 
 pub fn is_known(file: &Path) -> bool {
-    known_file(&digest_of(file)).is_some()
-}
-
-fn digest_of(file: &Path) -> String {
-    std::fs::read(file).map(|content| Algorithm::Sha256.of(&content).value).unwrap_or_default()
-}
-
-fn known_file(digest: &str) -> Option<&'static KnownFile> {
-    KNOWN_FILES.iter().find(|known| known.digests.contains(&digest))
+    std::fs::read(file).is_ok_and(|source| KnownFile::recognise(file, &source).is_some())
 }
 
 /// Which of two definitions wins is for Facter to say.

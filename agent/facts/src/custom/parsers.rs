@@ -21,6 +21,7 @@ pub(crate) fn run_all(host: Host, text: &str) -> Tree {
         inputs: inputs.map(|(name, value)| (name.to_owned(), value.into())).collect(),
         blocked: Vec::new(),
         cache_dir: None,
+        outputs: Arc::default(),
         found: Tree::new(),
     };
     for known in KNOWN_FILES {

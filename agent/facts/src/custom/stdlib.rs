@@ -55,8 +55,10 @@ pub(super) fn package_provider(context: &mut Context) -> Result<()> {
 pub(super) fn service_provider(context: &mut Context) -> Result<()> {
     context.define("service_provider", |context| {
         context.ensure_no_module_default("service")?;
-        let is_from = |name, release| context.fact_is("operatingsystem", &[name]) && context.major_release() >= release;
-        let is_debian = is_from("Debian", 8) || is_from("Ubuntu", 15);
+        let is_named = |name| context.fact_is("operatingsystem", &[name]);
+        // Debian's testing release has a name in place of a number.
+        let is_debian = is_named("Debian") && !(5..=7).contains(&context.major_release())
+            || is_named("Ubuntu") && context.major_release() >= 15;
         if context.host.read("/proc/1/comm").is_some_and(|name| name.contains("systemd")) {
             let is_default = is_debian || matches!(context.enterprise_linux(), Some(7..=9));
             ensure!(is_default && context.which("systemctl").is_some(), "systemd is not known to be the default here");
@@ -103,6 +105,15 @@ pub(super) fn root_home(context: &mut Context) -> Result<()> {
     })
 }
 
+const UNIT_DIRECTORIES: [&str; 6] = [
+    "/etc/systemd/system",
+    "/run/systemd/system",
+    "/run/systemd/generator",
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+];
+
 pub(super) fn systemd(context: &mut Context) -> Result<()> {
     let provider = context.text("service_provider").context("the service_provider fact is not known")?;
     context.set("systemd", context.fact_is("kernel", &["Linux"]).then_some(provider == "systemd"));
@@ -110,7 +121,7 @@ pub(super) fn systemd(context: &mut Context) -> Result<()> {
         return Ok(());
     }
     context.define("systemd_version", |context| {
-        let banner = context.output("systemctl", &["--version"])?.unwrap_or_default();
+        let banner = context.banner("systemctl", &["--version"])?.unwrap_or_default();
         let lines = banner.lines().filter(|line| line.contains("systemd"));
         let versions: Vec<_> = lines.map(|line| line.split_whitespace().nth(1).unwrap_or_default()).collect();
         Ok(versions.join("\n"))
@@ -118,7 +129,7 @@ pub(super) fn systemd(context: &mut Context) -> Result<()> {
     context.define("systemd_internal_services", |context| {
         let states = "--state=enabled,disabled,enabled-runtime,indirect";
         let arguments = ["list-unit-files", "--no-legend", "--no-pager", "systemd-*", "-t", "service", states];
-        let listing = context.output("systemctl", &arguments)?.unwrap_or_default();
+        let listing = context.stable_output("systemctl", &arguments, &UNIT_DIRECTORIES)?.unwrap_or_default();
         let entry = |line: &str| {
             let mut words = line.split_whitespace();
             Some((words.next()?.to_owned(), Value::from(words.next()?)))

@@ -4,6 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use super::context::{Context, capture};
 
+const DPKG_DATABASE: &[&str] = &["/var/lib/dpkg"];
 const THREE_NUMBERS: &str = r"(\d+\.\d+\.\d+)";
 
 /// For files that only have something to say on Windows.
@@ -20,7 +21,7 @@ pub(super) fn apache(context: &mut Context) -> Result<()> {
         let installed = commands.iter().find(|(program, _)| context.which(program).is_some());
         let Some((program, flag)) = installed else { return Ok(None) };
         capture(
-            context.combined_output(program, &[flag])?.as_deref(),
+            context.combined_banner(program, &[flag])?.as_deref(),
             r"(?m)^Server version: Apache/(\d+.\d+(?:.\d+)?)",
         )
     })
@@ -31,7 +32,7 @@ fn netfilter_tool(context: &mut Context, program: &str) -> Result<()> {
         if !context.fact_is("kernel", &["Linux"]) {
             return Ok(None);
         }
-        let Some(banner) = context.output(program, &["--version"])? else { return Ok(None) };
+        let Some(banner) = context.banner(program, &["--version"])? else { return Ok(None) };
         Ok(Some(capture(Some(&banner), THREE_NUMBERS)?.unwrap_or_default()))
     })
 }
@@ -52,7 +53,8 @@ pub(super) fn iptables_persistent(context: &mut Context) -> Result<()> {
         let major = context.text("operatingsystemrelease").and_then(|release| release.split('.').next()?.parse().ok());
         let renamed_in = if context.fact_is("operatingsystem", &["Debian"]) { 9 } else { 15 };
         ensure!(major >= Some(renamed_in), "the package may have its older name on this release");
-        let version = context.output("dpkg-query", &["-Wf", "${Version}", "netfilter-persistent"])?;
+        let version =
+            context.stable_output("dpkg-query", &["-Wf", "${Version}", "netfilter-persistent"], DPKG_DATABASE)?;
         let is_version = capture(version.as_deref(), r"(\d\.\d)")?.is_some();
         Ok(if is_version { version } else { None })
     })
@@ -60,7 +62,7 @@ pub(super) fn iptables_persistent(context: &mut Context) -> Result<()> {
 
 pub(super) fn haproxy(context: &mut Context) -> Result<()> {
     context.define("haproxy_version", |context| {
-        let banner = context.combined_output("haproxy", &["-v"])?;
+        let banner = context.combined_banner("haproxy", &["-v"])?;
         capture(banner.as_deref(), r"\A.*?HA?.Proxy.*?version.*?((?:\d+\.){2,}\d+)")
     })
 }
@@ -76,16 +78,16 @@ pub(super) fn mysql_server_id(context: &mut Context) -> Result<()> {
 
 pub(super) fn mysql(context: &mut Context) -> Result<()> {
     context
-        .define("mysql_version", |context| capture(context.output("mysql", &["--version"])?.as_deref(), THREE_NUMBERS))
+        .define("mysql_version", |context| capture(context.banner("mysql", &["--version"])?.as_deref(), THREE_NUMBERS))
 }
 
 pub(super) fn mysqld(context: &mut Context) -> Result<()> {
-    context.define("mysqld_version", |context| context.output("mysqld", &["--no-defaults", "-V"]))
+    context.define("mysqld_version", |context| context.banner("mysqld", &["--no-defaults", "-V"]))
 }
 
 pub(super) fn redis(context: &mut Context) -> Result<()> {
     context.define("redis_server_version", |context| {
-        capture(context.output("redis-server", &["-v"])?.as_deref(), r"Redis server (?:v=|version )([\w.]+).")
+        capture(context.banner("redis-server", &["-v"])?.as_deref(), r"Redis server (?:v=|version )([\w.]+).")
     })
 }
 
@@ -93,7 +95,7 @@ pub(super) fn redis(context: &mut Context) -> Result<()> {
 fn openssh(context: &mut Context, side: &str) -> Result<()> {
     let name = |part: &str| format!("ssh_{side}_version_{part}");
     context.define(&name("full"), |context| {
-        let banner = context.combined_output("sshd", &["-V"])?.unwrap_or_default();
+        let banner = context.combined_banner("sshd", &["-V"])?.unwrap_or_default();
         let version = banner.lines().find_map(|line| line.strip_prefix("OpenSSH_")?.split_whitespace().next());
         Ok(version.map(str::to_owned))
     })?;
@@ -132,16 +134,16 @@ pub(super) fn ssh_server(context: &mut Context) -> Result<()> {
 
 fn ssh_version(context: &Context, program: &str) -> Result<Option<String>> {
     ensure!(context.fact_is("kernel", &["Linux"]), "the kernel is not Linux");
-    let Some(banner) = context.combined_output(program, &["-V"])? else { return Ok(None) };
+    let Some(banner) = context.combined_banner(program, &["-V"])? else { return Ok(None) };
     required_version(&banner, r"(?m)^(?:OpenSSH|Sun_SSH)_([^ ,\r\n]+)")
 }
 
 /// The file's other two facts have a confine that never holds.
-pub(super) fn ssh_client_14(context: &mut Context) -> Result<()> {
+pub(super) fn ssh_client_from_own_program(context: &mut Context) -> Result<()> {
     context.define("ssh_client_version_full", |context| ssh_version(context, "ssh"))
 }
 
-pub(super) fn ssh_server_14(context: &mut Context) -> Result<()> {
+pub(super) fn ssh_server_with_short_major(context: &mut Context) -> Result<()> {
     context.define("ssh_server_version_full", |context| ssh_version(context, "sshd"))?;
     let Some(full) = context.text("ssh_server_version_full").map(str::to_owned) else { return Ok(()) };
     context.define("ssh_server_version_major", |_| required_version(&full, r"^(\d+)\."))?;
@@ -151,8 +153,9 @@ pub(super) fn ssh_server_14(context: &mut Context) -> Result<()> {
 pub(super) fn nginx(context: &mut Context) -> Result<()> {
     context.define("nginx_version", |context| {
         ensure!(context.fact("os").is_some(), "the os fact is blocked");
+        ensure!(!context.fact_is("operatingsystem", &["nexus"]), "releases of the file differ on Nexus");
         let program = if context.which("nginx").is_some() { "nginx" } else { "openresty" };
-        let Some(banner) = context.combined_output(program, &["-v"])? else { return Ok(None) };
+        let Some(banner) = context.combined_banner(program, &["-v"])? else { return Ok(None) };
         required_version(&banner, r"nginx version: (?:nginx|openresty)/([\w.]+)")
     })
 }
@@ -160,19 +163,20 @@ pub(super) fn nginx(context: &mut Context) -> Result<()> {
 pub(super) fn sudo(context: &mut Context) -> Result<()> {
     context.define("sudoversion", |context| {
         ensure!(context.fact("os").is_some(), "the os fact is blocked");
-        if let Some(banner) = context.combined_output("sudo", &["-V"])? {
+        if let Some(banner) = context.combined_banner("sudo", &["-V"])? {
             required_version(&banner, r"(?m)^Sudo version ([\w.]+)")
         } else if context.which("rpm").is_some() {
-            context.output("rpm", &["-q", "sudo", "--qf", "%{VERSION}"])
+            // Installing sudo brings the program, and so leads to the branch above.
+            context.stable_output("rpm", &["-q", "sudo", "--qf", "%{VERSION}"], &[])
         } else {
-            context.output("dpkg-query", &["-W", "-f=${Version}\n", "sudo"])
+            context.stable_output("dpkg-query", &["-W", "-f=${Version}\n", "sudo"], DPKG_DATABASE)
         }
     })
 }
 
 pub(super) fn subversion(context: &mut Context) -> Result<()> {
     context.define("vcsrepo_svn_ver", |context| {
-        let Some(printed) = context.output("svn", &["--version", "--quiet"])? else { return Ok(String::new()) };
+        let Some(printed) = context.banner("svn", &["--version", "--quiet"])? else { return Ok(String::new()) };
         capture(Some(&printed), r"\A([1-9]\d*(?:\.\d+)+)\z")?.context("the version is of an unknown form")
     })
 }
