@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use ragent_api::{AnyProvider, Delegate, Mode};
 use ragent_base::checksum::Algorithm;
+use ragent_base::plugins::InstalledModules;
 use ragent_bridge::Bridge;
 use ragent_config::{Config, Origin, Section, Settings};
 use ragent_engine::Registry;
@@ -54,13 +55,14 @@ pub struct Providers {
     pub fact_directories: Vec<PathBuf>,
 }
 
-fn built_in() -> Vec<AnyProvider> {
-    [ragent_core::providers(), ragent_records::providers(), ragent_system::providers()].into_iter().flatten().collect()
+fn built_in(modules: InstalledModules) -> Vec<AnyProvider> {
+    let modules = Rc::new(modules);
+    [ragent_core::providers(&modules), ragent_records::providers(&modules), ragent_system::providers()].concat()
 }
 
 /// The built-in types alone.
 pub fn built_in_registry() -> Registry {
-    registry(built_in(), None)
+    registry(built_in(InstalledModules::default()), None)
 }
 
 fn registry(mut providers: Vec<AnyProvider>, delegate: Option<Rc<dyn Delegate>>) -> Registry {
@@ -110,7 +112,7 @@ impl Providers {
             preprocess_deferred: config.preprocess_deferred,
             timeout: Some(config.plugin_timeout).filter(|timeout| !timeout.is_zero()),
         };
-        let native = built_in();
+        let native = built_in(InstalledModules::new(settings.plugin_directories.clone()));
         let shared = Arc::clone(config);
         let bridge =
             Rc::new(Bridge::new(settings, &native, move || native_facts::for_ruby(&native_facts::all(&shared))));

@@ -21,14 +21,15 @@ mod tree;
 use std::rc::Rc;
 
 use ragent_api::{AnyProvider, Delegate, Params, Resource};
+use ragent_base::plugins::InstalledModules;
 
-pub fn providers() -> Vec<AnyProvider> {
+pub fn providers(modules: &Rc<InstalledModules>) -> Vec<AnyProvider> {
     vec![
         AnyProvider::new(anchor::Anchors),
-        AnyProvider::new(concat::ConcatFiles),
-        AnyProvider::new(concat::Fragments),
+        AnyProvider::new(concat::ConcatFiles(Rc::clone(modules))),
+        AnyProvider::new(concat::Fragments(Rc::clone(modules))),
         AnyProvider::new(exec::Execs),
-        AnyProvider::new(file::Files::default()),
+        AnyProvider::new(file::Files::new(Rc::clone(modules))),
         AnyProvider::new(filebucket::Filebuckets),
         AnyProvider::new(notify::Notifies),
         AnyProvider::new(schedule::Schedules),

@@ -2,12 +2,14 @@
 
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::Result;
 use ragent_api::{
     Capabilities, CatalogIndex, Change, Claims, Footprint, Inventory, Params, Plan, Provider, Reader, Refresh,
     Relation, Relations, Resource, Schema, Sharing, Value, Writer,
 };
+use ragent_base::plugins::InstalledModules;
 
 use crate::file::{self, feasible};
 use crate::shared::{Patch, SharedFile};
@@ -16,7 +18,7 @@ use crate::shared::{Patch, SharedFile};
 pub trait Editor: Sized + 'static {
     const SCHEMA: &'static Schema;
 
-    fn parse(params: &Params) -> Result<Self>;
+    fn parse(params: &Params, modules: &InstalledModules) -> Result<Self>;
 
     fn path(&self) -> &Path;
 
@@ -41,10 +43,15 @@ pub trait Editor: Sized + 'static {
     }
 }
 
-pub struct EditorProvider<E>(PhantomData<E>);
+pub struct EditorProvider<E> {
+    modules: Rc<InstalledModules>,
+    editor: PhantomData<E>,
+}
 
 impl<E> EditorProvider<E> {
-    pub const NEW: Self = Self(PhantomData);
+    pub fn new(modules: &Rc<InstalledModules>) -> Self {
+        Self { modules: Rc::clone(modules), editor: PhantomData }
+    }
 }
 
 impl<E: Editor> Provider for EditorProvider<E> {
@@ -57,7 +64,7 @@ impl<E: Editor> Provider for EditorProvider<E> {
     }
 
     fn parse(&self, resource: &Resource) -> Result<E> {
-        E::parse(&resource.params)
+        E::parse(&resource.params, &self.modules)
     }
 
     fn prefetch(&self, specs: &[&E], host: &Reader) -> Result<SharedFile> {

@@ -8,6 +8,7 @@ use encoding_rs::{Encoding, UTF_8};
 use fancy_regex::Regex;
 use ragent_api::{Attribute, Change, Params, Plan, Reader, Schema, Value};
 use ragent_base::pattern::ruby_regex;
+use ragent_base::plugins::InstalledModules;
 use ragent_base::text::{decode_lossless, encode_lossless};
 
 use crate::editor::Editor;
@@ -56,7 +57,7 @@ pub struct FileLine {
 impl Editor for FileLine {
     const SCHEMA: &'static Schema = &SCHEMA;
 
-    fn parse(params: &Params) -> Result<Self> {
+    fn parse(params: &Params, _: &InstalledModules) -> Result<Self> {
         let line = params.text("line")?.map(|line| line.trim_end_matches(['\r', '\n']).to_owned());
         if line.as_ref().is_some_and(|line| line.contains('\n')) {
             return Err(params.invalid("line", ONE_LINE));

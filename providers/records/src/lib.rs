@@ -22,18 +22,21 @@ mod table;
 mod text;
 mod yumrepo;
 
+use std::rc::Rc;
+
 use editor::EditorProvider;
 use ragent_api::AnyProvider;
+use ragent_base::plugins::InstalledModules;
 pub use ssh::unmanaged_ssh_keys;
 use table::TableProvider;
 
-pub fn providers() -> Vec<AnyProvider> {
+pub fn providers(modules: &Rc<InstalledModules>) -> Vec<AnyProvider> {
     vec![
         AnyProvider::new(cron::Cron),
-        AnyProvider::new(EditorProvider::<file_line::FileLine>::NEW),
+        AnyProvider::new(EditorProvider::<file_line::FileLine>::new(modules)),
         AnyProvider::new(TableProvider(host::Hosts)),
-        AnyProvider::new(EditorProvider::<ini::IniSetting>::NEW),
-        AnyProvider::new(EditorProvider::<ini::IniSubsetting>::NEW),
+        AnyProvider::new(EditorProvider::<ini::IniSetting>::new(modules)),
+        AnyProvider::new(EditorProvider::<ini::IniSubsetting>::new(modules)),
         AnyProvider::new(TableProvider(mailalias::Aliases)),
         AnyProvider::new(mount::Mount),
         AnyProvider::new(ssh::AuthorizedKey),

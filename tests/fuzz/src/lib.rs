@@ -128,7 +128,9 @@ fn write(path: PathBuf, content: &[u8]) -> PathBuf {
 
 thread_local! {
     static BUILT_IN: Registry = {
-        let mut providers = [ragent_core::providers(), ragent_records::providers(), ragent_system::providers()].concat();
+        let modules = std::rc::Rc::default();
+        let mut providers =
+            [ragent_core::providers(&modules), ragent_records::providers(&modules), ragent_system::providers()].concat();
         providers.push(ragent_core::purging_provider(&providers, None));
         Registry::new(providers)
     };

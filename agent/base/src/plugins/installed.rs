@@ -5,6 +5,12 @@ use std::path::PathBuf;
 
 use super::recognise;
 
+const CONCAT_FILE: &str = "puppet/type/concat_file.rb";
+const INI_FILE: &str = "puppet/util/ini_file.rb";
+const ANY_TAG: &str = "concat::any_tag";
+const REMOVES_BLANK_SECTION: &str = "inifile::removes_blank_section";
+const KEEPS_SECTION: &str = "inifile::keeps_section";
+
 /// A module that is missing or unknown counts as Debian 12's. Each is read on first use, which is after pluginsync.
 #[derive(Default)]
 pub struct InstalledModules {
@@ -31,13 +37,13 @@ impl InstalledModules {
 
     /// From concat 10, a file with a list of tags also takes the fragments that have one of them.
     pub fn concat_matches_any_tag(&self) -> bool {
-        *self.concat.get_or_init(|| self.behaviour_of("puppet/type/concat_file.rb")) == "concat::any_tag"
+        *self.concat.get_or_init(|| self.behaviour_of(CONCAT_FILE)) == ANY_TAG
     }
 
     pub fn emptied_ini_section(&self) -> EmptiedSection {
-        match *self.inifile.get_or_init(|| self.behaviour_of("puppet/util/ini_file.rb")) {
-            "inifile::removes_blank_section" => EmptiedSection::RemovedIfBlank,
-            "inifile::keeps_section" => EmptiedSection::Kept,
+        match *self.inifile.get_or_init(|| self.behaviour_of(INI_FILE)) {
+            REMOVES_BLANK_SECTION => EmptiedSection::RemovedIfBlank,
+            KEEPS_SECTION => EmptiedSection::Kept,
             _ => EmptiedSection::RemovedIfBare,
         }
     }
@@ -45,5 +51,21 @@ impl InstalledModules {
     fn behaviour_of(&self, path: &str) -> &'static str {
         let source = self.directories.iter().find_map(|directory| std::fs::read(directory.join(path)).ok());
         source.and_then(|source| recognise(&source)).map_or("", |known| known.behaviour)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::plugins::all_known;
+
+    #[test]
+    fn each_variant_of_a_type_is_on_the_file_that_is_asked() {
+        let variants = all_known().filter(|known| known.path.starts_with("puppet/") && known.behaviour.contains("::"));
+        let listed: BTreeSet<_> = variants.map(|known| (known.path, known.behaviour)).collect();
+        let asked = [(CONCAT_FILE, ANY_TAG), (INI_FILE, REMOVES_BLANK_SECTION), (INI_FILE, KEEPS_SECTION)];
+        assert_eq!(listed, asked.into());
     }
 }

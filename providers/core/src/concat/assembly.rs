@@ -5,7 +5,9 @@ use std::io::Read;
 use std::sync::Arc;
 
 use ragent_api::{CatalogIndex, Context, Reader, Resource, Result, SafePath, Value, bail, ensure};
+use ragent_base::plugins::InstalledModules;
 
+use super::membership::fragments_of;
 use super::structured::Format;
 use crate::content::{Concatenation, Content};
 use crate::source::lookup::first_file;
@@ -16,6 +18,7 @@ pub struct Assembly {
     /// `None` joins the fragments as they are.
     format: Option<Format>,
     first_value_wins: bool,
+    may_be_empty: bool,
     /// One secret fragment makes the whole file a secret.
     pub is_secret: bool,
 }
@@ -51,25 +54,6 @@ impl Fragment {
     }
 }
 
-/// The positions of a concat_file's fragments.
-pub fn fragments_of(file: &Resource, catalog: &CatalogIndex) -> Vec<usize> {
-    let fragments_with = |parameter, text: &str| catalog.with_parameter("Concat_fragment", parameter, text);
-    let mut fragments = fragments_with("target", &file.name("path"));
-    fragments.extend(fragments_with("target", &file.title));
-    let tags = tags_of(file);
-    if let Some(tag) = tags.first() {
-        // The whole list must be the same: one tag that two files have in common doesn't join them.
-        fragments.extend(fragments_with("tag", tag).into_iter().filter(|other| tags_of(&catalog[*other]) == tags));
-    }
-    fragments.sort_unstable();
-    fragments.dedup();
-    fragments
-}
-
-fn tags_of(resource: &Resource) -> Vec<String> {
-    resource.params.texts("tag").ok().flatten().unwrap_or_default()
-}
-
 fn sort_numerically(fragments: &mut [Fragment], is_secret: bool) -> Result<()> {
     if let Some(word) = fragments.iter().find(|fragment| !is_number(&fragment.order))
         && let Some(number) = fragments.iter().find(|fragment| is_number(&fragment.order))
@@ -96,10 +80,10 @@ fn is_number(text: &str) -> bool {
 
 impl Assembly {
     /// One bad fragment is an error: the file must never be written without it.
-    pub fn gather(file: &Resource, catalog: &CatalogIndex) -> Result<Self> {
+    pub fn gather(file: &Resource, catalog: &CatalogIndex, modules: &InstalledModules) -> Result<Self> {
         let mut fragments = Vec::new();
         let mut is_secret = false;
-        for position in fragments_of(file, catalog) {
+        for position in fragments_of(file, catalog, modules) {
             let resource = catalog.evaluated(position);
             fragments.push(Fragment::parse(resource).with_context(|| resource.to_string())?);
             is_secret |= !resource.params.sensitive_names().is_empty();
@@ -115,12 +99,29 @@ impl Assembly {
             ends_lines: params.flag("ensure_newline")?.unwrap_or(false),
             format: params.choice("format", &Format::NAMED)?.flatten(),
             first_value_wins: params.flag("force")?.unwrap_or(false),
+            may_be_empty: params.flag("create_empty_file")?.unwrap_or(true),
             is_secret,
         })
     }
 
     pub fn has_sources(&self) -> bool {
         self.fragments.iter().any(|fragment| matches!(fragment.text, Text::From(_)))
+    }
+
+    /// Whether the file would be empty, and is then to be absent. A merged document is never empty.
+    pub fn is_unwanted(&self, path: &SafePath, host: &Reader) -> Result<bool> {
+        let has_text = |fragment: &Fragment| matches!(&fragment.text, Text::Given(bytes) if !bytes.is_empty());
+        if self.may_be_empty || self.format.is_some() || self.fragments.iter().any(has_text) {
+            return Ok(false);
+        }
+        for fragment in &self.fragments {
+            let mut part = Concatenation::default();
+            self.add(fragment, &mut part, path, host)?;
+            if !part.is_empty() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// The content for the file at `path`. Sources are read now, so an earlier resource may have made them.

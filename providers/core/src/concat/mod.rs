@@ -3,17 +3,22 @@
 //! A concat_file generates a File, and that File takes its content from the fragments (see [`Assembly`]).
 
 mod assembly;
+mod membership;
 pub mod structured;
 
 use std::path::PathBuf;
+use std::rc::Rc;
 
+pub use assembly::Assembly;
 use assembly::Fragment;
-pub use assembly::{Assembly, fragments_of};
+pub use membership::fragments_of;
+use membership::has_file;
 use ragent_api::{
     Attribute, Capabilities, CatalogIndex, Claims, Generate, Provider, Reader, Relation, Relations, Resource, Result,
     Schema, ensure,
 };
 use ragent_base::log::Level;
+use ragent_base::plugins::InstalledModules;
 
 use crate::paths::{absolute, normalize};
 
@@ -48,7 +53,7 @@ static FILE_SCHEMA: Schema = Schema {
             "`plain` (default), or merged: `yaml`, `json`, `json-pretty`, `json-array`, `json-array-pretty`.",
         ),
         Attribute::parameter("force", "In a merge conflict, take the first value. Default false: fail."),
-        Attribute::parameter("create_empty_file", "Create it even without fragments. Default true."),
+        Attribute::parameter("create_empty_file", "`false` removes the file if it would be empty."),
         Attribute::parameter("owner", AS_FOR_FILE),
         Attribute::parameter("group", AS_FOR_FILE),
         Attribute::parameter("mode", AS_FOR_FILE),
@@ -71,7 +76,7 @@ static FILE_SCHEMA: Schema = Schema {
     ..Schema::DEFAULT
 };
 
-pub struct ConcatFiles;
+pub struct ConcatFiles(pub Rc<InstalledModules>);
 
 impl Provider for ConcatFiles {
     type Spec = Resource;
@@ -109,7 +114,7 @@ impl Claims for ConcatFiles {
 impl Relations for ConcatFiles {
     /// This shows the most direct order in graphs. The File waits for the rest: see [`ragent_api::References::collects`].
     fn relations(&self, resource: &Resource, catalog: &CatalogIndex, _: &Reader) -> Vec<Relation> {
-        let mut required = fragments_of(resource, catalog);
+        let mut required = fragments_of(resource, catalog, &self.0);
         required
             .retain(|&fragment| catalog[fragment].params.has("require") || catalog[fragment].params.has("subscribe"));
         required.extend(catalog.file(&self.identity(resource)));
@@ -118,13 +123,12 @@ impl Relations for ConcatFiles {
 }
 
 impl Generate for ConcatFiles {
-    fn generate(&self, resource: &Resource, _: &Resource, catalog: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
+    fn generate(&self, resource: &Resource, _: &Resource, _: &CatalogIndex, _: &Reader) -> Result<Vec<Resource>> {
         let given = &resource.params;
         let is_present = given.choice("ensure", &[("present", true), ("absent", false)])?.unwrap_or(true);
-        let is_wanted = given.flag("create_empty_file")?.unwrap_or(true) || !fragments_of(resource, catalog).is_empty();
         let mut params = given.clone();
         params.retain(&FILE_PARAMETERS);
-        params.set("ensure", if is_present && is_wanted { "file" } else { "absent" });
+        params.set("ensure", if is_present { "file" } else { "absent" });
         Ok(vec![Resource::new("File", self.identity(resource), params)])
     }
 }
@@ -145,11 +149,10 @@ static FRAGMENT_SCHEMA: Schema = Schema {
     ..Schema::DEFAULT
 };
 
-pub struct Fragments;
+pub struct Fragments(pub Rc<InstalledModules>);
 
 impl Provider for Fragments {
-    /// The target, and the tags that may take its place.
-    type Spec = (Option<String>, Vec<String>);
+    type Spec = ();
 
     ragent_api::changes_nothing!();
 
@@ -157,12 +160,12 @@ impl Provider for Fragments {
         &FRAGMENT_SCHEMA
     }
 
-    fn parse(&self, resource: &Resource) -> Result<Self::Spec> {
+    fn parse(&self, resource: &Resource) -> Result<()> {
         Fragment::parse(resource)?;
         let target = resource.params.text("target")?;
         let tags = resource.params.texts("tag")?.unwrap_or_default();
         ensure!(target.is_some() || !tags.is_empty(), "No 'target' or 'tag' set");
-        Ok((target, tags))
+        Ok(())
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
@@ -172,18 +175,9 @@ impl Provider for Fragments {
 
 /// It generates nothing, but this is when it can tell that it belongs to no file.
 impl Generate for Fragments {
-    fn generate(
-        &self,
-        _: &Resource,
-        spec: &Self::Spec,
-        catalog: &CatalogIndex,
-        host: &Reader,
-    ) -> Result<Vec<Resource>> {
-        let (target, tags) = spec;
-        let has_file = target.as_ref().is_some_and(|target| catalog.find(FILE_SCHEMA.kind, target).is_some())
-            || tags.iter().any(|tag| !catalog.with_parameter(FILE_SCHEMA.kind, "tag", tag).is_empty());
-        if !has_file {
-            let target = target.as_deref().unwrap_or_default();
+    fn generate(&self, fragment: &Resource, _: &(), catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
+        if !has_file(fragment, catalog, &self.0) {
+            let target = fragment.params.text("target")?.unwrap_or_default();
             let warning = format!("Target Concat_file with path or title '{target}' not found in the catalog");
             host.log(Level::Warning, warning);
         }

@@ -55,6 +55,11 @@ impl Concatenation {
         Ok(())
     }
 
+    /// Only what is too large for memory is kept elsewhere.
+    pub fn is_empty(&self) -> bool {
+        self.pieces.iter().all(|piece| matches!(piece, Piece::Bytes(bytes) if bytes.is_empty()))
+    }
+
     /// Adds a newline unless the last fragment ends with one.
     pub fn end_line(&mut self, host: &Reader) -> Result<()> {
         let last = match (self.pieces.last(), &self.scratch) {

@@ -27,6 +27,7 @@ use ragent_api::{
     names_accounts,
 };
 use ragent_base::log::hiding_addresses;
+use ragent_base::plugins::InstalledModules;
 
 use self::apply::Step;
 use self::backup::Backup;
@@ -38,10 +39,16 @@ use crate::concat::{Assembly, fragments_of};
 use crate::paths::normalize;
 use crate::source::{Origin, Source, SourceFile};
 
-#[derive(Default)]
 pub struct Files {
+    modules: Rc<InstalledModules>,
     /// Neighbours mostly have equal options, and then share them.
     last_options: RefCell<Weak<Options>>,
+}
+
+impl Files {
+    pub fn new(modules: Rc<InstalledModules>) -> Self {
+        Self { modules, last_options: RefCell::default() }
+    }
 }
 
 impl Provider for Files {
@@ -107,7 +114,7 @@ impl References for Files {
             return Ok(Vec::new());
         }
         let Some(concat_file) = catalog.find("Concat_file", &self.identity(file)) else { return Ok(Vec::new()) };
-        let mut parts = fragments_of(&catalog[concat_file], catalog);
+        let mut parts = fragments_of(&catalog[concat_file], catalog, &self.modules);
         parts.push(concat_file);
         Ok(parts)
     }
@@ -116,7 +123,7 @@ impl References for Files {
         if !spec.is_absent()
             && let Some(concat_file) = spec.path.path().to_str().and_then(|path| catalog.find("Concat_file", path))
         {
-            spec.assemble_from(Assembly::gather(&catalog[concat_file], catalog)?)?;
+            spec.assemble_from(Assembly::gather(&catalog[concat_file], catalog, &self.modules)?)?;
         }
         spec.find_bucket(catalog)
     }

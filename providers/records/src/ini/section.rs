@@ -4,6 +4,7 @@ use std::cell::Ref;
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
+use ragent_base::plugins::EmptiedSection;
 
 use super::dialect::{Dialect, Setting};
 use super::index::{IniIndex, SectionLines};
@@ -119,17 +120,36 @@ impl<'a> Section<'a> {
         Ok(edits)
     }
 
-    /// Removes a setting, and a heading that is left with no line at all.
-    pub fn remove(&self, key: &str) -> Vec<Edit> {
-        let lines: Vec<_> = self.settings(key).map(|(line, _)| line).collect();
-        let is_emptied = |heading: &usize| {
-            let below = self.document.below(*heading).map(|(line, _)| line);
-            below.take_while(|line| self.index.heading_of(*line) == *heading).all(|line| lines.contains(&line))
-        };
-        let mut headings: Vec<_> = lines.iter().map(|line| self.index.heading_of(*line)).collect();
+    /// Removes a setting, and a section that this empties if `emptied` says so.
+    pub fn remove(&self, key: &str, emptied: EmptiedSection) -> Vec<Edit> {
+        let settings: Vec<_> = self.settings(key).map(|(line, _)| line).collect();
+        let mut headings: Vec<_> = settings.iter().map(|line| self.index.heading_of(*line)).collect();
         headings.dedup();
-        headings.retain(|heading| *heading != END && is_emptied(heading));
-        headings.into_iter().chain(lines).map(Edit::Remove).collect()
+        let mut removed = Vec::new();
+        for heading in headings.into_iter().filter(|heading| *heading != END) {
+            let below = self.document.below(heading).map(|(line, _)| line);
+            let own = below.take_while(|line| self.index.heading_of(*line) == heading);
+            let mut left = own.filter(|line| !settings.contains(line));
+            let mut section = vec![heading];
+            let is_removed = match emptied {
+                EmptiedSection::Kept => false,
+                EmptiedSection::RemovedIfBare => left.next().is_none(),
+                EmptiedSection::RemovedIfBlank => left.all(|line| {
+                    section.push(line);
+                    self.is_empty(line)
+                }),
+            };
+            if is_removed {
+                removed.extend(section);
+            }
+        }
+        removed.into_iter().chain(settings).map(Edit::Remove).collect()
+    }
+
+    /// As inifile counts lines: one with a space or a carriage return is not empty.
+    fn is_empty(&self, number: usize) -> bool {
+        let line = self.document.line(number);
+        line.text.is_empty() && line.ending == "\n"
     }
 }
 
@@ -142,6 +162,21 @@ mod tests {
     use crate::ini::dialect::usual_dialect;
     use crate::lines::tests::edited;
 
+    #[test]
+    fn an_emptied_section_fares_as_in_each_release() {
+        let dialect = usual_dialect();
+        let removed = |text: &str, emptied| {
+            let file = SharedFile::detached(Some(text.into()), Plain);
+            let edits = Section::find(&file, &dialect, "s").remove("a", emptied);
+            String::from_utf8(edited(text.as_bytes(), &edits)).unwrap()
+        };
+        assert_eq!(removed("[s]\na=1\n[t]\n", EmptiedSection::RemovedIfBare), "[t]\n");
+        assert_eq!(removed("[s]\na=1\n\n[t]\n", EmptiedSection::RemovedIfBare), "[s]\n\n[t]\n");
+        assert_eq!(removed("[s]\n\na=1\n\n[t]\n", EmptiedSection::RemovedIfBlank), "[t]\n");
+        assert_eq!(removed("[s]\na=1\n\n#\n", EmptiedSection::RemovedIfBlank), "[s]\n\n#\n");
+        assert_eq!(removed("[s]\na=1\n[t]\n", EmptiedSection::Kept), "[s]\n[t]\n");
+    }
+
     proptest! {
         #![proptest_config(crate::lines::tests::seeded())]
 
@@ -149,11 +184,12 @@ mod tests {
         fn setting_a_key_changes_no_other(
             text in r"((\[[st]\]| ?[ab] ?= ?[12]?|[#;] ?a=0|é|)\r?\n){0,10}(b=1)?",
             name in "[st]?",
+            emptied in prop::sample::select(&[EmptiedSection::RemovedIfBare, EmptiedSection::RemovedIfBlank, EmptiedSection::Kept]),
         ) {
             let dialect = usual_dialect();
             let before = SharedFile::detached(Some(text.clone().into_bytes()), Plain);
             let section = Section::find(&before, &dialect, &name);
-            for (edits, expected) in [(section.set("a", "9").unwrap(), Some("9")), (section.remove("a"), None)] {
+            for (edits, expected) in [(section.set("a", "9").unwrap(), Some("9")), (section.remove("a", emptied), None)] {
                 let after = SharedFile::detached(Some(edited(text.as_bytes(), &edits)), Plain);
                 for (other, key) in ["", "s", "t"].into_iter().flat_map(|other| [(other, "a"), (other, "b")]) {
                     let value = |file| Section::find(file, &dialect, other).value(key).map(str::to_owned);

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use ragent_api::{Attribute, Change, Params, Plan, Reader, Schema, Value};
+use ragent_base::plugins::{EmptiedSection, InstalledModules};
 
 use super::options::IniOptions;
 use crate::editor::Editor;
@@ -36,6 +37,7 @@ const SCHEMA: Schema = Schema {
 
 pub struct IniSetting {
     options: IniOptions,
+    emptied_section: EmptiedSection,
     creates_section: bool,
     refresh_only: bool,
 }
@@ -43,11 +45,12 @@ pub struct IniSetting {
 impl Editor for IniSetting {
     const SCHEMA: &'static Schema = &SCHEMA;
 
-    fn parse(params: &Params) -> Result<Self> {
+    fn parse(params: &Params, modules: &InstalledModules) -> Result<Self> {
         let options = IniOptions::parse(params)?;
         ensure!(options.setting.is_some() || options.value.is_none(), "Parameter value needs a setting");
         Ok(Self {
             options,
+            emptied_section: modules.emptied_ini_section(),
             creates_section: params.flag("force_new_section_creation")?.unwrap_or(true),
             refresh_only: params.flag("refreshonly")?.unwrap_or(false),
         })
@@ -62,7 +65,7 @@ impl Editor for IniSetting {
         let section = options.section(file);
         let edits = match (options.ensure, &options.setting) {
             (Ensure::Absent, None) => Ok(section.remove_if_empty()),
-            (Ensure::Absent, Some(key)) => Ok(section.remove(key)),
+            (Ensure::Absent, Some(key)) => Ok(section.remove(key, self.emptied_section)),
             (Ensure::Present, None) => section.create(),
             (Ensure::Present, Some(key)) => section.set(key, options.value.as_deref().unwrap_or_default()),
         };

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use ragent_api::{Attribute, Change, Params, Plan, Reader, Schema, Value};
+use ragent_base::plugins::{EmptiedSection, InstalledModules};
 
 use super::options::IniOptions;
 use crate::editor::Editor;
@@ -46,6 +47,7 @@ enum Insert {
 
 pub struct IniSubsetting {
     options: IniOptions,
+    emptied_section: EmptiedSection,
     setting: String,
     name: String,
     separator: String,
@@ -60,13 +62,14 @@ pub struct IniSubsetting {
 impl Editor for IniSubsetting {
     const SCHEMA: &'static Schema = &SCHEMA;
 
-    fn parse(params: &Params) -> Result<Self> {
+    fn parse(params: &Params, modules: &InstalledModules) -> Result<Self> {
         use Insert::{After, Before, End, Index, Start};
         let options = IniOptions::parse(params)?;
         let inserts = [("start", Start), ("end", End), ("before", Before), ("after", After), ("index", Index)];
         let spec = Self {
             setting: options.setting.clone().context("setting is a required attribute")?,
             options,
+            emptied_section: modules.emptied_ini_section(),
             name: one_line(params, "subsetting")?.context("subsetting is a required attribute")?,
             separator: one_line(params, "subsetting_separator")?.unwrap_or_else(|| " ".to_owned()),
             value_separator: one_line(params, "subsetting_key_val_separator")?.unwrap_or_default(),
@@ -117,7 +120,11 @@ impl Editor for IniSubsetting {
         let Some(change) = change else { return Ok(Plan::InSync) };
         let list = format!("{quote}{}{quote}", items.join(&self.separator));
         let removes_setting = list.is_empty() && self.delete_if_empty;
-        let edits = if removes_setting { Ok(section.remove(&self.setting)) } else { section.set(&self.setting, &list) };
+        let edits = if removes_setting {
+            Ok(section.remove(&self.setting, self.emptied_section))
+        } else {
+            section.set(&self.setting, &list)
+        };
         Ok(Plan::Change(vec![change], edits.map(|edits| IniOptions::patch(file, edits, host))))
     }
 

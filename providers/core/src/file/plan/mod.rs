@@ -33,6 +33,12 @@ struct Planner<'a> {
 }
 
 pub fn plan(spec: &FileSpec, host: &Reader) -> Result<Plan<Step>> {
+    if let Body::Assembled(assembly) = &spec.body
+        && assembly.is_unwanted(&spec.path, host)?
+    {
+        let absent = FileSpec::new(spec.path.clone(), Some(Ensure::Absent), Body::Unmanaged, Rc::clone(&spec.options));
+        return plan(&absent, host);
+    }
     let mut planner = Planner {
         spec,
         host,
