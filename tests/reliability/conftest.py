@@ -1,1 +1,1 @@
-from support.fault_injection import upgrade  # noqa: F401
+from support.fault_injection import is_split, upgrade  # noqa: F401

@@ -7,24 +7,14 @@ import subprocess
 import pytest
 
 from support.agent import res
+from support.fault_injection import NO_SPACE, full
 from support.files import names
 from support.mock_server import ONCE, eventually, failure, running
 from support.scale import figure, scaled
 
-NO_SPACE = "No space left on device"
-
 
 def remount(disk, options):
     subprocess.run(["mount", "-o", f"remount,{options}", disk], check=True)
-
-
-@contextlib.contextmanager
-def full(disk):
-    with contextlib.suppress(OSError), open(disk / "ballast", "wb", buffering=0) as ballast:
-        while True:
-            ballast.write(bytes(4096))
-    yield NO_SPACE
-    (disk / "ballast").unlink()
 
 
 @contextlib.contextmanager
@@ -56,7 +46,7 @@ def test_a_disk_that_takes_nothing(upgrade, disk, fault):
     assert failures and all(cause in event["message"] for event in failures), run.output
     upgrade.assert_whole()
     if disk == "state":
-        assert upgrade.managed()["app.conf"] == upgrade.new["app.conf"]
+        assert upgrade.managed()["app.conf"] == upgrade.old["app.conf"], "it was changed without a record"
     upgrade.serve(2)
     upgrade.assert_recovers()
 

@@ -1,5 +1,6 @@
 """A host between two catalogs that differ in every type that writes a file, for runs that are killed or meet faults."""
 
+import contextlib
 import json
 import os
 import re
@@ -16,11 +17,22 @@ from support.files import NOBODY, names
 from support.mock_server import ONCE, MockServer, failure
 
 PRIVATE = "for-root-only"
+NO_SPACE = "No space left on device"
 CRONTAB = Path("/var/spool/cron/crontabs/root")
+RECORDS = "vardir/ragent/undo"
 CHANGING_CALLS = (
-    "write,rename,renameat,renameat2,fsync,fdatasync,syncfs,linkat,unlink,unlinkat,mkdir,mkdirat,symlinkat,"
+    "write,pwrite64,ftruncate,rename,renameat,renameat2,fsync,fdatasync,syncfs,linkat,unlink,unlinkat,mkdir,mkdirat,symlinkat,"
     "fchmod,fchown,fchownat"
 )
+
+
+@contextlib.contextmanager
+def full(disk):
+    with contextlib.suppress(OSError), open(disk / "ballast", "wb", buffering=0) as ballast:
+        while True:
+            ballast.write(bytes(4096))
+    yield NO_SPACE
+    (disk / "ballast").unlink()
 
 
 def every_writer(files, number):
@@ -125,34 +137,38 @@ class Upgrade:
         CRONTAB.write_bytes(self.old_crontab)
         self.server.log.clear()
 
+    def forget_records(self):
+        shutil.rmtree(self.host.state / RECORDS)
+
     def managed(self):
         jobs = [line for line in CRONTAB.read_bytes().splitlines() if not line.startswith(b"#")]
         return snapshot(self.host.files) | {"crontab": jobs}
 
     def state(self):
-        return {name: entry[3] for name, entry in snapshot(self.host.state).items() if entry[3] is not None}
+        files = {name: entry[3] for name, entry in snapshot(self.host.state).items() if entry[3] is not None}
+        return {name: content for name, content in files.items() if not name.startswith(RECORDS)}
 
-    def start(self, prefix=()):
+    def start(self, prefix=(), arguments=ONCE):
         """Returns the run, and a pipe that ends once it and every command that it started are gone."""
         ours, theirs = os.pipe()
-        command = [*prefix, *self.host.command(*ONCE)]
+        command = [*prefix, *self.host.command(*arguments)]
         run = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, pass_fds=[theirs])
         os.close(theirs)
         return run, open(ours)
 
-    def run_to_end(self, prefix):
-        run, pipe = self.start(prefix)
+    def run_to_end(self, prefix, arguments=ONCE):
+        run, pipe = self.start(prefix, arguments)
         with pipe:
             output = run.communicate()[0]
             pipe.read()
         return run.returncode, output
 
-    def calls(self):
+    def calls(self, arguments=ONCE, prepare=None, expected_code=2):
         """Those that change the file system."""
-        self.reset()
+        (prepare or self.reset)()
         trace = self.root.with_name("trace")
-        code, output = self.run_to_end(["strace", "-y", "-o", trace, "-e", f"trace={CHANGING_CALLS}"])
-        assert code == 2, output
+        code, output = self.run_to_end(["strace", "-y", "-o", trace, "-e", f"trace={CHANGING_CALLS}"], arguments)
+        assert code == expected_code, output
         seen = Counter()
         calls = []
         for line in trace.read_text().splitlines():
@@ -202,11 +218,16 @@ def assert_complete(path, content):
 
 
 @pytest.fixture
-def upgrade(tmp_path, mount):
-    """The managed files and the state each have a file system of their own."""
+def is_split():
+    """Whether the managed files and the state of `upgrade` each have a file system of their own."""
+    return True
+
+
+@pytest.fixture
+def upgrade(tmp_path, mount, is_split):
     root = tmp_path / "host"
     host = Host(root)
-    for directory in (host.files, host.state):
+    for directory in (host.files, host.state) if is_split else ():
         mount("-t", "tmpfs", "-o", "size=4m,mode=755", "disk", directory)
     mount("-t", "tmpfs", "-o", "mode=755", "cron", CRONTAB.parents[1])
     CRONTAB.parent.mkdir()

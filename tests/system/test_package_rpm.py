@@ -11,6 +11,7 @@ from support import extra_packages
 from support import throwaway as hosts
 from support.agent import res
 from support.packages import build_rpm, commands, configure_dnf, publish_modules, publish_rpms
+from support.undo import undo
 
 RPM_LIST = "rpm -qa --qf '%{NEVRA}\\n' | sort"
 with_each_dnf = pytest.mark.parametrize("release", ["bookworm", "forky"], ids=["dnf4", "dnf5"])
@@ -254,3 +255,13 @@ def test_dnf5_enables_streams_and_has_no_profiles(throwaway):
     assert throwaway.sh(RPM_LIST) == "db-tools-2-1.noarch\n"
     assert "set enable_only" in throwaway.ragent.apply(module("db", "1")).expect(4).output
     throwaway.ragent.apply(module("db", "1", enable_only=True), module("bare", "absent")).expect(2)
+
+
+@with_each_dnf
+def test_undo_puts_versions_back(throwaway):
+    throwaway.sh("dnf -qy install gamma-1.0 beta-1.5 kern-1.0")
+    before = throwaway.sh(RPM_LIST)
+    changes = [package("needs-alpha"), package("gamma", "latest"), package("beta", "absent")]
+    throwaway.ragent.apply(*changes, package("kern", "2.0-1", install_only=True)).expect(2)
+    assert set(undo(throwaway.ragent)) == {"undone", "irreversible"}
+    assert throwaway.sh(RPM_LIST) == before

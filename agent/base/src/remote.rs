@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::checksum::{Algorithm, Checksum};
 pub use crate::sink::Sink;
@@ -73,7 +73,7 @@ pub struct Query {
     pub source_permissions: &'static str,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Recursion {
     pub limit: Option<u32>,
     pub ignore: Vec<String>,

@@ -162,6 +162,13 @@ settings! {
     vendormoduledir: String = "<layout>", "The agent's bundled modules.";
     priority: Option<Priority> = "", "Scheduling priority.";
 
+    ["Undo and rollback"]
+    undo_max_age: Duration = "7d", "How long a run can be undone. 0 records nothing.", RAGENT_ONLY;
+    undo_max_size: Size = "256m", "Room for what runs have replaced or removed.", RAGENT_ONLY;
+    rollback: bool = "false", "Undo a run after which the server or `health_command` fails.", RAGENT_ONLY;
+    rollback_timeout: Duration = "60s", "How long these two may take to pass.", RAGENT_ONLY;
+    health_command: Option<String> = "", "With `rollback`: a shell command that exits with 0 on a sound host.", RAGENT_ONLY;
+
     ["Daemon and locks"]
     onetime: bool = "false", "Run once and exit.";
     daemonize: bool = "true", "Go into the background.";

@@ -4,6 +4,7 @@
 //! it, and persists what the next run needs. What is particular to a resource type is in its provider and schema.
 
 mod catalog;
+mod forecast;
 mod graph;
 mod guard;
 mod model;
@@ -18,8 +19,9 @@ mod transaction;
 mod walk;
 
 pub use catalog::Catalog;
+pub use forecast::{Forecast, ForecastStep};
 pub use graph::Focus;
-pub use options::Options;
+pub use options::{Forecasting, Held, Options};
 pub use outline::Outline;
 pub use ragent_api::METAPARAMETERS;
 pub use registry::Registry;

@@ -1,10 +1,13 @@
 //! The settings that a transaction honours.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
 use ragent_api::{Mode, Resource};
 
+use crate::forecast::Forecast;
 use crate::graph::Focus;
 
 #[derive(Clone, Debug, Default)]
@@ -36,4 +39,27 @@ pub struct Options {
     pub pending_refreshes: Option<PathBuf>,
     /// Where the files and properties that hold secrets are noted.
     pub secret_places: Option<PathBuf>,
+    pub holds: Vec<Held>,
+    pub forecasting: Forecasting,
+    /// For an undo: the catalog's first resource is refreshed, and nothing is brought into sync.
+    pub only_refreshes: bool,
+}
+
+/// Resources that must not change, because an undo has taken their changes back.
+#[derive(Clone, Debug)]
+pub struct Held {
+    pub resources: BTreeSet<String>,
+    pub reason: String,
+    /// If not, they are skipped. Either way, what depends on them is held back.
+    pub fails: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Forecasting {
+    #[default]
+    Off,
+    /// Under noop, for [`crate::Report::forecast`].
+    Make,
+    /// A change that it could foresee, and does not have, fails.
+    Follow(Rc<Forecast>),
 }

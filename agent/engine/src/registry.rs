@@ -9,6 +9,8 @@ use ragent_api::{AnyProvider, Delegate, Resource, Route, Schema, capitalize};
 pub struct Registry {
     providers: BTreeMap<&'static str, AnyProvider>,
     delegate: Option<Rc<dyn Delegate>>,
+    /// The type that the `schedule` metaparameter names.
+    pub(crate) schedule_kind: Option<&'static str>,
     /// Whether Deferred functions are all called before the run, or each when its resource's turn comes.
     pub preprocess_deferred: bool,
 }
@@ -20,8 +22,13 @@ impl Registry {
 
     /// `delegate` gets what no provider here can take.
     pub fn with_delegate(providers: impl IntoIterator<Item = AnyProvider>, delegate: Option<Rc<dyn Delegate>>) -> Self {
-        let providers = providers.into_iter().map(|provider| (provider.schema().kind, provider)).collect();
-        Self { providers, delegate, preprocess_deferred: true }
+        let providers: BTreeMap<_, _> = providers.into_iter().map(|it| (it.schema().kind, it)).collect();
+        let schedule_kind = providers.iter().find(|(_, provider)| provider.timetable.is_some()).map(|(kind, _)| *kind);
+        Self { providers, delegate, schedule_kind, preprocess_deferred: true }
+    }
+
+    pub fn add(&mut self, providers: impl IntoIterator<Item = AnyProvider>) {
+        self.providers.extend(providers.into_iter().map(|provider| (provider.schema().kind, provider)));
     }
 
     /// The provider of a type, whose name may be in any case.
@@ -32,11 +39,6 @@ impl Registry {
     /// That of the built-in type, even for a resource that the delegate manages.
     pub(crate) fn schema(&self, kind: &str) -> &'static Schema {
         self.providers.get(kind).map_or(&Schema::DEFAULT, |provider| provider.schema())
-    }
-
-    /// The type that the `schedule` metaparameter names.
-    pub(crate) fn schedule_kind(&self) -> Option<&'static str> {
-        self.iter().find(|provider| provider.timetable.is_some()).map(|provider| provider.schema().kind)
     }
 
     pub fn objection(&self, resource: &Resource) -> Option<String> {

@@ -61,6 +61,16 @@ impl<'registry> Transaction<'registry> {
         &self.catalog
     }
 
+    /// The same for two catalogs that ask for the same.
+    pub fn digest(&self) -> String {
+        self.draft.digest(&self.model)
+    }
+
+    /// The catalog's name in the history.
+    pub fn outline(&self) -> &str {
+        &self.draft.fingerprint
+    }
+
     /// Each resource that is no container: who will manage it, and why if that is no built-in provider.
     pub fn routes(&self) -> impl Iterator<Item = (&Resource, Route, Option<&str>)> {
         let managed = self.model.iter().filter(|(_, member)| !matches!(member.body, Body::Container));
@@ -98,7 +108,7 @@ impl<'registry> Transaction<'registry> {
         let graph = self.build(&host, options, report)?;
 
         let mut persisted = Persisted::load(options, &host);
-        walk::walk(&self.model, &graph, &host, options, &mut persisted, report);
+        walk::walk(&self.model, &graph, &self.draft, &host, options, &mut persisted, report);
         report.add_time("transaction_evaluation", started.elapsed());
 
         self.persist(persisted, &host, options, report);
@@ -148,6 +158,9 @@ impl<'registry> Transaction<'registry> {
         if let Err(error) = host.sync() {
             log::error!("{error:#}");
             report.transaction_completed = false;
+        }
+        if let Some(mut journal) = host.journal() {
+            journal.finish();
         }
         if options.outline_directory.is_some() {
             let eventful = report.statuses.iter().filter(|status| !status.events.is_empty());

@@ -5,20 +5,21 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-use ragent_api::{Command, Host, HostSettings};
+use ragent_api::{Command, Host, Mode};
 use ragent_base::{log, process, stop};
 use ragent_config::{Config, ManagedPath, Settings};
-use ragent_engine::{Catalog, Focus, Options, Transaction};
+use ragent_engine::{Catalog, Focus, Forecasting, Options, Transaction};
 use ragent_net::{Client, Files};
 use ragent_release::Behaviour;
 use ragent_store::FileStore;
+use ragent_undo::{Header, Journal};
 
-use super::current::Run;
+use super::current::{PlanRequest, Run};
 use super::fetch::{Compiled, Fetched};
 use super::identity::RunKind;
-use super::modules;
 use super::outcome::Outcome;
-use super::providers::{self, Plugins, Providers, digest};
+use super::providers::{self, Plugins, Providers, host_settings};
+use super::{hold, modules, plan, rollback};
 
 pub(super) fn fetched(run: &mut Run, client: &Rc<Client>, fetched: Fetched) -> Result<Outcome> {
     let mut files = Files::new(Rc::clone(client), &run.report.environment);
@@ -26,6 +27,12 @@ pub(super) fn fetched(run: &mut Run, client: &Rc<Client>, fetched: Fetched) -> R
         Fetched::FromServer(Compiled { catalog, document, server, providers }) => {
             files.code_id = catalog.code_id.clone();
             let mut transaction = prepare(run, catalog, &providers)?;
+            if let Some(PlanRequest::SaveTo(path)) = run.plan.clone() {
+                let version = transaction.catalog().version_text();
+                run.forecasting = Forecasting::Make;
+                let outcome = self::transaction(run, transaction, files, &providers)?;
+                return plan::save(run, &path, server, version, &document).map(|()| outcome);
+            }
             if !run.config.noop {
                 cache_when_sound(run, &mut transaction, server, document);
             }
@@ -67,6 +74,10 @@ fn cache_when_sound(run: &Run, transaction: &mut Transaction, server: String, do
 pub fn transaction(run: &mut Run, transaction: Transaction, files: Files, providers: &Providers) -> Result<Outcome> {
     let outcome = run_engine(run, transaction, files);
     providers.bridge.finish();
+    if run.config.rollback && providers::mode(&run.config) != Mode::StrictNoop && rollback::judge(run)? {
+        run.report.transaction_completed = true;
+        return Ok(Outcome::Applied(run.report.detailed_exit_code()));
+    }
     outcome
 }
 
@@ -83,9 +94,21 @@ fn run_engine(run: &mut Run, transaction: Transaction, files: Files) -> Result<O
     if graph_focus(config).is_some() {
         store.directory(&config.graphdir)?;
     }
-    let options = options_with_state(run);
+    let options = Options {
+        holds: hold::standing(&run.state, run.kind, &transaction, &files, !config.noop)?,
+        forecasting: run.forecasting.clone(),
+        outline_directory: run.state.history.prepare_outline_directory(),
+        ..options_with_state(config, run.kind)
+    };
+    let mut host = host(config, files);
+    if let Forecasting::Follow(plan) = &options.forecasting {
+        host.pin_sources(&plan.sources);
+    }
+    if let Some(journal) = journal(run, &transaction) {
+        host.set_journal(journal);
+    }
     let started = Instant::now();
-    transaction.apply(host(config, files), &options, &mut run.report)?;
+    transaction.apply(host, &options, &mut run.report)?;
     for file in [&config.statefile, &config.transactionstorefile] {
         if let Err(error) = store.correct_if_present(file) {
             log::error!("{error:#}");
@@ -98,6 +121,27 @@ fn run_engine(run: &mut Run, transaction: Transaction, files: Files) -> Result<O
     let message = format!("Applied catalog in {:.2} seconds", started.elapsed().as_secs_f64());
     log::event(log::Level::Notice, log::Kind::Detail, None, &message);
     Ok(Outcome::Applied(run.report.detailed_exit_code()))
+}
+
+/// `None` if no run is to be undone, and then the earlier records go too.
+fn journal(run: &Run, transaction: &Transaction) -> Option<Journal> {
+    let config = Arc::clone(&run.config);
+    let kind = run.kind;
+    if config.undo_max_age.is_zero() && !config.rollback {
+        if let Err(error) = run.state.undo.prune() {
+            log::warning!("{error:#}");
+        }
+        return None;
+    }
+    let header = Header {
+        id: run.report.transaction_uuid.clone().unwrap_or_default(),
+        time: run.report.time.as_second(),
+        command: kind.command().to_owned(),
+        environment: run.report.environment.clone(),
+        version: transaction.catalog().version_text(),
+        ..Header::default()
+    };
+    Some(Journal::new(run.state.undo.clone(), header, move || rollback::baseline(&config, kind)))
 }
 
 /// Logs a run's error, and runs `postrun_command` however the run went.
@@ -130,15 +174,7 @@ fn write_if_changed(store: &FileStore, file: &ManagedPath, text: &str) {
 }
 
 pub fn host(settings: &Settings, files: Files) -> Host {
-    let settings = HostSettings {
-        show_diff: settings.show_diff,
-        environment: files.environment.clone(),
-        digest: digest(settings),
-        bucket_directory: settings.clientbucketdir.path.clone(),
-        vardir: settings.vardir.path.clone(),
-        takes_content_literally: settings.followed.release.has(Behaviour::TakesContentLiterally),
-    };
-    Host::new(settings, Some(Rc::new(files)))
+    Host::new(host_settings(settings, &files.environment), Some(Rc::new(files)))
 }
 
 /// File sources for a command that has no server: `puppet:///modules` means the local modules.
@@ -164,19 +200,17 @@ pub fn options(config: &Config) -> Options {
     }
 }
 
-fn options_with_state(run: &Run) -> Options {
-    let config = &*run.config;
+pub(super) fn options_with_state(config: &Config, kind: RunKind) -> Options {
     Options {
         state_file: Some(config.statefile.path.clone()),
         state_ttl: config.statettl.0.filter(|ttl| !ttl.is_zero()),
-        transaction_store: (run.kind == RunKind::Agent).then(|| config.transactionstorefile.path.clone()),
+        transaction_store: (kind == RunKind::Agent).then(|| config.transactionstorefile.path.clone()),
         // `apply` takes no lock, and may even run inside a run of the agent.
-        pending_refreshes: Some(config.statedir.join(match run.kind {
+        pending_refreshes: Some(config.statedir.join(match kind {
             RunKind::Agent => "ragent_owed_refreshes.jsonl",
             RunKind::Apply => "ragent_owed_refreshes_of_apply.jsonl",
         })),
         secret_places: Some(config.statedir.join("ragent_secret_places.json")),
-        outline_directory: run.state.history.prepare_outline_directory(),
         ..options(config)
     }
 }

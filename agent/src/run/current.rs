@@ -1,12 +1,13 @@
 //! The run in progress.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
 use ragent_base::log;
 use ragent_config::{Config, Priority, Settings};
-use ragent_engine::{Progress, Report};
+use ragent_engine::{Forecasting, Progress, Report};
 use ragent_net::Client;
 use ragent_store::FileStore;
 
@@ -16,6 +17,7 @@ use super::progress::ProgressReporter;
 use super::report::{self, Ending, FinishedRun};
 use super::watchdog::{Watchdog, WatchdogSettings};
 use crate::state::State;
+use crate::state::plans::Plan;
 
 /// How a command starts a run.
 #[derive(Clone, Default)]
@@ -25,9 +27,16 @@ pub struct Invocation {
     pub has_daemon: bool,
     /// A stuck run can't return, so the watchdog hands its record to this before it ends the process.
     pub on_stuck: Option<Arc<dyn Fn(FinishedRun) + Send + Sync>>,
+    pub plan: Option<PlanRequest>,
 }
 
-pub(super) fn prepare_directories(settings: &Settings, store: &FileStore) -> Result<()> {
+#[derive(Clone)]
+pub enum PlanRequest {
+    SaveTo(PathBuf),
+    Apply(Arc<Plan>),
+}
+
+pub fn prepare_directories(settings: &Settings, store: &FileStore) -> Result<()> {
     for directory in [&settings.vardir, &settings.statedir, &settings.publicdir] {
         store.directory(directory)?;
     }
@@ -43,6 +52,8 @@ pub struct Run {
     pub report: Report,
     pub(super) kind: RunKind,
     pub(super) ending: Ending,
+    pub(super) plan: Option<PlanRequest>,
+    pub(super) forecasting: Forecasting,
     pub(super) watchdog: Watchdog,
     started: Instant,
     _progress: ProgressReporter,
@@ -64,6 +75,8 @@ impl Run {
             report: identity.empty_report(),
             kind,
             ending: Ending::default(),
+            plan: invocation.plan.clone(),
+            forecasting: Forecasting::Off,
             started: identity.started,
             watchdog: start_watchdog(config, state, identity, invocation)?,
             _progress: ProgressReporter::start(state.live.clone(), kind.command(), config.noop),

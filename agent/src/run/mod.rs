@@ -6,8 +6,10 @@
 //! 2. `current`: begin the run, which starts the `watchdog` and the `progress` reporter.
 //! 3. `fetch`: choose the `environment`, do `pluginsync`, gather the `facts` and ask for the catalog.
 //! 4. `apply`: hand the catalog and the `providers` to the engine.
-//! 5. `report`: record the run, and send its report.
+//! 5. `rollback`: if that is on, check the host, and `undo` the run if it fails.
+//! 6. `report`: record the run, and send its report.
 //!
+//! A saved `plan` takes the place of step 3, and a `hold` keeps step 4 from redoing what was undone.
 //! `standalone` is a run without a server, and `requests` holds the commands that take single steps.
 
 pub mod apply;
@@ -17,18 +19,22 @@ mod environment;
 pub mod fact_files;
 pub mod facts;
 pub mod fetch;
+mod hold;
 mod identity;
 pub mod lock;
 mod modules;
 pub mod native_facts;
 mod outcome;
+mod plan;
 mod pluginsync;
 mod progress;
 pub mod providers;
 mod report;
 pub mod requests;
+pub mod rollback;
 mod splay;
 pub mod standalone;
+pub mod undo;
 pub mod watchdog;
 
 use std::rc::Rc;
@@ -41,7 +47,7 @@ use ragent_base::{log, stop};
 use ragent_config::Config;
 use ragent_net::Client;
 
-use self::current::{Invocation, Run};
+use self::current::{Invocation, PlanRequest, Run};
 pub use self::identity::RunKind;
 pub use self::outcome::Outcome;
 pub use self::report::FinishedRun;
@@ -75,7 +81,7 @@ fn try_agent(config: &Arc<Config>, state: &Arc<State>, invocation: &Invocation) 
     if state.disable_lock.forbids_run() {
         return Ok(Attempt::NotBegun(Outcome::Skipped));
     }
-    if !invocation.has_daemon {
+    if !invocation.has_daemon && !rollback::is_pending(state) {
         ragent_net::pause(splay(config));
     }
     current::prepare_directories(config, &state.store)?;
@@ -103,9 +109,23 @@ fn try_agent(config: &Arc<Config>, state: &Arc<State>, invocation: &Invocation) 
     let known_errors = state.lasting_errors.load();
     let client = Rc::new(client.with_lasting_errors(known_errors.clone()));
 
+    let mut checked_plan = None;
+    if let Some(PlanRequest::Apply(saved)) = &invocation.plan {
+        match plan::check(config, state, &client, saved) {
+            Ok(forecast) => checked_plan = Some((saved, forecast)),
+            Err(error) => {
+                log::error!("The plan is refused, and nothing was changed: {error:#}");
+                return Ok(Attempt::NotBegun(Outcome::Skipped));
+            }
+        }
+    }
+
     let mut run = Run::begin(config, state, RunKind::Agent, invocation)?;
     run.report.add_time("startup_time", started.elapsed());
-    let applied = fetch_and_apply(&mut run, &client);
+    let applied = match checked_plan {
+        Some((saved, forecast)) => plan::follow(&mut run, &client, saved, forecast),
+        None => fetch_and_apply(&mut run, &client),
+    };
     let outcome = apply::conclude(&run, applied);
     if config.resubmit_facts && !stop::requested() {
         facts::resubmit(&mut run, &client);
@@ -120,6 +140,9 @@ fn try_agent(config: &Arc<Config>, state: &Arc<State>, invocation: &Invocation) 
 
 fn fetch_and_apply(run: &mut Run, client: &Rc<Client>) -> Result<Outcome> {
     run.set_host(native_facts::node_name(&run.config)?);
+    if let Some(rolled_back) = rollback::resume(run)? {
+        return Ok(rolled_back);
+    }
     let Some(fetched) = fetch::from_server_or_cache(run, client)? else {
         log::event(log::Level::Err, log::Kind::Detail, None, "Could not retrieve catalog; skipping run");
         return Ok(Outcome::Failed);

@@ -6,12 +6,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::Result;
-use ragent_api::{AnyProvider, Delegate, Mode};
+use ragent_api::{AnyProvider, Delegate, HostSettings, Mode};
 use ragent_base::checksum::Algorithm;
 use ragent_base::plugins::InstalledModules;
 use ragent_bridge::Bridge;
 use ragent_config::{Config, Origin, Section, Settings};
 use ragent_engine::Registry;
+use ragent_release::Behaviour;
 
 use super::{fact_files, modules, native_facts};
 
@@ -74,6 +75,18 @@ pub(super) fn digest(settings: &Settings) -> Algorithm {
     Algorithm::from_name(settings.digest_algorithm.name()).unwrap_or_default()
 }
 
+pub(super) fn host_settings(settings: &Settings, environment: &str) -> HostSettings {
+    HostSettings {
+        show_diff: settings.show_diff,
+        environment: environment.to_owned(),
+        digest: digest(settings),
+        bucket_directory: settings.clientbucketdir.path.clone(),
+        vardir: settings.vardir.path.clone(),
+        takes_content_literally: settings.followed.release.has(Behaviour::TakesContentLiterally),
+        is_undo: false,
+    }
+}
+
 /// The one place where noop is decided.
 pub fn mode(config: &Config) -> Mode {
     match (config.noop, config.origin("noop")) {
@@ -119,6 +132,13 @@ impl Providers {
         let mut registry = registry(native, Some(Rc::clone(&bridge) as _));
         registry.preprocess_deferred = config.preprocess_deferred;
         Self { registry, bridge, fact_directories }
+    }
+
+    /// Also knows the types that only the record of a run holds.
+    pub(super) fn for_undo(config: &Arc<Config>, plugins: Plugins) -> Self {
+        let mut providers = Self::new(config, plugins);
+        providers.registry.add([ragent_records::undo_providers(), ragent_system::undo_providers()].concat());
+        providers
     }
 
     /// The names of the built-in types and of the plugins', sorted.

@@ -15,24 +15,26 @@ use super::outcome::Outcome;
 use super::providers::{Plugins, Providers};
 use super::report::FinishedRun;
 use super::splay::splay;
-use super::{apply, facts, modules};
+use super::{apply, facts, modules, rollback};
 use crate::state::State;
 
 pub fn apply_catalog(config: &Arc<Config>, catalog: Catalog, invocation: &Invocation) -> Result<FinishedRun> {
     let state = Arc::new(State::new(config));
     current::prepare_directories(config, &state.store)?;
     let mut run = Run::begin(config, &state, RunKind::Apply, invocation)?;
-    let providers = Providers::new(config, Plugins::Local);
-    let files = Files { code_id: catalog.code_id.clone(), ..apply::local_files(config) };
-    let applied = match apply::prepare(&mut run, catalog, &providers) {
-        Ok(transaction) => apply::transaction(&mut run, transaction, files, &providers),
-        Err(error) => {
-            providers.bridge.finish();
-            Err(error)
-        }
-    };
+    let applied = apply_in(&mut run, catalog);
     let outcome = apply::conclude(&run, applied);
     Ok(run.finish(outcome, None))
+}
+
+fn apply_in(run: &mut Run, catalog: Catalog) -> Result<Outcome> {
+    if let Some(rolled_back) = rollback::resume(run)? {
+        return Ok(rolled_back);
+    }
+    let providers = Providers::new(&run.config, Plugins::Local);
+    let files = Files { code_id: catalog.code_id.clone(), ..apply::local_files(&run.config) };
+    let transaction = apply::prepare(run, catalog, &providers).inspect_err(|_| providers.bridge.finish())?;
+    apply::transaction(run, transaction, files, &providers)
 }
 
 /// `code` holds the arguments of `puppet apply` that name the manifest.

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::State;
 use super::disable::Disabled;
 use super::history::{FlappingResource, RunRecord, RunResult, RunScope};
+use super::hold::HoldSummary;
 use super::live::{DaemonStatus, RunStatus};
 use super::versioned::FORMAT;
 use crate::clock::{self, now};
@@ -98,6 +99,8 @@ pub struct Health {
     /// Of the CA certificate that expires first.
     pub authority_expires: Option<i64>,
     pub flapping: Vec<FlappingResource>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<HoldSummary>,
 }
 
 impl Health {
@@ -116,6 +119,7 @@ impl Health {
             daemon: state.live.daemon(),
             disabled: state.disable_lock.find(),
             flapping: history.flapping(),
+            holds: check_holds(state, &mut problems),
         };
         if let Some(disabled) = &health.disabled {
             problems.push(Problem::warning(format!("disabled: {}", disabled.message)));
@@ -184,6 +188,19 @@ impl Health {
         }
         problems
     }
+}
+
+fn check_holds(state: &State, problems: &mut Vec<Problem>) -> Vec<HoldSummary> {
+    let holds = state.holds.load().unwrap_or_else(|error| {
+        problems.push(Problem::critical(format!("{error:#}")));
+        Vec::new()
+    });
+    let holds: Vec<_> = holds.into_iter().filter(|hold| !hold.is_dormant).map(|hold| hold.summary).collect();
+    for hold in &holds {
+        let state = if hold.rollback.is_some() { HealthState::Critical } else { HealthState::Warning };
+        problems.push(Problem { state, text: hold.describe() });
+    }
+    holds
 }
 
 /// Gives the time at which the file's first certificate expires.

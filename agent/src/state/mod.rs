@@ -6,8 +6,10 @@ pub mod cache;
 pub mod disable;
 pub mod health;
 pub mod history;
+pub mod hold;
 mod lasting_errors;
 pub mod live;
+pub mod plans;
 pub mod prometheus;
 pub mod public_health;
 pub mod spool;
@@ -21,8 +23,10 @@ use ragent_store::FileStore;
 use self::cache::Cache;
 use self::disable::DisableLock;
 use self::history::{HistoryStore, RunScope};
+use self::hold::Holds;
 use self::lasting_errors::LastingErrors;
 use self::live::LiveStatus;
+use self::plans::Plans;
 use self::spool::Spool;
 pub use self::versioned::{FORMAT, decode};
 
@@ -32,9 +36,12 @@ pub struct State {
     pub cache: Cache,
     pub disable_lock: DisableLock,
     pub history: HistoryStore,
+    pub holds: Holds,
     pub lasting_errors: LastingErrors,
     pub live: LiveStatus,
+    pub plans: Plans,
     pub spool: Spool,
+    pub undo: ragent_undo::Store,
     pub last_run_summary: ManagedPath,
     /// `None` if reports are turned off.
     pub last_run_report: Option<ManagedPath>,
@@ -72,6 +79,20 @@ impl State {
                 outlines: ManagedPath::with_mode(own_directory.join("catalogs"), 0o750),
                 max_runs: settings.history_runs.max(1) as usize,
                 max_size: settings.history_size.0,
+            },
+            holds: Holds {
+                store: store.clone(),
+                file: ManagedPath::with_mode(own_directory.join("holds.json"), 0o600),
+            },
+            plans: Plans {
+                store: store.clone(),
+                tickets: ManagedPath::with_mode(own_directory.join("plans"), 0o700),
+                certname: settings.certname.clone(),
+            },
+            undo: ragent_undo::Store {
+                directory: settings.vardir.join("ragent/undo"),
+                max_size: settings.undo_max_size.0,
+                max_age: settings.undo_max_age,
             },
             lasting_errors: LastingErrors {
                 store: store.clone(),

@@ -45,6 +45,14 @@ pub struct Change {
 }
 
 impl Change {
+    /// See [`Change::left`].
+    pub const LEFT: &str = "(left)";
+
+    /// For a resource that takes a step back: a part that it has to leave as it is, and why.
+    pub fn left(reason: impl Into<String>) -> Self {
+        Self::new(Self::LEFT, Value::Undef, Value::Undef).message(reason)
+    }
+
     pub fn new(property: &'static str, previous: impl Into<Value>, desired: impl Into<Value>) -> Self {
         Self {
             property,

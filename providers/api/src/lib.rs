@@ -24,6 +24,7 @@ pub use mode::Mode;
 pub use params::Params;
 pub use provider::*;
 pub use ragent_base::process::{Command, Output};
+pub use ragent_undo::Phase;
 pub use resource::{Resource, capitalize, intern};
 pub use schema::{Attribute, METAPARAMETERS, Role, Schema, is_metaparameter};
 pub use value::Value;

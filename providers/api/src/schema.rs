@@ -20,6 +20,8 @@ pub struct Schema {
     pub is_never_in_sync: bool,
     /// Its turn neither sees nor affects any file. See also [`crate::Footprint`].
     pub ignores_files: bool,
+    /// Its changes and refreshes run programs, whose effects noop can't foresee.
+    pub has_side_effects: bool,
     /// What it generates removes things, so it generates last, when all that is managed is known.
     pub removes_unmanaged: bool,
     /// Whether a parameter is needed before the run starts, so that a Deferred value for it can't wait.
@@ -79,6 +81,7 @@ impl Schema {
         is_exclusive: false,
         is_never_in_sync: false,
         ignores_files: false,
+        has_side_effects: false,
         removes_unmanaged: false,
         is_read_early: |_, _| false,
         defers_namevar: false,

@@ -44,3 +44,8 @@ pub fn providers(modules: &Rc<InstalledModules>) -> Vec<AnyProvider> {
         AnyProvider::new(yumrepo::Yumrepo),
     ]
 }
+
+/// For the types that only the record of a run holds.
+pub fn undo_providers() -> Vec<AnyProvider> {
+    vec![AnyProvider::new(cron::undo::EarlierCrontab), AnyProvider::new(mount::undo::LiveMount)]
+}

@@ -18,3 +18,8 @@ pub fn providers() -> Vec<AnyProvider> {
         AnyProvider::new(account::Groups),
     ]
 }
+
+/// For the types that only the record of a run holds.
+pub fn undo_providers() -> Vec<AnyProvider> {
+    vec![AnyProvider::new(package::undo::PackageVersions::default())]
+}

@@ -8,7 +8,7 @@ pub mod leftovers;
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, TryLockError};
 use std::io::{self, BufWriter, Seek, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, FallocateFlags, OFlag, fallocate, open, openat, renameat};
 use nix::sys::stat::{Mode, fstatat};
-use nix::unistd::{UnlinkatFlags, unlinkat};
+use nix::unistd::{Uid, UnlinkatFlags, unlinkat};
 use xattr::FileExt;
 
 pub use self::batch::Batch;
@@ -42,9 +42,21 @@ pub struct Attributes {
     pub label: Option<String>,
 }
 
+impl Attributes {
+    fn with_mode(mode: u32) -> Self {
+        Self { mode: Some(mode), ..Self::default() }
+    }
+}
+
 /// Writes one of the agent's own files. An existing file keeps its owner.
 pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
     write_with(path, mode, |out| out.write_all(content))
+}
+
+/// For a secret in a place that the operator names. Whoever owned a file there before does not get this one.
+pub fn write_private(path: &Path, content: &[u8]) -> Result<()> {
+    let attributes = Attributes { owner: Some(Uid::effective().as_raw()), ..Attributes::with_mode(0o600) };
+    replace_with(path, &attributes, true, |staged| Ok(staged.write_all(content)?))
 }
 
 /// Like [`write`], for content that is produced piece by piece.
@@ -54,7 +66,7 @@ pub fn write_with(path: &Path, mode: u32, produce: impl FnOnce(&mut dyn Write) -
 
 /// Like [`write`], for a download, which may have to start over.
 pub fn receive(path: &Path, mode: u32, produce: impl FnOnce(&mut Staged) -> Result<()>) -> Result<()> {
-    replace_with(path, mode, true, produce)
+    replace_with(path, &Attributes::with_mode(mode), true, produce)
 }
 
 /// Like [`write`], for what is not worth a wait for the disk. A power cut may leave the file empty.
@@ -76,14 +88,19 @@ fn replace(
     durably: bool,
     produce: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Result<()> {
-    replace_with(path, mode, durably, |staged| {
+    replace_with(path, &Attributes::with_mode(mode), durably, |staged| {
         let mut buffered = BufWriter::with_capacity(64 << 10, staged);
         produce(&mut buffered)?;
         Ok(buffered.flush()?)
     })
 }
 
-fn replace_with(path: &Path, mode: u32, durably: bool, produce: impl FnOnce(&mut Staged) -> Result<()>) -> Result<()> {
+fn replace_with(
+    path: &Path,
+    attributes: &Attributes,
+    durably: bool,
+    produce: impl FnOnce(&mut Staged) -> Result<()>,
+) -> Result<()> {
     let attempt = || -> Result<()> {
         let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let directory = open(parent, OFlag::O_PATH | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())
@@ -91,7 +108,7 @@ fn replace_with(path: &Path, mode: u32, durably: bool, produce: impl FnOnce(&mut
         let directory = Rc::new(directory);
         let mut staged = Staged::create(Rc::clone(&directory), path, None)?;
         produce(&mut staged)?;
-        staged.apply_attributes(&Attributes { mode: Some(mode), ..Attributes::default() })?;
+        staged.apply_attributes(attributes)?;
         if !durably {
             return Ok(staged.rename()?);
         }
@@ -102,7 +119,7 @@ fn replace_with(path: &Path, mode: u32, durably: bool, produce: impl FnOnce(&mut
     attempt().with_context(|| format!("Could not write {}", path.display()))
 }
 
-pub fn sync_directory(directory: &OwnedFd) -> io::Result<()> {
+pub fn sync_directory(directory: impl AsFd) -> io::Result<()> {
     let synced = openat(directory, ".", OFlag::O_RDONLY | OFlag::O_DIRECTORY | OFlag::O_CLOEXEC, Mode::empty())
         .and_then(nix::unistd::fsync);
     match synced {
@@ -126,6 +143,7 @@ pub struct Staged {
     pub device: u64,
     /// Bytes that the kernel has not been asked to write out.
     pending: usize,
+    written: crc32fast::Hasher,
 }
 
 impl Staged {
@@ -171,6 +189,7 @@ impl Staged {
             file,
             device: 0,
             pending: 0,
+            written: crc32fast::Hasher::new(),
         })
     }
 
@@ -184,6 +203,11 @@ impl Staged {
         }
         let process = std::fs::read_link("/proc/self")?;
         Ok(format!("/proc/{}/fd/{}/{name}", process.display(), self.staging_directory().as_raw_fd()))
+    }
+
+    /// Of the content so far. It tells an undo whether the file was edited since.
+    pub fn crc(&self) -> u32 {
+        self.written.clone().finalize()
     }
 
     fn staging_directory(&self) -> &OwnedFd {
@@ -298,6 +322,7 @@ impl Staged {
 impl Write for Staged {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let count = self.file.write(bytes)?;
+        self.written.update(&bytes[..count]);
         self.pending += count;
         if self.pending >= MOST_PENDING {
             // The disk works while the rest is made. An error comes up again when the file is synced.
@@ -314,6 +339,7 @@ impl Write for Staged {
 
 impl crate::sink::Sink for Staged {
     fn start_over(&mut self) -> io::Result<()> {
+        self.written.reset();
         self.file.set_len(0)?;
         self.file.rewind()
     }

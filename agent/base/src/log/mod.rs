@@ -14,7 +14,7 @@ pub use capture::{buffered, deliver, enabled, finish_capture, set_level, start_c
 pub use entry::{AGENT_SOURCE, Entry, Kind, Level, SubjectDetails};
 pub use layer::{event, run_id, run_span, start};
 pub use packed::Logs;
-pub use redaction::{hiding_addresses, redact};
+pub use redaction::{REDACTED, hiding_addresses, redact};
 pub use subject::Subject;
 #[doc(hidden)]
 pub use tracing;

@@ -36,7 +36,7 @@ impl Model<'_> {
         }
     }
 
-    fn paths_of(&self, position: usize, host: &Reader) -> Result<Vec<PathBuf>> {
+    pub fn paths_of(&self, position: usize, host: &Reader) -> Result<Vec<PathBuf>> {
         let resource = self.resource(position);
         let member = &self.members[position];
         if self.is_container(position) {

@@ -205,7 +205,7 @@ impl<'registry> Model<'registry> {
     }
 
     pub fn schedule(&self, name: &str) -> Option<usize> {
-        self.index.find(self.registry.schedule_kind()?, name)
+        self.index.find(self.registry.schedule_kind?, name)
     }
 
     pub fn is_container(&self, position: usize) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! The file is a line of JSON with `format` and `items`, and then one line for each item.
 
+mod digest;
 mod paths;
 mod query;
 mod secrets;

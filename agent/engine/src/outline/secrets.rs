@@ -2,10 +2,10 @@
 
 use ragent_api::{Resource, Value, is_metaparameter};
 use ragent_base::checksum::Algorithm;
+use ragent_base::log::REDACTED;
 
 use super::Item;
 
-pub(super) const REDACTED: &str = "[redacted]";
 /// A longer value is kept as its checksum.
 const LONGEST_VALUE: usize = 200;
 /// These often hold secrets that no manifest marks, and are kept as checksums too.

@@ -10,9 +10,10 @@ use petgraph::Direction::Incoming;
 use petgraph::graph::NodeIndex;
 use petgraph::visit::EdgeRef;
 use ragent_api::{Reader, Resource, Route, Value};
+use ragent_base::log::REDACTED;
 
 use super::paths::managed_paths;
-use super::secrets::{REDACTED, is_secret, shown};
+use super::secrets::{is_secret, shown};
 use super::{Background, FORMAT, Header, Item, Link, Outline};
 use crate::catalog::Catalog;
 use crate::graph::{Edge, Graph};
@@ -23,11 +24,11 @@ pub(crate) struct Draft {
     /// Of all that an outline shows, and so neither of the catalog's version nor of its secrets.
     pub fingerprint: String,
     /// By position, the same for each resource alone, wherever it is declared.
-    declarations: Vec<u64>,
+    pub(super) declarations: Vec<u64>,
     /// By position, the parameters that are functions' results, which may be secret.
     deferred: HashMap<usize, Vec<(&'static str, String)>>,
     /// By title, the checksum of what a static catalog says of a file's sources.
-    sources: HashMap<String, String>,
+    pub(super) sources: HashMap<String, String>,
 }
 
 impl Draft {
@@ -54,6 +55,10 @@ impl Draft {
         };
         hasher.write_u64(sources.iter().map(of_source).fold(0, u64::wrapping_add));
         Draft { fingerprint: format!("{:016x}", hasher.finish()), declarations, deferred, sources }
+    }
+
+    pub fn calls_functions(&self, position: usize) -> bool {
+        self.deferred.contains_key(&position)
     }
 
     /// Costs one `stat` if the directory has this catalog already.

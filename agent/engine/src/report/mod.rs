@@ -55,6 +55,8 @@ pub struct Report {
     pub statuses: Vec<Status>,
     /// See [`Status::held_back_by`]. It is not sent.
     pub failure_sets: FailureSets,
+    /// See [`crate::Forecasting::Make`]. It is not sent.
+    pub forecast: Option<crate::Forecast>,
     /// See [`Report::add_time`].
     pub times: Vec<(&'static str, f64)>,
     /// What each fact or fact file cost, for `--summarize`. It is not sent.
@@ -70,6 +72,12 @@ impl Report {
             Some((_, seconds)) => *seconds += time.as_secs_f64(),
             None => self.times.push((name, time.as_secs_f64())),
         }
+    }
+
+    /// For a failure of the whole run that came after its resources. Monitoring only counts those of resources.
+    pub fn add_failure(&mut self, reference: &str, message: String) {
+        let events = vec![Event::new("resource_error", EventStatus::Failure, message)];
+        self.statuses.push(Status { events, ..Status::new(reference) });
     }
 
     /// `failed`, `changed` or `unchanged`.

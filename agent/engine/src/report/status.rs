@@ -59,6 +59,25 @@ impl EventStatus {
 }
 
 impl Status {
+    pub(crate) fn new(reference: &str) -> Self {
+        Self {
+            reference: reference.into(),
+            file: None,
+            line: None,
+            provider_used: None,
+            containment: Rc::default(),
+            tags: Rc::default(),
+            time: Timestamp::now(),
+            evaluation_time: None,
+            skipped: false,
+            held_back_by: None,
+            restarted: false,
+            would_restart: false,
+            failed_to_restart: false,
+            events: Vec::new(),
+        }
+    }
+
     pub fn resource_type(&self) -> &str {
         self.reference.split('[').next().unwrap_or_default()
     }
@@ -127,6 +146,12 @@ impl Event {
             redacted: false,
             corrective_change: false,
         }
+    }
+
+    /// `content: content changed ...`
+    pub fn describe(&self) -> String {
+        let message = self.message.replace(" (noop)", "");
+        self.property.map_or_else(|| message.clone(), |property| format!("{property}: {message}"))
     }
 
     fn document(&self) -> Doc<'_> {

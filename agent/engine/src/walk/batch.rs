@@ -160,8 +160,7 @@ impl<'run> Walk<'run> {
         work: impl FnOnce(&AnyBatching, &[&AnyStep], &mut Writer) -> Result<()>,
     ) -> Attempt {
         let steps: Vec<_> = queue.iter().map(|queued| &queued.step).collect();
-        let intents: Vec<_> =
-            queue.iter().map(|it| Intent { position: it.task.position, changes: &it.changes }).collect();
+        let intents: Vec<_> = queue.iter().map(|it| Intent::new(it.task, &it.recorder, &it.changes)).collect();
         let secrets = queue.iter().flat_map(|queued| queued.recorder.subject.secrets.iter().cloned()).collect();
         let subject = Rc::new(Subject::new(SubjectDetails { secrets, ..SubjectDetails::default() }));
         let mut attempt = self.pass_gate(purpose, &intents, &subject, |host| {
@@ -207,7 +206,7 @@ impl<'run> Walk<'run> {
         let remaining = if has_worked { Plan::InSync } else { self.plan(task, &mut recorder) };
         match remaining {
             // Also after a batch that failed part-way, but got this far.
-            Plan::InSync if !recorder.status.failed() => {
+            Plan::InSync if !recorder.blocks_dependents() => {
                 self.show_diffs(task, &recorder, &mut changes);
                 self.record_changes(task, &mut recorder, changes, &Outcome::Made);
             }

@@ -122,7 +122,8 @@ impl Walk<'_> {
             self.remember(task, &recorder);
         }
         results.events.add(recorder.refresh_events());
-        if recorder.status.failed() {
+        self.forecast_turn(task.position, &recorder);
+        if recorder.blocks_dependents() {
             results.failures.insert(index, self.failure_sets.one(&recorder.status.reference));
         }
         self.statuses.push(recorder.status);

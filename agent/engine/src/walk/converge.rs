@@ -36,7 +36,15 @@ impl<'run> Walk<'run> {
     }
 
     pub(super) fn try_to_plan(&mut self, task: Task, recorder: &Recorder) -> Result<Plan<AnyStep>> {
-        self.host.for_resource(&recorder.subject, || self.states.plan(task, self.model, self.host.reader()))
+        if self.options.only_refreshes {
+            return Ok(Plan::InSync);
+        }
+        let plan =
+            self.host.for_resource(&recorder.subject, || self.states.plan(task, self.model, self.host.reader()))?;
+        if let Plan::Change(changes, _) = &plan {
+            self.ensure_allowed(task.position, recorder, changes)?;
+        }
+        Ok(plan)
     }
 
     /// An error is recorded as the resource's failure, and leaves nothing to do.
@@ -45,7 +53,7 @@ impl<'run> Walk<'run> {
         let plan = self.try_to_plan(task, recorder);
         recorder.spend(started.elapsed());
         plan.unwrap_or_else(|error| {
-            recorder.fail_to_evaluate(&error);
+            recorder.note_planning_error(&error);
             Plan::InSync
         })
     }
@@ -55,10 +63,12 @@ impl<'run> Walk<'run> {
             let Plan::Change(mut changes, step) = plan else { return };
             self.show_diffs(task, recorder, &mut changes);
             if self.is_noop(task.position) {
+                self.mark_sensitive(task.position, &recorder.subject.reference, &mut changes);
+                self.forecast_changes(recorder, &changes);
                 let outcome = Outcome::Noop { as_change: self.options.words_noop_as_change };
                 return self.record_changes(task, recorder, changes, &outcome);
             }
-            let intent = Intent { position: task.position, changes: &changes };
+            let intent = Intent::new(task, recorder, &changes);
             let Attempt { result, notes, time } =
                 self.pass_gate(Purpose::Change, &[intent], &recorder.subject, |host| task.provider.apply(&step, host));
             recorder.spend(time);
@@ -131,6 +141,10 @@ impl<'run> Walk<'run> {
 
     pub(super) fn conclude(&mut self, task: Task, mut recorder: Recorder) {
         let node = NodeIndex::new(task.position);
+        if recorder.is_on_hold {
+            self.skip(node, &mut recorder);
+            return self.finish(node, recorder);
+        }
         let mut events = recorder.refresh_events();
         let children = self.find_children(task, &mut recorder);
         events.add(self.refresh(task, &mut recorder));

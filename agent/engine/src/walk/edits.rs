@@ -12,7 +12,7 @@ use std::time::Instant;
 use petgraph::Direction::Incoming;
 use petgraph::graph::NodeIndex;
 use ragent_api::{Change, Plan, Sharing};
-use ragent_base::log::{self, Entry, Level, Subject};
+use ragent_base::log::{self, Entry, Level};
 
 use super::Task;
 use super::gate::{Intent, Purpose};
@@ -42,6 +42,10 @@ struct Edited<'run> {
     recorder: Recorder,
     changes: Vec<Change>,
     messages: Vec<Entry>,
+}
+
+fn intents_of<'a>(editors: &[&'a Edited]) -> Vec<Intent<'a>> {
+    editors.iter().map(|edited| Intent::new(edited.task, &edited.recorder, &edited.changes)).collect()
 }
 
 impl<'run> Edits<'run> {
@@ -141,7 +145,7 @@ impl<'run> Walk<'run> {
         let changes = match plan {
             Ok(Plan::InSync) => Vec::new(),
             Ok(Plan::Change(changes, step)) if !self.is_noop(position) => {
-                let intents = [Intent { position, changes: &changes }];
+                let intents = [Intent::new(task, &recorder, &changes)];
                 let attempt = self.pass_gate(Purpose::UnsavedEdit, &intents, &recorder.subject, |host| {
                     task.provider.apply(&step, host)
                 });
@@ -169,29 +173,27 @@ impl<'run> Walk<'run> {
             return;
         }
         self.flush_batch();
-        let mut intents = Vec::new();
-        let mut last_editors: HashMap<usize, Rc<Subject>> = HashMap::new();
+        let mut editors: HashMap<usize, Vec<&Edited>> = HashMap::new();
         for edited in turns.iter().filter_map(|(_, edited)| edited.as_ref()).filter(|it| !it.changes.is_empty()) {
-            intents.push(Intent { position: edited.task.position, changes: &edited.changes });
-            last_editors.insert(edited.file, Rc::clone(&edited.recorder.subject));
+            editors.entry(edited.file).or_default().push(edited);
         }
-        let host = self.host;
+        // One wait for the disk serves all files.
+        self.expect_refreshes(&intents_of(&editors.values().flatten().copied().collect::<Vec<_>>()));
         let mut unsaved: HashSet<usize> = HashSet::new();
-        let attempt = self.pass_gate(Purpose::Change, &intents, &Rc::default(), |writer| {
-            for file in host.take_unsaved() {
-                let number = files.get(file.path()).map(|(number, _)| *number);
-                let subject = number.and_then(|number| last_editors.remove(&number)).unwrap_or_default();
-                if host.for_resource(&subject, || guarded(|| file.save(writer))).is_err() {
-                    subject.log(Level::Debug, None, "Its file could not be saved; trying each edit alone");
-                    // A link that was swapped meanwhile may have led an edit to another file than was announced.
-                    unsaved.extend(number.map_or(0..files.len(), |number| number..number + 1));
-                }
+        for file in self.host.take_unsaved() {
+            let number = files.get(file.path()).map(|(number, _)| *number);
+            // A link that was swapped meanwhile may have led an edit to another file than was announced.
+            let numbers = number.map_or(0..files.len(), |number| number..number + 1);
+            let own: Vec<_> = numbers.clone().filter_map(|number| editors.get(&number)).flatten().copied().collect();
+            let subject = own.last().map(|last| Rc::clone(&last.recorder.subject)).unwrap_or_default();
+            if self.pass_gate(Purpose::Change, &intents_of(&own), &subject, |host| file.save(host)).result.is_err() {
+                subject.log(Level::Debug, None, "Its file could not be saved; trying each edit alone");
+                unsaved.extend(numbers);
             }
-            Ok(())
-        });
+        }
         for (node, edited) in turns {
             match edited {
-                Some(edited) if attempt.result.is_ok() && !unsaved.contains(&edited.file) => self.report_edit(edited),
+                Some(edited) if !unsaved.contains(&edited.file) => self.report_edit(edited),
                 _ => _ = self.visit(node, false),
             }
         }

@@ -7,11 +7,14 @@ mod collectors;
 mod converge;
 mod edits;
 mod events;
+mod forecasting;
 mod gate;
+mod journal;
 mod parts;
 mod pending_refreshes;
 mod recorder;
 mod refresh;
+mod restraints;
 mod secrets;
 mod skipping;
 mod states;
@@ -31,7 +34,8 @@ pub use self::recorder::Recorder;
 use crate::graph::{Graph, Node};
 use crate::guard::guarded;
 use crate::model::{Body, Model};
-use crate::options::Options;
+use crate::options::{Forecasting, Options};
+use crate::outline::Draft;
 use crate::persisted::Persisted;
 use crate::report::{FailureSet, FailureSets, Progress, Report, Status};
 
@@ -49,6 +53,7 @@ struct Task<'a> {
 struct Walk<'run> {
     model: &'run Model<'run>,
     graph: &'run Graph,
+    draft: &'run Draft,
     host: &'run Host,
     options: &'run Options,
     persisted: &'run mut Persisted,
@@ -59,6 +64,7 @@ struct Walk<'run> {
     collectors: collectors::Collectors,
     edits: edits::Edits<'run>,
     followed: pending_refreshes::Followed,
+    forecaster: Option<forecasting::Forecaster>,
     secret_finder: Option<aho_corasick::AhoCorasick>,
     ready: BinaryHeap<Reverse<(usize, NodeIndex)>>,
     /// By node: how many of its predecessors have not had their turn.
@@ -74,6 +80,7 @@ struct Walk<'run> {
 pub fn walk(
     model: &Model,
     graph: &Graph,
+    draft: &Draft,
     host: &Host,
     options: &Options,
     persisted: &mut Persisted,
@@ -89,6 +96,7 @@ pub fn walk(
     let mut walk = Walk {
         model,
         graph,
+        draft,
         host,
         options,
         persisted,
@@ -99,6 +107,7 @@ pub fn walk(
         collectors: collectors::Collectors::default(),
         edits: edits::Edits::default(),
         followed: pending_refreshes::Followed::default(),
+        forecaster: matches!(options.forecasting, Forecasting::Make).then(Default::default),
         secret_finder: secrets::finder(model),
         ready: BinaryHeap::new(),
         waiting_for,
@@ -112,11 +121,18 @@ pub fn walk(
     let positions = 0..model.members.len();
     Progress::start(positions.len(), positions.clone().filter(|at| !model.is_container(*at)).count());
     walk.inherit_refreshes();
+    if options.only_refreshes {
+        walk.inbox[0] = RefreshEvents::of(1, false);
+    }
     for task in positions.filter(|at| walk.excluded_by_tags(*at).is_none()).filter_map(|at| walk.task(at)) {
         walk.hint_downloads(task);
     }
     walk.note_secrets();
     walk.run();
+    if let Some(forecasting::Forecaster { mut forecast, .. }) = walk.forecaster {
+        forecast.sources = host.take_all_source_answers();
+        report.forecast = Some(forecast);
+    }
     Progress::end();
     if stop::requested() {
         log::warning!("The run was asked to stop, so the remaining resources were skipped");
@@ -297,7 +313,8 @@ impl<'run> Walk<'run> {
 
     fn finish(&mut self, node: NodeIndex, recorder: Recorder) {
         self.states.retire(node.index());
-        if recorder.status.failed() {
+        self.forecast_turn(self.graph.dag[node].position, &recorder);
+        if recorder.blocks_dependents() {
             let failure = self.failure_sets.one(&recorder.status.reference);
             self.add_failures(node, vec![failure]);
         }

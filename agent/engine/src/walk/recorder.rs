@@ -5,21 +5,20 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Error, Result};
-use jiff::Timestamp;
 use ragent_api::{Change, Value};
-use ragent_base::log::{Kind, Level, Subject};
+use ragent_base::log::{Kind, Level, REDACTED, Subject};
 
 use super::events::RefreshEvents;
 use crate::model::Model;
 use crate::report::{Event, EventStatus, FailureSet, Progress, Status};
-
-const REDACTED: &str = "[redacted]";
 
 pub struct Recorder {
     pub subject: Rc<Subject>,
     pub status: Status,
     /// The changes that were made, or that would have been but for noop.
     pub changes: Vec<Change>,
+    /// It was skipped, and holds back what depends on it as a failure does.
+    pub is_on_hold: bool,
 }
 
 pub enum Outcome {
@@ -39,22 +38,13 @@ impl Recorder {
         let subject = model.subject_for(position, kind, title);
         Progress::enter(position, &subject.reference);
         let status = Status {
-            reference: subject.reference.as_str().into(),
             file: subject.file,
             line: subject.line,
-            provider_used: None,
             containment: Rc::clone(&model.members[position].containment),
             tags: shared(&resource.tags),
-            time: Timestamp::now(),
-            evaluation_time: None,
-            skipped: false,
-            held_back_by: None,
-            restarted: false,
-            would_restart: false,
-            failed_to_restart: false,
-            events: Vec::new(),
+            ..Status::new(&subject.reference)
         };
-        Self { subject, status, changes: Vec::new() }
+        Self { subject, status, changes: Vec::new(), is_on_hold: false }
     }
 
     pub fn log(&self, level: Level, message: &str) {
@@ -64,6 +54,10 @@ impl Recorder {
     pub fn hold_back(&mut self, failures: FailureSet) {
         self.subject.log_as(Kind::HeldBack, Level::Warning, None, "Skipping because of failed dependencies");
         self.status.held_back_by = Some(failures);
+    }
+
+    pub fn blocks_dependents(&self) -> bool {
+        self.status.failed() || self.is_on_hold
     }
 
     pub fn removes(&self) -> bool {

@@ -47,14 +47,14 @@ impl Walk<'_> {
 
     fn make_refresh(&mut self, task: Task, recorder: &Recorder) -> Result<()> {
         let reference = &recorder.subject.reference;
-        let intents = [Intent { position: task.position, changes: &[] }];
+        let intents = [Intent::new(task, recorder, &[])];
         // Even a refresh with nothing to do is passed on.
         self.expect_refreshes(&intents);
         let mut result = Ok(());
         if let Some(step) = self.plan_refresh(task, recorder)? {
             self.persisted.refreshes.start(reference);
             let apply = |host: &mut ragent_api::Writer| task.provider.apply(&step, host);
-            result = self.pass_gate(Purpose::Change, &intents, &recorder.subject, apply).result;
+            result = self.pass_gate(Purpose::Refresh, &intents, &recorder.subject, apply).result;
         }
         match &result {
             Ok(()) => self.persisted.refreshes.complete(reference),

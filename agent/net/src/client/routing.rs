@@ -32,6 +32,14 @@ impl Client {
         Ok(authority(&url))
     }
 
+    /// Whether the server that gives catalogs answers at all. One that is busy or refuses the request has been reached.
+    pub fn reach_server(&self) -> Result<(), Failure> {
+        match self.check_health(&self.base_url(Service::Puppet, TrustLevel::Puppet)?, TrustLevel::Puppet) {
+            Err(Failure::Status { .. }) => Ok(()),
+            checked => checked,
+        }
+    }
+
     pub(crate) fn base_url(&self, service: Service, level: TrustLevel) -> Result<Url, Failure> {
         if let Some(url) = self.srv_server(service, level) {
             return Ok(url);

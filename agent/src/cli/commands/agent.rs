@@ -1,9 +1,10 @@
 //! `ragent agent`, which is also what `ragent` alone means.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use clap::Arg;
+use clap::{Arg, ValueHint};
 use ragent_base::checksum::Algorithm;
 use ragent_base::log;
 use ragent_config::{Config, Section, parse_duration};
@@ -15,8 +16,9 @@ use crate::cli::run_output::RunOutput;
 use crate::cli::{output, setup};
 use crate::daemon::{self, Launcher, Role};
 use crate::logging::{self, DefaultLogTarget, LogSettings};
-use crate::run::current::Invocation;
+use crate::run::current::{Invocation, PlanRequest};
 use crate::run::{self, requests};
+use crate::state::plans::Plan;
 use crate::state::{State, prometheus};
 
 pub const COMMAND: Subcommand = Subcommand {
@@ -43,6 +45,12 @@ fn flags() -> Vec<Arg> {
         switch("test").short('t').help("Run once in the foreground: diffs, detailed exit codes, no splay or cache"),
         setting("noop").help("Change nothing. Implies --test unless a flag says how to run"),
         switch("json").help("Print the changes, or with --noop the plan, as JSON. Logs go to stderr"),
+        option("save-plan", "FILE")
+            .value_hint(ValueHint::FilePath)
+            .help("With --noop: save the catalog and its changes"),
+        option("plan", "FILE")
+            .value_hint(ValueHint::FilePath)
+            .help("Apply a saved plan, or nothing if the host has changed since"),
         setting("onetime").help("Run once"),
         negation("daemonize").help("Stay in the foreground"),
         switch("detailed-exitcodes").help("Tell changes and failures by the exit code"),
@@ -76,7 +84,8 @@ fn flags() -> Vec<Arg> {
 
 pub fn run(line: Arguments) -> Result<u8> {
     check_flags(&line)?;
-    let line = with_implied_settings(line)?;
+    let mut line = with_implied_settings(line)?;
+    let plan = plan_request(&mut line)?;
     let config = setup::configure(&line, Section::Agent)?;
     if !config.configprint.is_empty() {
         print_settings(&config, &config.configprint, ragent_facts::Format::Console)
@@ -85,7 +94,7 @@ pub fn run(line: Arguments) -> Result<u8> {
     } else if line.has("disable") || line.has("enable") {
         disable_or_enable(&line, &State::new(&config))
     } else {
-        start(&line, config)
+        start(&line, config, plan)
     }
 }
 
@@ -121,6 +130,31 @@ fn with_implied_settings(mut line: Arguments) -> Result<Arguments> {
     Ok(line)
 }
 
+/// A plan decides the settings that choose its resources.
+fn plan_request(line: &mut Arguments) -> Result<Option<PlanRequest>> {
+    if let Some(path) = line.value("save-plan").map(PathBuf::from) {
+        ensure!(line.has_noop_flag(), "--save-plan goes with --noop");
+        ensure!(!line.has("plan"), "--save-plan and --plan contradict each other");
+        line.settings.set("usecacheonfailure", "false");
+        line.settings.set("use_cached_catalog", "false");
+        return Ok(Some(PlanRequest::SaveTo(path)));
+    }
+    let Some(path) = line.value("plan") else { return Ok(None) };
+    let plan = Plan::read(path.as_ref())?;
+    let details = &plan.details;
+    let planned = [
+        ("environment", details.environment.clone()),
+        ("tags", details.tags.join(",")),
+        ("skip_tags", details.skip_tags.join(",")),
+    ];
+    for (name, value) in planned {
+        let given = line.settings.get(name);
+        ensure!(given.is_none_or(|given| given == value), "--{name} contradicts the plan, which has '{value}'");
+        line.settings.set(name, &value);
+    }
+    Ok(Some(PlanRequest::Apply(Arc::new(plan))))
+}
+
 fn print_fingerprint(config: &Config, digest: &str) -> Result<u8> {
     let algorithm = Algorithm::from_name(&digest.to_lowercase());
     let algorithm = algorithm.filter(|algorithm| algorithm.is_digest() && !algorithm.name().ends_with("lite"));
@@ -142,7 +176,7 @@ fn disable_or_enable(line: &Arguments, state: &State) -> Result<u8> {
 }
 
 /// Makes one run, or becomes the daemon, or does what a daemon asked for.
-fn start(line: &Arguments, config: Arc<Config>) -> Result<u8> {
+fn start(line: &Arguments, config: Arc<Config>, plan: Option<PlanRequest>) -> Result<u8> {
     let output = RunOutput { as_json: line.has("json"), summarize: config.summarize };
     if output.as_json {
         ensure!(
@@ -151,6 +185,10 @@ fn start(line: &Arguments, config: Arc<Config>) -> Result<u8> {
         );
         logging::keep_off_stdout();
     }
+    ensure!(
+        plan.is_none() || config.onetime && !config.daemonize,
+        "A plan needs one run in the foreground, as with --test"
+    );
     ragent_store::take_puppet_like_name()?;
     let role = line.value(Role::FLAG).map(Role::parse).transpose()?;
     // Until the pid file is taken, errors go to the console of whoever typed the command.
@@ -165,7 +203,7 @@ fn start(line: &Arguments, config: Arc<Config>) -> Result<u8> {
     }
 
     let job_id = line.value("job-id").map(str::to_owned);
-    let invocation = Invocation { job_id, has_daemon: role == Some(Role::Run), ..output.invocation() };
+    let invocation = Invocation { job_id, plan, has_daemon: role == Some(Role::Run), ..output.invocation() };
     match role {
         Some(Role::Run) => Ok(output.print(run::agent(&config, &invocation)).for_daemon()),
         Some(Role::RecordCrash(reason)) => {

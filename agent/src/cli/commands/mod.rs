@@ -9,11 +9,13 @@ mod describe;
 mod facts;
 mod filebucket;
 mod history;
+mod plan;
 mod plugin;
 mod resource;
 mod ssl;
 mod status;
 pub mod swap;
+mod undo;
 mod why;
 
 use anyhow::Result;
@@ -31,6 +33,8 @@ pub const ALL: &[(Subcommand, Handler)] = &[
     (status::COMMAND, status::run),
     (history::COMMAND, history::run),
     (why::COMMAND, why::run),
+    (undo::COMMAND, undo::run),
+    (plan::COMMAND, plan::run),
     (check::COMMAND, check::run),
     (swap::COMMAND, swap::run),
     (config::COMMAND, config::run),

@@ -129,6 +129,8 @@ fn agent_rows(health: &Health) -> Rows {
         rows.add_if_some("  since", disabled.since.map(date_and_age));
         rows.add("  until", disabled.until.map_or_else(|| "`ragent --enable`".to_owned(), date_and_age));
     }
+    let held = health.holds.iter().flat_map(|hold| hold.resources.iter().cloned());
+    rows.add_all("On hold", held, MAX_LISTED);
     match &health.daemon {
         Some(daemon) => {
             rows.add("Daemon", format!("process {}", daemon.pid));

@@ -15,6 +15,12 @@ use super::{Attributes, FileKind, SafePath, Writer};
 impl Writer<'_> {
     /// Changes owner, label and mode of `place` itself. A symlink has no mode.
     pub fn set_attributes(&mut self, place: &SafePath, wanted: &Attributes) -> Result<()> {
+        self.record_attributes(place, wanted)?;
+        self.set_attributes_of_new(place, wanted)
+    }
+
+    /// For what this step has made, and an undo removes whole.
+    pub(super) fn set_attributes_of_new(&mut self, place: &SafePath, wanted: &Attributes) -> Result<()> {
         let stat = self.lstat(place)?.with_context(|| format!("{place} is gone"))?;
         let owner = wanted.owner.filter(|uid| *uid != stat.uid).map(Uid::from_raw);
         let group = wanted.group.filter(|gid| *gid != stat.gid).map(Gid::from_raw);

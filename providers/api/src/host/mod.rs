@@ -4,8 +4,11 @@ mod accounts;
 mod attributes;
 mod links;
 mod reader;
+mod recording;
+mod restoring;
 mod safe_path;
 mod secret_files;
+mod sources;
 mod unsaved;
 mod writer;
 
@@ -13,7 +16,6 @@ use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::io;
 use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -29,10 +31,12 @@ pub use writer::StepNotes;
 use ragent_base::checksum::Algorithm;
 use ragent_base::log::Subject;
 use ragent_base::remote::{Metadata, Remote};
+use ragent_undo::Journal;
 
 use self::accounts::Accounts;
 use self::safe_path::Directories;
 use self::secret_files::SecretFiles;
+use self::sources::Sources;
 use self::unsaved::Queue;
 use crate::Mode;
 
@@ -50,6 +54,8 @@ pub struct HostSettings {
     pub vardir: PathBuf,
     /// Whether a file's `content` is written even if it looks like the checksum of something in a bucket.
     pub takes_content_literally: bool,
+    /// An earlier run is being taken back. Files then get older times, and packages may be gone.
+    pub is_undo: bool,
 }
 
 /// What has happened on the host since a state was read.
@@ -93,11 +99,13 @@ pub struct Reader {
     remote_epoch: Cell<Epoch>,
     static_files: HashMap<String, Metadata>,
     static_trees: StaticTrees,
+    sources: RefCell<Sources>,
+    journal: Option<RefCell<Journal>>,
     subject: RefCell<Rc<Subject>>,
     epoch: Cell<Epoch>,
     directories: Directories,
     unsynced: RefCell<Vec<Rc<OwnedFd>>>,
-    sync_error: Cell<Option<io::Error>>,
+    sync_error: Cell<Option<anyhow::Error>>,
     accounts: Accounts,
     unsaved: RefCell<Queue>,
     secret_files: RefCell<SecretFiles>,

@@ -297,9 +297,13 @@ impl Reader {
     /// An error is kept for the end of the run. The resource at hand is not its cause, and to fail that one would
     /// lose a refresh, or have a service taken for stopped.
     pub(super) fn sync_directories(&self) {
+        // A change must not outlast a power cut that its record does not.
+        if let Some(Err(error)) = self.journal().map(|mut journal| journal.sync()) {
+            self.sync_error.set(Some(error));
+        }
         for directory in self.unsynced.take() {
             if let Err(error) = atomic::sync_directory(&directory) {
-                self.sync_error.set(Some(error));
+                self.sync_error.set(Some(error.into()));
             }
         }
     }

@@ -20,6 +20,7 @@ use ragent_base::atomic::{Attributes, Staged, keep_trying, leftovers, temporary_
 use ragent_base::bucket;
 use ragent_base::checksum::Checksum;
 use ragent_base::log::Level;
+use ragent_undo::Snapshot;
 
 /// What a step has said of its properties.
 #[derive(Default)]
@@ -85,7 +86,11 @@ impl Writer<'_> {
     }
 
     /// Runs a command that changes the host. See [`Output::checked`].
+    /// An undo lists the step as one that it can't take back, unless [`Writer::take_back_by`] came first.
     pub fn run(&mut self, command: &Command) -> Result<Output> {
+        if let Some(mut journal) = self.journal() {
+            journal.note_command();
+        }
         self.run_unknown(command)
     }
 
@@ -143,9 +148,11 @@ impl Writer<'_> {
         self.put_in_place(staged)
     }
 
-    /// All are durable before the first is put in place.
+    /// All are durable before the first is put in place. They must be in the order of the batch's steps.
     pub fn commit_all(&mut self, batch: Batch) -> Result<()> {
-        batch.into_durable()?.into_iter().try_for_each(|staged| self.put_in_place(staged))
+        let files = batch.into_durable()?;
+        self.record_replacements(&files)?;
+        files.into_iter().try_for_each(|staged| self.rename_into_place(staged))
     }
 
     /// The first half of [`Writer::commit`]: afterwards a command can check the file as it will be.
@@ -155,7 +162,12 @@ impl Writer<'_> {
     }
 
     /// The second half of [`Writer::commit`].
-    pub fn put_in_place(&mut self, mut staged: Staged) -> Result<()> {
+    pub fn put_in_place(&mut self, staged: Staged) -> Result<()> {
+        self.record_replacement(&staged)?;
+        self.rename_into_place(staged)
+    }
+
+    fn rename_into_place(&mut self, mut staged: Staged) -> Result<()> {
         let target = staged.target.clone();
         let placed = match staged.rename() {
             Err(error) if error.kind() == io::ErrorKind::ResourceBusy => {
@@ -178,13 +190,15 @@ impl Writer<'_> {
     /// Creates one directory. If a mode is wanted, it is closed to others until it has that and its owner.
     pub fn create_directory(&mut self, place: &SafePath, attributes: &Attributes) -> Result<()> {
         let mode = Mode::from_bits_truncate(if attributes.mode.is_some() { 0o700 } else { 0o777 });
+        self.record_creation(place, Snapshot::of_kind(FileKind::Directory))?;
         self.change(place, |directory, name| mkdirat(directory, name, mode))
             .map_err(|error| cannot_create(place, error))?;
-        self.set_attributes(place, attributes)
+        self.set_attributes_of_new(place, attributes)
     }
 
     /// Like [`Writer::create_directory`], for attributes that no later run would correct after a crash.
     pub fn create_directory_whole(&mut self, place: &SafePath, attributes: &Attributes) -> Result<()> {
+        self.record_creation(place, Snapshot::of_kind(FileKind::Directory))?;
         self.appear_whole(place, ".dir", UnlinkatFlags::RemoveDir, attributes, |directory, name| {
             mkdirat(directory, name, Mode::S_IRWXU)
         })
@@ -192,6 +206,7 @@ impl Writer<'_> {
 
     /// Makes `place` a symlink in one step, replacing whatever is there but a directory.
     pub fn link(&mut self, place: &SafePath, target: &Path, attributes: &Attributes) -> Result<()> {
+        self.record_creation(place, Snapshot::of_kind(FileKind::Link).with_target(target))?;
         let linked = self.appear_whole(place, ".link", UnlinkatFlags::NoRemoveDir, attributes, |directory, name| {
             symlinkat(target, directory, name)
         });
@@ -200,7 +215,7 @@ impl Writer<'_> {
     }
 
     /// Makes something under a temporary name, gives it its attributes, and renames it to `place`.
-    fn appear_whole(
+    pub(super) fn appear_whole(
         &mut self,
         place: &SafePath,
         mark: &str,
@@ -216,7 +231,7 @@ impl Writer<'_> {
             Err(error) => Err(error),
         });
         made.map_err(|error| cannot_create(place, error))?;
-        let placed = self.set_attributes(&temporary, attributes).and_then(|()| {
+        let placed = self.set_attributes_of_new(&temporary, attributes).and_then(|()| {
             let renamed = self.change(place, |directory, own| renameat(directory, &*name, directory, own));
             renamed.map_err(|error| cannot_create(place, error))
         });
@@ -236,8 +251,9 @@ impl Writer<'_> {
         removed
     }
 
-    /// For a regular file that the next run would find and remove again. No wait for the disk follows.
+    /// For a regular file that is tidied. The next run would find and remove it again, so no wait for the disk follows.
     pub fn discard_file(&mut self, place: &SafePath) -> Result<()> {
+        self.record_removal(place, true)?;
         self.note_change(place.path());
         unless_gone(self.at(place, |directory, name| unlinkat(directory, name, UnlinkatFlags::NoRemoveDir)), place)
     }
@@ -249,6 +265,7 @@ impl Writer<'_> {
     }
 
     fn unlink(&mut self, place: &SafePath, flags: UnlinkatFlags) -> Result<()> {
+        self.record_removal(place, false)?;
         unless_gone(self.change(place, |directory, name| unlinkat(directory, name, flags)), place)
     }
 

@@ -27,5 +27,6 @@ pub static SCHEMA: Schema = Schema {
     defers_namevar: true,
     // Its `path` is where to search.
     affected_paths: |_| Vec::new(),
+    has_side_effects: true,
     ..Schema::DEFAULT
 };

@@ -105,7 +105,7 @@ impl Step {
         // A validator quotes the lines that it objects to.
         let is_secret = host.holds_secret(self.path.path()) || validator.is_secret;
         let line = validator.command.replace(&validator.placeholder, staged_path);
-        let output = host.run(&Command::line(&line).combined().sensitive(is_secret))?.checked()?;
+        let output = host.probe(&Command::line(&line).combined().sensitive(is_secret))?.checked()?;
         if !is_secret {
             for line in output.text().lines() {
                 host.log(Level::Debug, line);

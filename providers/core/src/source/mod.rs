@@ -75,10 +75,12 @@ impl Source {
         match self {
             Self::Server(url) => {
                 let found = host.remote()?.metadata(url, query)?;
+                host.note_source(url, query, None, found.as_slice())?;
                 Ok(found.map(|found| SourceFile::served(url, &found, query)))
             }
             Self::Web(url) => {
                 let found = host.remote()?.web_metadata(url, query.checksum)?;
+                host.note_source(url, query, None, found.as_slice())?;
                 Ok(found.map(|found| SourceFile::remote(Download::Web(url.clone()), &found, query)))
             }
             Self::Local(_) => Ok(None),
@@ -124,8 +126,9 @@ fn list_on_server(url: &str, title: &str, walk: &WalkOptions, query: &Query, hos
         return Ok(own.map(|(_, files)| files.iter().map(listed).collect()).unwrap_or_default());
     }
     let recursion = Recursion { limit: walk.limit, ignore: walk.ignore.clone(), max_files: walk.max_files };
-    let files = host.remote()?.search(url, query, &recursion)?;
-    Ok(files.unwrap_or_default().iter().map(listed).collect())
+    let files = host.remote()?.search(url, query, &recursion)?.unwrap_or_default();
+    host.note_source(url, query, Some(&recursion), &files)?;
+    Ok(files.iter().map(listed).collect())
 }
 
 /// A password in a web address is left out.

@@ -4,6 +4,7 @@ mod crontab;
 pub(crate) mod jobs;
 mod spec;
 mod spool;
+pub(crate) mod undo;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::Uid;
-use ragent_api::{Command, Conflict, FileKind, Reader, Stamp, User, Writer};
+use ragent_api::{Command, Conflict, FileKind, Params, Phase, Reader, Resource, Stamp, User, Value, Writer};
+use ragent_base::checksum::Algorithm;
 
 use crate::shared::{Rewrite, SharedFile, Store};
 
@@ -27,8 +28,27 @@ fn command(user: &User, host: &Reader) -> Result<Command> {
 struct CrontabStore(String);
 
 pub fn open(name: &str, host: &Reader) -> Result<SharedFile> {
-    let path = spool_file(name, host).unwrap_or_else(|| Path::new(SPOOLS[0]).join(name));
-    SharedFile::open(Path::new(name), path, CrontabStore(name.to_owned()), host)
+    SharedFile::open(Path::new(name), path_of(name, host), CrontabStore(name.to_owned()), host)
+}
+
+fn path_of(name: &str, host: &Reader) -> PathBuf {
+    spool_file(name, host).unwrap_or_else(|| Path::new(SPOOLS[0]).join(name))
+}
+
+pub fn read(name: &str, host: &Reader) -> Result<Option<Vec<u8>>> {
+    CrontabStore(name.to_owned()).read(&path_of(name, host), host)
+}
+
+/// Without content, the crontab is removed.
+pub fn replace(name: &str, content: Option<&[u8]>, host: &mut Writer) -> Result<()> {
+    let user = host.user(name)?;
+    let user = user.with_context(|| format!("Cannot write the {name} user's crontab: The user does not exist"))?;
+    let command = command(&user, host)?;
+    let command = match content {
+        Some(content) => command.arg("-").input(content),
+        None => command.arg("-r"),
+    };
+    host.run(&command)?.checked().map(drop)
 }
 
 impl Store for CrontabStore {
@@ -50,12 +70,10 @@ impl Store for CrontabStore {
 
     fn write(&self, path: &Path, content: Rewrite, host: &mut Writer) -> Result<()> {
         let Self(name) = self;
-        let user = host.user(name)?;
-        let user = user.with_context(|| format!("Cannot write the {name} user's crontab: The user does not exist"))?;
         let _lock = host.lock_directory(Path::new(SPOOL_ROOT));
         ensure!(self.read(path, host)?.as_deref() == content.before, Conflict(format!("The crontab of {name}")));
-        let install = command(&user, host)?.arg("-").input(content.after.to_vec());
-        host.run(&install)?.checked().map(drop)
+        record_for_undo(name, path, content, host)?;
+        replace(name, Some(content.after), host)
     }
 
     fn stamp(&self, path: &Path, host: &Reader) -> Option<Stamp> {
@@ -66,6 +84,18 @@ impl Store for CrontabStore {
     fn fixed_ending(&self) -> Option<&'static str> {
         Some("\n")
     }
+}
+
+/// The type of the resource that takes a change back.
+pub const INVERSE_KIND: &str = "Crontab";
+
+fn record_for_undo(name: &str, path: &Path, content: Rewrite, host: &mut Writer) -> Result<()> {
+    let before = content.before.map(|bytes| Value::Bytes(bytes.into())).unwrap_or_default();
+    let mut params = Params::default().with("earlier", before).with("later", Algorithm::Sha256.of(content.after).value);
+    if host.holds_secret(path) || !host.subject().secrets.is_empty() {
+        params.mark_sensitive("later");
+    }
+    host.take_back_by(&Resource::new(INVERSE_KIND, name, params), Phase::InReverse)
 }
 
 /// Debian's crontab writes its header anew with each install.

@@ -7,6 +7,7 @@ mod plan;
 mod spec;
 mod state;
 mod step;
+pub(crate) mod undo;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -32,6 +32,7 @@ pub const SCHEMA: Schema = Schema {
         Attribute::parameter("remounts", "`false` unmounts and mounts in place of a remount."),
     ],
     is_read_early: file::is_target,
+    has_side_effects: true,
     ..Schema::DEFAULT
 };
 

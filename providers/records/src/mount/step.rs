@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use ragent_api::{Command, Writer};
+use ragent_api::{Command, Params, Phase, Resource, Writer};
 use ragent_base::log::Level;
 use ragent_base::text::encode_lossless;
 
@@ -15,10 +15,14 @@ use crate::file::feasible;
 use crate::lines::Edit;
 use crate::shared::Patch;
 
+/// The type of the resource that takes a mount or an unmount back.
+pub const INVERSE_KIND: &str = "Live_mount";
+
 pub struct Step {
     point: String,
     patch: Result<Patch>,
     action: Action,
+    was_listed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +50,7 @@ impl Action {
 impl Step {
     pub fn new(spec: &Spec, state: &State, edits: Result<Vec<Edit>>, action: Action) -> Self {
         let patch = edits.map(|edits| state.fstab.patch(edits).with_backup());
-        Self { point: spec.point.clone(), patch, action }
+        Self { point: spec.point.clone(), patch, action, was_listed: state.lists(&spec.point) }
     }
 
     pub fn apply(&self, host: &mut Writer) -> Result<()> {
@@ -55,9 +59,15 @@ impl Step {
             Action::EditOnly => patch.write(host),
             Action::Mount => {
                 patch.write(host)?;
+                host.take_back_by(&self.inverse(patch, false), Phase::InReverse)?;
                 self.run("mount", &[], host)
             }
             Action::Unmount => {
+                if self.was_listed {
+                    host.take_back_by(&self.inverse(patch, true), Phase::InReverse)?;
+                } else {
+                    host.cannot_take_back("it unmounted a file system that fstab did not list");
+                }
                 // This comes first, so that a busy file system keeps its entry.
                 self.run("umount", &[], host)?;
                 patch.write(host)
@@ -66,11 +76,23 @@ impl Step {
         }
     }
 
+    fn inverse(&self, patch: &Patch, was_mounted: bool) -> Resource {
+        let params = Params::default().with("mounted", was_mounted).with("target", &*patch.file.path.to_string_lossy());
+        Resource::new(INVERSE_KIND, &self.point, params)
+    }
+
     /// Options that are refused are taken out of fstab again, or the next run would find the mount in sync.
     fn edit_and_remount(&self, patch: &Patch, host: &mut Writer) -> Result<()> {
         let edits_existing_file = patch.file.exists() && !patch.edits.is_empty();
         let old_content = edits_existing_file.then(|| patch.file.document().print());
         patch.write(host)?;
+        if patch.edits.is_empty() {
+            host.take_back_by_refresh();
+        } else {
+            let mut inverse = self.inverse(patch, true);
+            inverse.params.set("remounts", self.action == Action::Remount);
+            host.take_back_by(&inverse, Phase::Last)?;
+        }
         let Err(error) = self.remount(host) else { return Ok(()) };
         if let Some(content) = old_content {
             patch.file.restore(&content, host).with_context(|| format!("{error:#}; the old entry is not restored"))?;

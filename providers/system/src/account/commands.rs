@@ -21,6 +21,11 @@ pub enum Step<Spec> {
 }
 
 impl<Spec> Step<Spec> {
+    pub fn spec(&self) -> &Spec {
+        let (Self::Create(spec) | Self::Delete(spec) | Self::Set(spec, _)) = self;
+        spec
+    }
+
     pub fn plan_update(spec: &Rc<Spec>, changes: Vec<Change>) -> Plan<Self> {
         let properties = changes.iter().map(|change| change.property).collect();
         Plan::of(changes, Self::Set(Rc::clone(spec), properties))

@@ -14,6 +14,7 @@ use super::files::AccountFiles;
 use super::nss::all_groups;
 use super::params::{check_name, id};
 use super::source::Source;
+use super::undo;
 use crate::tools::{managed, require_tools};
 
 static SCHEMA: Schema = Schema {
@@ -31,6 +32,7 @@ static SCHEMA: Schema = Schema {
         Attribute::parameter("forcelocal", "Only /etc/group counts, not LDAP or the like."),
     ],
     affected_paths: |_| vec!["/etc/group".into(), "/etc/gshadow".into()],
+    has_side_effects: true,
     ..Schema::DEFAULT
 };
 
@@ -91,6 +93,7 @@ impl Provider for Groups {
     }
 
     fn apply(&self, step: &Step<Spec>, host: &mut Writer) -> Result<()> {
+        undo::record_group(&step.spec().name, step, host)?;
         match step {
             Step::Create(spec) => spec.create(host).with_context(|| format!("Could not create group {}", spec.name)),
             Step::Delete(spec) => run(host, "groupdel", |command| command.arg(&spec.name))

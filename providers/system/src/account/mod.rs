@@ -9,6 +9,7 @@ mod nss_module;
 mod nsswitch;
 mod params;
 mod source;
+mod undo;
 mod user;
 mod user_apply;
 mod user_plan;

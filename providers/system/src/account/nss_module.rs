@@ -4,6 +4,9 @@
 //! knows nothing, our indexed copy of that file has the answer. In any other case the C library is asked after all.
 
 use std::ffi::{CString, c_char, c_int, c_long, c_void};
+use std::mem::ManuallyDrop;
+
+use libloading::Library;
 
 /// From `enum nss_status`.
 const UNAVAILABLE: c_int = -1;
@@ -35,29 +38,24 @@ impl Database {
 
 pub struct NssModule<'a> {
     name: &'a str,
-    library: *mut c_void,
+    library: ManuallyDrop<Library>,
 }
 
 impl<'a> NssModule<'a> {
     /// `None` if it is not installed, in which case the C library passes over it too. Neither of us unloads it.
     pub fn load(name: &'a str) -> Option<Self> {
-        let file = CString::new(format!("libnss_{name}.so.2")).ok()?;
-        // SAFETY: the name is a C string, and is that of the library which the C library loads for this source.
-        let library = unsafe { libc::dlopen(file.as_ptr(), libc::RTLD_LAZY) };
-        (!library.is_null()).then_some(Self { name, library })
+        // SAFETY: it is the library that the C library loads for this source.
+        let library = unsafe { Library::new(format!("libnss_{name}.so.2")) }.ok()?;
+        Some(Self { name, library: ManuallyDrop::new(library) })
     }
 
-    fn function(&self, name: &str) -> Option<*mut c_void> {
-        let symbol = CString::new(format!("_nss_{}_{name}", self.name)).ok()?;
-        // SAFETY: the library is loaded, and the symbol is a C string.
-        let address = unsafe { libc::dlsym(self.library, symbol.as_ptr()) };
-        (!address.is_null()).then_some(address)
+    fn symbol(&self, function: &str) -> Vec<u8> {
+        format!("_nss_{}_{function}", self.name).into_bytes()
     }
 
     /// Whether it surely has no entry with this name.
     pub fn lacks(&self, database: Database, name: &str) -> bool {
         let function = ["getpwnam_r", "getgrnam_r", "getspnam_r"][database as usize];
-        let Some(address) = self.function(function) else { return false };
         let Ok(name) = CString::new(name) else { return false };
         // Room for a `passwd`, a `group` or an `spwd`, which is never read.
         let mut entry = [0_usize; 16];
@@ -65,7 +63,7 @@ impl<'a> NssModule<'a> {
         let mut errno = 0;
         // SAFETY: NSS gives these functions this signature. Every pointer is to live memory of the stated size.
         let status = unsafe {
-            let get = std::mem::transmute::<*mut c_void, GetByName>(address);
+            let Ok(get) = self.library.get::<GetByName>(&self.symbol(function)) else { return false };
             get(name.as_ptr(), entry.as_mut_ptr().cast(), buffer.as_mut_ptr(), buffer.len(), &mut errno)
         };
         status == NOT_FOUND || (status == UNAVAILABLE && errno == libc::ENOENT)
@@ -75,14 +73,13 @@ impl<'a> NssModule<'a> {
     pub fn lacks_memberships(&self, user: &str) -> bool {
         const SKIP_NO_GROUP: libc::gid_t = libc::gid_t::MAX;
         const NO_LIMIT: c_long = -1;
-        let Some(address) = self.function("initgroups_dyn") else { return false };
         let Ok(user) = CString::new(user) else { return false };
         let mut count = 0;
         let mut capacity = 16;
         let mut errno = 0;
         // SAFETY: NSS gives this function this signature. The list comes from malloc, since the module may grow it.
         unsafe {
-            let list_groups = std::mem::transmute::<*mut c_void, InitGroups>(address);
+            let Ok(list_groups) = self.library.get::<InitGroups>(&self.symbol("initgroups_dyn")) else { return false };
             let mut gids = libc::calloc(capacity as usize, size_of::<libc::gid_t>()).cast::<libc::gid_t>();
             if gids.is_null() {
                 return false;

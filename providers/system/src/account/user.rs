@@ -16,7 +16,7 @@ use super::files::AccountFiles;
 use super::nss::{all_groups, all_users};
 use super::source::Source;
 use super::user_spec::{AGES, SCHEMA, Spec};
-use super::{user_apply, user_plan};
+use super::{undo, user_apply, user_plan};
 use crate::tools::{managed, require_tools};
 
 #[derive(Default)]
@@ -53,6 +53,7 @@ impl Provider for Users {
     }
 
     fn apply(&self, step: &Step<Spec>, host: &mut Writer) -> Result<()> {
+        undo::record_user(step, host)?;
         match step {
             Step::Create(spec) => {
                 user_apply::create(spec, host).with_context(|| format!("Could not create user {}", spec.name))

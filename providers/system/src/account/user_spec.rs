@@ -35,6 +35,7 @@ pub static SCHEMA: Schema = Schema {
         ),
     ],
     affected_paths,
+    has_side_effects: true,
     ..Schema::DEFAULT
 };
 

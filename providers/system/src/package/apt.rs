@@ -19,13 +19,13 @@ fn unattended(host: &Reader, program: &str) -> Result<Command> {
     Ok(command.env("APT_LISTBUGS_FRONTEND", "none").env("APT_LISTCHANGES_FRONTEND", "none"))
 }
 
-fn apt_get(host: &Reader, spec: &Spec) -> Result<Command> {
+pub fn apt_get(host: &Reader) -> Result<Command> {
     // The timeout covers a program that takes the lock just after we saw it free.
     let command = unattended(host, "apt-get")?.args(["-q", "-y", "-o", "DPkg::Lock::Timeout=60"]);
-    Ok(command.args(LITERAL_NAMES).sensitive(spec.sensitive))
+    Ok(command.args(LITERAL_NAMES))
 }
 
-fn apt_cache(host: &Reader, query: &str, names: &[&str]) -> Result<String> {
+pub fn apt_cache(host: &Reader, query: &str, names: &[&str]) -> Result<String> {
     Ok(host.query(&tool(host, "apt-cache")?.args(LITERAL_NAMES).arg(query).args(names))?.checked()?.text())
 }
 
@@ -127,7 +127,7 @@ pub fn install_command(steps: &[&Step], host: &Reader) -> Result<Command> {
     );
     let is_pinned = matches!(spec.wanted(), Ensure::Version(_));
     let reinstalls = *action == Action::Reinstall || found.unfinished == Some(HALF_INSTALLED);
-    let command = apt_get(host, spec)?.args(["-o", &format!("DPkg::Options::={conflicts}")]);
+    let command = apt_get(host)?.sensitive(spec.sensitive).args(["-o", &format!("DPkg::Options::={conflicts}")]);
     let command = command.args(is_pinned.then_some("--force-yes")).args(reinstalls.then_some("--reinstall"));
     let operands = steps.iter().map(|step| operand(step, host)).collect::<Result<Vec<_>>>()?;
     Ok(command.args(&spec.install_options).arg("install").args(operands))
@@ -179,7 +179,7 @@ pub fn remove(Step { spec, manager, found, .. }: &Step, host: &mut Writer) -> Re
         let dpkg = dpkg.args(options).args([if purge { "--purge" } else { "-r" }, &found.name]);
         return host.run(&dpkg)?.checked().map(drop);
     }
-    let command = apt_get(host, spec)?.args(found.held.then_some("--allow-change-held-packages"));
+    let command = apt_get(host)?.sensitive(spec.sensitive).args(found.held.then_some("--allow-change-held-packages"));
     let command = command.args(&spec.uninstall_options).arg("remove").args(purge.then_some("--purge"));
     host.run(&command.arg(&found.name))?.checked()?;
     // Older versions of apt leave the configuration files of a package that was removed before.

@@ -14,6 +14,7 @@ mod plan;
 pub(crate) mod rpm_database;
 mod spec;
 mod step;
+pub(crate) mod undo;
 pub(crate) mod version;
 pub(crate) mod yum;
 
@@ -228,7 +229,7 @@ impl Inventory for Packages {
 impl Packages {
     fn wait_and_apply(&self, steps: &[&Step], host: &mut Writer) -> Result<()> {
         self.lock_wait.wait(steps[0].manager.scheme(), host)?;
-        apply::apply(steps, host)
+        undo::recording(steps, host, |host| apply::apply(steps, host))
     }
 }
 

@@ -41,6 +41,7 @@ pub static SCHEMA: Schema = Schema {
         Attribute::parameter("status", INFORMATIONAL),
         Attribute::parameter("vendor", INFORMATIONAL),
     ],
+    has_side_effects: true,
     ..Schema::DEFAULT
 };
 
@@ -56,7 +57,7 @@ pub enum Manager {
 }
 
 impl Manager {
-    const NAMED: [(&str, Self); 6] = [
+    pub const NAMED: [(&str, Self); 6] = [
         ("apt", Self::Apt),
         ("dpkg", Self::Dpkg),
         ("dnf", Self::Dnf),

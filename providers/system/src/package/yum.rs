@@ -20,7 +20,7 @@ const UPDATES_AVAILABLE: i32 = 100;
 pub struct Listed<'a> {
     name: &'a str,
     architecture: &'a str,
-    version: &'a str,
+    pub version: &'a str,
 }
 
 /// The binary packages in the tables that dnf and yum print, whose rows may wrap.

@@ -5,6 +5,7 @@ pub(crate) mod processes;
 mod scripts;
 mod spec;
 pub(crate) mod systemd;
+mod undo;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -74,6 +75,9 @@ impl Provider for Services {
             && service.is_running(&state.units, host)? != running
         {
             let change = Change::new("ensure", state_name(!running), state_name(running));
+            if running && host.settings().is_undo && service.is_gone(&state.units, host)? {
+                return Ok(Plan::InSync);
+            }
             if running {
                 return Ok(plan(change.event("service_started").cancels_refresh(), Some(Verb::Start)));
             }
@@ -94,6 +98,7 @@ impl Provider for Services {
 
     fn apply(&self, Step { spec, manager, verb }: &Step, host: &mut Writer) -> Result<()> {
         let service = Service { spec, manager: *manager };
+        service.record(*verb, host)?;
         if let Some(verb) = verb {
             service.control(*verb, host)?;
         }

@@ -1,6 +1,6 @@
 //! What a service resource asks for.
 
-use ragent_api::{Attribute, Command, Params, Reader, Resource, Result, Schema, bail, ensure};
+use ragent_api::{Attribute, Command, Params, Reader, Resource, Result, Role, Schema, bail, ensure};
 
 use crate::tools::{check_operand, is_debian, is_red_hat, require_tools, with_system_path};
 
@@ -30,6 +30,7 @@ pub static SCHEMA: Schema = Schema {
     ],
     // Its `path` is where to search.
     affected_paths: |_| Vec::new(),
+    has_side_effects: true,
     ..Schema::DEFAULT
 };
 
@@ -125,6 +126,8 @@ pub struct Spec {
     pub has_restart: bool,
     pub pattern: String,
     pub directories: Vec<String>,
+    /// Those that say how to control it, and not what it should be.
+    pub parameters: Params,
 }
 
 impl Spec {
@@ -134,7 +137,10 @@ impl Spec {
         let own = |verb: Verb| command(params, verb.name());
         let path = params.texts("path")?.unwrap_or_else(|| vec!["/etc/init.d".into()]);
         let states = [("running", true), ("stopped", false), ("true", true), ("false", false)];
+        let mut parameters = params.clone();
+        parameters.retain(&SCHEMA.named(Role::Parameter).chain(["provider"]).collect::<Vec<_>>());
         Ok(Self {
+            parameters,
             reference: resource.to_string(),
             provider: params.choice("provider", &Manager::NAMED)?,
             running: params.choice("ensure", &states)?,

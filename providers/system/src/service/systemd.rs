@@ -197,7 +197,9 @@ pub fn prepare_to_start(name: &str, unmask: bool, host: &mut Writer) -> Result<(
         self::unmask(name, host)?;
     }
     // A new init script only becomes a unit on a reload.
-    if !is_template(name) && show(&[name], host)?.iter().any(|unit| unit.outdated || unit.missing) {
+    let needs_reload = |unit: &Unit| unit.outdated || unit.missing;
+    // systemd takes a unit file for changed only if it is newer, and one that an undo has put back is older.
+    if host.settings().is_undo || !is_template(name) && show(&[name], host)?.iter().any(needs_reload) {
         host.run(&systemctl(host, &["daemon-reload"])?.combined())?.checked()?;
     }
     Ok(())
