@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 use ragent_api::{
     AnyProvider, Attribute, Capabilities, CatalogIndex, Delegate, Generate, Provider, Reader, Resource, Role, Schema,
-    capitalize,
+    Watched, Watching, capitalize,
 };
 use ragent_base::text;
 
@@ -89,7 +89,21 @@ impl Provider for Purge {
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.generate()
+        offer.generate().watching()
+    }
+}
+
+impl Watching for Purge {
+    fn watches(&self, spec: &Spec, host: &Reader) -> Result<Vec<Watched>> {
+        let Some(kind) = &spec.purged else { return Ok(Vec::new()) };
+        match &self.provider(kind)?.watching {
+            Some(watching) => watching.instance_watches(host),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    fn purges(&self, spec: &Spec) -> bool {
+        spec.purged.is_some()
     }
 }
 

@@ -8,7 +8,9 @@ pub mod parsers;
 mod service;
 mod tools;
 
+pub use package::lock::package_manager_at_work;
 use ragent_api::AnyProvider;
+pub use service::drift::{UnitDrift, UnitState, is_shutting_down, unit_states};
 
 pub fn providers() -> Vec<AnyProvider> {
     vec![

@@ -7,6 +7,7 @@ use anyhow::Result;
 pub use capabilities::{
     AnyBatching, AnyProvider, Batching, Capabilities, Child, Children, Claims, Downloads, Footprint, Generate,
     Inventory, References, Refresh, Relation, Relations, Relationship, SharedState, Sharing, Suitability, Timetable,
+    Watched, WatchedUnit, Watching,
 };
 pub use erased::{AnySpec, AnyState, AnyStep};
 

@@ -14,6 +14,7 @@ pub mod selinux;
 mod spec;
 mod supplied;
 pub mod tidied;
+mod watches;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -89,7 +90,7 @@ impl Provider for Files {
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.claims().references().relations().footprint().downloads().children().batching().inventory()
+        offer.claims().references().relations().footprint().downloads().children().batching().inventory().watching()
     }
 }
 

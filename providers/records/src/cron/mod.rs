@@ -7,14 +7,14 @@ mod spool;
 pub(crate) mod undo;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use crontab::Crontab;
 use jobs::{Job, job_line};
 use ragent_api::{
     Capabilities, CatalogIndex, Claims, Footprint, Inventory, Params, Plan, Provider, Reader, Relation, Relations,
-    Resource, Schema, Sharing, Suitability, Value, Writer,
+    Resource, Schema, Sharing, Suitability, Value, Watched, Watching, Writer,
 };
 use ragent_base::log::Level;
 use spec::{PURGED_JOB, SCHEMA, Spec};
@@ -59,14 +59,29 @@ impl Provider for Cron {
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.claims().relations().suitability().footprint().inventory()
+        offer.claims().relations().suitability().footprint().inventory().watching()
     }
 }
 
 impl Claims for Cron {
     fn claims(&self, resource: &Resource, _: &Reader) -> Result<Vec<PathBuf>> {
         let Ok(user) = spec::owner(&resource.params) else { return Ok(Vec::new()) };
-        Ok(spool::SPOOLS.iter().map(|spool| Path::new(spool).join(&user)).collect())
+        Ok(spool::possible_files(&user).into())
+    }
+}
+
+impl Watching for Cron {
+    fn watches(&self, spec: &Spec, _: &Reader) -> Result<Vec<Watched>> {
+        Ok(spool::possible_files(&spec.user).map(Watched::Content).into())
+    }
+
+    fn instance_watches(&self, host: &Reader) -> Result<Vec<Watched>> {
+        // crontab(1) writes a new table under one of these names first.
+        let ignore = vec!["tmp.*".to_owned(), "#tmp.*".to_owned()];
+        let new_tables =
+            spool::SPOOLS.map(|spool| Watched::Entries { directory: spool.into(), ignore: ignore.clone() });
+        let tables = spool::owners(host).into_iter().filter_map(|owner| spool::spool_file(&owner, host));
+        Ok(tables.map(Watched::Content).chain(new_tables).collect())
     }
 }
 

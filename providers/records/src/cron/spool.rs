@@ -123,7 +123,11 @@ fn unescaped(listed: Vec<u8>, spool_file: &Path, user: &User, host: &Reader) -> 
 /// Where the crontab of `name` is kept, if it has one and the agent may look.
 pub fn spool_file(name: &str, host: &Reader) -> Option<PathBuf> {
     let is_file = |path: &PathBuf| host.stat(path).is_ok_and(|stat| stat.is_some_and(|it| it.kind == FileKind::File));
-    SPOOLS.iter().map(|spool| Path::new(spool).join(name)).find(is_file)
+    possible_files(name).into_iter().find(is_file)
+}
+
+pub fn possible_files(name: &str) -> [PathBuf; 3] {
+    SPOOLS.map(|spool| Path::new(spool).join(name))
 }
 
 /// The users who have a crontab, as far as the agent may look.

@@ -16,7 +16,7 @@ use anyhow::Result;
 use fstab::{Entry, mount_point};
 use ragent_api::{
     Capabilities, CatalogIndex, Change, Claims, Footprint, Inventory, Params, Plan, Provider, Reader, Refresh,
-    Relation, Relations, Resource, Schema, Sharing, Value, Writer,
+    Relation, Relations, Resource, Schema, Sharing, Value, Watched, Watching, Writer,
 };
 use spec::{FSTAB, SCHEMA, Spec, Status};
 use state::State;
@@ -57,7 +57,7 @@ impl Provider for Mount {
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.refresh().claims().relations().footprint().inventory()
+        offer.refresh().claims().relations().footprint().inventory().watching()
     }
 }
 
@@ -76,6 +76,22 @@ impl Claims for Mount {
             paths.push(point);
         }
         Ok(paths)
+    }
+}
+
+impl Watching for Mount {
+    fn watches(&self, spec: &Spec, host: &Reader) -> Result<Vec<Watched>> {
+        let mut watched = Watched::through_links([&spec.target], host);
+        if spec.is_path() {
+            // The kernel lists a mount under its real path.
+            let real = host.canonical(&spec.point).ok().flatten();
+            watched.push(Watched::Mount(real.unwrap_or_else(|| spec.point.clone().into())));
+        }
+        Ok(watched)
+    }
+
+    fn instance_watches(&self, host: &Reader) -> Result<Vec<Watched>> {
+        Ok(Watched::through_links([FSTAB], host))
     }
 }
 

@@ -11,7 +11,6 @@ use ragent_api::{
 use super::access::Access;
 use super::key_lines::{KeyLines, key_of};
 use crate::file::{self, feasible};
-use crate::property;
 use crate::shared::Patch;
 use crate::table::{Format, Table, Wanted};
 
@@ -91,12 +90,11 @@ impl Inventory for AuthorizedKey {
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let spec = self.parse(resource)?;
-        let table = self.prefetch(&[&spec], host)?;
-        Ok(table.describe(table.find(&spec.wanted)))
+        Ok(self.prefetch(&[&spec], host)?.inspect(&spec.wanted))
     }
 
     fn desired(&self, _: &Resource, spec: &Spec, _: &Reader) -> Vec<(&'static str, Value)> {
-        property::desired(spec.wanted.ensure, &spec.wanted.properties)
+        spec.wanted.desired()
     }
 }
 

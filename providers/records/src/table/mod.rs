@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 pub use provider::TableProvider;
-use ragent_api::{Change, Params, Plan, Resource, Schema};
+use ragent_api::{Change, Params, Plan, Resource, Schema, Value};
 
 use crate::lines::Edit;
 use crate::property::{self, Ensure, Property};
@@ -65,6 +65,10 @@ pub struct Wanted {
 }
 
 impl Wanted {
+    pub fn desired(&self) -> Vec<(&'static str, Value)> {
+        property::desired(self.ensure, &self.properties)
+    }
+
     pub fn parse<F: Format>(resource: &Resource) -> Result<Self> {
         if let Some(name) = resource.params.text(PURGED_NAME)? {
             return Ok(Self { name, ensure: Some(Ensure::Absent), properties: Vec::new() });
@@ -185,6 +189,10 @@ impl<F: Format> Table<F> {
             self.patch(edits)
         });
         Plan::Change(changes, patch)
+    }
+
+    pub fn inspect(&self, wanted: &Wanted) -> Params {
+        self.describe(self.find(wanted))
     }
 
     pub fn describe(&self, row: Option<&Row>) -> Params {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use ragent_api::{
     Capabilities, CatalogIndex, Claims, Footprint, Inventory, Params, Plan, Provider, Reader, Resource, Schema,
-    Sharing, Value, Writer,
+    Sharing, Value, Watched, Watching, Writer,
 };
 
 use super::{Format, PURGED_NAME, Row, Table, Wanted};
@@ -50,7 +50,7 @@ impl<F: Format> Provider for TableProvider<F> {
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.claims().footprint().inventory()
+        offer.claims().footprint().inventory().watching()
     }
 }
 
@@ -58,6 +58,16 @@ impl<F: Format> Claims for TableProvider<F> {
     fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
         let target = file::target(&resource.params, F::DEFAULT_TARGET);
         Ok(file::claims(target.map(|path| vec![path]), host))
+    }
+}
+
+impl<F: Format> Watching for TableProvider<F> {
+    fn watches(&self, spec: &Spec, host: &Reader) -> Result<Vec<Watched>> {
+        Ok(Watched::through_links([&spec.target], host))
+    }
+
+    fn instance_watches(&self, host: &Reader) -> Result<Vec<Watched>> {
+        Ok(Watched::through_links([F::DEFAULT_TARGET], host))
     }
 }
 
@@ -84,11 +94,10 @@ impl<F: Format> Inventory for TableProvider<F> {
 
     fn inspect(&self, resource: &Resource, host: &Reader) -> Result<Params> {
         let spec = self.parse(resource)?;
-        let table = self.prefetch(&[&spec], host)?;
-        Ok(table.describe(table.find(&spec.wanted)))
+        Ok(self.prefetch(&[&spec], host)?.inspect(&spec.wanted))
     }
 
     fn desired(&self, _: &Resource, spec: &Spec, _: &Reader) -> Vec<(&'static str, Value)> {
-        property::desired(spec.wanted.ensure, &spec.wanted.properties)
+        spec.wanted.desired()
     }
 }

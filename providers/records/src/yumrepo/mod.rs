@@ -15,7 +15,7 @@ use layout::Layout;
 use options::{SCHEMA, is_secret};
 use ragent_api::{
     Capabilities, CatalogIndex, Claims, Footprint, Inventory, Params, Plan, Provider, Reader, Resource, Schema,
-    Sharing, Value, Writer,
+    Sharing, Value, Watched, Watching, Writer,
 };
 #[cfg(test)]
 pub use repo_file::Sections;
@@ -70,17 +70,33 @@ impl Provider for Yumrepo {
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.claims().footprint().inventory()
+        offer.claims().footprint().inventory().watching()
     }
 }
 
 impl Claims for Yumrepo {
     fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
-        Ok(file::claims(possible_files(resource, host), host))
+        let target = target(&resource.params).unwrap_or_default();
+        Ok(file::claims(possible_files(&resource.name("name"), target.as_deref(), host), host))
     }
 
     fn writes_secret(&self, Resource { params, .. }: &Resource) -> bool {
         params.iter().any(|(name, _)| is_secret(name) || params.is_sensitive(name))
+    }
+}
+
+impl Watching for Yumrepo {
+    fn watches(&self, spec: &Spec, host: &Reader) -> Result<Vec<Watched>> {
+        Ok(Watched::through_links(possible_files(&spec.name, spec.target.as_deref(), host)?, host))
+    }
+
+    fn instance_watches(&self, host: &Reader) -> Result<Vec<Watched>> {
+        let (layout, files) = index::find(None, host)?;
+        let mut watched = Watched::through_links(files.iter().map(|found| &found.file.path), host);
+        for directory in layout.directories {
+            watched.push(Watched::Entries { directory, ignore: Vec::new() });
+        }
+        Ok(watched)
     }
 }
 
@@ -126,14 +142,13 @@ fn target(params: &Params) -> Result<Option<String>> {
 }
 
 /// The files that hold the repository, or may come to.
-fn possible_files(resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>> {
-    let name = resource.name("name");
-    let (layout, holders) = match index::find(Some(&name), host) {
+fn possible_files(name: &str, target: Option<&str>, host: &Reader) -> Result<Vec<PathBuf>> {
+    let (layout, holders) = match index::find(Some(name), host) {
         Ok(found) => found,
         Err(_) => (Layout::read(host)?, Vec::new()),
     };
-    if let Ok(Some(target)) = target(&resource.params) {
-        return Ok(vec![layout.resolve(&target)]);
+    if let Some(target) = target {
+        return Ok(vec![layout.resolve(target)]);
     }
     let own = format!("{name}.repo");
     // The usual directory may only be made in this run.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use ragent_api::{
     Attribute, Capabilities, CatalogIndex, Change, Context, Disturbance, Inventory, Params, Plan, Provider, Reader,
-    Resource, Result, Schema, SharedState, Suitability, Value, Writer, ensure,
+    Resource, Result, Schema, SharedState, Suitability, Value, Watched, Watching, Writer, ensure,
 };
 
 use super::commands::{Step, add, number_arguments, run, set_each};
@@ -105,7 +105,7 @@ impl Provider for Groups {
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.suitability().shared_state().inventory()
+        offer.suitability().shared_state().inventory().watching()
     }
 }
 
@@ -116,12 +116,18 @@ impl Suitability for Groups {
 }
 
 impl SharedState for Groups {
-    fn scope(&self, _: &Rc<Spec>, _: &Reader) -> Option<String> {
-        Some("host".to_owned())
-    }
-
     fn is_current(&self, files: &AccountFiles, _: Disturbance, host: &Reader) -> bool {
         files.is_unchanged(host)
+    }
+}
+
+impl Watching for Groups {
+    fn watches(&self, _: &Rc<Spec>, host: &Reader) -> Result<Vec<Watched>> {
+        self.instance_watches(host)
+    }
+
+    fn instance_watches(&self, host: &Reader) -> Result<Vec<Watched>> {
+        Ok(Watched::through_links(["/etc/group"], host))
     }
 }
 

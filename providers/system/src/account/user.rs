@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use ragent_api::{
     Capabilities, CatalogIndex, Change, Context, Disturbance, Generate, Inventory, Params, Plan, Provider, Reader,
-    Relation, Relations, Resource, Result, Schema, SharedState, Suitability, Value, Writer,
+    Relation, Relations, Resource, Result, Schema, SharedState, Suitability, Value, Watched, Watching, Writer,
 };
 
 use super::commands::{Step, set_each};
@@ -70,7 +70,7 @@ impl Provider for Users {
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.relations().generate().suitability().shared_state().inventory()
+        offer.relations().generate().suitability().shared_state().inventory().watching()
     }
 }
 
@@ -86,16 +86,27 @@ impl Relations for Users {
 
 impl Generate for Users {
     fn generate(&self, _: &Resource, spec: &Rc<Spec>, catalog: &CatalogIndex, host: &Reader) -> Result<Vec<Resource>> {
-        if spec.key_files.is_empty() {
+        let key_files = self.purged_key_files(spec, host)?;
+        if key_files.is_empty() {
             return Ok(Vec::new());
         }
-        // A user who is yet to be created has no keys, nor rights with which to read them.
-        let Some(user) = spec.source.user(&spec.name, &*self.account_files(host)?, host)? else {
-            return Ok(Vec::new());
-        };
-        let home = spec.home.first().unwrap_or(&user.home);
-        let key_files: Vec<_> = spec.key_files.iter().map(|file| expand_home(file, home)).collect();
         ragent_records::unmanaged_ssh_keys(&spec.name, &key_files, catalog, host)
+    }
+}
+
+impl Watching for Users {
+    fn watches(&self, spec: &Rc<Spec>, host: &Reader) -> Result<Vec<Watched>> {
+        let mut watched = Watched::through_links(["/etc/passwd", "/etc/shadow", "/etc/group"], host);
+        watched.extend(Watched::through_links(self.purged_key_files(spec, host)?, host));
+        Ok(watched)
+    }
+
+    fn instance_watches(&self, host: &Reader) -> Result<Vec<Watched>> {
+        Ok(Watched::through_links(["/etc/passwd"], host))
+    }
+
+    fn purges(&self, spec: &Rc<Spec>) -> bool {
+        !spec.key_files.is_empty()
     }
 }
 
@@ -106,10 +117,6 @@ impl Suitability for Users {
 }
 
 impl SharedState for Users {
-    fn scope(&self, _: &Rc<Spec>, _: &Reader) -> Option<String> {
-        Some("host".to_owned())
-    }
-
     fn is_current(&self, files: &AccountFiles, _: Disturbance, host: &Reader) -> bool {
         files.is_unchanged(host)
     }
@@ -161,6 +168,18 @@ impl Inventory for Users {
 }
 
 impl Users {
+    fn purged_key_files(&self, spec: &Spec, host: &Reader) -> Result<Vec<PathBuf>> {
+        if spec.key_files.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A user who is yet to be created has no keys, nor rights with which to read them.
+        let Some(user) = spec.source.user(&spec.name, &*self.account_files(host)?, host)? else {
+            return Ok(Vec::new());
+        };
+        let home = spec.home.first().unwrap_or(&user.home);
+        Ok(spec.key_files.iter().map(|file| expand_home(file, home)).collect())
+    }
+
     fn account_files(&self, host: &Reader) -> Result<Rc<AccountFiles>> {
         let mut known = self.files_for_generate.borrow_mut();
         match &*known {

@@ -26,13 +26,7 @@ pub struct LockWait {
 
 impl LockWait {
     pub fn wait(&self, scheme: Scheme, host: &Reader) -> Result<()> {
-        let locks: Vec<PathBuf> = match scheme {
-            Scheme::Debian => DEBIAN_LOCKS.iter().map(PathBuf::from).collect(),
-            Scheme::Rpm => {
-                let of_rpm = rpm_database::DIRECTORIES.iter().map(|directory| Path::new(directory).join(".rpm.lock"));
-                of_rpm.chain([DNF5_LOCK.into()]).collect()
-            }
-        };
+        let locks = locks_of(scheme);
         let mut announced = false;
         while let Some((lock, holder)) = locks.iter().find_map(|lock| Some((lock.display(), holder(lock, host)?))) {
             let waited = self.waited.get();
@@ -50,6 +44,22 @@ impl LockWait {
         }
         Ok(())
     }
+}
+
+fn locks_of(scheme: Scheme) -> Vec<PathBuf> {
+    match scheme {
+        Scheme::Debian => DEBIAN_LOCKS.iter().map(PathBuf::from).collect(),
+        Scheme::Rpm => {
+            let of_rpm = rpm_database::DIRECTORIES.iter().map(|directory| Path::new(directory).join(".rpm.lock"));
+            of_rpm.chain([DNF5_LOCK.into()]).collect()
+        }
+    }
+}
+
+/// The program that holds a package database, such as `apt-get (process 7)`.
+pub fn package_manager_at_work() -> Option<String> {
+    let host = Reader::default();
+    [Scheme::Debian, Scheme::Rpm].into_iter().flat_map(locks_of).find_map(|lock| holder(&lock, &host))
 }
 
 /// A lock that can't be examined is left for the package manager to complain about.

@@ -8,7 +8,7 @@ mod found;
 mod front_end;
 mod installed;
 pub(crate) mod joint;
-mod lock;
+pub(crate) mod lock;
 mod offers;
 mod plan;
 pub(crate) mod rpm_database;
@@ -20,6 +20,7 @@ pub(crate) mod yum;
 
 use std::cell::Cell;
 use std::collections::HashSet;
+use std::path::Path;
 use std::rc::Rc;
 
 use dnf_module::Module;
@@ -30,7 +31,7 @@ use offers::Offers;
 use plan::State;
 use ragent_api::{
     Batching, Capabilities, CatalogIndex, Change, Context, Disturbance, Inventory, Params, Plan, Provider, Reader,
-    Refresh, Relation, Relations, Resource, Result, Schema, SharedState, Suitability, Value, Writer,
+    Refresh, Relation, Relations, Resource, Result, Schema, SharedState, Suitability, Value, Watched, Watching, Writer,
 };
 use ragent_base::log::Level;
 use spec::{Ensure, Manager, SCHEMA, Spec};
@@ -106,7 +107,7 @@ impl Provider for Packages {
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.relations().suitability().shared_state().refresh().batching().inventory()
+        offer.relations().suitability().shared_state().refresh().batching().inventory().watching()
     }
 }
 
@@ -133,6 +134,30 @@ impl SharedState for Packages {
     fn is_current(&self, state: &Option<State>, since: Disturbance, host: &Reader) -> bool {
         state.as_ref().is_some_and(|state| since == Disturbance::Probe || state.installed.is_unchanged(host))
     }
+}
+
+impl Watching for Packages {
+    fn watches(&self, spec: &Rc<Spec>, host: &Reader) -> Result<Vec<Watched>> {
+        Ok(database_watches(spec.manager(host)?.scheme()))
+    }
+
+    fn instance_watches(&self, host: &Reader) -> Result<Vec<Watched>> {
+        Ok(database_watches(Manager::native(host)?.scheme()))
+    }
+}
+
+/// Journals are left out: a mere query touches rpm's, and each is merged into its database in the end.
+fn database_watches(scheme: Scheme) -> Vec<Watched> {
+    if scheme == Scheme::Debian {
+        return vec![Watched::Content(dpkg_status::STATUS.into())];
+    }
+    let mut watched = Vec::new();
+    for directory in rpm_database::DIRECTORIES {
+        for file in rpm_database::FILES.into_iter().filter(|file| !file.ends_with("-wal")) {
+            watched.push(Watched::Content(Path::new(directory).join(file)));
+        }
+    }
+    watched
 }
 
 impl Refresh for Packages {

@@ -1,6 +1,7 @@
 //! The `service` type.
 
 mod control;
+pub(crate) mod drift;
 pub(crate) mod processes;
 mod scripts;
 mod spec;
@@ -14,7 +15,7 @@ use std::time::{Duration, Instant};
 use control::Service;
 use ragent_api::{
     Capabilities, CatalogIndex, Change, Disturbance, Inventory, Params, Plan, Provider, Reader, Refresh, Resource,
-    Result, Schema, SharedState, Suitability, Value, Writer,
+    Result, Schema, SharedState, Suitability, Value, Watched, WatchedUnit, Watching, Writer,
 };
 use ragent_base::log::Level;
 use spec::{Enable, Manager, SCHEMA, Spec, Verb};
@@ -106,7 +107,7 @@ impl Provider for Services {
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.suitability().shared_state().refresh().inventory()
+        offer.suitability().shared_state().refresh().inventory().watching()
     }
 }
 
@@ -124,6 +125,19 @@ impl SharedState for Services {
 
     fn is_current(&self, state: &State, since: Disturbance, _: &Reader) -> bool {
         since == Disturbance::Probe && state.read_at.elapsed() < FRESH_FOR
+    }
+}
+
+impl Watching for Services {
+    /// No other manager announces a change.
+    fn watches(&self, spec: &Rc<Spec>, host: &Reader) -> Result<Vec<Watched>> {
+        let running = spec.running.filter(|_| spec.own_command(Verb::Status).is_none());
+        let enable = spec.enable.map(|enable| enable.name().to_owned());
+        let is_managed = running.is_some() || enable.is_some();
+        if !is_managed || spec.manager(host)? != Manager::Systemd || systemd::is_template(&spec.name) {
+            return Ok(Vec::new());
+        }
+        Ok(vec![Watched::Unit(Box::new(WatchedUnit { name: spec.name.clone(), running, enable }))])
     }
 }
 

@@ -93,6 +93,10 @@ impl Enable {
         Self::NAMED[self as usize].0
     }
 
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMED.iter().find(|(known, _)| *known == name).map(|(_, enable)| *enable)
+    }
+
     pub fn of(enabled: bool) -> Self {
         if enabled { Self::True } else { Self::False }
     }
@@ -184,6 +188,6 @@ fn command(params: &Params, name: &str) -> Result<Option<Command>> {
     Ok(params.text(name)?.map(build).map(with_system_path))
 }
 
-fn systemd_is_running(host: &Reader) -> bool {
+pub fn systemd_is_running(host: &Reader) -> bool {
     matches!(host.read("/proc/1/comm"), Ok(Some(name)) if name.starts_with(b"systemd"))
 }

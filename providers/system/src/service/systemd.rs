@@ -27,7 +27,7 @@ pub struct Unit {
 
 /// What `systemctl is-enabled` says.
 #[derive(Clone)]
-pub struct Enablement(String);
+pub struct Enablement(pub String);
 
 impl Enablement {
     pub fn is_masked(&self) -> bool {
@@ -121,7 +121,7 @@ impl Units {
 }
 
 /// A template such as `getty@.service` can be enabled or masked, but only its instances run.
-fn is_template(name: &str) -> bool {
+pub fn is_template(name: &str) -> bool {
     name.split_once('@').is_some_and(|(_, rest)| rest.is_empty() || rest.rfind('.') == Some(0))
 }
 
@@ -130,27 +130,45 @@ fn show(names: &[&str], host: &Reader) -> Result<Vec<Unit>> {
         return Ok(Vec::new());
     }
     let properties = "--property=LoadState,ActiveState,NeedDaemonReload,SourcePath";
-    // To `show` alone, a number means a job.
-    let is_like_job = |name: &str| name.starts_with(|c: char| c.is_ascii_digit() || c == '+') && !name.contains('.');
-    let in_full = names.iter().map(|&name| if is_like_job(name) { format!("{name}.service") } else { name.to_owned() });
-    let answer = host.query(&systemctl(host, &["show", properties, "--"])?.args(in_full))?.checked()?.text();
+    let command = systemctl(host, &["show", properties, "--"])?.args(names.iter().map(|name| in_full(name)));
+    let answer = host.query(&command)?.checked()?.text();
     let units = units_in(&answer);
     ensure!(units.len() == names.len(), "systemctl show gave no state for {}", names.join(", "));
     Ok(units)
 }
 
+/// To `show` alone, a number means a job.
+pub fn in_full(name: &str) -> String {
+    let is_like_job = name.starts_with(|c: char| c.is_ascii_digit() || c == '+') && !name.contains('.');
+    if is_like_job { format!("{name}.service") } else { name.to_owned() }
+}
+
+/// What `show` has said of each unit.
+pub fn blocks_in(answer: &str) -> impl Iterator<Item = &str> {
+    answer.split("\n\n").filter(|block| block.contains("ActiveState="))
+}
+
+/// `name` ends with `=`.
+pub fn property<'a>(block: &'a str, name: &str) -> &'a str {
+    block.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default()
+}
+
+pub fn is_active(block: &str) -> bool {
+    matches!(property(block, "ActiveState="), "active" | "reloading" | "refreshing")
+}
+
 pub fn units_in(answer: &str) -> Vec<Unit> {
     let parse = |block: &str| {
-        let field = |name: &str| block.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default();
+        let field = |name| property(block, name);
         let missing = field("LoadState=") == "not-found";
         Unit {
-            active: matches!(field("ActiveState="), "active" | "reloading" | "refreshing"),
+            active: is_active(block),
             missing,
             outdated: field("NeedDaemonReload=") == "yes",
             native: !missing && !field("SourcePath=").contains("/init.d/"),
         }
     };
-    answer.split("\n\n").filter(|block| block.contains("ActiveState=")).map(parse).collect()
+    blocks_in(answer).map(parse).collect()
 }
 
 pub fn enablement(name: &str, host: &Reader) -> Result<Enablement> {

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use crate::provider::erased::{Erased, own, own_mut};
 use crate::{AnySpec, CatalogIndex, Provider, Reader, Resource};
 
 /// For a type that manages paths, wholly or in part. Tidy and purge leave those alone.
+/// Unless it has [`crate::Watching`], they are also what the daemon watches.
 pub trait Claims: Provider {
     /// It is asked about invalid resources too. After an error, no tidy or purge removes anything.
     fn claims(&self, resource: &Resource, host: &Reader) -> Result<Vec<PathBuf>>;
@@ -69,7 +71,8 @@ pub struct Relation {
     pub other: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Relationship {
     Require,
     Subscribe,

@@ -4,6 +4,7 @@ mod catalog;
 mod changes;
 mod inventory;
 mod state;
+mod watching;
 
 use std::rc::Rc;
 
@@ -12,6 +13,7 @@ pub use catalog::{Claims, Generate, References, Relation, Relations, Relationshi
 pub use changes::{AnyBatching, Batching, Child, Children, Refresh};
 pub use inventory::Inventory;
 pub use state::{Downloads, Footprint, SharedState, Sharing, Suitability, Timetable};
+pub use watching::{Watched, WatchedUnit, Watching};
 
 use super::Provider;
 use super::erased::{AnySpec, AnyState, AnyStep, Erased};
@@ -58,6 +60,7 @@ capabilities! {
     refresh: Refresh,
     batching: Batching,
     inventory: Inventory,
+    watching: Watching,
 }
 
 /// See [`Provider::capabilities`].

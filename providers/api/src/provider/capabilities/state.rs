@@ -24,7 +24,10 @@ impl<P: Suitability> Suitability for Erased<P> {
 /// Lets one `prefetch` serve many resources. It gets the current one, and some or all that are still to come.
 pub trait SharedState: Provider {
     /// Who shares a `State`, such as all systemd units. With `None`, the resource gets its own.
-    fn scope(&self, spec: &Self::Spec, host: &Reader) -> Option<String>;
+    /// By default, all resources of the type share one.
+    fn scope(&self, _spec: &Self::Spec, _host: &Reader) -> Option<String> {
+        Some(String::new())
+    }
 
     /// Whether `state` still holds after a probe or a write anywhere on the host. If it is kept across a
     /// probe and a resource then looks out of sync, the engine reads the state again before acting.
