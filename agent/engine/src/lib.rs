@@ -17,6 +17,7 @@ mod registry;
 mod report;
 mod transaction;
 mod walk;
+pub mod watch;
 
 pub use catalog::Catalog;
 pub use forecast::{Forecast, ForecastStep};

@@ -24,6 +24,8 @@ pub struct Options {
     /// Keeps neighbouring changes, such as package installs, from being made together.
     pub never_batch: bool,
     pub evaltrace: bool,
+    /// Whether the report is to say what the daemon should watch.
+    pub observes: bool,
     /// `graphdir`, if `graph` is on.
     pub graph_directory: Option<PathBuf>,
     pub graph_focus: Focus,

@@ -3,19 +3,21 @@
 use std::mem::take;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
 use ragent_api::{Host, Resource, Role, Route};
 use ragent_base::log;
 
 use crate::catalog::Catalog;
 use crate::graph::{self, Cycle, Declared, Graph};
-use crate::model::{Body, Model};
+use crate::model::{Body, Dormant, Model};
 use crate::options::Options;
 use crate::outline::Draft;
 use crate::persisted::Persisted;
 use crate::registry::Registry;
 use crate::report::Report;
-use crate::walk::{self, Recorder};
+use crate::walk::{self, Recorder, Scope};
+use crate::watch::{Repair, Selection};
 
 /// The cycles themselves have been logged.
 #[derive(Debug, thiserror::Error)]
@@ -29,15 +31,33 @@ pub struct Transaction<'registry> {
     declared: Vec<Declared>,
     draft: Draft,
     when_sound: Option<Box<dyn FnOnce() + 'registry>>,
+    repair: Option<Repair>,
 }
 
 impl<'registry> Transaction<'registry> {
     /// Validates a catalog without looking at the host.
-    pub fn prepare(mut catalog: Catalog, registry: &'registry Registry) -> Result<Self> {
+    pub fn prepare(catalog: Catalog, registry: &'registry Registry) -> Result<Self> {
+        Self::prepare_without(&[], catalog, registry)
+    }
+
+    /// The same for a partial run. `catalog` must be the one that gave the repair's baseline.
+    pub fn prepare_repair(catalog: Catalog, registry: &'registry Registry, repair: Repair) -> Result<Self> {
+        if !repair.can_do_without_plugins() {
+            return Ok(Self { repair: Some(repair), ..Self::prepare(catalog, registry)? });
+        }
+        let mut transaction = Self::prepare_without(&repair.baseline.dormant, catalog, registry)?;
+        for &(owner, relationship, other) in &repair.baseline.edges {
+            ensure!(owner.max(other) < transaction.model.members.len(), "The baseline is that of another catalog");
+            transaction.declared.push(Declared::recalled(owner, relationship, other));
+        }
+        Ok(Self { repair: Some(repair), ..transaction })
+    }
+
+    fn prepare_without(dormant: &[Dormant], mut catalog: Catalog, registry: &'registry Registry) -> Result<Self> {
         let draft = Draft::of(&catalog);
-        let mut model = Model::new(take(&mut catalog.entries), &take(&mut catalog.edges), registry)?;
+        let mut model = Model::new(take(&mut catalog.entries), &take(&mut catalog.edges), dormant, registry)?;
         let declared = graph::declared_relationships(&mut model, 0)?;
-        Ok(Self { catalog, model, declared, draft, when_sound: None })
+        Ok(Self { catalog, model, declared, draft, when_sound: None, repair: None })
     }
 
     /// Has `action` called before anything is applied, unless the catalog has an invalid resource or a cycle.
@@ -90,7 +110,7 @@ impl<'registry> Transaction<'registry> {
         let managing = self.model.iter().filter(|(_, member)| match &member.body {
             Body::Container => false,
             Body::Managed(provider, _) => provider.schema().named(Role::Property).next().is_some(),
-            Body::Invalid(_) => true,
+            Body::Invalid(_) | Body::Dormant => true,
         });
         managing.map(|(resource, _)| format!("{resource}\n").to_lowercase()).collect()
     }
@@ -99,6 +119,7 @@ impl<'registry> Transaction<'registry> {
     /// Failed resources are no error. An error means that nothing was applied, as with a dependency cycle.
     pub fn apply(mut self, mut host: Host, options: &Options, report: &mut Report) -> Result<()> {
         let started = Instant::now();
+        let observes_since = options.observes.then(Timestamp::now);
         report.configuration_version = self.catalog.version.clone();
         report.code_id = self.catalog.code_id.take();
         report.catalog_uuid = self.catalog.catalog_uuid.take();
@@ -108,7 +129,12 @@ impl<'registry> Transaction<'registry> {
         let graph = self.build(&host, options, report)?;
 
         let mut persisted = Persisted::load(options, &host);
-        walk::walk(&self.model, &graph, &self.draft, &host, options, &mut persisted, report);
+        let selection = self.repair.as_ref().map(|repair| Selection::new(repair, &self.model, &graph));
+        let scope = Scope { draft: &self.draft, selection: selection.as_ref(), observes_since };
+        walk::walk(&self.model, &graph, &host, options, scope, &mut persisted, report);
+        if options.observes && self.repair.is_none() {
+            report.baseline.describe_plugins(&self.model, &graph, &self.draft);
+        }
         report.add_time("transaction_evaluation", started.elapsed());
 
         self.persist(persisted, &host, options, report);
@@ -123,7 +149,11 @@ impl<'registry> Transaction<'registry> {
         for resource in &options.implicit_resources {
             self.model.add(resource.clone(), None);
         }
-        self.model.generate(host);
+        match &self.repair {
+            None => self.model.generate(host, true),
+            // The full run has said all this, and most of what is generated will have no turn.
+            Some(repair) => drop(log::buffered(|| self.model.generate(host, !repair.can_do_without_plugins()))),
+        }
         self.declared.extend(graph::declared_relationships(&mut self.model, first_added)?);
         if !self.catalog.version.is_null() {
             log::info!("Applying configuration version '{}'", self.catalog.version_text());
@@ -138,7 +168,9 @@ impl<'registry> Transaction<'registry> {
         {
             log::error!("{error:#}");
         }
-        if let Some(directory) = &options.outline_directory {
+        if self.repair.is_some() {
+            report.outline = Some(self.draft.fingerprint.clone());
+        } else if let Some(directory) = &options.outline_directory {
             match self.draft.keep(directory, &self.model, &graph, host.reader()) {
                 Ok(()) => report.outline = Some(self.draft.fingerprint.clone()),
                 Err(error) => log::warning!("Could not add the catalog to the history: {error:#}"),
@@ -162,12 +194,15 @@ impl<'registry> Transaction<'registry> {
         if let Some(mut journal) = host.journal() {
             journal.finish();
         }
-        if options.outline_directory.is_some() {
+        if report.outline.is_some() {
             let eventful = report.statuses.iter().filter(|status| !status.events.is_empty());
             let references = eventful.map(|status| &*status.reference);
             report.backgrounds = self.draft.backgrounds(&self.model, references, host.reader());
         }
-        persisted.save(options, host);
+        let has_worked = || report.statuses.iter().any(|status| status.changed() || status.failed());
+        if self.repair.is_none() || has_worked() {
+            persisted.save(options, host);
+        }
     }
 }
 

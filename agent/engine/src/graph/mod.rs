@@ -83,6 +83,14 @@ pub struct Declared {
     owner: usize,
     relationship: Relationship,
     other: usize,
+    /// It stands for an automatic one that an earlier run found.
+    is_recalled: bool,
+}
+
+impl Declared {
+    pub fn recalled(owner: usize, relationship: Relationship, other: usize) -> Self {
+        Declared { owner, relationship, other, is_recalled: true }
+    }
 }
 
 /// Resolves the relationships of the resources from position `first` on.
@@ -95,7 +103,7 @@ pub fn declared_relationships(model: &mut Model, first: usize) -> Result<Vec<Dec
                 if let Some(other) = model.resolve(&reference) {
                     // A generated resource lies inside its generator, which is all the order that they need.
                     if model.members[owner].generated_by != Some(other) {
-                        declared.push(Declared { owner, relationship, other });
+                        declared.push(Declared { owner, relationship, other, is_recalled: false });
                     }
                     continue;
                 }
@@ -159,8 +167,9 @@ impl Graph {
                 graph.enclose(parent, position, Origin::Generated);
             }
         }
-        for &Declared { owner, relationship, other } in declared {
-            graph.relate(owner, other, Origin::Declared(relationship), relationship);
+        for &Declared { owner, relationship, other, is_recalled } in declared {
+            let origin = if is_recalled { Origin::Automatic(relationship) } else { Origin::Declared(relationship) };
+            graph.relate(owner, other, origin, relationship);
         }
         graph.add_automatic_edges(model, host);
         let cycles = graph.resolve_cycles(model);
@@ -209,6 +218,17 @@ impl Graph {
                 }
             }
         }
+    }
+
+    /// Whether the node only marks where a container or generator starts or ends.
+    pub fn is_marker(&self, node: NodeIndex, model: &Model) -> bool {
+        let Node { position, is_end } = self.dag[node];
+        is_end || model.is_container(position)
+    }
+
+    /// Whether it refreshes or passes on the events that it is sent.
+    pub fn takes_events(&self, node: NodeIndex, model: &Model) -> bool {
+        self.is_marker(node, model) || model.can_refresh(self.dag[node].position)
     }
 
     /// How messages name a node.

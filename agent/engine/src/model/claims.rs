@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use ragent_api::{Reader, Resource, Route, Value};
 
-use super::Model;
+use super::{Body, Model};
 use crate::guard::guarded;
 
 impl Model<'_> {
     /// This goes for an invalid resource too: nothing may purge its file meanwhile.
     pub(super) fn claim(&mut self, position: usize, host: &Reader) {
         let paths = self.paths_of(position, host).unwrap_or_else(|error| {
-            if self.members[position].problem().is_none() {
+            let member = &self.members[position];
+            if member.problem().is_none() && !matches!(member.body, Body::Dormant) {
                 self.members[position].invalidate(format!("{error:#}"));
             }
             self.index.note_unknown_claims(position);
@@ -41,6 +42,9 @@ impl Model<'_> {
         let member = &self.members[position];
         if self.is_container(position) {
             return Ok(Vec::new());
+        }
+        if matches!(member.body, Body::Dormant) {
+            bail!("it is dormant");
         }
         let built_in = self.registry.get(resource.kind);
         let plugin = match member.route {

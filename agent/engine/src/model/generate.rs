@@ -42,14 +42,15 @@ impl Model<'_> {
     }
 
     /// Lets each resource add others. Those that remove things go last, so that they see all that is managed.
-    pub fn generate(&mut self, host: &Host) {
+    /// Unless the run `may_purge`, they add none.
+    pub fn generate(&mut self, host: &Host, may_purge: bool) {
         let mut first_unclaimed = 0;
         for removes in [false, true] {
             // The list grows meanwhile.
             let mut position = 0;
             while position < self.members.len() {
                 if self.schema(position).removes_unmanaged == removes {
-                    self.generate_from(position, host);
+                    self.generate_from(position, host, may_purge);
                 }
                 position += 1;
             }
@@ -60,12 +61,15 @@ impl Model<'_> {
         }
     }
 
-    fn generate_from(&mut self, position: usize, host: &Host) {
+    fn generate_from(&mut self, position: usize, host: &Host, may_purge: bool) {
         self.collect(position);
         self.resolve_references(position);
         let member = &self.members[position];
         let Body::Managed(provider, spec) = &member.body else { return };
         let Some(generator) = &provider.generate else { return };
+        if !may_purge && self.purges(position) {
+            return;
+        }
         let resource = match &member.late {
             Some(late) if self.schema(position).passes_on_deferred => &late.unevaluated,
             _ => &self.index[position],

@@ -4,6 +4,7 @@ mod admit;
 mod claims;
 mod generate;
 mod turn;
+mod watching;
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
@@ -14,6 +15,7 @@ use ragent_api::{AnyProvider, AnySpec, CatalogIndex, Params, Resource, Route, Sc
 use ragent_base::limits;
 use ragent_base::log::{Level, Subject, SubjectDetails};
 
+pub use self::watching::Dormant;
 use crate::catalog::{Entry, split_reference};
 use crate::registry::Registry;
 use ragent_api::capitalize;
@@ -101,11 +103,19 @@ pub enum Body<'registry> {
     Managed(&'registry AnyProvider, AnySpec),
     /// It fails with this message when its turn comes.
     Invalid(String),
+    /// A repair has no use for it, and it would need a plugin.
+    Dormant,
 }
 
 impl<'registry> Model<'registry> {
     /// An error means that the catalog as a whole makes no sense. A bad resource only fails itself.
-    pub fn new(entries: Vec<Entry>, edges: &[(Box<str>, Box<str>)], registry: &'registry Registry) -> Result<Self> {
+    pub fn new(
+        entries: Vec<Entry>,
+        edges: &[(Box<str>, Box<str>)],
+        dormant: &[Dormant],
+        registry: &'registry Registry,
+    ) -> Result<Self> {
+        let dormant: HashMap<_, _> = dormant.iter().map(|dormant| (dormant.position, dormant)).collect();
         let mut model = Self { registry, index: CatalogIndex::default(), members: Vec::with_capacity(entries.len()) };
         let mut is_container = Vec::with_capacity(entries.len());
         let mut deferrals = HashMap::new();
@@ -113,7 +123,8 @@ impl<'registry> Model<'registry> {
         for (position, Entry { mut resource, is_defined }) in entries.into_iter().enumerate() {
             ensure!(model.index.find(resource.kind, &resource.title).is_none(), "{resource} is declared twice");
             is_container.push(is_defined || is_container_kind(resource.kind));
-            if !is_container[position] && resource.params.deferred().next().is_some() {
+            let is_admitted = !is_container[position] && !dormant.contains_key(&position);
+            if is_admitted && resource.params.deferred().next().is_some() {
                 deferrals.insert(position, model.call_functions(&mut resource));
             }
             model.index.add(resource);
@@ -132,7 +143,9 @@ impl<'registry> Model<'registry> {
         }
         for (position, is_container) in is_container.into_iter().enumerate() {
             model.add_aliases(position);
-            if !is_container {
+            if let Some(dormant) = dormant.get(&position) {
+                model.leave_dormant(dormant);
+            } else if !is_container {
                 model.admit(position, deferrals.remove(&position).unwrap_or(Ok(None)));
             }
         }
@@ -233,6 +246,10 @@ impl<'registry> Model<'registry> {
             Member { body: Body::Managed(provider, _), .. } => Some(provider),
             Member { late, .. } => late.as_ref().map(|late| late.provider),
         }
+    }
+
+    pub fn can_refresh(&self, position: usize) -> bool {
+        self.provider(position).is_some_and(|provider| provider.schema().refreshes)
     }
 
     pub fn subject(&self, position: usize) -> Rc<Subject> {

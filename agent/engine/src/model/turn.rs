@@ -10,7 +10,11 @@ use crate::guard::guarded;
 
 impl Model<'_> {
     pub fn is_late(&self, position: usize) -> bool {
-        self.members[position].late.is_some() || !self.edits_of(position).is_empty()
+        self.members[position].late.is_some() || self.is_edited(position)
+    }
+
+    pub fn is_edited(&self, position: usize) -> bool {
+        !self.edits_of(position).is_empty()
     }
 
     /// The resource's provider and spec, or why it has none. If it is late, this calls its functions.
@@ -23,6 +27,7 @@ impl Model<'_> {
             (None, Body::Managed(provider, _)) => (*provider, &self.index[position]),
             (None, Body::Invalid(problem)) => return Err(problem),
             (None, Body::Container) => return Err("A container has nothing to manage"),
+            (None, Body::Dormant) => return Err("It needs a plugin, which this repair has not started"),
         };
         let evaluate = || self.evaluate(position, provider, declared.clone(), &edits);
         let (_, spec) = match &member.late {

@@ -61,6 +61,11 @@ impl Draft {
         self.deferred.contains_key(&position)
     }
 
+    /// Of a declared resource, even once its functions have been called.
+    pub fn deferred_parameters(&self, position: usize) -> impl Iterator<Item = &'static str> {
+        self.deferred.get(&position).into_iter().flatten().map(|(name, _)| *name)
+    }
+
     /// Costs one `stat` if the directory has this catalog already.
     pub fn keep(&self, directory: &Path, model: &Model, graph: &Graph, host: &Reader) -> Result<()> {
         let path = Outline::path(directory, &self.fingerprint);

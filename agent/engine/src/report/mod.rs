@@ -34,7 +34,7 @@ pub struct Report {
     /// `not_used`, `on_failure` or `explicitly_requested`.
     pub cached_catalog_status: Option<&'static str>,
     pub server_used: Option<String>,
-    /// `agent`, or `user` for `apply`.
+    /// `agent`, `user` for `apply`, or `repair`.
     pub run_mode: &'static str,
     pub noop: bool,
     pub exclude_unchanged_resources: bool,
@@ -50,6 +50,10 @@ pub struct Report {
     pub backgrounds: std::collections::HashMap<String, crate::outline::Background>,
     /// The fingerprint under which the catalog's outline is kept. It is not sent.
     pub outline: Option<String>,
+    /// What to watch, if the options ask for that. It is not sent.
+    pub observations: Vec<crate::watch::Observation>,
+    /// Likewise, what a repair must know of this run.
+    pub baseline: crate::watch::Baseline,
     /// Unless this is set, the report's status is `failed`.
     pub transaction_completed: bool,
     pub statuses: Vec<Status>,

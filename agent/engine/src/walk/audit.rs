@@ -8,6 +8,10 @@ use super::{Recorder, Walk};
 
 impl Walk<'_> {
     pub(super) fn audit(&mut self, task: Task, recorder: &mut Recorder) {
+        // The next full run is to report the change to the server.
+        if self.selection.is_some() {
+            return;
+        }
         let resource = self.model.resource(task.position);
         let Some(wanted) = resource.params.texts("audit").unwrap_or_default() else { return };
         let properties = || task.provider.schema().named(Role::Property);

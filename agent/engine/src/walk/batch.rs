@@ -91,6 +91,9 @@ impl<'run> Walk<'run> {
 
     fn join(&mut self, node: NodeIndex) -> bool {
         let position = node.index();
+        if self.is_left_out(position) {
+            return self.postpone(node);
+        }
         let Some(task) = self.task(position) else { return false };
         let Some(batching) = &task.provider.batching else { return false };
         if !std::ptr::eq(task.provider, self.batch.queue[0].task.provider)

@@ -121,6 +121,7 @@ impl Walk<'_> {
         if !recorder.status.skipped {
             self.remember(task, &recorder);
         }
+        self.observe_status(task.position, &recorder.status);
         results.events.add(recorder.refresh_events());
         self.forecast_turn(task.position, &recorder);
         if recorder.blocks_dependents() {

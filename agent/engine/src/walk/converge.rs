@@ -36,6 +36,7 @@ impl<'run> Walk<'run> {
     }
 
     pub(super) fn try_to_plan(&mut self, task: Task, recorder: &Recorder) -> Result<Plan<AnyStep>> {
+        self.take_watches(task, recorder);
         if self.options.only_refreshes {
             return Ok(Plan::InSync);
         }
@@ -134,8 +135,11 @@ impl<'run> Walk<'run> {
         self.mark_sensitive(task.position, &recorder.subject.reference, &mut changes);
         let can_drift = !self.model.schema(task.position).is_never_in_sync;
         for change in changes {
-            let is_corrective = can_drift && self.persisted.values.is_corrective(&recorder.subject.reference, &change);
-            recorder.note(change, outcome, is_corrective);
+            let is_corrective = match self.selection {
+                Some(selection) => selection.is_chosen[task.position],
+                None => self.persisted.values.is_corrective(&recorder.subject.reference, &change),
+            };
+            recorder.note(change, outcome, can_drift && is_corrective);
         }
     }
 
@@ -179,13 +183,15 @@ impl<'run> Walk<'run> {
 
     /// Notes what later runs need to know of this turn.
     pub(super) fn remember(&mut self, task: Task, recorder: &Recorder) {
+        self.observe_changes(task, recorder);
         let reference = &recorder.subject.reference;
         let resource = self.model.resource(task.position);
         let params = &resource.params;
         let status = &recorder.status;
         let counts_as_checked = if params.has("schedule") {
             // A noop run would use up the schedule, and the real run would never come.
-            !self.options.mode.is_noop()
+            // So would a repair that only finds the resource in sync.
+            !self.options.mode.is_noop() && (self.selection.is_none() || status.changed())
         } else {
             // A tidy may remove new names in every run, and each would be kept until `statettl` is over.
             self.model.members[task.position].generated_by.is_none() || !recorder.removes()

@@ -106,11 +106,11 @@ impl<'run> Walk<'run> {
     }
 
     fn sharing(&self, position: usize) -> Sharing {
-        let is_watched = self.options.evaltrace || self.model.index[position].params.has("audit");
-        if self.options.never_batch || self.options.mode.is_noop() || is_watched {
+        let is_traced = self.options.evaltrace || self.model.index[position].params.has("audit");
+        if self.options.never_batch || self.options.mode.is_noop() || is_traced {
             return Sharing::Unknown;
         }
-        if self.excluded_by_tags(position).is_some() {
+        if self.excluded_by_tags(position).is_some() || self.is_left_out(position) {
             return Sharing::Apart;
         }
         if self.model.is_late(position) {

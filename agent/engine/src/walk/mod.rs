@@ -10,6 +10,8 @@ mod events;
 mod forecasting;
 mod gate;
 mod journal;
+mod observe;
+mod partial;
 mod parts;
 mod pending_refreshes;
 mod recorder;
@@ -23,6 +25,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use petgraph::Direction::Incoming;
 use petgraph::graph::NodeIndex;
 use ragent_api::{AnyProvider, AnySpec, Host, Reader};
@@ -31,13 +34,14 @@ use ragent_base::stop;
 
 use self::events::RefreshEvents;
 pub use self::recorder::Recorder;
-use crate::graph::{Graph, Node};
+use crate::graph::Graph;
 use crate::guard::guarded;
 use crate::model::{Body, Model};
 use crate::options::{Forecasting, Options};
 use crate::outline::Draft;
 use crate::persisted::Persisted;
 use crate::report::{FailureSet, FailureSets, Progress, Report, Status};
+use crate::watch::Selection;
 
 /// A resource that is ready for its provider.
 #[derive(Clone, Copy)]
@@ -50,12 +54,22 @@ struct Task<'a> {
     reads_alone: bool,
 }
 
+/// What sets a repair, and any run whose resources are to be watched, apart.
+pub struct Scope<'run> {
+    pub draft: &'run Draft,
+    pub selection: Option<&'run Selection<'run>>,
+    /// When the run first read the host.
+    pub observes_since: Option<Timestamp>,
+}
+
 struct Walk<'run> {
     model: &'run Model<'run>,
     graph: &'run Graph,
     draft: &'run Draft,
     host: &'run Host,
     options: &'run Options,
+    selection: Option<&'run Selection<'run>>,
+    observer: Option<observe::Observer>,
     persisted: &'run mut Persisted,
     statuses: &'run mut Vec<Status>,
     failure_sets: &'run mut FailureSets,
@@ -80,9 +94,9 @@ struct Walk<'run> {
 pub fn walk(
     model: &Model,
     graph: &Graph,
-    draft: &Draft,
     host: &Host,
     options: &Options,
+    scope: Scope,
     persisted: &mut Persisted,
     report: &mut Report,
 ) {
@@ -96,9 +110,11 @@ pub fn walk(
     let mut walk = Walk {
         model,
         graph,
-        draft,
+        draft: scope.draft,
         host,
         options,
+        selection: scope.selection,
+        observer: scope.observes_since.map(observe::Observer::new),
         persisted,
         statuses,
         failure_sets,
@@ -120,15 +136,21 @@ pub fn walk(
     }
     let positions = 0..model.members.len();
     Progress::start(positions.len(), positions.clone().filter(|at| !model.is_container(*at)).count());
+    walk.carry_in_failures();
     walk.inherit_refreshes();
     if options.only_refreshes {
         walk.inbox[0] = RefreshEvents::of(1, false);
     }
-    for task in positions.filter(|at| walk.excluded_by_tags(*at).is_none()).filter_map(|at| walk.task(at)) {
+    let expected = positions.filter(|at| walk.is_reachable(*at) && walk.excluded_by_tags(*at).is_none());
+    for task in expected.filter_map(|at| walk.task(at)) {
         walk.hint_downloads(task);
     }
     walk.note_secrets();
     walk.run();
+    if options.observes && !stop::requested() {
+        report.baseline = walk.baseline();
+        report.observations = walk.observations();
+    }
     if let Some(forecasting::Forecaster { mut forecast, .. }) = walk.forecaster {
         forecast.sources = host.take_all_source_answers();
         report.forecast = Some(forecast);
@@ -145,7 +167,7 @@ impl<'run> Walk<'run> {
     fn task(&self, position: usize) -> Option<Task<'run>> {
         match &self.model.members[position].body {
             Body::Managed(provider, spec) => Some(Task { position, provider, spec, reads_alone: false }),
-            Body::Container | Body::Invalid(_) => None,
+            Body::Container | Body::Invalid(_) | Body::Dormant => None,
         }
     }
 
@@ -216,10 +238,8 @@ impl<'run> Walk<'run> {
         }
     }
 
-    /// Whether the node only marks where a container or generator starts or ends.
     fn is_marker(&self, node: NodeIndex) -> bool {
-        let Node { position, is_end } = self.graph.dag[node];
-        is_end || self.model.is_container(position)
+        self.graph.is_marker(node, self.model)
     }
 
     /// Gives a node its turn. Returns false, with nothing done, if it `may_wait` and has to.
@@ -229,6 +249,10 @@ impl<'run> Walk<'run> {
         let position = self.graph.dag[node].position;
         if self.is_marker(node) {
             self.pass_through(node);
+            return true;
+        }
+        if self.is_left_out(position) {
+            self.leave_out(position);
             return true;
         }
         let mut recorder = Recorder::new(model, position, None);
@@ -313,6 +337,7 @@ impl<'run> Walk<'run> {
 
     fn finish(&mut self, node: NodeIndex, recorder: Recorder) {
         self.states.retire(node.index());
+        self.observe_status(node.index(), &recorder.status);
         self.forecast_turn(self.graph.dag[node].position, &recorder);
         if recorder.blocks_dependents() {
             let failure = self.failure_sets.one(&recorder.status.reference);

@@ -23,7 +23,10 @@ impl Walk<'_> {
     pub(super) fn inherit_refreshes(&mut self) {
         for reference in self.persisted.refreshes.resources() {
             let Some(position) = self.model.resolve(&reference) else { continue };
-            if self.can_refresh(position) {
+            if !self.is_reachable(position) {
+                continue;
+            }
+            if self.model.can_refresh(position) {
                 self.inbox[position].add(RefreshEvents::of(1, false));
                 self.model.subject(position).log(Level::Notice, None, "An earlier run left a refresh owing");
             } else if !self.is_invalid(position) {
@@ -62,10 +65,6 @@ impl Walk<'_> {
         self.followed.confirmed = followed;
     }
 
-    pub(super) fn can_refresh(&self, position: usize) -> bool {
-        self.model.provider(position).is_some_and(|provider| provider.schema().refreshes)
-    }
-
     /// The resources that an event of this one would refresh, through any containers between them.
     fn subscribers(&self, position: usize, followed: &mut HashSet<NodeIndex>) -> Vec<String> {
         let mut found = Vec::new();
@@ -86,7 +85,7 @@ impl Walk<'_> {
                     if !self.options.mode.is_noop() || !self.model.is_container(position) {
                         unvisited.push(edge.target());
                     }
-                } else if (self.can_refresh(position) || self.is_invalid(position)) && !self.is_noop(position) {
+                } else if (self.model.can_refresh(position) || self.is_invalid(position)) && !self.is_noop(position) {
                     found.push(self.model.index[position].to_string());
                 }
             }

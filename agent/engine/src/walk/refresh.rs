@@ -72,7 +72,11 @@ impl Walk<'_> {
     }
 
     /// Sends events along the node's refreshing edges, to whatever can use them.
-    pub(super) fn send(&mut self, from: NodeIndex, events: RefreshEvents) {
+    pub(super) fn send(&mut self, from: NodeIndex, mut events: RefreshEvents) {
+        // In a repair an event earns its subscriber a turn, and so runs that one's checks.
+        if self.selection.is_some() {
+            events.noop = 0;
+        }
         if events.is_empty() {
             return;
         }
@@ -82,7 +86,7 @@ impl Walk<'_> {
         targets.reverse();
         for target in targets {
             let Node { position, is_end } = self.graph.dag[target];
-            if !self.can_refresh(position) && !self.is_marker(target) {
+            if !self.graph.takes_events(target, self.model) {
                 continue;
             }
             self.inbox[target.index()].add(events);
@@ -103,7 +107,10 @@ impl Walk<'_> {
     /// The turn of a node that marks a start or an end.
     pub(super) fn pass_through(&mut self, node: NodeIndex) {
         let Node { position, is_end } = self.graph.dag[node];
-        if !is_end && let Some(problem) = &self.model.members[position].missing_dependency {
+        if !is_end
+            && !self.was_held(position)
+            && let Some(problem) = &self.model.members[position].missing_dependency
+        {
             let mut recorder = Recorder::new(self.model, position, None);
             recorder.fail(problem);
             self.finish(node, recorder);

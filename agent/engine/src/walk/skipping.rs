@@ -40,6 +40,9 @@ impl Walk<'_> {
         let Options { tags, skip_tags, .. } = self.options;
         let own = &self.model.index[position].tags;
         let has_any = |wanted: &[String]| wanted.iter().any(|tag| own.contains(&tag.to_lowercase().as_str()));
+        if self.was_excluded(position) {
+            return Some("The tags of the last full run left it out".into());
+        }
         if has_any(skip_tags) {
             return Some(format!("Skipping with skip tags {}", skip_tags.join(", ")));
         }
