@@ -1,6 +1,6 @@
 //! Signals as events that a loop can wait for.
 
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
@@ -26,16 +26,14 @@ impl Signals {
         Ok(Signals(delivery))
     }
 
-    /// Sleeps until a signal comes, `also` can be read, or the deadline passes. It may return early.
-    pub fn wait(&mut self, deadline: Option<Instant>, also: Option<BorrowedFd>) -> Vec<Signal> {
+    /// Sleeps until a signal comes, one of `others` is ready, or the deadline passes. It may return early.
+    pub fn wait(&mut self, deadline: Option<Instant>, others: &[PollFd]) -> Vec<Signal> {
         let timeout = deadline.map_or(PollTimeout::NONE, |deadline| {
             let milliseconds = deadline.saturating_duration_since(Instant::now()).as_micros().div_ceil(1000);
             PollTimeout::try_from(milliseconds).unwrap_or(PollTimeout::MAX)
         });
         let mut sources = vec![PollFd::new(self.0.get_read().as_fd(), PollFlags::POLLIN)];
-        if let Some(other) = also {
-            sources.push(PollFd::new(other, PollFlags::POLLIN));
-        }
+        sources.extend_from_slice(others);
         // An interrupted wait is only an early return.
         let _ = poll(&mut sources, timeout);
         self.0.pending().filter_map(|number| Signal::try_from(number).ok()).collect()

@@ -160,6 +160,7 @@ class MockServer(ThreadingHTTPServer):
         wanted = request.fields.get("environment")
         given = self.assigned or wanted
         files = self.files.get(wanted, {})
+        is_directory = any(path.startswith(f"{name}/") for path in files)
         bodies = {
             "simple": b"running",
             "certificate": self.authority.bundle if name == "ca" else None,
@@ -168,7 +169,7 @@ class MockServer(ThreadingHTTPServer):
             "node": {"name": name, "environment": given},
             "catalog": self.catalogs.get(given) if given == wanted else {"environment": given, "resources": []},
             "file_metadatas": listing(files, name) if wanted in self.catalogs else None,
-            "file_metadata": listed(None, files[name]) if name in files else None,
+            "file_metadata": listed(None, files.get(name)) if name in files or is_directory else None,
             "file_content": files.get(name),
             "facts": b"",
             "report": ["store"],

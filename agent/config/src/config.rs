@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use ragent_release::Layout;
 
 use crate::file::{self, Section};
-use crate::kinds::{Kind, Limit, is_environment_name};
+use crate::kinds::{CatalogCache, Kind, Limit, WatchMode, is_environment_name};
 use crate::known::{self, REFUSED};
 use crate::overrides::Overrides;
 use crate::sources::{Origin, Sources};
@@ -45,6 +45,7 @@ impl Config {
         settings.config.path = sources.path.clone();
         let config = Config { settings, sources };
         config.check()?;
+        config.check_together()?;
         Ok(config)
     }
 
@@ -71,8 +72,21 @@ impl Config {
             let is_host = !value.contains(|c: char| c.is_whitespace() || "/#?@".contains(c));
             self.require(name, is_host, "is not a host name (a comment needs a line of its own)")?;
         }
+        let is_served = self.deploy_stamp.as_deref().is_none_or(is_served_file);
+        self.require("deploy_stamp", is_served, "is not the URL of a file, such as puppet:///modules/site/stamp")?;
         let has_both = self.node_name_fact.is_some() && self.node_name_value != self.certname;
         self.require("node_name_fact", !has_both, "cannot be set together with node_name_value")
+    }
+
+    /// What one setting needs of another.
+    fn check_together(&self) -> Result<()> {
+        for (name, time) in [("catalog_reuse", self.catalog_reuse), ("deploy_poll", self.deploy_poll)] {
+            self.require(name, time.is_zero() || self.deploy_stamp.is_some(), "needs deploy_stamp to be set")?;
+        }
+        let keeps_catalogs = self.catalog_cache_terminus != CatalogCache::Off;
+        let rule = "needs a catalog on disk, which catalog_cache_terminus = none forbids";
+        self.require("catalog_reuse", keeps_catalogs || self.catalog_reuse.is_zero(), rule)?;
+        self.require("watch", keeps_catalogs || self.watch == WatchMode::Off, rule)
     }
 
     fn require(&self, name: &str, holds: bool, rule: &str) -> Result<()> {
@@ -158,4 +172,12 @@ impl Config {
         }
         unknown
     }
+}
+
+/// `puppet://[SERVER]/MOUNT/PATH`
+fn is_served_file(url: &str) -> bool {
+    let Some((_server, path)) = url.strip_prefix("puppet://").and_then(|rest| rest.split_once('/')) else {
+        return false;
+    };
+    path.contains('/') && path.split('/').all(|part| !matches!(part, "" | "." | ".."))
 }

@@ -372,6 +372,8 @@ choices! {
     Revocation { Chain = "chain" | "true", Leaf = "leaf", Off = "false" }
     /// What a run does when modules hold facts that only Ruby can give.
     RubyFacts { Fail = "fail", Warn = "warn" }
+    /// What the daemon does about drift between its runs.
+    WatchMode { Off = "off", Report = "report", Repair = "repair" }
 }
 
 /// Whether a server could have an environment of this name. Such a name is also safe in a path.

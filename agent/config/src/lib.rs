@@ -23,7 +23,7 @@ pub use file::{Section, environment_setting};
 pub use followed::Followed;
 pub use kinds::{
     Address, CatalogCache, Color, Digest, Header, KeyType, Limit, LogLevel, ManagedPath, Priority, Revocation,
-    RubyFacts, Secret, Size, is_environment_name, parse_duration,
+    RubyFacts, Secret, Size, WatchMode, is_environment_name, parse_duration,
 };
 pub use overrides::Overrides;
 pub use reference::reference;

@@ -182,6 +182,15 @@ settings! {
     agent_catalog_run_lockfile: ManagedPath = "$statedir/agent_catalog_run.lock", "The current run's process id.";
     agent_disabled_lockfile: ManagedPath = "$statedir/agent_disabled.lock", "Prevents runs.";
 
+    ["Watching and deploys"]
+    watch: WatchMode = "off", "What the daemon does about drift between its runs.", RAGENT_ONLY;
+    deploy_stamp: Option<String> = "", "The `puppet:///` URL of a file that each deploy changes.", RAGENT_ONLY;
+    catalog_reuse: Duration = "0",
+        "How long a catalog serves again, while the stamp and the facts stay the same. 0 means never.", RAGENT_ONLY;
+    volatile_facts: Vec<String> = "", "More facts, such as `a.b`, whose changes call for no compile.", RAGENT_ONLY;
+    deploy_poll: Duration = "0", "How often the daemon asks for the stamp. 0 means never.", RAGENT_ONLY;
+    deploy_splay: Duration = "1m", "Longest wait from a new stamp to the run. `certname` decides it.", RAGENT_ONLY;
+
     ["Logs and reports"]
     log_level: LogLevel = "notice", "Least severe level logged and reported.";
     logdest: Vec<String> = "", "`console`, `syslog`, `journald` or a file's absolute path.";
@@ -194,7 +203,7 @@ settings! {
     graph_around: Option<String> = "", "Write graphs of this resource and its neighbours.", RAGENT_ONLY;
     graph_depth: u32 = "1", "How many relationships away those may be.", RAGENT_ONLY;
     graph_cycles: bool = "false", "Write graphs of the cycles.", RAGENT_ONLY;
-    history_runs: u32 = "200", "Runs kept of each kind: noop, uneventful, other. The latest always stay.", RAGENT_ONLY;
+    history_runs: u32 = "200", "Runs kept of each kind: noop, uneventful, repair, other. The latest always stay.", RAGENT_ONLY;
     history_size: Size = "64m", "Room for these and their catalogs.", RAGENT_ONLY;
     prometheus_file: Option<ManagedPath> = "", "Metrics, rewritten after each run.", RAGENT_ONLY;
     write_catalog_summary: bool = "true", "Write `classfile` and `resourcefile`.";

@@ -18,6 +18,12 @@ pub const COMMAND_LINE_MARKER: &str = "puppet";
 pub enum Role {
     /// To make one run.
     Run,
+    /// To make one that reuses no catalog.
+    FreshRun,
+    /// To check what may have drifted, and to repair it.
+    Repair,
+    /// To print the deploy stamp.
+    Poll,
     /// To record the run that died, with this reason.
     RecordCrash(String),
     /// To take the daemon's place.
@@ -28,9 +34,16 @@ impl Role {
     pub const FLAG: &str = "for-daemon";
     const CRASH_PREFIX: &str = "mourn:";
 
+    pub fn is_full_run(&self) -> bool {
+        matches!(self, Role::Run | Role::FreshRun)
+    }
+
     fn word(&self) -> String {
         match self {
             Role::Run => "run".to_owned(),
+            Role::FreshRun => "fresh-run".to_owned(),
+            Role::Repair => "repair".to_owned(),
+            Role::Poll => "poll".to_owned(),
             Role::RecordCrash(reason) => format!("{}{reason}", Self::CRASH_PREFIX),
             Role::Resume => "resume".to_owned(),
         }
@@ -39,6 +52,9 @@ impl Role {
     pub fn parse(word: &str) -> Result<Self> {
         Ok(match word {
             "run" => Role::Run,
+            "fresh-run" => Role::FreshRun,
+            "repair" => Role::Repair,
+            "poll" => Role::Poll,
             "resume" => Role::Resume,
             _ => Role::RecordCrash(word.strip_prefix(Self::CRASH_PREFIX).context("Unknown role")?.to_owned()),
         })
@@ -90,6 +106,9 @@ impl Launcher {
         let mut command = self.command(role);
         // Commands such as systemctl would otherwise talk to systemd in the daemon's name.
         command.env_remove("NOTIFY_SOCKET").env_remove("WATCHDOG_USEC").env_remove("WATCHDOG_PID");
+        if *role == Role::Poll {
+            command.stdout(Stdio::piped());
+        }
         command.spawn().with_context(|| format!("Could not start {}", self.program.display()))
     }
 

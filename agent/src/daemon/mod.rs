@@ -1,10 +1,13 @@
 //! The daemon keeps time, answers signals and talks to systemd. Each run is a fresh execution of the binary, so no
-//! state outlives a run, and an upgrade or a new setting takes effect at the next.
+//! state outlives a run, and an upgrade or a new setting takes effect at the next. So is each repair that `watch`
+//! asks for, and each poll for a `deploy`.
 
 mod background;
+mod deploy;
 mod launcher;
 mod schedule;
 mod systemd;
+pub mod watch;
 
 use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
@@ -13,22 +16,24 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use nix::poll::{PollFd, PollFlags};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ragent_base::{log, process};
-use ragent_config::{Config, Settings};
+use ragent_config::{Config, Settings, WatchMode};
 use ragent_store::PidLock;
 
 pub use self::background::{detach, take_pid_file};
+use self::deploy::Poller;
 pub use self::launcher::{COMMAND_LINE_MARKER, Launcher, Role};
 use self::schedule::Schedule;
 use self::systemd::Heartbeat;
+use self::watch::{Need, Watcher};
 use crate::logging::{self, DefaultLogTarget, LogSettings, Verbosity};
 use crate::run::{self, Outcome, enrol, watchdog};
 use crate::signals::{HANDLED_SIGNALS, Signals, short_name};
 use crate::state::State;
-use crate::state::live::LiveStatus;
 
 /// A run that is younger than this has fresh logs, and perhaps no signal handlers yet.
 const RUN_STARTUP_TIME: Duration = Duration::from_secs(1);
@@ -43,7 +48,7 @@ struct RunProcess {
 
 struct Daemon {
     config: Arc<Config>,
-    live: LiveStatus,
+    state: State,
     verbosity: Verbosity,
     launcher: Launcher,
     running: Option<RunProcess>,
@@ -53,6 +58,11 @@ struct Daemon {
     schedule: Schedule,
     uncertified_since: Option<Instant>,
     wants_restart: bool,
+    /// The next run was asked for by a signal.
+    wants_compile: bool,
+    /// `None` while `watch` is off.
+    watcher: Option<Watcher>,
+    poller: Poller,
     last_result: &'static str,
 }
 
@@ -66,7 +76,9 @@ pub fn serve(config: Arc<Config>, verbosity: Verbosity, launcher: Launcher) -> R
     let mut daemon = Daemon {
         started: Instant::now(),
         schedule: Schedule::new(Duration::ZERO, run::splay(&config)),
-        live: State::new(&config).live,
+        state: State::new(&config),
+        watcher: (config.watch != WatchMode::Off).then(|| Watcher::new(&config)),
+        poller: Poller::new(),
         config,
         verbosity,
         launcher,
@@ -74,6 +86,7 @@ pub fn serve(config: Arc<Config>, verbosity: Verbosity, launcher: Launcher) -> R
         last_start: Instant::now(),
         uncertified_since: None,
         wants_restart: false,
+        wants_compile: false,
         last_result: "No run yet",
     };
     systemd::ready();
@@ -85,7 +98,9 @@ pub fn serve(config: Arc<Config>, verbosity: Verbosity, launcher: Launcher) -> R
             heartbeat.beat_if_due();
             deadline = Some(deadline.map_or(heartbeat.due, |deadline| deadline.min(heartbeat.due)));
         }
-        for signal in signals.wait(deadline, edits.as_ref().map(AsFd::as_fd)) {
+        let mut sources = daemon.watcher.as_ref().map(Watcher::sources).unwrap_or_default();
+        sources.extend(edits.as_ref().map(|edits| PollFd::new(edits.as_fd(), PollFlags::POLLIN)));
+        for signal in signals.wait(deadline, &sources) {
             if matches!(signal, Signal::SIGINT | Signal::SIGTERM) {
                 // A run in progress goes on: it may be the one that is restarting this service.
                 log::notice!("Caught {}; exiting", short_name(signal));
@@ -126,16 +141,25 @@ impl Daemon {
     }
 
     fn next_event(&self) -> Option<Instant> {
-        self.running.as_ref().map_or(Some(self.next_run()), |running| running.deadline)
+        let poll = self.poller.next_event(&self.config).filter(|_| !self.is_in_full_run());
+        let events = match &self.running {
+            Some(running) => [running.deadline, None, poll],
+            None => [Some(self.next_run()), self.watcher.as_ref().and_then(Watcher::next_event), poll],
+        };
+        events.into_iter().flatten().min()
+    }
+
+    fn is_in_full_run(&self) -> bool {
+        self.running.as_ref().is_some_and(|running| running.role != Role::Repair)
     }
 
     fn announce(&self) {
-        if self.running.is_some() {
-            self.live.publish_daemon(None);
+        if self.is_in_full_run() {
+            self.state.live.publish_daemon(None);
             return systemd::status("Running");
         }
         let wait = self.next_run().saturating_duration_since(Instant::now());
-        self.live.publish_daemon(Some(wait));
+        self.state.live.publish_daemon(Some(wait));
         let time = jiff::Zoned::now().saturating_add(wait).strftime("%Y-%m-%d %H:%M:%S").to_string();
         systemd::status(&format!("{}; next run at {time}", self.last_result));
     }
@@ -154,6 +178,7 @@ impl Daemon {
             }
             Signal::SIGUSR1 => {
                 log::notice!("Caught USR1; storing reload");
+                self.wants_compile = true;
                 self.schedule.add_extra_run(self.started.elapsed());
             }
             Signal::SIGUSR2 => {
@@ -181,12 +206,31 @@ impl Daemon {
     fn try_reread_settings(&mut self) -> Result<()> {
         let config = self.launcher.within_directory(|| self.config.reload(self.config.overrides()))?;
         logging::configure(&LogSettings::new(&config, self.verbosity, DefaultLogTarget::SystemLog))?;
-        self.live = State::new(&config).live;
+        self.state = State::new(&config);
         self.config = Arc::new(config);
+        // A repair in progress must still find the watcher that asked for it.
+        if self.running.is_none() {
+            self.reconfigure_watcher();
+        }
         Ok(())
     }
 
+    fn reconfigure_watcher(&mut self) {
+        match (self.watcher.take(), self.config.watch) {
+            (None, WatchMode::Off) => {}
+            (None, _) => self.watcher = Some(Watcher::new(&self.config)),
+            (Some(watcher), WatchMode::Off) => watcher.withdraw(),
+            (Some(watcher), _) => self.watcher.insert(watcher).reconfigure(&self.config),
+        }
+    }
+
     fn do_what_is_due(&mut self) -> Result<()> {
+        if !self.is_in_full_run()
+            && let Some(wait) = self.poller.advance(&self.config, &self.state, &self.launcher)
+        {
+            self.schedule.add_extra_run(self.started.elapsed() + wait);
+            self.announce();
+        }
         if let Some(mut running) = self.running.take() {
             let Some(status) = running.child.try_wait()? else {
                 running.kill_if_overdue();
@@ -194,6 +238,7 @@ impl Daemon {
                 return Ok(());
             };
             self.conclude(&running, status)?;
+            self.reconfigure_watcher();
             self.announce();
         }
         if self.running.is_some() {
@@ -203,23 +248,39 @@ impl Daemon {
             self.wants_restart = false;
             if self.reread_settings() {
                 log::notice!("Restarting");
+                self.poller.cancel();
                 let error = self.launcher.restart();
                 log::error!("{error:#}");
             }
             systemd::ready();
         }
-        if Instant::now() >= self.next_run() {
-            self.last_start = Instant::now();
-            self.schedule.run_started();
-            self.start(Role::Run, max_run_time(&self.config));
-            self.announce();
+        if Instant::now() < self.next_run() {
+            match self.watcher.as_mut().and_then(Watcher::advance) {
+                Some(Need::Repair) => self.start(Role::Repair, max_run_time(&self.config)),
+                Some(Need::FullRun) => self.start_full_run(),
+                None => {}
+            }
+        } else {
+            self.start_full_run();
         }
         Ok(())
     }
 
+    fn start_full_run(&mut self) {
+        self.poller.cancel();
+        self.schedule.run_started();
+        let must_compile = std::mem::take(&mut self.wants_compile) && !self.config.catalog_reuse.is_zero();
+        self.start(if must_compile { Role::FreshRun } else { Role::Run }, max_run_time(&self.config));
+        self.announce();
+    }
+
     fn start(&mut self, role: Role, limit: Option<Duration>) {
+        self.last_start = Instant::now();
         match self.launcher.spawn(&role) {
             Ok(child) => {
+                if let Some(watcher) = &mut self.watcher {
+                    watcher.pause();
+                }
                 self.running = Some(RunProcess {
                     child,
                     role,
@@ -227,11 +288,19 @@ impl Daemon {
                     was_killed: false,
                 });
             }
+            Err(error) if role == Role::Repair => self.repair_ended(&format!("could not start: {error:#}")),
             Err(error) => {
                 log::error!("{error:#}");
                 self.last_result = "The last run could not start";
+                self.poller.run_ended(false);
                 self.schedule.run_ended(self.started.elapsed());
             }
+        }
+    }
+
+    fn repair_ended(&mut self, ending: &str) {
+        if let Some(watcher) = &mut self.watcher {
+            watcher.repair_ended(ending);
         }
     }
 
@@ -239,12 +308,16 @@ impl Daemon {
         for lock in [&self.config.agent_catalog_run_lockfile, &self.config.ssl_lockfile] {
             PidLock::release(lock, ended.child.id());
         }
-        if ended.role != Role::Run {
+        if ended.role == Role::Repair {
+            self.repair_ended(&ended.ending(status));
+        }
+        if !ended.role.is_full_run() {
             return Ok(());
         }
         self.schedule.run_ended(self.started.elapsed());
         self.reread_settings();
         let outcome = status.code().and_then(Outcome::from_daemon_code);
+        self.poller.run_ended(outcome == Some(Outcome::Skipped));
         self.last_result = match outcome {
             Some(Outcome::Applied(0)) => "The last run changed nothing",
             Some(Outcome::Applied(2)) => "The last run made changes",
@@ -263,10 +336,8 @@ impl Daemon {
         if outcome.is_none() {
             let reason = if ended.was_killed {
                 watchdog::timeout_message(self.config.runtimeout)
-            } else if let Some(signal) = status.signal() {
-                format!("The run was ended by signal {signal}")
             } else {
-                format!("The run crashed ({status})")
+                format!("The run {}", ended.ending(status))
             };
             self.start(Role::RecordCrash(reason), Some(watchdog::SHUTDOWN_GRACE * 2));
         }
@@ -275,6 +346,15 @@ impl Daemon {
 }
 
 impl RunProcess {
+    /// For one that did not end as it should.
+    fn ending(&self, status: ExitStatus) -> String {
+        match status.signal() {
+            Some(_) if self.was_killed => "outlasted runtimeout".to_owned(),
+            Some(signal) => format!("was ended by signal {signal}"),
+            None => format!("crashed ({status})"),
+        }
+    }
+
     fn kill_if_overdue(&mut self) {
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             process::kill_tree(self.child.id());

@@ -19,11 +19,15 @@ use super::fetch::{Compiled, Fetched};
 use super::identity::RunKind;
 use super::outcome::Outcome;
 use super::providers::{self, Plugins, Providers, host_settings};
-use super::{hold, modules, plan, rollback};
+use super::sources::RecordedFiles;
+use super::{baseline, hold, modules, plan, rollback};
+
+/// In `statedir`.
+pub(super) const PENDING_REFRESHES: &str = "ragent_owed_refreshes.jsonl";
 
 pub(super) fn fetched(run: &mut Run, client: &Rc<Client>, fetched: Fetched) -> Result<Outcome> {
     let mut files = Files::new(Rc::clone(client), &run.report.environment);
-    match fetched {
+    let outcome = match fetched {
         Fetched::FromServer(Compiled { catalog, document, server, providers }) => {
             files.code_id = catalog.code_id.clone();
             let mut transaction = prepare(run, catalog, &providers)?;
@@ -33,21 +37,26 @@ pub(super) fn fetched(run: &mut Run, client: &Rc<Client>, fetched: Fetched) -> R
                 let outcome = self::transaction(run, transaction, files, &providers)?;
                 return plan::save(run, &path, server, version, &document).map(|()| outcome);
             }
+            baseline::begin(run, &document);
             if !run.config.noop {
                 cache_when_sound(run, &mut transaction, server, document);
             }
-            self::transaction(run, transaction, files, &providers)
+            self::transaction(run, transaction, files, &providers)?
         }
-        Fetched::FromCache { catalog, description } => {
+        Fetched::FromCache { catalog, document, description, providers } => {
             files.code_id = catalog.code_id.clone();
             files.caveat = Some(description.clone());
             run.ending.cached = Some(description);
             let plugins = Plugins::Synced { environment: &run.report.environment, server: None };
-            let providers = Providers::new(&run.config, plugins);
+            let providers = providers.unwrap_or_else(|| Box::new(Providers::new(&run.config, plugins)));
             let transaction = prepare(run, catalog, &providers)?;
-            self::transaction(run, transaction, files, &providers)
+            baseline::begin(run, &document);
+            drop(document);
+            self::transaction(run, transaction, files, &providers)?
         }
-    }
+    };
+    baseline::complete(run, outcome);
+    Ok(outcome)
 }
 
 pub(super) fn prepare<'a>(run: &mut Run, catalog: Catalog, providers: &'a Providers) -> Result<Transaction<'a>> {
@@ -75,6 +84,8 @@ pub fn transaction(run: &mut Run, transaction: Transaction, files: Files, provid
     let outcome = run_engine(run, transaction, files);
     providers.bridge.finish();
     if run.config.rollback && providers::mode(&run.config) != Mode::StrictNoop && rollback::judge(run)? {
+        // The host is not as the run left it, so that is no baseline.
+        run.sources = None;
         run.report.transaction_completed = true;
         return Ok(Outcome::Applied(run.report.detailed_exit_code()));
     }
@@ -82,6 +93,7 @@ pub fn transaction(run: &mut Run, transaction: Transaction, files: Files, provid
 }
 
 fn run_engine(run: &mut Run, transaction: Transaction, files: Files) -> Result<Outcome> {
+    baseline::discard_unless_begun(run);
     let config = &*run.config;
     let store = &run.state.store;
     if config.write_catalog_summary {
@@ -97,10 +109,16 @@ fn run_engine(run: &mut Run, transaction: Transaction, files: Files) -> Result<O
     let options = Options {
         holds: hold::standing(&run.state, run.kind, &transaction, &files, !config.noop)?,
         forecasting: run.forecasting.clone(),
+        observes: run.sources.is_some(),
         outline_directory: run.state.history.prepare_outline_directory(),
         ..options_with_state(config, run.kind)
     };
-    let mut host = host(config, files);
+    let mut host = match run.sources.clone() {
+        Some(record) => {
+            Host::new(host_settings(config, &files.environment), Some(Rc::new(RecordedFiles { files, record })))
+        }
+        None => host(config, files),
+    };
     if let Forecasting::Follow(plan) = &options.forecasting {
         host.pin_sources(&plan.sources);
     }
@@ -119,7 +137,8 @@ fn run_engine(run: &mut Run, transaction: Transaction, files: Files) -> Result<O
         return Ok(Outcome::Failed);
     }
     let message = format!("Applied catalog in {:.2} seconds", started.elapsed().as_secs_f64());
-    log::event(log::Level::Notice, log::Kind::Detail, None, &message);
+    let level = if run.kind == RunKind::Repair { log::Level::Debug } else { log::Level::Notice };
+    log::event(level, log::Kind::Detail, None, &message);
     Ok(Outcome::Applied(run.report.detailed_exit_code()))
 }
 
@@ -201,18 +220,24 @@ pub fn options(config: &Config) -> Options {
 }
 
 pub(super) fn options_with_state(config: &Config, kind: RunKind) -> Options {
-    Options {
+    let mut options = Options {
         state_file: Some(config.statefile.path.clone()),
         state_ttl: config.statettl.0.filter(|ttl| !ttl.is_zero()),
         transaction_store: (kind == RunKind::Agent).then(|| config.transactionstorefile.path.clone()),
         // `apply` takes no lock, and may even run inside a run of the agent.
         pending_refreshes: Some(config.statedir.join(match kind {
-            RunKind::Agent => "ragent_owed_refreshes.jsonl",
+            RunKind::Agent | RunKind::Repair => PENDING_REFRESHES,
             RunKind::Apply => "ragent_owed_refreshes_of_apply.jsonl",
         })),
         secret_places: Some(config.statedir.join("ragent_secret_places.json")),
         ..options(config)
+    };
+    if kind == RunKind::Repair {
+        options.graph_directory = None;
+        // A mere check gives no subscriber a turn.
+        options.pending_refreshes.take_if(|_| options.mode == Mode::StrictNoop);
     }
+    options
 }
 
 /// Which part of the graphs to write, if any.

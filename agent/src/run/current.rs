@@ -1,6 +1,7 @@
 //! The run in progress.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -15,6 +16,7 @@ use super::identity::{RunIdentity, RunKind};
 use super::outcome::Outcome;
 use super::progress::ProgressReporter;
 use super::report::{self, Ending, FinishedRun};
+use super::sources::SourceRecord;
 use super::watchdog::{Watchdog, WatchdogSettings};
 use crate::state::State;
 use crate::state::plans::Plan;
@@ -25,6 +27,8 @@ pub struct Invocation {
     pub job_id: Option<String>,
     /// A daemon sees to splay and to the wait for a certificate itself.
     pub has_daemon: bool,
+    /// Someone has asked for this very run, so `catalog_reuse` does not hold.
+    pub must_compile: bool,
     /// A stuck run can't return, so the watchdog hands its record to this before it ends the process.
     pub on_stuck: Option<Arc<dyn Fn(FinishedRun) + Send + Sync>>,
     pub plan: Option<PlanRequest>,
@@ -51,6 +55,10 @@ pub struct Run {
     pub state: Arc<State>,
     pub report: Report,
     pub(super) kind: RunKind,
+    pub(super) has_daemon: bool,
+    pub(super) must_compile: bool,
+    /// What the servers say of the sources. Only a run whose resources are to be watched has it.
+    pub(super) sources: Option<Rc<SourceRecord>>,
     pub(super) ending: Ending,
     pub(super) plan: Option<PlanRequest>,
     pub(super) forecasting: Forecasting,
@@ -74,6 +82,9 @@ impl Run {
             state: Arc::clone(state),
             report: identity.empty_report(),
             kind,
+            has_daemon: invocation.has_daemon,
+            must_compile: invocation.must_compile,
+            sources: None,
             ending: Ending::default(),
             plan: invocation.plan.clone(),
             forecasting: Forecasting::Off,
@@ -116,7 +127,7 @@ fn start_watchdog(
     invocation: &Invocation,
 ) -> Result<Watchdog> {
     // Puppet's `apply` has no timeout, so it gets one only by name.
-    let has_timeout = !config.runtimeout.is_zero() && (identity.kind == RunKind::Agent || config.is_set("runtimeout"));
+    let has_timeout = !config.runtimeout.is_zero() && (identity.kind != RunKind::Apply || config.is_set("runtimeout"));
     let settings = WatchdogSettings {
         timeout: has_timeout.then_some(config.runtimeout),
         locks: [config.agent_catalog_run_lockfile.path.clone(), config.pidfile.path.clone()],

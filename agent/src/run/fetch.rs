@@ -11,19 +11,33 @@ use ragent_base::stop;
 use ragent_config::{Origin, is_environment_name};
 use ragent_engine::Catalog;
 use ragent_net::{CatalogRequest, Client, Files};
+use serde_json::{Map, Value};
 
 use super::current::Run;
 use super::environment::EnvironmentChoice;
 use super::providers::{Plugins, Providers};
-use super::{facts, pluginsync};
+use super::{facts, pluginsync, reuse};
 use crate::state::cache::{self, Cached};
+use crate::state::deploys::CompileInputs;
 
 /// As often as Puppet asks before it gives up on a server that keeps changing its mind.
 const MAX_FETCHES: usize = 5;
 
 pub(super) enum Fetched {
     FromServer(Compiled),
-    FromCache { catalog: Catalog, description: String },
+    FromCache {
+        catalog: Catalog,
+        document: Vec<u8>,
+        description: String,
+        /// Those that gave the facts, if any were gathered.
+        providers: Option<Box<Providers>>,
+    },
+}
+
+impl Fetched {
+    fn from_cache(cached: Cached, description: String, providers: Option<Box<Providers>>) -> Self {
+        Fetched::FromCache { catalog: cached.catalog, document: cached.document, description, providers }
+    }
 }
 
 pub struct Compiled {
@@ -65,8 +79,18 @@ pub(super) fn from_server_or_cache(run: &mut Run, client: &Rc<Client>) -> Result
     {
         return Ok(Some(fetched));
     }
+    if !fetch.run.config.catalog_reuse.is_zero() && !fetch.run.must_compile {
+        match fetch.reuse() {
+            Ok(fetched) => return Ok(Some(fetched)),
+            Err(doubt) => log::info!("Asking for a new catalog, because {doubt:#}"),
+        }
+    }
+    fetch.reads_stamp = reuse::records_inputs(fetch.run);
     let failure: NoCatalog = match fetch.compile() {
-        Ok(compiled) => return Ok(Some(Fetched::FromServer(compiled))),
+        Ok(compiled) => {
+            fetch.save_inputs();
+            return Ok(Some(Fetched::FromServer(compiled)));
+        }
         Err(error) => error.downcast()?,
     };
     log::error!("{failure}");
@@ -85,13 +109,16 @@ struct Fetch<'a> {
     run: &'a mut Run,
     client: &'a Rc<Client>,
     choice: EnvironmentChoice,
+    reads_stamp: bool,
+    /// Of the catalog that was compiled last, if its environment has a deploy stamp.
+    inputs: Option<CompileInputs>,
 }
 
 impl<'a> Fetch<'a> {
     fn new(run: &'a mut Run, client: &'a Rc<Client>) -> Self {
         let choice = EnvironmentChoice::offline(&run.config);
         run.set_environment(&choice.name);
-        Fetch { run, client, choice }
+        Fetch { run, client, choice, reads_stamp: false, inputs: None }
     }
 
     fn request(&self) -> CatalogRequest<'_> {
@@ -102,6 +129,49 @@ impl<'a> Fetch<'a> {
             reason: &self.choice.reason,
             transaction_uuid: report.transaction_uuid.as_deref().unwrap_or_default(),
             job_id: report.job_id.as_deref(),
+        }
+    }
+
+    /// The cached catalog, if nothing that it was compiled from is known to have changed. An error says what has.
+    fn reuse(&mut self) -> Result<Fetched> {
+        let config = Arc::clone(&self.run.config);
+        let (cached, inputs) = reuse::candidate(self.run)?;
+        let server = self.client.choose_server()?;
+        let environment = self.choice.name.clone();
+        if !self.choice.is_settled {
+            let request = CatalogRequest { environment: &config.environment, ..self.request() };
+            ensure!(
+                self.client.node_environment(&request)? == environment,
+                "the server has chosen another environment"
+            );
+        }
+        let stamp = reuse::read_stamp(config.deploy_stamp.as_deref().unwrap_or_default(), self.client, &environment)?;
+        ensure!(stamp == inputs.stamp, "the deploy stamp has changed");
+
+        let plugins = Plugins::Synced { environment: &environment, server: Some(&server) };
+        let providers = Box::new(Providers::new(&config, plugins));
+        providers.bridge.warm_up(facts::expects_ruby(&config, &providers));
+        reuse::ensure_same_facts(&config, &self.gather_facts(&providers)?, &inputs)?;
+
+        let description = format!("Reusing {cached}, because the deploy stamp and the facts have not changed");
+        log::event(Level::Notice, Kind::Detail, None, &description);
+        self.run.report.server_used = (!config.server_list.is_empty()).then_some(server);
+        self.run.report.cached_catalog_status = Some("explicitly_requested");
+        self.run.ending.is_reused = true;
+        Ok(Fetched::from_cache(cached, description, Some(providers)))
+    }
+
+    /// Without it, the run goes on, and so will every next one compile.
+    fn read_stamp(&self) -> Option<String> {
+        let source = self.run.config.deploy_stamp.as_deref().filter(|_| self.reads_stamp)?;
+        reuse::read_stamp(source, self.client, &self.choice.name).inspect_err(|error| log::warning!("{error:#}")).ok()
+    }
+
+    fn save_inputs(&mut self) {
+        if let Some(inputs) = self.inputs.take()
+            && let Err(error) = self.run.state.deploys.save(&self.choice.name, inputs)
+        {
+            log::warning!("{error:#}");
         }
     }
 
@@ -117,9 +187,11 @@ impl<'a> Fetch<'a> {
             // Made anew for each environment, since Ruby can't unload the plugins of the last.
             let plugins = Plugins::Synced { environment: &self.choice.name, server: Some(&server) };
             let providers = Box::new(Providers::new(&config, plugins));
+            let stamp = self.read_stamp();
             self.sync_plugins(&providers)?;
             let facts = self.gather_facts(&providers)?;
-            let (catalog, document) = self.request_catalog(&facts)?;
+            let (catalog, document) = self.request_catalog(&facts::document(&config, &self.run.report.host, &facts))?;
+            self.inputs = stamp.map(|stamp| reuse::inputs(self.run, stamp, &facts, &document));
 
             let asked = &self.choice.name;
             let given = catalog.environment.as_deref().unwrap_or_default();
@@ -200,15 +272,14 @@ impl<'a> Fetch<'a> {
         Ok(())
     }
 
-    fn gather_facts(&mut self, providers: &Providers) -> Result<String, NoCatalog> {
+    fn gather_facts(&mut self, providers: &Providers) -> Result<Map<String, Value>, NoCatalog> {
         let Run { config, report, .. } = self.run;
         let started = Instant::now();
         let found = facts::for_server(config, providers)
             .map_err(|error| NoCatalog { lost_facts: true, ..NoCatalog::new(error) })?;
-        let document = facts::document(config, &report.host, &found.values);
         report.fact_times = found.timings.into_iter().map(|timing| (timing.fact, timing.elapsed)).collect();
         report.add_time("fact_generation", started.elapsed());
-        Ok(document)
+        Ok(found.values)
     }
 
     fn request_catalog(&mut self, facts: &str) -> Result<(Catalog, Vec<u8>), NoCatalog> {
@@ -251,7 +322,7 @@ fn fall_back(run: &mut Run, error: &NoCatalog) -> Option<Fetched> {
     let description = format!("Using {cached}, because of this error: {error}");
     log::event(Level::Warning, Kind::Detail, None, &description);
     run.report.cached_catalog_status = Some("on_failure");
-    Some(Fetched::FromCache { catalog: cached.catalog, description })
+    Some(Fetched::from_cache(cached, description, None))
 }
 
 /// For `use_cached_catalog`. Only when no environment is configured does the latest catalog choose one.
@@ -277,5 +348,5 @@ fn requested_from_cache(run: &mut Run) -> Option<Fetched> {
     let description = format!("Using {cached}, because use_cached_catalog is set");
     log::event(Level::Notice, Kind::Detail, None, &description);
     run.report.cached_catalog_status = Some("explicitly_requested");
-    Some(Fetched::FromCache { catalog: cached.catalog, description })
+    Some(Fetched::from_cache(cached, description, None))
 }

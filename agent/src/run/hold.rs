@@ -24,7 +24,8 @@ pub(super) fn standing(
         if hold.command == kind.command() {
             // A fix that is tried in another environment must not free the old catalog in this one.
             hold.is_dormant = hold.environment != files.environment;
-            if !hold.is_dormant && has_new_catalog(&hold, transaction, files) {
+            // A repair has only the old catalog and the old sources.
+            if !hold.is_dormant && kind != RunKind::Repair && has_new_catalog(&hold, transaction, files) {
                 let lifted = if may_lift { "is lifted" } else { "would be lifted" };
                 log::notice!("The catalog has changed since {}, so the hold {lifted}", hold.summary.cause());
                 continue;

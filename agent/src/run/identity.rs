@@ -10,13 +10,23 @@ use ragent_engine::Report;
 pub enum RunKind {
     Agent,
     Apply,
+    Repair,
 }
 
 impl RunKind {
+    /// A repair holds the agent's lock, and so goes by its name.
     pub fn command(self) -> &'static str {
         match self {
-            RunKind::Agent => "agent",
+            RunKind::Agent | RunKind::Repair => "agent",
             RunKind::Apply => "apply",
+        }
+    }
+
+    pub(super) fn run_mode(self) -> &'static str {
+        match self {
+            RunKind::Agent => "agent",
+            RunKind::Apply => "user",
+            RunKind::Repair => "repair",
         }
     }
 }
@@ -62,7 +72,7 @@ impl RunIdentity {
             initial_environment: Some(self.initial_environment.clone()),
             environment: self.environment.clone(),
             cached_catalog_status: Some("not_used"),
-            run_mode: if self.kind == RunKind::Agent { "agent" } else { "user" },
+            run_mode: self.kind.run_mode(),
             noop: self.noop,
             exclude_unchanged_resources: self.exclude_unchanged_resources,
             ..Report::default()

@@ -1,6 +1,7 @@
 //! Waits for locks, as `waitforlock` and `maxwaitforlock` allow.
 
-use std::time::Instant;
+use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use ragent_base::log;
@@ -8,9 +9,28 @@ use ragent_config::Settings;
 use ragent_net::pause;
 use ragent_store::PidLock;
 
+/// Among the arguments of a repair.
+const REPAIR_ARGUMENT: &[u8] = b"--for-daemon=repair";
+const LONGEST_WAIT_FOR_REPAIR: Duration = Duration::from_secs(120);
+const REPAIR_POLL_INTERVAL: Duration = Duration::from_millis(10);
+
 /// `None` if another run holds it.
 pub fn take_run_lock(settings: &Settings) -> Result<Option<PidLock>> {
-    retry_while_locked(settings, || PidLock::acquire(&settings.agent_catalog_run_lockfile))
+    retry_while_locked(settings, || acquire_after_repair(&settings.agent_catalog_run_lockfile))
+}
+
+/// A repair comes unannounced and is soon over, so it should not cost anyone a run.
+fn acquire_after_repair(path: &Path) -> Result<Option<PidLock>> {
+    let start = Instant::now();
+    while PidLock::live_holder(path).is_some_and(is_repair) && start.elapsed() < LONGEST_WAIT_FOR_REPAIR {
+        ensure!(pause(REPAIR_POLL_INTERVAL), "Stopped while waiting for a repair");
+    }
+    PidLock::acquire(path)
+}
+
+fn is_repair(pid: u32) -> bool {
+    let arguments = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    arguments.split(|byte| *byte == 0).any(|argument| argument == REPAIR_ARGUMENT)
 }
 
 /// `attempt` gives `None` while the lock is held.

@@ -10,9 +10,12 @@
 //! 6. `report`: record the run, and send its report.
 //!
 //! A saved `plan` takes the place of step 3, and a `hold` keeps step 4 from redoing what was undone.
+//! With `watch`, a run also leaves a `baseline`, from which a `repair` takes steps 4 to 6 for a few resources.
+//! With a deploy stamp, step 3 may `reuse` the cached catalog.
 //! `standalone` is a run without a server, and `requests` holds the commands that take single steps.
 
 pub mod apply;
+mod baseline;
 pub mod current;
 pub mod enrol;
 mod environment;
@@ -29,9 +32,12 @@ mod plan;
 mod pluginsync;
 mod progress;
 pub mod providers;
+pub mod repair;
 mod report;
 pub mod requests;
+pub mod reuse;
 pub mod rollback;
+mod sources;
 mod splay;
 pub mod standalone;
 pub mod undo;
@@ -51,7 +57,7 @@ use self::current::{Invocation, PlanRequest, Run};
 pub use self::identity::RunKind;
 pub use self::outcome::Outcome;
 pub use self::report::FinishedRun;
-pub use self::splay::splay;
+pub use self::splay::{delay_of, splay};
 use crate::signals::Signals;
 use crate::state::State;
 
@@ -145,6 +151,10 @@ fn fetch_and_apply(run: &mut Run, client: &Rc<Client>) -> Result<Outcome> {
     }
     let Some(fetched) = fetch::from_server_or_cache(run, client)? else {
         log::event(log::Level::Err, log::Kind::Detail, None, "Could not retrieve catalog; skipping run");
+        // The daemon has just declined to apply the old catalog, so its repairs don't either.
+        if run.has_daemon {
+            baseline::discard_unless_begun(run);
+        }
         return Ok(Outcome::Failed);
     };
     apply::fetched(run, client, fetched)

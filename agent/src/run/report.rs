@@ -6,9 +6,9 @@ use ragent_base::log::{self, Entry, Level};
 use ragent_engine::Report;
 use ragent_net::Client;
 
-use super::identity::RunIdentity;
+use super::identity::{RunIdentity, RunKind};
 use super::outcome::Outcome;
-use crate::state::history::{RunRecord, RunResult};
+use crate::state::history::{RunRecord, RunResult, repairs};
 use crate::state::{State, prometheus};
 
 /// What the record needs, and the report does not say.
@@ -16,6 +16,8 @@ use crate::state::{State, prometheus};
 pub(super) struct Ending {
     /// Which cached catalog was applied, and why.
     pub cached: Option<String>,
+    /// The deploy stamp showed that catalog to be current.
+    pub is_reused: bool,
     /// The run died or got stuck.
     pub outcome_is_unknown: bool,
 }
@@ -59,9 +61,17 @@ pub(super) fn record_and_send(
 
     log::start_capture();
     let mut record = RunRecord::new(&report, &state.scope, ending.cached);
+    record.is_reused = ending.is_reused;
     record.outcome_is_unknown = ending.outcome_is_unknown;
-    add_to_history(state, &mut record, &report);
-    write_and_send(state, &report, client);
+    if report.run_mode == RunKind::Agent.run_mode() {
+        add_repairs(state, &mut report);
+    }
+    if !record.is_repair() {
+        add_to_history(state, &mut record, &report);
+        write_and_send(state, &report, client);
+    } else if has_news(&record) {
+        add_to_history(state, &mut record, &report);
+    }
     let has_new_messages = record.take_messages(&log::finish_capture());
     if has_new_messages
         && record.number > 0
@@ -84,6 +94,19 @@ pub(super) fn without_a_run(state: &State, identity: RunIdentity, outcome: Outco
         add_to_history(state, &mut record, &report);
     }
     FinishedRun { outcome, record, report, reporting_time: None, fallback_warning: None, span: None }
+}
+
+/// Most repairs only find that all is well, and a check under noop tells the daemon what it has found.
+fn has_news(repair: &RunRecord) -> bool {
+    let has_trouble = repair.has_failed() || !repair.errors.is_empty() || !repair.notes.is_empty();
+    repair.counts.changed > 0 || has_trouble && !repair.noop
+}
+
+fn add_repairs(state: &State, report: &mut Report) {
+    let Ok(history) = state.history.open() else { return };
+    for entry in repairs::log_entries(&history.unreported_repairs()) {
+        report.logs.push(entry);
+    }
 }
 
 fn add_to_history(state: &State, record: &mut RunRecord, report: &Report) {

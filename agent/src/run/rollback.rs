@@ -35,7 +35,7 @@ pub(super) fn baseline(config: &Arc<Config>, kind: RunKind) -> Option<Probation>
         checked.is_ok()
     };
     let probation = Probation {
-        reaches_server: kind == RunKind::Agent && passes(retry_once(|| reach_server(config, timeout))),
+        reaches_server: kind != RunKind::Apply && passes(retry_once(|| reach_server(config, timeout))),
         health_command: config.health_command.clone().filter(|line| passes(run_health_command(line, timeout))),
         timeout_seconds: timeout.as_secs(),
     };

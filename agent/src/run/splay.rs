@@ -15,8 +15,8 @@ pub fn splay(settings: &Settings) -> Duration {
     delay
 }
 
-/// A host's wait before its first run: whole seconds up to `limit`, always the same, and even across a fleet.
-fn delay_of(certname: &str, limit: Duration) -> Duration {
+/// A host's wait: whole seconds up to `limit`, always the same, and even across a fleet.
+pub fn delay_of(certname: &str, limit: Duration) -> Duration {
     // FNV-1a, and then SplitMix64's finish to part names such as web1 and web2. An upgrade must not change this.
     let mut hash = certname
         .bytes()

@@ -128,7 +128,7 @@ fn request_stop_when_due(signals: &mut Signals, started: Instant, timeout: Optio
 /// Gives INT or TERM, or `None` at the deadline.
 fn wait_for_stop(signals: &mut Signals, deadline: Option<Instant>) -> Option<Signal> {
     while deadline.is_none_or(|deadline| Instant::now() < deadline) {
-        for signal in signals.wait(deadline, None) {
+        for signal in signals.wait(deadline, &[]) {
             match signal {
                 Signal::SIGINT | Signal::SIGTERM => return Some(signal),
                 Signal::SIGUSR2 => crate::logging::reopen(),

@@ -31,6 +31,8 @@ struct CacheHeader {
 
 pub struct Cached {
     pub catalog: Catalog,
+    /// The catalog as the server sent it.
+    pub document: Vec<u8>,
     pub environment: String,
     /// `None` for a catalog that only Puppet's file holds.
     server: Option<String>,
@@ -109,13 +111,17 @@ impl Cache {
 
     /// The newest catalog of this environment, whichever agent cached it.
     pub fn of(&self, node: &str, environment: &str) -> Option<Cached> {
-        let is_wanted = |cached: &Cached| cached.environment == environment;
-        let own = self.read(node, &self.own_path(node, environment), read_own).filter(is_wanted);
-        let latest = self.latest(node).filter(is_wanted);
+        let own = self.own(node, environment);
+        let latest = self.latest(node).filter(|cached| cached.environment == environment);
         match (own, latest) {
             (Some(own), Some(latest)) if latest.supersedes(&own) => Some(latest),
             (own, latest) => own.or(latest),
         }
+    }
+
+    /// The last that ragent has cached for this environment.
+    pub fn own(&self, node: &str, environment: &str) -> Option<Cached> {
+        self.read(node, &self.own_path(node, environment), read_own).filter(|cached| cached.environment == environment)
     }
 
     /// The catalog that was cached last, of whatever environment.
@@ -163,12 +169,14 @@ pub fn read_own(_: &Path, bytes: &[u8]) -> Result<Cached> {
     let header = CacheHeader::deserialize(header)?;
     let catalog = Catalog::parse(document)?;
     let environment = catalog.environment.clone().filter(|name| !name.is_empty()).unwrap_or(header.environment);
-    Ok(Cached { catalog, environment, server: Some(header.server), time: Timestamp::from_second(header.time)? })
+    let time = Timestamp::from_second(header.time)?;
+    Ok(Cached { catalog, document: document[1..].to_vec(), environment, server: Some(header.server), time })
 }
 
 fn read_puppets(path: &Path, bytes: &[u8]) -> Result<Cached> {
     let catalog = Catalog::parse(bytes)?;
     let environment =
         catalog.environment.clone().filter(|name| is_environment_name(name)).context("it names no environment")?;
-    Ok(Cached { catalog, environment, server: None, time: path.metadata()?.modified()?.try_into()? })
+    let time = path.metadata()?.modified()?.try_into()?;
+    Ok(Cached { catalog, document: bytes.to_vec(), environment, server: None, time })
 }

@@ -8,12 +8,13 @@ use serde::Serialize;
 
 use super::State;
 use super::disable::Disabled;
+use super::drift::{DriftState, Fight, WatchStatus};
 use super::history::{FlappingResource, RunRecord, RunResult, RunScope};
 use super::hold::HoldSummary;
 use super::live::{DaemonStatus, RunStatus};
 use super::versioned::FORMAT;
 use crate::clock::{self, now};
-use crate::display::{counted, rough_duration};
+use crate::display::{counted, printable_name, rough_duration};
 
 /// Renewal begins 30 days before expiry, so by now it has failed for a while.
 const EXPIRY_WARNING: i64 = 14 * 86_400;
@@ -101,6 +102,14 @@ pub struct Health {
     pub flapping: Vec<FlappingResource>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub holds: Vec<HoldSummary>,
+    /// `None` unless a daemon is watching.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watch: Option<WatchStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_repair: Option<RunRecord>,
+    /// Since the last real run.
+    #[serde(skip)]
+    pub repairs: usize,
 }
 
 impl Health {
@@ -120,7 +129,11 @@ impl Health {
             disabled: state.disable_lock.find(),
             flapping: history.flapping(),
             holds: check_holds(state, &mut problems),
+            watch: state.live.watch(),
+            last_repair: history.repairs().next(),
+            repairs: 0,
         };
+        health.repairs = history.repairs_since(health.last_run.as_ref().map_or(0, |run| run.number));
         if let Some(disabled) = &health.disabled {
             problems.push(Problem::warning(format!("disabled: {}", disabled.message)));
         }
@@ -134,6 +147,14 @@ impl Health {
             && judged.is_none_or(|run| number > run.number)
         {
             problems.push(Problem::unknown(format!("run {number} is on record in an unknown format")));
+        }
+        match &mut health.watch {
+            Some(watch) => {
+                watch.fights.retain(|fight| fight.until > now());
+                problems.extend(problems_of_watching(watch));
+            }
+            None if state.wants_watching => problems.push(Problem::warning("watch is set, but no daemon is watching")),
+            None => {}
         }
         (health.state, health.problems) = rank(problems);
         Ok(health)
@@ -201,6 +222,28 @@ fn check_holds(state: &State, problems: &mut Vec<Problem>) -> Vec<HoldSummary> {
         problems.push(Problem { state, text: hold.describe() });
     }
     holds
+}
+
+/// They only ever add to those of the last full run.
+fn problems_of_watching(watch: &WatchStatus) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let failed = watch.in_state(DriftState::Failed).count();
+    if failed > 0 && watch.mode == "repair" {
+        problems.push(Problem::critical(format!("{} could not be repaired", counted(failed, "resource"))));
+    }
+    let drifted = watch.drifted().count();
+    if drifted > failed || drifted > 0 && problems.is_empty() {
+        problems.push(Problem::warning(format!("{} drifted", counted(drifted, "resource"))));
+    }
+    if let Some(Fight { resource, .. }) = watch.fights.first() {
+        let others = watch.fights.len() - 1;
+        let more = if others > 0 { format!(" and {}", counted(others, "other")) } else { String::new() };
+        problems.push(Problem::warning(format!("another writer keeps changing {}{more}", printable_name(resource))));
+    }
+    if !watch.problems.is_empty() {
+        problems.push(Problem::warning("watching is impaired"));
+    }
+    problems
 }
 
 /// Gives the time at which the file's first certificate expires.

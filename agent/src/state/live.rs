@@ -10,7 +10,8 @@ use ragent_store::{FileStore, PidLock};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::versioned::{FORMAT, decode};
+use super::drift::WatchStatus;
+use super::versioned::{Document, FORMAT, decode};
 use crate::clock::{monotonic, now};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -36,10 +37,9 @@ pub struct DaemonStatus {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Note<T> {
-    format: u32,
-    #[serde(flatten)]
-    body: T,
+struct WatchNote<T> {
+    pid: u32,
+    watch: T,
 }
 
 #[derive(Clone)]
@@ -89,6 +89,25 @@ impl LiveStatus {
         Some(DaemonStatus { pid, next_run: wait.map(|wait| now().saturating_add(wait)) })
     }
 
+    pub fn publish_watch(&self, watch: &WatchStatus) {
+        self.publish("drift", WatchNote { pid: std::process::id(), watch });
+    }
+
+    pub fn withdraw_watch(&self) {
+        let _ = std::fs::remove_file(self.path("drift"));
+    }
+
+    /// `None` unless a daemon is watching.
+    pub fn watch(&self) -> Option<WatchStatus> {
+        let note = self.read::<WatchNote<WatchStatus>>("drift")?;
+        (PidLock::live_holder(&self.pid_file) == Some(note.pid)).then_some(note.watch)
+    }
+
+    /// Even if its daemon is gone.
+    pub fn last_watch_status(&self) -> Option<WatchStatus> {
+        Some(self.read::<WatchNote<WatchStatus>>("drift")?.watch)
+    }
+
     fn path(&self, name: &str) -> PathBuf {
         self.directory.join(format!("{name}.json"))
     }
@@ -102,13 +121,13 @@ impl LiveStatus {
 
     fn write(&self, name: &str, body: impl Serialize) -> Result<()> {
         self.store.directory(&self.directory)?;
-        atomic::write_unsynced(&self.path(name), &serde_json::to_vec(&Note { format: FORMAT, body })?, 0o640)
+        atomic::write_unsynced(&self.path(name), &serde_json::to_vec(&Document { format: FORMAT, body })?, 0o640)
     }
 
     fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         let path = self.path(name);
-        let note = decode::<Note<T>>(&std::fs::read(&path).ok()?);
-        Some(note.inspect_err(|cause| atomic::set_aside(&path, cause)).ok()?.body)
+        let note = decode::<T>(&std::fs::read(&path).ok()?);
+        note.inspect_err(|cause| atomic::set_aside(&path, cause)).ok()
     }
 }
 

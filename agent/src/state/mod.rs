@@ -3,7 +3,9 @@
 //! This is the only file here that sees the settings. Each part gets the paths and limits that it needs.
 
 pub mod cache;
+pub mod deploys;
 pub mod disable;
+pub mod drift;
 pub mod health;
 pub mod history;
 pub mod hold;
@@ -14,13 +16,15 @@ pub mod prometheus;
 pub mod public_health;
 pub mod spool;
 mod versioned;
+pub mod watch;
 
 use std::path::PathBuf;
 
-use ragent_config::{CatalogCache, ManagedPath, Settings};
+use ragent_config::{CatalogCache, ManagedPath, Settings, WatchMode};
 use ragent_store::FileStore;
 
 use self::cache::Cache;
+use self::deploys::Deploys;
 use self::disable::DisableLock;
 use self::history::{HistoryStore, RunScope};
 use self::hold::Holds;
@@ -29,11 +33,13 @@ use self::live::LiveStatus;
 use self::plans::Plans;
 use self::spool::Spool;
 pub use self::versioned::{FORMAT, decode};
+use self::watch::WatchStore;
 
 pub struct State {
     pub store: FileStore,
     pub scope: RunScope,
     pub cache: Cache,
+    pub deploys: Deploys,
     pub disable_lock: DisableLock,
     pub history: HistoryStore,
     pub holds: Holds,
@@ -42,6 +48,9 @@ pub struct State {
     pub plans: Plans,
     pub spool: Spool,
     pub undo: ragent_undo::Store,
+    pub watch: WatchStore,
+    /// Whether the settings ask for watching.
+    wants_watching: bool,
     pub last_run_summary: ManagedPath,
     /// `None` if reports are turned off.
     pub last_run_report: Option<ManagedPath>,
@@ -68,6 +77,15 @@ impl State {
                 is_off: settings.catalog_cache_terminus == CatalogCache::Off,
                 certname: settings.certname.clone(),
             },
+            deploys: Deploys {
+                store: store.clone(),
+                file: ManagedPath::with_mode(settings.statedir.join("ragent_deploys.json"), 0o600),
+            },
+            watch: WatchStore {
+                store: store.clone(),
+                directory: ManagedPath::with_mode(own_directory.join("watch"), 0o700),
+            },
+            wants_watching: settings.watch != WatchMode::Off,
             disable_lock: DisableLock {
                 store: store.clone(),
                 file: settings.agent_disabled_lockfile.clone(),

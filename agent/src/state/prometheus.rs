@@ -29,14 +29,26 @@ pub fn render(health: &Health) -> String {
     out.per_run("last_run_success", help, |run| Some(run.is_success().into()));
     out.gauge("last_run_resources", "What became of its resources.", health.last_runs().flat_map(resources).collect());
     out.per_run("last_run_cached_catalog", "1 if it applied a cached catalog.", |run| {
-        Some(run.cached.is_some().into())
+        Some((run.cached.is_some() && !run.is_reused).into())
     });
+    let help = "1 if the deploy stamp let it reuse a catalog.";
+    out.per_run("last_run_reused_catalog", help, |run| run.is_reused.then_some(1.0));
     let help = "When runs began to use a cached catalog.";
     out.per_run("cached_catalog_since_timestamp_seconds", help, |run| Some(run.cached_since? as f64));
     let help = "When the last run without failures began.";
     out.per_run("last_success_timestamp_seconds", help, |run| Some(run.last_success? as f64));
 
     out.single("flapping_resources", "Resources that change in every run.", Some(health.flapping.len() as i64));
+    if let Some(watch) = &health.watch {
+        out.single("watched_resources", "Resources that the daemon watches.", Some(watch.resources as i64));
+        out.single("drifted_resources", "Those that are not repaired.", Some(watch.drifted().count() as i64));
+        out.single("contested_resources", "Those that keep drifting.", Some(watch.fights.len() as i64));
+        out.single("repairs_since_last_run", "Repairs on record since the last real run.", Some(health.repairs as i64));
+    }
+    if let Some(repair) = &health.last_repair {
+        out.single("last_repair_timestamp_seconds", "When the last repair began.", Some(repair.time));
+        out.single("last_repair_success", "1 if it had no failures.", Some(repair.is_success().into()));
+    }
     out.single("disabled", "1 if runs are disabled.", Some(health.disabled.is_some().into()));
     let until = health.disabled.as_ref().and_then(|disabled| disabled.until);
     out.single("disabled_until_timestamp_seconds", "When they resume.", until);

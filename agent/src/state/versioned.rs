@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use ragent_base::atomic::UnknownFormat;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// Of what is stored, and of what `--json` prints.
 pub const FORMAT: u32 = 1;
@@ -11,6 +11,14 @@ pub const FORMAT: u32 = 1;
 #[derive(Deserialize)]
 struct Versioned {
     format: u32,
+}
+
+/// Puts the format before the fields of `body`.
+#[derive(Serialize)]
+pub struct Document<T> {
+    pub format: u32,
+    #[serde(flatten)]
+    pub body: T,
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {

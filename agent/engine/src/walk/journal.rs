@@ -47,7 +47,7 @@ impl Walk<'_> {
     fn edges(&self) -> Vec<Edge> {
         let edge = |edge: petgraph::graph::EdgeReference<crate::graph::Edge>| {
             let target = edge.target();
-            let takes_events = self.is_marker(target) || self.can_refresh(self.graph.dag[target].position);
+            let takes_events = self.graph.takes_events(target, self.model);
             Edge(edge.source().index(), target.index(), edge.weight().refreshes && takes_events)
         };
         self.graph.dag.edge_references().map(edge).collect()

@@ -17,7 +17,7 @@ use crate::cli::{output, setup};
 use crate::daemon::{self, Launcher, Role};
 use crate::logging::{self, DefaultLogTarget, LogSettings};
 use crate::run::current::{Invocation, PlanRequest};
-use crate::run::{self, requests};
+use crate::run::{self, repair, requests, reuse};
 use crate::state::plans::Plan;
 use crate::state::{State, prometheus};
 
@@ -178,6 +178,10 @@ fn disable_or_enable(line: &Arguments, state: &State) -> Result<u8> {
 /// Makes one run, or becomes the daemon, or does what a daemon asked for.
 fn start(line: &Arguments, config: Arc<Config>, plan: Option<PlanRequest>) -> Result<u8> {
     let output = RunOutput { as_json: line.has("json"), summarize: config.summarize };
+    let role = line.value(Role::FLAG).map(Role::parse).transpose()?;
+    if role == Some(Role::Poll) {
+        logging::keep_off_stdout();
+    }
     if output.as_json {
         ensure!(
             config.onetime && !config.daemonize,
@@ -190,7 +194,6 @@ fn start(line: &Arguments, config: Arc<Config>, plan: Option<PlanRequest>) -> Re
         "A plan needs one run in the foreground, as with --test"
     );
     ragent_store::take_puppet_like_name()?;
-    let role = line.value(Role::FLAG).map(Role::parse).transpose()?;
     // Until the pid file is taken, errors go to the console of whoever typed the command.
     let _pid_file = match role {
         None if config.daemonize => Some(daemon::detach(&config)?),
@@ -198,14 +201,27 @@ fn start(line: &Arguments, config: Arc<Config>, plan: Option<PlanRequest>) -> Re
         _ => None,
     };
     logging::configure(&LogSettings::new(&config, line.verbosity(), DefaultLogTarget::SystemLog))?;
-    for (name, origin) in config.unknown_settings() {
-        log::info!("Ignoring '{name}' ({origin}): it is not a setting");
+    if !matches!(role, Some(Role::Repair | Role::Poll)) {
+        for (name, origin) in config.unknown_settings() {
+            log::info!("Ignoring '{name}' ({origin}): it is not a setting");
+        }
     }
 
-    let job_id = line.value("job-id").map(str::to_owned);
-    let invocation = Invocation { job_id, plan, has_daemon: role == Some(Role::Run), ..output.invocation() };
+    let invocation = Invocation {
+        job_id: line.value("job-id").map(str::to_owned),
+        has_daemon: role.as_ref().is_some_and(Role::is_full_run),
+        must_compile: line.has("test") || role == Some(Role::FreshRun) || plan.is_some(),
+        plan,
+        ..output.invocation()
+    };
     match role {
-        Some(Role::Run) => Ok(output.print(run::agent(&config, &invocation)).for_daemon()),
+        Some(Role::Run | Role::FreshRun) => Ok(output.print(run::agent(&config, &invocation)).for_daemon()),
+        Some(Role::Repair) => repair::for_daemon(&config, &invocation).map(|()| 0),
+        Some(Role::Poll) => match reuse::poll_stamp(&config) {
+            Ok((environment, stamp)) => output::print(&format!("{environment} {stamp}\n")),
+            // The daemon decides whether it is worth logging again.
+            Err(error) => output::print(&format!("{error:#}\n")).map(|_| 1),
+        },
         Some(Role::RecordCrash(reason)) => {
             output.print(requests::record_crashed_run(&config, &reason, &invocation)?);
             Ok(0)

@@ -10,7 +10,8 @@ use ragent_config::{Config, Overrides, Section, parse_duration};
 use crate::cli::arguments::Arguments;
 use crate::cli::definition::{Subcommand, option, switch};
 use crate::cli::{output, setup};
-use crate::display::{Rows, date_and_age, on_one_line, time_since};
+use crate::display::{Rows, counted, date_and_age, on_one_line, time_since};
+use crate::state::drift::{Drift, Fight, WatchStatus};
 use crate::state::health::{Health, HealthState, Thresholds};
 use crate::state::history::{FlappingResource, RunScope};
 use crate::state::live::RunStatus;
@@ -26,8 +27,11 @@ Tells how the last real run and the last noop run went, what the agent is doing 
 It asks no server and waits for no lock. Without root, it goes by the public summary of the last run.",
     exit_codes: &[
         ("0", "OK"),
-        ("1", "Warning: disabled, late, on a cached catalog, after errors, or a certificate expires within 14 days"),
-        ("2", "Critical: the last run had failures or is very late, or a certificate has expired"),
+        (
+            "1",
+            "Warning: disabled, late, drifted, on a cached catalog, after errors, or a certificate expires within 14 days",
+        ),
+        ("2", "Critical: the last run had failures or is very late, a repair failed, or a certificate has expired"),
         ("3", "Unknown: no run is on record, or the record can't be read"),
     ],
     flags,
@@ -47,6 +51,8 @@ fn flags() -> Vec<Arg> {
 
 /// `history show` has the rest.
 const MAX_LISTED: usize = 5;
+/// `--json` has the rest.
+const MAX_DRIFTED: usize = 50;
 
 pub fn run(line: Arguments) -> Result<u8> {
     line.refuse_words()?;
@@ -116,8 +122,27 @@ fn text(health: &Health, scope: &RunScope) -> String {
     if let Some(run) = &health.last_noop_run {
         parts.push(run.describe("Last noop run", MAX_LISTED).0);
     }
+    if let Some(repair) = health.last_repair.as_ref().filter(|_| health.repairs > 0) {
+        parts.push(repair.describe("Last repair", MAX_LISTED).0);
+    }
+    if let Some(watch) = &health.watch {
+        parts.push(watch_rows(watch).0);
+    }
     parts.push(agent_rows(health).0);
     parts.join("\n")
+}
+
+fn watch_rows(watch: &WatchStatus) -> Rows {
+    let extent = match watch.run {
+        Some(_) => format!("{} (watch = {})", counted(watch.resources, "resource"), watch.mode),
+        None => "nothing, until a full run reaches its end".to_owned(),
+    };
+    let mut rows = Rows(format!("Watching: {extent}\n"));
+    rows.add_all("Problems", watch.problems.iter().cloned(), MAX_LISTED);
+    rows.add_all("Drift", watch.drift.iter().map(Drift::describe), MAX_DRIFTED);
+    rows.add_if_some("Waiting", watch.waiting.as_ref().map(|reason| format!("because {reason}")));
+    rows.add_all("Fights", watch.fights.iter().map(Fight::describe), MAX_LISTED);
+    rows
 }
 
 fn agent_rows(health: &Health) -> Rows {

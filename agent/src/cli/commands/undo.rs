@@ -118,7 +118,8 @@ pub fn run(line: Arguments) -> Result<u8> {
 
 fn list(line: &Arguments, state: &State) -> Result<u8> {
     let history = state.history.open()?;
-    let numbers: std::collections::HashMap<_, _> = history.runs(false).map(|run| (run.id, run.number)).collect();
+    let numbers: std::collections::HashMap<_, _> =
+        history.runs(false).chain(history.repairs()).map(|run| (run.id, run.number)).collect();
     let shown =
         |listed: Listed| ShownRun { number: numbers.get(&listed.id).copied(), id: listed.id, time: listed.time };
     let list = ShownList { format: FORMAT, runs: state.undo.list()?.into_iter().map(shown).collect() };

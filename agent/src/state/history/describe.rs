@@ -44,10 +44,12 @@ impl RunRecord {
         if self.noop {
             labels.push("noop".to_owned());
         }
-        if self.command == "apply" {
-            labels.push("apply".to_owned());
+        if self.command != "agent" {
+            labels.push(self.command.clone());
         }
-        if self.cached.is_some() {
+        if self.is_reused {
+            labels.push("reused catalog".to_owned());
+        } else if self.cached.is_some() {
             labels.push("cached catalog".to_owned());
         }
         for (name, tags) in [("tags", &self.tags), ("skip_tags", &self.skip_tags)] {
@@ -91,7 +93,7 @@ impl RunRecord {
             None => format!("run {} was aborted", failure.run),
         });
         rows.add_all("Not retried", unresolved, most);
-        if !self.is_success() {
+        if !self.is_success() && !self.is_repair() {
             rows.add("Last success", self.last_success.map_or_else(|| "none on record".to_owned(), date_and_age));
         }
         rows

@@ -6,6 +6,7 @@ mod describe;
 mod flapping;
 mod from_report;
 mod record;
+pub mod repairs;
 mod unresolved;
 
 use std::cell::RefCell;
@@ -35,17 +36,20 @@ enum Category {
     Noop,
     Uneventful,
     Eventful,
+    Repair,
     Damaged,
 }
 
 impl Category {
-    const ALL: [Category; 4] = [Category::Noop, Category::Uneventful, Category::Eventful, Category::Damaged];
+    const ALL: [Category; 5] =
+        [Category::Noop, Category::Uneventful, Category::Eventful, Category::Repair, Category::Damaged];
 
     fn ending(self) -> &'static str {
         match self {
             Category::Noop => "noop.json",
             Category::Uneventful => "quiet.json",
             Category::Eventful => "run.json",
+            Category::Repair => "repair.json",
             Category::Damaged => "bad",
         }
     }
@@ -66,8 +70,11 @@ impl RunFile {
     }
 
     fn of(run: &RunRecord) -> Self {
-        let is_quiet = matches!(run.result, RunResult::Unchanged | RunResult::Pending) && run.cached.is_none();
-        let kind = if run.noop {
+        let has_current_catalog = run.cached.is_none() || run.is_reused;
+        let is_quiet = matches!(run.result, RunResult::Unchanged | RunResult::Pending) && has_current_catalog;
+        let kind = if run.is_repair() {
+            Category::Repair
+        } else if run.noop {
             Category::Noop
         } else if is_quiet {
             Category::Uneventful
@@ -119,10 +126,13 @@ impl HistoryStore {
 
         let mut history = self.open()?;
         let previous = history.runs(run.noop).next();
-        if let Some(previous) = &previous {
-            run.unresolved = unresolved::after(run, report, previous);
+        // A repair makes up for no failure, and is no sign that full runs take place.
+        if !run.is_repair() {
+            if let Some(previous) = &previous {
+                run.unresolved = unresolved::after(run, report, previous);
+            }
+            run.carry_over(previous.as_ref());
         }
-        run.carry_over(previous.as_ref());
         run.number = history.files.first().map_or(1, |file| file.number.saturating_add(1));
         let size = self.write(run)?;
         history.files.insert(0, RunFile::of(run));
@@ -185,10 +195,24 @@ impl History<'_> {
 
     /// Newest first, as all lists here are. Each is read only when it is asked for.
     pub fn all(&self) -> impl Iterator<Item = RunRecord> {
-        self.of_kinds(&[Category::Noop, Category::Uneventful, Category::Eventful])
+        self.of_kinds(&[Category::Noop, Category::Uneventful, Category::Eventful, Category::Repair])
     }
 
-    /// The noop runs, or the real ones.
+    pub fn repairs(&self) -> impl Iterator<Item = RunRecord> {
+        self.of_kinds(&[Category::Repair])
+    }
+
+    /// Those that may have changed the host.
+    pub fn real_runs_and_repairs(&self) -> impl Iterator<Item = RunRecord> {
+        self.of_kinds(&[Category::Uneventful, Category::Eventful, Category::Repair])
+    }
+
+    /// How many repairs are on record after the run with this number.
+    pub fn repairs_since(&self, number: u64) -> usize {
+        self.files.iter().filter(|file| file.kind == Category::Repair && file.number > number).count()
+    }
+
+    /// The noop runs, or the real ones. Repairs are neither.
     pub fn runs(&self, noop: bool) -> impl Iterator<Item = RunRecord> {
         self.of_kinds(if noop { &[Category::Noop] } else { &[Category::Uneventful, Category::Eventful] })
     }
@@ -216,7 +240,7 @@ impl History<'_> {
 
     /// While each run keeps to its share of the room, none needs to be measured.
     fn prune_runs(&self, added_size: u64) {
-        const KINDS_OF_RUN: u64 = 3;
+        const KINDS_OF_RUN: u64 = 4;
         let room = self.store.max_size / 2;
         let may_overflow = added_size > room / (KINDS_OF_RUN * self.store.max_runs as u64);
         let mut seen = [0; Category::ALL.len()];
@@ -224,7 +248,7 @@ impl History<'_> {
         for &file in &self.files {
             seen[file.kind as usize] += 1;
             let is_latest = match file.kind {
-                Category::Noop | Category::Damaged => seen[file.kind as usize] == 1,
+                Category::Noop | Category::Repair | Category::Damaged => seen[file.kind as usize] == 1,
                 _ => seen[Category::Uneventful as usize] + seen[Category::Eventful as usize] == 1,
             };
             if may_overflow {

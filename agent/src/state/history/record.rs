@@ -25,7 +25,7 @@ pub struct RunRecord {
     /// Times are in seconds since the epoch.
     pub time: i64,
     pub seconds: f64,
-    /// `agent` or `apply`
+    /// `agent`, `apply` or `repair`
     pub command: String,
     pub noop: bool,
     pub result: RunResult,
@@ -36,6 +36,9 @@ pub struct RunRecord {
     /// Which cached catalog was applied, and why.
     pub cached: Option<String>,
     pub cached_on_failure: bool,
+    /// The deploy stamp showed the cached catalog to be current.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_reused: bool,
     /// When the first run fell back on a cached catalog, of those since the server last gave one.
     pub cached_since: Option<i64>,
     /// When the last run without failures began, which may be this one.
@@ -141,7 +144,7 @@ impl RunRecord {
     pub(super) fn carry_over(&mut self, previous: Option<&RunRecord>) {
         let cached_since = previous.and_then(|previous| previous.cached_since);
         let got_no_catalog = self.command == "apply" || self.result == RunResult::Aborted && self.catalog.is_none();
-        if self.cached.is_some() {
+        if self.cached.is_some() && !self.is_reused {
             self.cached_since = cached_since.or(Some(self.time));
         } else if got_no_catalog {
             self.cached_since = cached_since;
@@ -151,6 +154,10 @@ impl RunRecord {
         let is_whole = self.command == "agent" && self.tags.is_empty();
         self.last_whole_run =
             if is_whole { Some(self.time) } else { previous.and_then(|previous| previous.last_whole_run) };
+    }
+
+    pub fn is_repair(&self) -> bool {
+        self.command == "repair"
     }
 
     pub fn is_success(&self) -> bool {

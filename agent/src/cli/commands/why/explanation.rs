@@ -75,6 +75,8 @@ pub struct Chain {
 #[derive(Serialize)]
 pub struct LastChange {
     pub run: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_repair: bool,
     pub time: i64,
     pub changes: Vec<Change>,
 }
@@ -94,8 +96,16 @@ pub enum ResourceOutcome {
     Unknown,
 }
 
-pub fn of_all(history: &History, run: &RunRecord, outline: &Outline, found: Vec<Match>) -> Vec<Explanation> {
-    let earlier: Vec<_> = history.runs(false).filter(|other| other.number <= run.number).collect();
+/// Repairs count up to the one with the number `up_to`.
+pub fn of_all(
+    history: &History,
+    run: &RunRecord,
+    up_to: u64,
+    outline: &Outline,
+    found: Vec<Match>,
+) -> Vec<Explanation> {
+    let counts = |other: &RunRecord| other.number <= if other.is_repair() { up_to } else { run.number };
+    let earlier: Vec<_> = history.real_runs_and_repairs().filter(counts).collect();
     let failed = run.root_causes().iter().filter_map(|it| Some((outline.responsible_for(&it.resource)?, it)));
     let explainer = Explainer { run, outline, earlier, failed: failed.collect(), flapping: history.flapping() };
     found.into_iter().map(|found| explainer.explain(found)).collect()
@@ -156,7 +166,7 @@ impl<'a> Subject<'a> {
 struct Explainer<'a> {
     run: &'a RunRecord,
     outline: &'a Outline,
-    /// The real runs up to `run`, newest first.
+    /// The real runs up to `run`, and the repairs, newest first.
     earlier: Vec<RunRecord>,
     /// Each failure with the position that answers for it.
     failed: Vec<(usize, &'a Failure)>,
@@ -224,7 +234,8 @@ impl Explainer<'_> {
             let mut changes = subject.changes_in(run);
             changes.retain(|change| !change.noop);
             if !changes.is_empty() {
-                explanation.last_change = Some(LastChange { run: run.number, time: run.time, changes });
+                explanation.last_change =
+                    Some(LastChange { run: run.number, is_repair: run.is_repair(), time: run.time, changes });
                 return;
             }
             if run.is_abridged && run.counts.changed > 0 && explanation.abridged_run.is_none() {

@@ -62,10 +62,12 @@ pub fn run(line: Arguments) -> Result<u8> {
     let latest = match line.value("run") {
         Some(name) => history.find(name)?,
         None if line.has_noop_flag() => history.runs(true).next().context("No noop run is on record")?,
-        None if config.noop => history.all().next().context("No run is on record")?,
+        None if config.noop => history.all().find(|run| !run.is_repair()).context("No run is on record")?,
         None => history.runs(false).next().or_else(|| history.runs(true).next()).context("No run is on record")?,
     };
-    let answer = search(&history, &latest, asked)?;
+    // Unless an earlier run is asked for, the repairs since count too.
+    let up_to = if line.has("run") { latest.number } else { u64::MAX };
+    let answer = search(&history, &latest, up_to, asked)?;
     output::json_or_text(&line, &answer, || {
         let mut parts: Vec<_> = answer.resources.iter().map(text::of).collect();
         if !answer.caveats.is_empty() {
@@ -89,7 +91,7 @@ fn caveats_of(run: &RunRecord) -> Vec<String> {
 }
 
 /// Goes back from `latest` to the first run whose catalog has what is asked for.
-fn search(history: &History, latest: &RunRecord, asked: &str) -> Result<Answer> {
+fn search(history: &History, latest: &RunRecord, up_to: u64, asked: &str) -> Result<Answer> {
     let mut caveats = caveats_of(latest);
     let mut tried = HashSet::new();
     let mut first_miss = None;
@@ -104,7 +106,7 @@ fn search(history: &History, latest: &RunRecord, asked: &str) -> Result<Answer> 
             if !is_managed {
                 caveats.push(format!("Nothing manages {asked} any more. Run {} was the last to", run.number));
             }
-            let resources = explanation::of_all(history, &run, &outline, found);
+            let resources = explanation::of_all(history, &run, up_to, &outline, found);
             return Ok(Answer { format: FORMAT, caveats, is_managed, resources });
         }
         if first_miss.is_none() {

@@ -48,7 +48,8 @@ pub fn of(found: &Explanation) -> String {
     }
     match &found.last_change {
         Some(last) => {
-            rows.add("Last change", format!("run {}, at {}", last.run, date_and_age(last.time)));
+            let kind = if last.is_repair { "repair" } else { "run" };
+            rows.add("Last change", format!("{kind} {}, at {}", last.run, date_and_age(last.time)));
             rows.add_all("", last.changes.iter().map(effect), MAX_LISTED);
         }
         None => rows.add("Last change", "none on record"),
