@@ -13,7 +13,7 @@ def test_an_undone_repair_is_not_made_again_and_holds_back_its_dependents(host, 
     with watching(host, mock_server, *resources) as daemon:
         first.write_text("by hand")
         eventually(lambda: daemon.repairs() and not daemon.children())
-        assert f"Run {daemon.repairs()[0]['number']} " in host.run("undo", "--list").expect(0).output
+        assert f"Run {daemon.repairs()[0]['number']}, " in host.run("undo", "--list").expect(0).output
         undo(host)
         eventually(lambda: daemon.drift() == {f"File[{first}]": "skipped"})
         second.write_text("by hand")
