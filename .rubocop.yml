@@ -13,4 +13,4 @@ Metrics:
 
 # The Resource API finds a provider by this exact spelling.
 Style/ClassAndModuleChildren:
-  Exclude: ['tests/modules/**/*']
+  Exclude: ['tests/modules/**/*', 'tests/bench/environments/**/*']

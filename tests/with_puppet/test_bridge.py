@@ -306,11 +306,38 @@ def test_waiting_for_a_resource_does_not_make_its_neighbours_in_ruby(host):
     probe.parent.mkdir(parents=True)
     probe.write_text("""Puppet::Type.newtype(:probe) do
       newparam(:name)
-      define_method(:refresh) { notice("package types loaded: #{$LOADED_FEATURES.grep(%r{type/package.rb}).size}") }
+      autorequire(:package) { %w[bash absent] }
+      define_method(:refresh) { notice("types loaded: #{$LOADED_FEATURES.grep(%r{type/(package|file).rb}).size}") }
     end""")
     run = host.apply(
         res("Package", "bash", ensure="present", noop=True),
         res("File", host.files / "a", content="a", require="Package[bash]"),
         res("Probe", "p", subscribe=f"File[{host.files}/a]"),
     )
-    assert "package types loaded: 0" in run.expect(2).output
+    assert "types loaded: 0" in run.expect(2).output
+
+
+def test_automatic_relationships_find_what_puppets_do(tmp_path):
+    code = """Puppet::Type.newtype(:probe) do
+      newparam(:name)
+      newparam(:wanted)
+      newproperty(:state) do
+        def retrieve = 'before'
+        def sync = nil
+      end
+      autorequire(:file) { self[:wanted] }
+    end"""
+    d = tmp_path / "files"
+    wanted = {"title": f"{d}/a/x", "path": f"{d}/b/x", "slash": f"{d}/c/x/", "alias": "other", "none": f"{d}/nowhere"}
+    resources = [res("Probe", tmp_path / name, state="after", wanted=path) for name, path in wanted.items()]
+    # Each fails, since its directory is missing.
+    resources += [
+        res("File", d / "a/x", content=""),
+        res("File", "by path", path=d / "b/x", content=""),
+        res("File", d / "c/x", content=""),
+        res("File", d / "d/x", content="", alias="other"),
+    ]
+    for agent in (TrialOracle(tmp_path / "puppet").use(d), TrialHost(tmp_path / "ragent").use(d)):
+        write_files(agent.modules, {"probe/lib/puppet/type/probe.rb": code})
+        agent.apply(*resources).expect(6)
+        assert agent.skipped() == {f"Probe[{tmp_path / name}]" for name in wanted if name != "none"}

@@ -121,6 +121,7 @@ impl Providers {
             fact_concurrency: config.fact_concurrency.min(MAX_FACT_CONCURRENCY),
             cache_directory: config.statedir.is_dir().then(|| config.statedir.join("ragent/ruby")),
             caches_code: config.ruby_code_cache,
+            loads_lazily: config.ruby_lazy_loading,
             strict_noop: mode(config) == Mode::StrictNoop,
             preprocess_deferred: config.preprocess_deferred,
             timeout: Some(config.plugin_timeout).filter(|timeout| !timeout.is_zero()),

@@ -10,6 +10,7 @@ module Ragent
       @edits = Edits.new(runtime, wire)
       @conversion = Conversion.new(runtime, functions)
       @graph = Puppet::Resource::Catalog.new(Puppet[:certname], runtime.environment).extend(LazyGraph)
+      @graph.make_with { |json| add_neighbour(json) }
       @graph.catalog_format = 1
       @graph.host_config = true
       # By reference: the parameters that each object was made from, and the objects that Ruby manages.
@@ -20,7 +21,7 @@ module Ragent
     end
 
     def add_all(resources)
-      resources.each { |json| @graph.postpone(json['type'], json['title']) { add_neighbour(json) } }
+      resources.each { |json| @graph.postpone(json) }
     end
 
     # The object for a resource that Ruby manages.
@@ -100,6 +101,7 @@ module Ragent
     def refuse_unsafe_purge(resource)
       return unless resource.deleting?
 
+      @graph.make(resource.type)
       invalid = @invalid.find { |other| other.downcase.start_with?("#{resource.type}[") }
       raise "Nothing of type #{resource.type} is purged while #{invalid} is invalid" if invalid
     end

@@ -1,20 +1,32 @@
 # frozen_string_literal: true
 
 module Ragent
-  # Keeps the bytecode of the files that Ruby loads, since compiling Puppet is much of a run. It holds no values:
+  # Keeps the bytecode of the files that Ruby loads, since compiling is much of a run. It holds no values:
   # each file still runs afresh, and one that has changed is compiled again.
   class CodeCache
-    FORMAT = 1
+    Bytecode = RubyVM::InstructionSequence
+
+    # The bytes are freed at once, since the garbage collector may not run for long.
+    def self.decode(binary)
+      Bytecode.load_from_binary(binary)
+    ensure
+      binary.clear
+    end
 
     def initialize(directory)
-      require 'rbconfig'
-      require 'zlib'
-      @path = File.join(directory, 'bytecode')
-      @header = "ragent bytecode #{FORMAT}, #{RUBY_DESCRIPTION}, #{stamp(RbConfig.ruby)&.join(' ')}\n".b
-      @entries = read || {}
-      @changed = false
+      @file = CacheFile.new(File.join(directory, 'bytecode'))
+      @added = {}
+    end
+
+    # Has Ruby load all files through this cache. The block may give other code for a file, and is told
+    # whether that is for a `load`, as against a `require`.
+    def install(&substitute)
       cache = self
-      RubyVM::InstructionSequence.define_singleton_method(:load_iseq) { |file| cache.compiled(file) }
+      Bytecode.define_singleton_method(:load_iseq) do |file|
+        next Bytecode.compile('') if cache.registering?(file)
+
+        substitute.call(file, caller_locations(1, 1).first.base_label == 'load') || cache.compiled(file)
+      end
       $LOADED_FEATURES.define_singleton_method(:<<) { |file| cache.register(file) ? self : super(file) }
     end
 
@@ -24,75 +36,45 @@ module Ragent
       return false unless file.is_a?(String) && file.start_with?('/') && file.end_with?('.rb') && File.file?(file)
 
       @registering = file
-      require(file)
+      Kernel.require(file)
     ensure
       @registering = nil
     end
 
+    def registering?(file)
+      file == @registering
+    end
+
     # With nil, Ruby compiles the file itself, and reports what is wrong with it.
     def compiled(file)
-      return RubyVM::InstructionSequence.compile('') if file == @registering
-
-      current = stamp(file)
-      return unless current
-
-      cached, binary = @entries[file]
-      return RubyVM::InstructionSequence.load_from_binary(binary) if cached == current
-
-      code = RubyVM::InstructionSequence.compile_file(file)
-      remember(file, current, code)
-      code
+      stamp = CacheFile.stamp(file)
+      stamp && fetch(file, stamp, keep: CacheFile.settled?(stamp)) { Bytecode.compile_file(file) }
     rescue StandardError, ScriptError
       nil
     end
 
-    def save
-      return unless @changed
+    # One of the bridge's own sources, which are in no file.
+    def compiled_source(name, source, digest)
+      fetch(name, digest, keep: true) { Bytecode.compile(source, name, name) }
+    end
 
-      body = Marshal.dump(@entries.select { |file, (cached, _)| stamp(file) == cached })
-      temporary = "#{@path}.ragent-tmp"
-      discard(temporary)
-      File.open(temporary, 'wbx', 0o600) { |file| file.write(@header, "#{Zlib.crc32(body)}\n", body) }
-      File.rename(temporary, @path)
-    rescue SystemCallError
-      discard(temporary)
+    def save
+      return if @added.empty?
+
+      current = @file.keys.reject { |key| key.start_with?('/') && CacheFile.stamp(key) != @file.stamp_of(key) }
+      entries = current.to_h { |key| [key, [@file.stamp_of(key), @file[key]]] }
+      @file.replace(entries.select { |_, (_, binary)| binary }.merge(@added))
     end
 
     private
 
-    def discard(file)
-      File.unlink(file)
-    rescue SystemCallError
-      nil
-    end
+    def fetch(key, stamp, keep:)
+      binary = @file[key] if @file.stamp_of(key) == stamp
+      return CodeCache.decode(binary) if binary
 
-    def stamp(file)
-      stat = File.stat(file)
-      [stat.ino, stat.size, stat.ctime.to_i, stat.ctime.nsec]
-    rescue SystemCallError
-      nil
-    end
-
-    # A file that has only just changed could change again within the same tick of the clock.
-    def remember(file, stamp, code)
-      _inode, _size, changed_at = stamp
-      return if Time.now.to_i - changed_at < 2
-
-      @entries[file] = [stamp, code.to_binary]
-      @changed = true
-    end
-
-    # Ruby trusts bytecode blindly, so the file must be whole, and ours alone.
-    def read
-      File.open(@path, File::RDONLY | File::NOFOLLOW | File::NONBLOCK, binmode: true) do |file|
-        next unless file.stat.file? && file.stat.owned? && file.stat.mode.nobits?(0o077) && file.gets == @header
-
-        checksum = file.gets.to_i
-        body = file.read
-        Marshal.load(body) if Zlib.crc32(body) == checksum # rubocop:disable Security/MarshalLoad -- checked above
-      end
-    rescue SystemCallError
-      nil
+      code = yield
+      @added[key] = [stamp, code.to_binary] if keep
+      code
     end
   end
 end

@@ -40,12 +40,11 @@ module Ragent
     end
 
     def initialize(hello, wire)
-      Library.load('puppet')
       require 'puppet/util/command_line'
       require 'puppet/application/apply'
       require 'puppet/indirector/facts/facter'
-      @flags = Library.flags(hello['settings'])
-      Library.forward_log(hello['debug']) do |message|
+      @flags = PuppetSetup.flags(hello['settings'])
+      PuppetSetup.forward_log(hello['debug']) do |message|
         wire.write(log: { level: message.level, source: message.source, message: message.to_s })
       end
     end

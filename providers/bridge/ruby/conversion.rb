@@ -12,7 +12,7 @@ module Ragent
 
     def convert(json, graph)
       plain = Puppet::Resource.from_data_hash(json.merge('parameters' => {}))
-      json['parameters'].each { |name, value| plain[name] = unwrap_binary(RichData.load(value)) }
+      json['parameters'].each { |name, value| plain[name] = value_of(value) }
       json['postponed']&.each { |name, parameter| postpone(plain, name.to_sym, parameter) }
       # Only the agent decides on noop. Its flag can overrule the resource, which then must not think otherwise.
       plain.delete(:noop) if @runtime.strict_noop?
@@ -70,7 +70,10 @@ module Ragent
       type != 'Stage' && (CONTAINERS.include?(type) || type.include?('::') || Puppet::Type.type(type).nil?)
     end
 
-    def unwrap_binary(value)
+    def value_of(json)
+      value = RichData.load(json)
+      return value if RichData.plain?(value)
+
       value.is_a?(Puppet::Pops::Types::PBinaryType::Binary) ? value.binary_buffer : value
     end
   end

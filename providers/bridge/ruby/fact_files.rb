@@ -9,7 +9,7 @@ module Ragent
     def initialize(directories, equivalents, &loader)
       @all = directories.uniq.flat_map { |dir| Dir.glob('*.rb', base: dir).sort.map { |name| File.join(dir, name) } }
       # Facter's own library lies among them.
-      @all -= $LOADED_FEATURES.grep(%r{/facter/(config|version)\.rb\z})
+      @all.reject! { |file| file.match?(%r{/(config|version)\.rb\z}) && File.exist?("#{File.dirname(file)}.rb") }
       @equivalents = equivalents
       @pending = @all - equivalents.map { |equivalent| equivalent['file'] }
       @loader = loader

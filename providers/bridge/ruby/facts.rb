@@ -87,7 +87,7 @@ module Ragent
 
     def load_file(file)
       @wire.write(working_on: file)
-      Kernel.load(file)
+      Costs.charge(file) { Kernel.load(file) }
     rescue StandardError, ScriptError, SystemExit => e
       log_error("Error loading fact #{file}: #{e.message}")
     end
@@ -97,7 +97,7 @@ module Ragent
       started = Process.clock_gettime(Process::CLOCK_MONOTONIC)
       @running << name
       report_progress
-      custom_value(name)
+      Costs.charge(@defined_in[name] || :start) { custom_value(name) }
     ensure
       @running.delete(name)
       report_progress

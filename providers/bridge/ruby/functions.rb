@@ -27,6 +27,8 @@ module Ragent
 
     def compiler
       @compiler ||= begin
+        # Those that are made first are the ones that the compiler gets.
+        Puppet.lookup(:loaders)
         Evaluation.sensitive.prepend(Evaluation::Redactions)
         script_compiler = Puppet::Parser::ScriptCompiler.new(@runtime.environment, Puppet[:certname], @runtime.synced?)
         # The compiler makes loaders of its own, and the functions must be those that its scope can see.

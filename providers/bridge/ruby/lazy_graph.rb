@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module Ragent
-  # Makes a catalog's resources only when a plugin looks at their type. Loading a type such as `package`, with all its
+  # Makes a catalog's resources only when a plugin looks for them. Loading a type such as `package`, with all its
   # providers, costs more than the rest of a run. Whatever could see the whole catalog gets the whole catalog.
   module LazyGraph
     # These go by one type at most.
@@ -11,18 +11,10 @@ module Ragent
       classes tags catalog_format catalog_uuid metadata recursive_metadata
     ].freeze
 
-    # Puppet looks up what a resource requires or notifies, only to see that it is there.
-    module Relationship
-      def validate_relationship
-        graph = resource.catalog
-        super unless graph.is_a?(LazyGraph) && Array(value).all? { |other| graph.declares?(other.to_s) }
-      end
-    end
-
     def self.extended(graph)
-      Puppet::Type::RelationshipMetaparam.prepend(Relationship)
-      graph.instance_variable_set(:@postponed, {})
+      Puppet::Type::RelationshipMetaparam.prepend(Reference::Metaparameter)
       graph.instance_variable_set(:@positions, {})
+      graph.instance_variable_set(:@added_types, {})
       own = [graph.class, graph.class.superclass].flat_map { |owner| owner.public_instance_methods(false) }
       whole_catalog_methods = (own | [:instance_variable_get]) - SINGLE_TYPE_METHODS - instance_methods
       whole_catalog_methods.grep_v(/=\z/).each do |name|
@@ -34,10 +26,14 @@ module Ragent
       end
     end
 
-    # The block adds the resource.
-    def postpone(type, title, &make)
-      @positions["#{type}[#{title}]"] ||= @positions.size
-      (@postponed[type.downcase] ||= []) << make
+    # The block adds a resource that was postponed.
+    def make_with(&block)
+      @neighbours = Neighbours.new(&block)
+    end
+
+    def postpone(json)
+      position = @positions["#{json['type']}[#{json['title']}]"] ||= @positions.size
+      @neighbours.add(json, position)
     end
 
     def declares?(reference)
@@ -45,20 +41,27 @@ module Ragent
     end
 
     def make(type)
-      @postponed.delete(type.to_s.downcase)&.each(&:call)
+      @neighbours.make_type(type.to_s.downcase)
     end
 
     def make_all
-      make(@postponed.keys.first) until @postponed.empty?
+      @neighbours.make_all
     end
 
+    # Puppet would load the type even to find nothing.
     def resource(type, title = nil)
-      make(Puppet::Resource.type_and_title(type.is_a?(Class) ? type.name : type, title).first)
-      super
+      type_name, name = Puppet::Resource.type_and_title(type.is_a?(Class) ? type.name : type, title)
+      super if @neighbours.make_named(type_name.downcase, [name]) || @added_types.key?(type_name.downcase)
     end
 
+    # Those that a new one could clash with come first.
     def add_resource(*resources)
-      resources.each { |resource| make(resource.ref[/\A[^\[]*/]) }
+      resources.each do |resource|
+        type = resource.ref[/\A[^\[]*/].downcase
+        names = Neighbours.findable_by_name?(type) ? [resource.title, resource.name, *resource[:alias]] : []
+        @neighbours.make_named(type, names)
+        @added_types[type] = true
+      end
       super
     end
 

@@ -58,9 +58,9 @@ module Ragent
     def relations(request)
       resource = subject(request)
       RELATIONSHIPS.flat_map do |kind|
-        automatic = resource.send("auto#{kind}", @catalog.graph).flat_map { |edge| [edge.source, edge.target] }
-        (automatic - [resource] + added_relations(resource, kind, request['resource'])).map do |other|
-          type, title = Puppet::Resource.type_and_title(other.ref, nil)
+        added = added_relations(resource, kind, request['resource']).map(&:ref)
+        (Relations.automatic(resource, kind, @catalog.graph) + added).map do |other|
+          type, title = Puppet::Resource.type_and_title(other, nil)
           { relationship: kind, type: type, title: title }
         end
       end
@@ -148,7 +148,7 @@ module Ragent
     end
 
     def added_relations(resource, kind, json)
-      declared = Array(json['parameters'][kind.to_s]).flatten.map { |text| Puppet::Resource.new(text).ref }
+      declared = Array(json['parameters'][kind.to_s]).flatten.map { |text| Reference.to(text).ref }
       Array(resource[kind]).reject { |other| declared.include?(other.ref) }
     end
 

@@ -8,9 +8,22 @@ module Ragent
     end
 
     def self.dump(value)
+      return value if plain?(value)
+
       Puppet::Pops::Serialization::ToDataConverter.convert(
         binary_where_needed(value), rich_data: true, local_reference: false, symbol_as_string: true
       )
+    end
+
+    # Whether the value is the same in both forms. Converting would load Puppet's type system.
+    def self.plain?(value)
+      case value
+      when nil, true, false, Integer, Float then true
+      when String then value.encoding == Encoding::UTF_8 && value.valid_encoding?
+      when Array then value.all? { |item| plain?(item) }
+      when Hash then value.all? { |key, item| key.is_a?(String) && key != '__ptype' && plain?(key) && plain?(item) }
+      else false
+      end
     end
 
     # Text read from a file or a command keeps its bytes, whatever encoding Ruby has labelled it with.

@@ -1,23 +1,23 @@
 # frozen_string_literal: true
 
 module Ragent
-  # Loads the host's Puppet library and sets it up as its own agent would be.
+  # Sets the host's Puppet library up as its own agent would be.
   class Runtime
     # The Puppet resource that the request at hand is about.
     attr_accessor :subject
     attr_reader :environment
 
-    def initialize(hello, wire)
+    def initialize(hello, wire, library)
       @wire = wire
       @muted = false
       @strict_noop = hello['noop']
       @lazy = !hello['preprocess_deferred']
-      Library.load('puppet')
       raise "Puppet #{Puppet.version} is too old; ragent needs 7 or later" if Puppet.version.to_i < 7
 
       read_settings(hello)
-      Library.forward_log(hello['debug']) { |message| forward(message) }
-      enter_environment(hello['module_path'])
+      PuppetSetup.forward_log(hello['debug']) { |message| forward(message) }
+      enter_environment(hello['module_path'], library)
+      $LOAD_PATH.uniq!
       Puppet.runtime[:facter]
     end
 
@@ -57,13 +57,13 @@ module Ragent
 
     # The first step reads puppet.conf as a user's command would, whatever it is told.
     def read_settings(hello)
-      Puppet.initialize_settings(Library.flags(hello['settings']))
+      Puppet.initialize_settings(PuppetSetup.flags(hello['settings']))
       mode = Puppet::Util::RunMode[hello['run_mode'].to_sym]
       Puppet.settings.initialize_app_defaults(Puppet::Settings.app_defaults_for_run_mode(mode))
     end
 
     # An agent has only what pluginsync delivered. A run without a server has whole modules.
-    def enter_environment(module_path)
+    def enter_environment(module_path, library)
       name = Puppet[:environment].to_sym
       synced = module_path.empty?
       Puppet[:default_file_terminus] = synced ? :rest : :file_server
@@ -72,7 +72,8 @@ module Ragent
       $LOAD_PATH.concat(@environment.modules.select(&:plugins?).map(&:plugin_directory))
       Puppet.push_context(current_environment: @environment,
                           environments: Puppet::Environments::Static.new(@environment))
-      Puppet.push_context(loaders: Puppet::Pops::Loaders.new(@environment, synced), rich_data: true)
+      loaders = library.loaders { Puppet::Pops::Loaders.new(@environment, synced) }
+      Puppet.push_context(loaders: loaders, rich_data: true)
     end
   end
 end

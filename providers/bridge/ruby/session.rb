@@ -12,16 +12,15 @@ module Ragent
       error.is_a?(NameError) ? error.message.sub(/ for .*/m, " (#{error.backtrace&.first})") : error.message
     end
 
+    def initialize(wire, library)
+      @wire = wire
+      @library = library
+    end
+
     # The agent may start this process long before it says hello.
-    def serve(input, start)
-      @wire = Wire.new(input)
-      # Puppet's tools know each other by such a name.
-      Process.setproctitle('ragent-puppet: plugins')
-      # Either may fail: the cache is optional, and a missing library is named when it is needed.
-      answer { @code_cache = CodeCache.new(start['cache']) } if start['cache']
-      answer { Library.load(start['preload']) }
+    def serve
       while (request = @wire.receive)
-        @wire.write(answer { dispatch(request) })
+        @wire.write(answer { Costs.charge(payer(request)) { dispatch(request) } })
       end
       # Handlers that plugins have left must not hold up the end of the run.
       exit!(0)
@@ -42,6 +41,13 @@ module Ragent
       @runtime&.subject = nil
     end
 
+    def payer(request)
+      type = request.dig('resource', 'type') || request['type']
+      return [:type, type.downcase] if type
+
+      %w[evaluate function].include?(request['op']) ? :functions : :start
+    end
+
     def dispatch(request)
       case request['op']
       when 'hello' then greet(request)
@@ -58,25 +64,21 @@ module Ragent
     end
 
     def greet(hello)
-      Library.load('facter')
+      @library.load('facter')
       @hello = hello
-      $LOAD_PATH << hello['libdir']
+      $LOAD_PATH.unshift(hello['libdir'])
       @facts = Facts.new(hello, @wire)
+      Facter.on_message { |level, message| log_for_facter(level, message) }
       { protocol: PROTOCOL, finish: true }
     end
 
-    # With nil, the agent must ask a new process, and have it load Puppet.
+    # Under Puppet, a fact can use all of it without saying so.
     def facts(request)
-      needs_puppet = request['puppet'] || Library.named_in?(@facts.files.pending)
-      if needs_puppet || Library.puppet_loaded?
-        runtime
-        return @facts.resolve(request['queries']).merge(puppet: needs_puppet)
-      end
-      Facter.on_message { |level, message| log_for_facter(level, message) }
-      # The directory beside facter.rb is Facter's own library.
-      fact_directories = @hello['fact_directories'].reject { |directory| File.exist?("#{directory}.rb") }
-      directories = [@hello['libdir'], *fact_directories]
-      @wire.holding_logs { Library.without_puppet(directories) { @facts.resolve(request['queries']) } }
+      set_up_when_used
+      answer = @facts.resolve(request['queries'])
+      raise @failure if @failure
+
+      answer
     end
 
     def log_for_facter(level, message)
@@ -86,21 +88,33 @@ module Ragent
 
     def finish(request)
       @resources&.finish(request)
-      @code_cache&.save
-      nil
+      @library.save
+      @library.usage.merge(costs: Costs.list)
     end
 
     # Puppet is set up at most once, whether or not that works.
+    def set_up_when_used
+      return if @awaits_puppet
+
+      @awaits_puppet = true
+      @library.on_puppet(@hello['fact_directories'].map { |directory| File.dirname(directory) }) do
+        Costs.note_load(:puppet) if @library.in_parts?
+        @runtime = Runtime.new(@hello, @wire, @library)
+      rescue StandardError => e
+        @failure = e
+      end
+    end
+
     def runtime
+      set_up_when_used
+      @library.load('puppet')
       raise @failure if @failure
 
-      @runtime ||= Runtime.new(@hello, @wire)
-    rescue StandardError => e
-      @failure = e
-      raise
+      @runtime
     end
 
     def compilation
+      @library.load('puppet')
       @compilation ||= Compilation.new(@hello, @wire)
     end
 

@@ -23,21 +23,15 @@ module Ragent
     def write(message)
       # A process that a plugin has forked must not answer in our place.
       return unless Process.pid == @pid
-      return @held << message if @held && message.key?(:log)
 
       line = JSON.generate(Wire.printable(message), max_nesting: false)
       @lock.synchronize { @output.write("#{line}\n") }
     end
 
-    # Holds back what the block logs, and drops it if the block gives nil.
-    def holding_logs
-      held = @held = []
-      result = yield
-      @held = nil
-      held.each { |message| write(message) } if result
-      result
-    ensure
-      @held = nil
+    # For when JSON may be what has failed to load.
+    def write_without_library(message)
+      fields = message.map { |name, text| %("#{name}":"#{Wire.text(text).gsub(/["\\[:cntrl:]]/, ' ')}") }
+      @output.write("{#{fields.join(',')}}\n") if Process.pid == @pid
     end
 
     # Any value as JSON can carry it.

@@ -24,7 +24,13 @@ const MAX_STDERR_LINES: usize = 256;
 
 /// The way to a plugin. The fuzzer has one that plays back answers.
 pub trait Channel {
-    fn send(&mut self, message: &Json) -> Result<()>;
+    fn send_bytes(&mut self, bytes: &[u8]) -> Result<()>;
+
+    fn send(&mut self, message: &Json) -> Result<()> {
+        let mut line = serde_json::to_vec(message)?;
+        line.push(b'\n');
+        self.send_bytes(&line)
+    }
 
     /// The timeout counts from `since`.
     fn receive(&mut self, since: Instant) -> Result<Json>;
@@ -89,10 +95,8 @@ fn forward_lines(pipe: PipeReader, sender: &SyncSender<String>) {
 }
 
 impl Channel for ProcessChannel {
-    fn send(&mut self, message: &Json) -> Result<()> {
-        let mut line = serde_json::to_vec(message)?;
-        line.push(b'\n');
-        match (self.socket.get_mut().write_all(&line), self.timeout) {
+    fn send_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        match (self.socket.get_mut().write_all(bytes), self.timeout) {
             (Ok(()), _) => Ok(()),
             (Err(error), Some(timeout)) if error.kind() == ErrorKind::WouldBlock => bail!(TimedOut(timeout)),
             (Err(_), _) => Err(self.exit_error()),

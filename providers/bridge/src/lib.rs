@@ -14,11 +14,13 @@ mod protocol;
 mod provider;
 mod ruby;
 mod settings;
+mod usage;
 
 pub use bridge::{Bridge, CustomFacts};
 pub use compiler::{Compiled, Compiler};
-pub use ruby::interpreter;
+pub use ruby::{PUPPET_SETUP, interpreter};
 pub use settings::{CoreFacts, Settings};
+pub use usage::RubyUsage;
 
 use std::path::{Path, PathBuf};
 

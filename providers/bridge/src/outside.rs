@@ -33,7 +33,7 @@ fn is_program(path: &Path, kind: &str) -> bool {
 
 pub fn plugin(program: PathBuf, timeout: Option<Duration>) -> Plugin {
     let name = format!("the provider {}", program.display());
-    Plugin::new(name, move || channel::spawn(command(&program)?, timeout), || json!({}))
+    Plugin::new(name, move |_| channel::spawn(command(&program)?, timeout), || json!({}))
 }
 
 /// Pluginsync delivers no execute bit, so a script is handed to the interpreter that its first line names.

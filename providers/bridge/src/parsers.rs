@@ -16,7 +16,7 @@ use crate::provider::PluginProvider;
 struct Recording(Split<Cursor<Vec<u8>>>);
 
 impl Channel for Recording {
-    fn send(&mut self, _: &Json) -> Result<()> {
+    fn send_bytes(&mut self, _: &[u8]) -> Result<()> {
         Ok(())
     }
 
@@ -29,7 +29,7 @@ impl Channel for Recording {
 pub fn recorded_provider(kind: &str, answers: &[u8]) -> Result<AnyProvider> {
     let recording: Box<dyn Channel> = Box::new(Recording(Cursor::new(answers.to_vec()).split(b'\n')));
     let unplayed = Cell::new(Some(recording));
-    let launch = move || unplayed.take().context("the recording is over");
+    let launch = move |_: Option<&str>| unplayed.take().context("the recording is over");
     let plugin = Rc::new(Plugin::new("the recording".into(), launch, || json!({})));
     Ok(AnyProvider::new(PluginProvider::describe(kind, plugin, Route::Outside, false)?))
 }

@@ -12,9 +12,17 @@ use serde_json::{Value as Json, json};
 use crate::channel::{Channel, TimedOut};
 use crate::protocol::VERSION;
 
+/// Starts a process. It is told if an earlier one has asked for the whole library, and why.
+type Launch = dyn Fn(Option<&str>) -> Result<Box<dyn Channel>>;
+
+/// These change the host, so they are never asked twice.
+const UNREPEATABLE: [&str; 2] = ["apply", "refresh"];
+
 pub struct Plugin {
     pub name: String,
-    launch: Box<dyn Fn() -> Result<Box<dyn Channel>>>,
+    launch: Box<Launch>,
+    /// Why Ruby has ended for want of the whole library.
+    needs_whole: OnceCell<String>,
     /// What `hello` holds beside the protocol version.
     hello: Box<dyn Fn() -> Json>,
     channel: RefCell<Option<Box<dyn Channel>>>,
@@ -37,12 +45,13 @@ pub struct Plugin {
 impl Plugin {
     pub fn new(
         name: String,
-        launch: impl Fn() -> Result<Box<dyn Channel>> + 'static,
+        launch: impl Fn(Option<&str>) -> Result<Box<dyn Channel>> + 'static,
         hello: impl Fn() -> Json + 'static,
     ) -> Self {
         Self {
             name,
             launch: Box::new(launch),
+            needs_whole: OnceCell::new(),
             hello: Box::new(hello),
             channel: RefCell::default(),
             greeting: OnceCell::new(),
@@ -59,10 +68,21 @@ impl Plugin {
         self.channel.borrow().is_some()
     }
 
+    fn launch(&self) -> Result<Box<dyn Channel>> {
+        (self.launch)(self.needs_whole.get().map(String::as_str))
+    }
+
+    /// Asks again if the process has ended for want of the whole library, which can happen once.
+    fn with_retry(&self, ask: impl Fn() -> Result<Json>) -> Result<Json> {
+        let was_whole = self.needs_whole.get().is_some();
+        let answer = ask();
+        if answer.is_err() && !was_whole && self.needs_whole.get().is_some() { ask() } else { answer }
+    }
+
     /// Starts the process without waiting for it. If that fails, [`Plugin::start`] will say why.
     pub fn warm_up(&self, reason: &str) {
         log::debug!("Starting {}. {reason}", self.name);
-        self.channel.replace((self.launch)().ok());
+        self.channel.replace(self.launch().ok());
     }
 
     /// Starts the process unless that has been tried.
@@ -70,14 +90,14 @@ impl Plugin {
         let greeting = self.greeting.get_or_init(|| {
             let verb = if self.is_running() { "Using" } else { "Starting" };
             log::debug!("{verb} {}. {reason}", self.name);
-            self.greet().map_err(|error| format!("{error:#}"))
+            self.with_retry(|| self.greet()).map_err(|error| format!("{error:#}"))
         });
         greeting.as_ref().map(drop).map_err(|message| anyhow!("{message}"))
     }
 
     fn greet(&self) -> Result<Json> {
         if !self.is_running() {
-            self.channel.replace(Some((self.launch)()?));
+            self.channel.replace(Some(self.launch()?));
         }
         let mut hello = (self.hello)();
         hello["op"] = json!("hello");
@@ -107,10 +127,14 @@ impl Plugin {
             bail!("{} has already hung on a resource of type {} in this run", self.name, kind.to_lowercase());
         }
         self.start("It is needed")?;
-        if !self.is_running() {
-            self.restart()?;
-        }
-        let answer = self.exchange(request, host);
+        let ask = || {
+            if !self.is_running() {
+                self.restart()?;
+            }
+            self.exchange(request, host)
+        };
+        let is_repeatable = !UNREPEATABLE.iter().any(|operation| request["op"] == *operation);
+        let answer = if is_repeatable { self.with_retry(ask) } else { ask() };
         if let (Err(error), Some(kind)) = (&answer, kind)
             && error.is::<TimedOut>()
         {
@@ -174,6 +198,9 @@ impl Plugin {
                 let mut params = Params::default().with("secret", secret);
                 params.mark_sensitive("secret");
                 self.note_secrets(&params);
+            } else if let Some(reason) = message["needs_whole"].as_str() {
+                let reason = self.needs_whole.get_or_init(|| self.redact(reason));
+                bail!("needs the whole library, because {reason}");
             } else if let Some(next) = message["working_on"].as_str() {
                 *task = format!(", at work on {next},");
                 started = Instant::now();
@@ -246,19 +273,16 @@ impl Plugin {
         Ok(())
     }
 
-    pub fn finish(&self) {
+    /// Ends the process, and returns its last answer.
+    pub fn finish(&self) -> Option<Json> {
         let wants_finish = matches!(self.greeting.get(), Some(Ok(greeting)) if greeting["finish"] == true);
-        if wants_finish
-            && self.is_running()
-            && let Err(error) = self.call(&json!({"op": "finish"}), None)
-        {
-            log::error!("{error:#}");
-        }
+        let answer = (wants_finish && self.is_running()).then(|| self.call(&json!({"op": "finish"}), None));
         self.close();
+        answer?.inspect_err(|error| log::error!("{error:#}")).ok()
     }
 
     /// Ends the process. Another request would start a new one.
-    pub fn close(&self) {
+    fn close(&self) {
         if let Some(mut channel) = self.channel.take() {
             channel.close();
         }

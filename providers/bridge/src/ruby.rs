@@ -1,11 +1,12 @@
 //! Starts the Ruby that has Puppet's library. The bridge's own Ruby code is part of this binary.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
+use ragent_base::checksum::Algorithm;
 use ragent_base::log::{self, Level};
 use serde_json::{Value as Json, json};
 
@@ -17,10 +18,26 @@ macro_rules! sources {
     ($($name:literal),*) => { [$((concat!("ragent/", $name), include_str!(concat!("../ruby/", $name)))),*] };
 }
 
+/// These are compiled in each run, since they read the bytecode of the rest.
+const FIRST_SOURCES: &[(&str, &str)] = &sources!["cache_file.rb", "code_cache.rb", "start.rb"];
+
 const SOURCES: &[(&str, &str)] = &sources![
+    "costs.rb",
     "wire.rb",
-    "code_cache.rb",
-    "library.rb",
+    "library/requires.rb",
+    "library/index.rb",
+    "library/stubs.rb",
+    "library/loader.rb",
+    "library/lazy_gems.rb",
+    "library/postponements.rb",
+    "library/library.rb",
+    "survey/module_state.rb",
+    "survey/recorder.rb",
+    "survey/parts.rb",
+    "survey/definitions.rb",
+    "survey/installed_gems.rb",
+    "survey/survey.rb",
+    "puppet_setup.rb",
     "facter_api.rb",
     "fact_files.rb",
     "fact_threads.rb",
@@ -32,7 +49,10 @@ const SOURCES: &[(&str, &str)] = &sources![
     "conversion.rb",
     "claims.rb",
     "edits.rb",
+    "reference.rb",
+    "neighbours.rb",
     "lazy_graph.rb",
+    "relations.rb",
     "catalog.rb",
     "providers.rb",
     "changes.rb",
@@ -41,24 +61,26 @@ const SOURCES: &[(&str, &str)] = &sources![
     "session.rb"
 ];
 
-/// The sources arrive in the first line, so nothing has to be installed or written to disk.
-const BOOTSTRAP: &str = "require 'json'; proc { input = $stdin.dup.binmode; \
-    start = JSON.parse(input.gets.force_encoding('UTF-8')); \
-    start['sources'].each { |name, code| eval(code, TOPLEVEL_BINDING, name) }; Ragent::Session.new.serve(input, start) }.call";
+/// Defines `Ragent::PuppetSetup`.
+pub const PUPPET_SETUP: &str = include_str!("../ruby/puppet_setup.rb");
+
+/// The sources arrive on standard input, so nothing has to be installed or written to disk.
+const BOOTSTRAP: &str = "proc { input = $stdin.dup.binmode; \
+    read = -> { input.read(input.gets.to_i).force_encoding('UTF-8') }; \
+    read.call.to_i.times { name = read.call; eval(read.call, TOPLEVEL_BINDING, name) }; \
+    Ragent::Start.run(input, read) }.call";
 
 const PACKAGED_RUBY: [&str; 2] = ["/opt/puppetlabs/puppet/bin/ruby", "/usr/bin/ruby"];
 
 /// What a new process needs beside the settings. It may change until one starts.
 pub struct Startup {
     pub facts: RefCell<Option<CoreFacts>>,
-    /// Whether to load Puppet at once.
-    pub expects_puppet: Cell<bool>,
     gather_facts: Box<dyn Fn() -> CoreFacts>,
 }
 
 impl Startup {
     pub fn new(gather_facts: impl Fn() -> CoreFacts + 'static) -> Self {
-        Self { facts: RefCell::default(), expects_puppet: Cell::default(), gather_facts: Box::new(gather_facts) }
+        Self { facts: RefCell::default(), gather_facts: Box::new(gather_facts) }
     }
 }
 
@@ -74,30 +96,39 @@ pub fn interpreter(setting: &str) -> Result<PathBuf> {
     }
 }
 
-pub fn plugin(settings: &Settings, startup: Rc<Startup>) -> Plugin {
-    let ruby = Rc::new(Ruby { settings: settings.clone(), startup });
+/// With `reason_for_whole`, it loads the whole of Puppet at once.
+pub fn plugin(settings: &Settings, startup: Rc<Startup>, reason_for_whole: Option<&'static str>) -> Plugin {
+    let ruby = Rc::new(Ruby { settings: settings.clone(), startup, reason_for_whole });
     let launcher = Rc::clone(&ruby);
-    Plugin::new("Ruby".into(), move || launcher.launch(), move || ruby.hello())
+    Plugin::new("Ruby".into(), move |retry| launcher.launch(retry), move || ruby.hello())
 }
 
 struct Ruby {
     settings: Settings,
     startup: Rc<Startup>,
+    reason_for_whole: Option<&'static str>,
 }
 
 impl Ruby {
-    fn launch(&self) -> Result<Box<dyn Channel>> {
-        let mut command = Command::new(interpreter(&self.settings.ruby)?);
-        command.args(["-e", BOOTSTRAP]);
-        let preload = if self.startup.expects_puppet.get() { "puppet" } else { "facter" };
-        let cache = match &self.settings.cache_directory {
-            Some(directory) if self.settings.caches_code => {
-                std::fs::create_dir_all(directory).ok().and(Some(directory))
-            }
-            _ => None,
+    /// `failure_in_parts` is why an earlier process of this run gave up.
+    fn launch(&self, failure_in_parts: Option<&str>) -> Result<Box<dyn Channel>> {
+        let settings = &self.settings;
+        let cache = settings.cache_directory.as_deref().filter(|_| settings.caches_code);
+        let cache = cache.filter(|directory| std::fs::create_dir_all(directory).is_ok()).and_then(Path::to_str);
+        let obstacle = if !settings.loads_lazily {
+            Some("ruby_lazy_loading is off")
+        } else if !settings.caches_code {
+            Some("ruby_code_cache is off")
+        } else {
+            cache.is_none().then_some("there is no state directory to keep its index in")
         };
-        let mut channel = channel::spawn(command, self.settings.timeout)?;
-        channel.send(&json!({"sources": SOURCES, "preload": preload, "cache": cache}))?;
+        let reason_for_whole = failure_in_parts.or(self.reason_for_whole).or(obstacle);
+
+        let mut command = Command::new(interpreter(&settings.ruby)?);
+        // The bridge loads RubyGems when it is needed.
+        command.args(["--disable-gems", "-e", BOOTSTRAP]);
+        let mut channel = channel::spawn(command, settings.timeout)?;
+        channel.send_bytes(&start_message(cache, reason_for_whole))?;
         Ok(channel)
     }
 
@@ -121,4 +152,29 @@ impl Ruby {
             "debug": log::enabled(Level::Debug),
         })
     }
+}
+
+/// What [`BOOTSTRAP`] and start.rb read. JSON is not loaded yet, so each string follows its size.
+fn start_message(cache_directory: Option<&str>, reason_for_whole: Option<&str>) -> Vec<u8> {
+    let mut message = Vec::new();
+    add_sources(&mut message, FIRST_SOURCES);
+    let mut rest = Vec::new();
+    add_sources(&mut rest, SOURCES);
+    add_string(&mut message, cache_directory.unwrap_or_default());
+    add_string(&mut message, reason_for_whole.unwrap_or_default());
+    add_string(&mut message, &Algorithm::Sha256.of(&rest).value);
+    message.extend(rest);
+    message
+}
+
+fn add_sources(message: &mut Vec<u8>, sources: &[(&str, &str)]) {
+    add_string(message, &sources.len().to_string());
+    for (name, source) in sources {
+        add_string(message, name);
+        add_string(message, source);
+    }
+}
+
+fn add_string(message: &mut Vec<u8>, text: &str) {
+    message.extend(format!("{}\n{text}", text.len()).into_bytes());
 }

@@ -30,6 +30,8 @@ pub struct Settings {
     /// For what only saves time.
     pub cache_directory: Option<PathBuf>,
     pub caches_code: bool,
+    /// Whether Puppet may be loaded in parts.
+    pub loads_lazily: bool,
     /// Nothing at all will be applied in this run.
     pub strict_noop: bool,
     pub preprocess_deferred: bool,

@@ -18,6 +18,7 @@ use crate::native_equivalents::rival_default;
 use crate::paths_in;
 use crate::plugin::Plugin;
 use crate::settings::{CoreFacts, Settings};
+use crate::usage::RubyUsage;
 use crate::{outside, ruby};
 
 #[derive(Deserialize)]
@@ -27,8 +28,6 @@ pub struct CustomFacts {
     pub seconds: HashMap<String, f64>,
     /// The files among [`CoreFacts::native_equivalents`] that had to run after all.
     pub redone: Vec<PathBuf>,
-    #[serde(default)]
-    puppet: bool,
 }
 
 /// A type's provider, or why it has none.
@@ -41,10 +40,11 @@ pub struct Bridge {
     native: HashMap<&'static str, &'static [&'static str]>,
     ruby: Rc<Plugin>,
     startup: Rc<ruby::Startup>,
-    /// Whether this run has needed Puppet's library.
+    /// Whether this run has needed Ruby for its catalog.
     needs_puppet: Cell<bool>,
     /// Whether the next run is to know that. Only a run that has asked the last one tells the next.
     leaves_marker: Cell<bool>,
+    usage: RefCell<Option<RubyUsage>>,
     outside: RefCell<Vec<Rc<Plugin>>>,
     providers: RefCell<HashMap<(String, Route), Described>>,
     objections: RefCell<HashMap<(&'static str, bool), Option<String>>>,
@@ -56,11 +56,12 @@ impl Bridge {
         let startup = Rc::new(ruby::Startup::new(gather));
         Self {
             native: native.iter().map(|provider| (provider.schema().kind, provider.schema().providers)).collect(),
-            ruby: Rc::new(ruby::plugin(&settings, Rc::clone(&startup))),
+            ruby: Rc::new(ruby::plugin(&settings, Rc::clone(&startup), None)),
             settings,
             startup,
             needs_puppet: Cell::default(),
             leaves_marker: Cell::default(),
+            usage: RefCell::default(),
             outside: RefCell::default(),
             providers: RefCell::default(),
             objections: RefCell::default(),
@@ -71,10 +72,9 @@ impl Bridge {
     pub fn warm_up(&self, has_facts: bool) {
         self.needs_puppet.set(false);
         self.leaves_marker.set(true);
-        self.startup.expects_puppet.set(self.puppet_marker().is_some_and(|marker| marker.exists()));
         if has_facts {
             self.ruby.warm_up("Some facts are written in Ruby");
-        } else if self.startup.expects_puppet.get() {
+        } else if self.puppet_marker().is_some_and(|marker| marker.exists()) {
             self.ruby.warm_up("The last run needed it");
         }
     }
@@ -102,23 +102,13 @@ impl Bridge {
     /// in Puppet. An error means that Ruby could not be asked, or that a fact hung or ended it.
     pub fn custom_facts(&self, queries: &[String]) -> Result<CustomFacts> {
         self.ruby.start("Some facts are written in Ruby")?;
-        let mut answer = self.ruby.call(&json!({"op": "facts", "queries": queries, "puppet": false}), None)?;
-        if answer.is_null() {
-            log::debug!("A fact may need more than Facter, so all are run again with Puppet loaded");
-            self.ruby.close();
-            answer = self.ruby.call(&json!({"op": "facts", "queries": queries, "puppet": true}), None)?;
-        }
-        let facts: CustomFacts = serde_json::from_value(answer)?;
-        if facts.puppet {
-            self.start_puppet("A fact needs Puppet")?;
-        }
-        Ok(facts)
+        Ok(serde_json::from_value(self.ruby.call(&json!({"op": "facts", "queries": queries}), None)?)?)
     }
 
     /// A compile takes as long as it takes.
     pub fn compiler(&self) -> Compiler {
-        self.startup.expects_puppet.set(true);
-        Compiler(ruby::plugin(&Settings { timeout: None, ..self.settings.clone() }, Rc::clone(&self.startup)))
+        let settings = Settings { timeout: None, ..self.settings.clone() };
+        Compiler(ruby::plugin(&settings, Rc::clone(&self.startup), Some("a manifest is compiled")))
     }
 
     /// The types that the plugins' files name.
@@ -151,7 +141,13 @@ impl Bridge {
         for plugin in self.outside.take() {
             plugin.finish();
         }
-        self.ruby.finish();
+        if let Some(answer) = self.ruby.finish() {
+            let usage: Option<RubyUsage> = serde_json::from_value(answer).ok();
+            for line in usage.iter().flat_map(RubyUsage::lines) {
+                log::debug!("Ruby cost {}", line.trim_start());
+            }
+            self.usage.replace(usage);
+        }
         if self.leaves_marker.take()
             && let Some(marker) = self.puppet_marker()
         {
@@ -162,6 +158,11 @@ impl Bridge {
                 let _ = atomic::write(&marker, b"", 0o600);
             }
         }
+    }
+
+    /// What Ruby has cost, once it has finished.
+    pub fn ruby_usage(&self) -> Option<RubyUsage> {
+        self.usage.borrow().clone()
     }
 
     fn outside_program(&self, kind: &str) -> Option<PathBuf> {

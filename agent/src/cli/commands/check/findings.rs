@@ -1,6 +1,7 @@
 //! What a check found, and the verdict that follows from it. `--json` prints these types.
 
 use ragent_api::Route;
+use ragent_bridge::RubyUsage;
 use ragent_config::Followed;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -30,6 +31,8 @@ pub struct Findings {
     pub types: Vec<Item>,
     pub facts: Vec<Item>,
     pub functions: Vec<Item>,
+    /// What Ruby has cost during the check, if it ran.
+    pub ruby: Option<RubyUsage>,
     pub settings: Vec<UnhonouredSetting>,
     pub steering: Option<FactImpact>,
     pub comparison: Option<Comparison>,

@@ -123,6 +123,7 @@ impl Check<'_> {
         let files = Files { code_id: catalog.code_id.clone(), ..Files::new(Rc::clone(&client), &environment) };
         let transaction = self.list_resources(catalog, &providers)?;
         if !compares {
+            self.note_ruby_usage(&providers);
             if config.followed.installed.is_some() && config.ruby != "none" {
                 let theirs = puppet::facts(&config, self.scratch.path()).context("Could not run Puppet")?;
                 self.findings.steering = Some(fact_impact::examine(&config, &client, &run.report, theirs, &our_facts)?);
@@ -131,6 +132,7 @@ impl Check<'_> {
         }
 
         let applied = apply::transaction(&mut run, transaction, files, &providers);
+        self.note_ruby_usage(&providers);
         ensure!(!ragent_base::stop::requested(), "The check was stopped");
         let ours = NoopRun {
             facts: our_facts,
@@ -177,6 +179,16 @@ impl Check<'_> {
         self.findings.types = types;
         self.findings.functions = inventory::functions(&calls, &transaction, &providers.bridge);
         Ok(transaction)
+    }
+
+    /// This ends Ruby.
+    fn note_ruby_usage(&mut self, providers: &Providers) {
+        providers.bridge.finish();
+        let mut usage = providers.bridge.ruby_usage();
+        for file in usage.iter_mut().flat_map(|usage| &mut usage.costs).filter_map(|cost| cost.file.as_mut()) {
+            *file = self.scratch.as_if_real(&file.to_string_lossy()).into();
+        }
+        self.findings.ruby = usage;
     }
 
     fn reword(&self, items: &mut [findings::Item]) {

@@ -102,7 +102,7 @@ end
 once = %w[--onetime --no-daemonize --no-splay --color=false]
 # The `clientnoop` fact must be that of a real run, and no catalog is asked for.
 once << '--noop' unless NoopRun::REQUEST['facts_only']
-flags = Ragent::Library.flags(NoopRun::REQUEST['settings'])
+flags = Ragent::PuppetSetup.flags(NoopRun::REQUEST['settings'])
 # Plugins must see a plain Puppet, with no trace of ragent.
 Object.send(:remove_const, :Ragent)
 Puppet::Util::CommandLine.new('puppet', ['agent', *flags, *once]).execute

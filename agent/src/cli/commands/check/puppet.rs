@@ -11,8 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::compare::NoopRun;
 
-const SCRIPT: &str =
-    concat!(include_str!("../../../../../providers/bridge/ruby/library.rb"), include_str!("noop_run.rb"));
+const NOOP_RUN: &str = include_str!("noop_run.rb");
 
 /// The facts that Puppet would send, given the plugins that are in `scratch`. It asks for no catalog.
 pub fn facts(config: &Config, scratch: &Path) -> Result<Map<String, Value>> {
@@ -51,8 +50,9 @@ fn run(config: &Config, scratch: &Path, facts_only: bool) -> Result<String> {
     }
 
     let input = json!({"settings": flags, "directory": scratch.to_string_lossy(), "facts_only": facts_only});
+    let script = [ragent_bridge::PUPPET_SETUP, NOOP_RUN].concat();
     let mut command =
-        Command::new(ragent_bridge::interpreter(&config.ruby)?).args(["-e", SCRIPT]).input(input.to_string());
+        Command::new(ragent_bridge::interpreter(&config.ruby)?).args(["-e", &script]).input(input.to_string());
     if let Some(home) = std::env::var_os("HOME") {
         command = command.env("HOME", home);
     }

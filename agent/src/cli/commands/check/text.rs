@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use ragent_bridge::RubyUsage;
 use serde_json::Value;
 
 use super::findings::{
@@ -31,6 +32,7 @@ impl Display for Findings {
         section("Types", inventory(&self.types));
         section("Facts", inventory(&self.facts));
         section("Deferred functions", inventory(&self.functions));
+        section("What Ruby costs, in CPU time", self.ruby.as_ref().map(RubyUsage::lines).unwrap_or_default());
         section("Settings that ragent does not honour", self.setting_lines());
         if let Some(FactImpact { facts, catalog }) = &self.steering {
             section("Facts that differ", differences(facts, fact));
