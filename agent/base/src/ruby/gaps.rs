@@ -1,7 +1,7 @@
 //! Reads what is between tokens: spaces, newlines, comments and the bodies of heredocs.
 
 use super::lexer::Lexer;
-use super::token::{Gap, is_space};
+use super::token::{Gap, is_space, is_word_character};
 
 const KEPT_MAGIC_COMMENTS: [&str; 2] = ["# frozen_string_literal: true", "# frozen_string_literal: false"];
 const MAGIC_WORDS: [&str; 4] = ["frozen_string_literal", "shareable_constant_value", "warn_indent", "warn_past_scope"];
@@ -30,10 +30,8 @@ impl Lexer<'_> {
                 break;
             }
         }
-        let rest = self.rest();
-        let is_before_dot = rest.starts_with('.') && !rest.starts_with("..") || rest.starts_with("&.");
-        // Whether a call goes on after a blank line or a comment depends on the version of Ruby.
-        if is_before_dot && newlines > 1 || has_continued && newlines > 0 {
+        // Whether an expression goes on after a blank line or a comment depends on the version of Ruby.
+        if newlines > 1 && may_continue_a_line(self.rest()) || has_continued && newlines > 0 {
             return None;
         }
         Some(match newlines {
@@ -70,4 +68,10 @@ impl Lexer<'_> {
         self.skip_while(|character| character != '\n');
         Some(())
     }
+}
+
+/// From Ruby 4, a logical operator can do that as a dot does.
+fn may_continue_a_line(line: &str) -> bool {
+    let word = line.split(|character| !is_word_character(character)).next();
+    [".", "&.", "&&", "||"].iter().any(|start| line.starts_with(start)) || matches!(word, Some("and" | "or"))
 }

@@ -91,6 +91,7 @@ fn what_is_in_doubt_has_no_normal_form() {
         "a ?# b",
         "a -# b\n1",
         "a\n\n.b",
+        "a\n\n|| b",
         "a (b\n\n)",
         "a(<<X, 'b\nX\n')",
         "a = <<X\nb\\\nX\nX\n",
