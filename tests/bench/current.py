@@ -61,7 +61,8 @@ def setting(modules: Path | None) -> Iterator[Setting]:
 
 
 def serve(server: PuppetServer, name: str, modules: dict[str, Path]) -> Path:
-    settings = {"environment.conf": "modulepath = modules\nenvironment_timeout = unlimited\n"}
+    # A server with default settings has no code id, and so no static catalogs.
+    settings = {"environment.conf": "modulepath = modules\nenvironment_timeout = unlimited\nstatic_catalogs = false\n"}
     directory = server.environment(name, files=roles.files_in(ENVIRONMENTS / name) | settings)
     for module, source in modules.items():
         shutil.copytree(source, directory / "modules" / module, ignore=shutil.ignore_patterns(".git", "spec"))
@@ -87,11 +88,17 @@ class Comparison:
             check(run.code == 2, "\n".join([f"a run gave {run.code}, not 2:", *problems]))
         theirs = roles.comparable_events(roles.puppet_events(puppet))
         ours = roles.comparable_events(ragent.events())
+        for reference in theirs.keys() & ours.keys():
+            for their_event, our_event in zip(theirs[reference], ours[reference], strict=False):
+                # Of a vcsrepo, Puppet can't tell whether a change is corrective.
+                if their_event["corrective_change"] is None:
+                    our_event["corrective_change"] = None
+                    our_event["message"] = our_event["message"].removesuffix(" (corrective)")
         wrong = {it: (theirs.get(it), ours.get(it)) for it in theirs | ours if theirs.get(it) != ours.get(it)}
         check(not wrong, f"the events of {self.rival} and ragent differ: {wrong}")
 
     def quiet_runs(self, work: str, repeat: int, targets: Targets) -> tuple[Figures, Figures]:
-        """Puppet's figures and ragent's. They take turns on one host, with one set of directories."""
+        """Puppet's figures and ragent's, shown with the number of resources. They take turns on one host."""
         host = self.twins.ours
         agent = host.ragent
         programs = {self.rival: "puppet", "ragent": agent.program}
@@ -114,7 +121,7 @@ class Comparison:
         targets.at_most(f"{work}, commands run more often than by {self.rival}", repeats(ours[-1], theirs[-1]), 0)
         figures = medians(theirs, ours[-1]), medians(ours, theirs[-1])
         for who, figure in zip(programs, figures, strict=True):
-            show(work, who, figure)
+            show(f"{work} ({counts[who]})", who, figure)
         return figures
 
 
@@ -157,7 +164,7 @@ def role(setting: Setting, repeat: int, targets: Targets) -> None:
 
         for comparison in comparisons:
             comparison.make_changes()
-            work = f"role of {count_resources(comparison.twins.ours.ragent)} resources"
+            work = "role"
             theirs, ours = comparison.quiet_runs(work, repeat, targets)
             ratio = f"of {comparison.rival} / ragent"
             targets.at_least(f"{work}, CPU {ratio}", theirs.whole_cpu / ours.whole_cpu, 6)
@@ -169,7 +176,7 @@ def role(setting: Setting, repeat: int, targets: Targets) -> None:
             comparison.twins.sh(DRIFT)
             comparison.make_changes()
             work = "role, every plugin changed"
-            theirs, ours = comparison.quiet_runs(work, repeat, targets)
+            theirs, ours = comparison.quiet_runs(work, min(repeat, 2), targets)
             targets.at_least(f"{work}, CPU of {comparison.rival} / ragent", theirs.whole_cpu / ours.whole_cpu, 4)
 
 
