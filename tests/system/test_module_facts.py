@@ -123,6 +123,31 @@ def test_simulated_upgrades_are_kept_until_an_input_changes(throwaway):
     assert look() == (None, 2)
 
 
+def test_apt_is_asked_for_its_settings_only_if_they_may_come_from_elsewhere(throwaway):
+    install(throwaway.ragent, originals("apt_updates"))
+    offer_upgrade(throwaway, "debconf", "Debian")
+    throwaway.write(
+        "/usr/local/bin/apt-config", '#!/bin/sh\necho "$1" >>/calls\nexec /usr/bin/apt-config "$@"\n', "755"
+    )
+    throwaway.write("/root/pins", "Package: debconf\nPin: version 99*\nPin-Priority: -1\n")
+
+    def look(*prefix):
+        throwaway.write("/calls", "")
+        return show(throwaway.ragent, "--ruby=none", prefix=prefix)[0]["apt_has_updates"], throwaway.sh("cat /calls")
+
+    look()
+    assert look() == (True, "")
+    throwaway.write("/root/apt.conf", 'Dir::Etc::preferences "/root/pins";\n')
+    assert not look("env", "APT_CONFIG=/root/apt.conf")[0]
+
+    throwaway.write("/root/included", "")
+    throwaway.write("/etc/apt/apt.conf.d/site", '#include "/root/included";\n')
+    look()
+    assert look() == (True, "dump\n")
+    throwaway.sh("cp /root/apt.conf /root/included")
+    assert not look()[0]
+
+
 def test_an_unknown_version_or_a_second_definition_runs_in_ruby(host):
     files = originals("root_home", "pe_version")
     install(host, files | {"root_home.rb": files["root_home.rb"].replace("[5]", "[0]")})

@@ -32,6 +32,7 @@ const INPUT_SETTINGS: [&str; 11] = [
     "Dir::State::extended_states/f",
     "Dir::State::status/f",
 ];
+const USUAL_CONFIGURATION: [&str; 2] = ["/etc/apt/apt.conf", "/etc/apt/apt.conf.d"];
 const FIXED_INPUTS: [&str; 4] = [APT_GET, "/etc/apt", "/etc/machine-id", "/var/lib/dpkg/arch"];
 /// With one of these, the result depends on programs or files that can't be known.
 const OPEN_ENDED_SETTINGS: [&str; 3] = ["apt::solver \"", "apt::planner \"", "apt::sources::with"];
@@ -114,17 +115,18 @@ pub(super) fn updates(context: &mut Context) -> Result<()> {
 
 fn upgrades(context: &Context) -> Result<[Upgrades; 2]> {
     let Some(cache_dir) = &context.cache_dir else { return Ok(simulate_both(context)?.0) };
-    let Some(settings) = settings(context) else { return Ok(simulate_both(context)?.0) };
     let file = cache_dir.join(CACHE_FILE);
     if let Some(cached) = read_stored::<Simulated>(&file)
-        && fingerprint(&settings, &cached.inputs).is_some_and(|present| present == cached.fingerprint)
+        && present_fingerprint(context, &cached.inputs).is_some_and(|present| present == cached.fingerprint)
     {
         return Ok(cached.upgrades);
     }
     let inputs = inputs(context);
-    let fingerprint = inputs.as_ref().and_then(|inputs| fingerprint(&settings, inputs));
+    let fingerprint = inputs.as_ref().and_then(|inputs| present_fingerprint(context, inputs));
+    let is_cacheable = settings(context).is_some();
     let (upgrades, succeeded) = simulate_both(context)?;
     if succeeded
+        && is_cacheable
         && let Some(inputs) = inputs
         && let Some(fingerprint) = fingerprint
     {
@@ -174,14 +176,28 @@ fn is_security_origin(word: &str) -> bool {
     }
 }
 
-/// All of apt's configuration, wherever it comes from, and the running kernel, which apt protects.
-/// `None` if the result can't be cached.
+/// The running kernel counts, because apt protects it.
+fn present_fingerprint(context: &Context, inputs: &[PathBuf]) -> Option<String> {
+    let settings = if holds_all_settings(context, inputs) { String::new() } else { settings(context)? };
+    fingerprint(&(settings + &context.host.kernel.release), inputs)
+}
+
+/// Whether apt reads its configuration only from its usual files, so that it need not be asked for it.
+fn holds_all_settings(context: &Context, inputs: &[PathBuf]) -> bool {
+    let usual = USUAL_CONFIGURATION.map(|path| context.host.path(path));
+    let includes_another = |file: PathBuf| fs::read(file).is_ok_and(|text| decode(&text).contains("#include"));
+    context.host.env("APT_CONFIG").is_none()
+        && usual.iter().all(|path| inputs.contains(path))
+        && !usual.iter().flat_map(|path| files_at(path)).filter(|file| file.is_file()).any(includes_another)
+}
+
+/// All of apt's configuration, wherever it comes from. `None` if the result can't be cached.
 fn settings(context: &Context) -> Option<String> {
     let dump = context.output("apt-config", &["dump"]).ok()??;
     if dump.is_empty() || dump.lines().any(is_open_ended) {
         return None;
     }
-    Some(dump + &context.host.kernel.release)
+    Some(dump)
 }
 
 fn is_open_ended(setting: &str) -> bool {
