@@ -1,6 +1,7 @@
 //! Pluginsync: makes two local directories mirror the modules' `lib` and `facts.d`.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use ragent_api::FileKind;
 use ragent_base::atomic;
-use ragent_base::checksum::{Algorithm, Verifying};
+use ragent_base::checksum::{Algorithm, Checksum, Verifying};
 use ragent_base::log::{self, Kind, Level};
 use ragent_base::pattern::{GlobRules, glob_matches};
 use ragent_base::remote::{Download, Metadata, Query, Recursion, Remote};
@@ -55,7 +56,15 @@ struct Mirror<'a> {
 }
 
 /// Files by relative path, with `None` for a directory. A directory sorts before its contents.
-type Wanted<'a> = BTreeMap<&'a Path, Option<&'a Metadata>>;
+/// Paths are compared as bytes, which is much quicker than by their components.
+type Wanted<'a> = BTreeMap<&'a OsStr, Option<&'a Metadata>>;
+
+/// A file that is to be downloaded, with its present checksum if it exists.
+struct Stale<'a> {
+    path: PathBuf,
+    wanted: &'a Metadata,
+    old: Option<Checksum>,
+}
 
 impl Mirror<'_> {
     /// Returns whether the server has the source.
@@ -69,18 +78,20 @@ impl Mirror<'_> {
         self.store.directory(self.destination)?;
         // After the purge no symlink is left on a wanted path, so nothing can be written outside the destination.
         self.purge(Path::new(""), &wanted)?;
-        for (relative, file) in &wanted {
-            if let Some(file) = file {
-                self.remote.expect_download(&self.download_of(file), &file.checksum, &self.destination.join(relative));
-            }
-        }
+        let mut stale = Vec::new();
         for (relative, file) in wanted {
             let path = self.destination.join(relative);
             let outcome = match file {
-                Some(file) => self.update_file(&path, file),
+                Some(file) => self.check_file(&path, file).map(|found| stale.extend(found)),
                 None => self.make_directory(&path),
             };
-            outcome.with_context(|| format!("Could not update {}", path.display()))?;
+            outcome.with_context(|| could_not_update(&path))?;
+        }
+        for Stale { path, wanted, .. } in &stale {
+            self.remote.expect_download(&self.download_of(wanted), &wanted.checksum, path);
+        }
+        for file in &stale {
+            self.download(file).with_context(|| could_not_update(&file.path))?;
         }
         Ok(true)
     }
@@ -110,9 +121,9 @@ impl Mirror<'_> {
                 FileKind::Directory => None,
                 _ => bail!("{} is neither a file nor a directory", entry.relative_path),
             };
-            wanted.entry(relative).or_insert(file);
+            wanted.entry(relative.as_os_str()).or_insert(file);
             for directory in relative.ancestors().skip(1).filter(|directory| !directory.as_os_str().is_empty()) {
-                wanted.entry(directory).or_insert(None);
+                wanted.entry(directory.as_os_str()).or_insert(None);
             }
         }
         Ok(wanted)
@@ -124,7 +135,7 @@ impl Mirror<'_> {
             let entry = entry?;
             let relative = directory.join(entry.file_name());
             let kind = entry.file_type()?;
-            match wanted.get(relative.as_path()) {
+            match wanted.get(relative.as_os_str()) {
                 Some(None) if kind.is_dir() => self.purge(&relative, wanted)?,
                 Some(Some(_)) if kind.is_file() => {}
                 _ if self.is_ignored(&relative) => {}
@@ -143,27 +154,37 @@ impl Mirror<'_> {
         Download::Source(format!("{}/{}", self.source.trim_end_matches('/'), file.relative_path))
     }
 
-    fn update_file(&mut self, path: &Path, wanted: &Metadata) -> Result<()> {
-        let algorithm = wanted.checksum.algorithm;
-        let new = &wanted.checksum;
-        ensure!(algorithm.is_digest(), "the server gave no checksum of its content");
-        let mode = match wanted.mode {
+    fn mode_of(&self, wanted: &Metadata) -> u32 {
+        match wanted.mode {
             Some(mode) if self.keeps_modes => mode & 0o777,
             _ => 0o644,
-        };
-        let present = File::open(path).ok();
-        let old = present.as_ref().map(|file| algorithm.of_stream(file)).transpose()?;
-        if let Some(file) = present
-            && old.as_ref() == Some(new)
-        {
+        }
+    }
+
+    /// Corrects the mode of a file whose content is right.
+    fn check_file<'a>(&mut self, path: &Path, wanted: &'a Metadata) -> Result<Option<Stale<'a>>> {
+        let algorithm = wanted.checksum.algorithm;
+        ensure!(algorithm.is_digest(), "the server gave no checksum of its content");
+        let Ok(file) = File::open(path) else { return Ok(Some(Stale { path: path.to_owned(), wanted, old: None })) };
+        let present = algorithm.of_stream(&file)?;
+        if present != wanted.checksum {
+            return Ok(Some(Stale { path: path.to_owned(), wanted, old: Some(present) }));
+        }
+        if self.keeps_modes {
+            let mode = self.mode_of(wanted);
             let found = file.metadata()?.mode() & 0o7777;
-            if self.keeps_modes && found != mode {
+            if found != mode {
                 file.set_permissions(Permissions::from_mode(mode))?;
                 self.note_change(path, "mode", &format!("mode changed '{found:04o}' to '{mode:04o}'"));
             }
-            return Ok(());
         }
+        Ok(None)
+    }
+
+    fn download(&mut self, Stale { path, wanted, old }: &Stale) -> Result<()> {
+        let new = &wanted.checksum;
         let download = self.download_of(wanted);
+        let mode = self.mode_of(wanted);
         atomic::receive(path, mode, |staged| self.remote.download(&download, &mut Verifying::new(new, staged)))?;
         match old {
             Some(old) => self.note_change(path, "content", &format!("content changed '{old}' to '{new}'")),
@@ -177,4 +198,8 @@ impl Mirror<'_> {
         let source = format!("/File[{}]/{property}", path.display());
         log::event(Level::Notice, Kind::Detail, Some(&source), message);
     }
+}
+
+fn could_not_update(path: &Path) -> String {
+    format!("Could not update {}", path.display())
 }
