@@ -41,6 +41,8 @@ pub struct Client {
     /// A pool has one request at a time, and so one connection to a server. Concurrent requests use pools of
     /// different numbers.
     pools: RefCell<HashMap<(TrustLevel, usize), reqwest::Client>>,
+    /// Pools share these, so that the key is checked once and a later connection can resume an earlier one's session.
+    tls_configs: RefCell<HashMap<TrustLevel, rustls::ClientConfig>>,
     transport: Transport,
     /// The outcome of going through `server_list`.
     listed_server: OnceCell<Result<Url, String>>,
@@ -53,6 +55,7 @@ impl Client {
         Client {
             retries: Retries::new(config.server_retries, config.server_retry_delay, config.runinterval),
             pools: RefCell::default(),
+            tls_configs: RefCell::default(),
             transport: Transport::new(&config),
             listed_server: OnceCell::new(),
             srv_servers: RefCell::default(),
@@ -94,6 +97,7 @@ impl Client {
             // The run may have added to a trust store since that was read.
             Err(Failure::Permanent(_)) if level == TrustLevel::Web && was_open => {
                 self.pools.borrow_mut().remove(&(level, 0));
+                self.tls_configs.borrow_mut().remove(&level);
                 self.send(level, request)
             }
             result => result,
@@ -110,6 +114,7 @@ impl Client {
     /// Drops the open connections, so that the next ones use what `ssldir` now holds.
     pub(crate) fn reload_keys(&self) {
         self.pools.borrow_mut().clear();
+        self.tls_configs.borrow_mut().clear();
     }
 
     fn pool(&self, level: TrustLevel, number: usize) -> Result<reqwest::Client> {
@@ -122,6 +127,15 @@ impl Client {
     }
 
     fn tls_config(&self, level: TrustLevel) -> Result<rustls::ClientConfig> {
+        if let Some(config) = self.tls_configs.borrow().get(&level) {
+            return Ok(config.clone());
+        }
+        let config = self.read_tls_config(level)?;
+        self.tls_configs.borrow_mut().insert(level, config.clone());
+        Ok(config)
+    }
+
+    fn read_tls_config(&self, level: TrustLevel) -> Result<rustls::ClientConfig> {
         let ssldir = SslDir(&self.config);
         let (trust, identity) = match level {
             TrustLevel::Unverified => (None, None),
