@@ -1,15 +1,15 @@
 //! The provider for a type that a plugin manages.
 
 use std::cell::{Cell, RefCell};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use ragent_api::wire::{self, plain_value};
 use ragent_api::{
     Capabilities, CatalogIndex, Change, Child, Children, Claims, Generate, Inventory, Params, Plan, Provider, Reader,
-    References, Refresh, Relation, Relations, Resource, Route, Schema, Suitability, Value, Writer, intern,
-    is_metaparameter,
+    References, Refresh, Relation, Relations, Resource, Route, Schema, Suitability, Value, Watched, Watching, Writer,
+    intern, is_metaparameter,
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json, json};
@@ -27,6 +27,18 @@ pub struct Spec {
     has_children: Cell<bool>,
     /// What planning has said that each property should be.
     desired: RefCell<Map<String, Json>>,
+}
+
+impl Spec {
+    /// A Ruby resource claims every path among its values, such as the log file that a setting names.
+    fn only_mentions(&self, path: &Path) -> bool {
+        const NAMING_FILES: [&str; 5] = ["path", "target", "name", "file", "incl"];
+        let is_path = |value: &Json| value.as_str().is_some_and(|text| Path::new(text) == path);
+        let has_path = |value: &Json| is_path(value) || value.as_array().is_some_and(|list| list.iter().any(is_path));
+        let parameters = self.resource["parameters"].as_object().into_iter().flatten();
+        let names: Vec<_> = parameters.filter(|(_, value)| has_path(value)).map(|(name, _)| name.as_str()).collect();
+        !names.is_empty() && !is_path(&self.resource["title"]) && !names.iter().any(|name| NAMING_FILES.contains(name))
+    }
 }
 
 pub struct Step {
@@ -147,7 +159,7 @@ impl Provider for PluginProvider {
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {
-        offer.claims().references().relations().generate().suitability().children().refresh().inventory()
+        offer.claims().references().relations().generate().suitability().children().refresh().inventory().watching()
     }
 }
 
@@ -157,6 +169,24 @@ impl Claims for PluginProvider {
             return Ok(Vec::new());
         }
         self.ask("claims", &self.spec(resource), Some(host)).context("Could not find out which files it manages")
+    }
+}
+
+impl Watching for PluginProvider {
+    fn watches(&self, spec: &Spec, host: &Reader) -> Result<Vec<Watched>> {
+        if self.offers("watches") {
+            let watches: Vec<Watched> = self.ask("watches", spec, Some(host))?;
+            if let Some(path) = watches.iter().filter_map(Watched::path).find(|path| path.is_relative()) {
+                bail!("{} wants {} watched, which is not an absolute path", self.plugin.name, path.display());
+            }
+            return Ok(watches);
+        }
+        let mut paths: Vec<PathBuf> =
+            if self.offers("claims") { self.ask("claims", spec, Some(host))? } else { Vec::new() };
+        if self.route == Route::Ruby {
+            paths.retain(|path| !spec.only_mentions(path));
+        }
+        Ok(Watched::through_links(paths, host))
     }
 }
 
