@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use ragent_base::log::{self, Level};
+use ragent_bridge::RubyUsage;
 
 use super::output;
 use crate::display::{abridged, on_one_line, printable};
@@ -34,7 +35,9 @@ impl RunOutput {
     pub fn print(self, run: FinishedRun) -> Outcome {
         if let Some(reporting_time) = run.reporting_time {
             if self.summarize {
-                self.print_metrics(&(run.report.summary_text() + &run.report.timing_text(reporting_time)));
+                let timing = run.report.timing_text(reporting_time);
+                let ruby = run.ruby_usage.as_ref().map(ruby_text).unwrap_or_default();
+                self.print_metrics(&(run.report.summary_text() + &timing + &ruby));
             }
             print_conclusion(&run.record);
         }
@@ -57,6 +60,11 @@ impl RunOutput {
             log::error!("Could not print the summary: {error:#}");
         }
     }
+}
+
+fn ruby_text(usage: &RubyUsage) -> String {
+    let lines: String = usage.lines().iter().map(|line| format!("  {line}\n")).collect();
+    format!("What Ruby cost, in CPU time:\n{lines}")
 }
 
 /// The last lines on the console: root causes first, and few enough to be seen at a glance.

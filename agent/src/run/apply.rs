@@ -83,6 +83,7 @@ fn cache_when_sound(run: &Run, transaction: &mut Transaction, server: String, do
 pub fn transaction(run: &mut Run, transaction: Transaction, files: Files, providers: &Providers) -> Result<Outcome> {
     let outcome = run_engine(run, transaction, files);
     providers.bridge.finish();
+    run.ending.ruby_usage = providers.bridge.ruby_usage();
     if run.config.rollback && providers::mode(&run.config) != Mode::StrictNoop && rollback::judge(run)? {
         // The host is not as the run left it, so that is no baseline.
         run.sources = None;

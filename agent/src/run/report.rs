@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use ragent_base::log::{self, Entry, Level};
+use ragent_bridge::RubyUsage;
 use ragent_engine::Report;
 use ragent_net::Client;
 
@@ -20,6 +21,7 @@ pub(super) struct Ending {
     pub is_reused: bool,
     /// The run died or got stuck.
     pub outcome_is_unknown: bool,
+    pub ruby_usage: Option<RubyUsage>,
 }
 
 /// What a command needs to tell of a run.
@@ -31,6 +33,7 @@ pub struct FinishedRun {
     pub reporting_time: Option<Duration>,
     /// Says that the server gave no catalog. It is in the report, and is to be logged last of all.
     pub fallback_warning: Option<Entry>,
+    pub ruby_usage: Option<RubyUsage>,
     /// While it is open, messages carry the run's id.
     pub(super) span: Option<tracing::Span>,
 }
@@ -80,7 +83,8 @@ pub(super) fn record_and_send(
         log::warning!("{error:#}");
     }
     let reporting_time = Some(reporting.elapsed());
-    FinishedRun { outcome: Outcome::Failed, record, report, reporting_time, fallback_warning, span: None }
+    let ruby_usage = ending.ruby_usage;
+    FinishedRun { outcome: Outcome::Failed, record, report, reporting_time, fallback_warning, ruby_usage, span: None }
 }
 
 /// For a run that was skipped, or failed before it could begin. As in Puppet, no report is written or sent.
@@ -93,7 +97,7 @@ pub(super) fn without_a_run(state: &State, identity: RunIdentity, outcome: Outco
     } else {
         add_to_history(state, &mut record, &report);
     }
-    FinishedRun { outcome, record, report, reporting_time: None, fallback_warning: None, span: None }
+    FinishedRun { outcome, record, report, reporting_time: None, fallback_warning: None, ruby_usage: None, span: None }
 }
 
 /// Most repairs only find that all is well, and a check under noop tells the daemon what it has found.
