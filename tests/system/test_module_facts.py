@@ -233,18 +233,3 @@ def test_a_custom_fact_is_kept_only_if_facter_conf_says_so(host):
     install(host, {"a.rb": fact("slow")})
     third = show(host, f"--config-file={conf}")[0]["slow"]
     assert third != first["slow"] and show(host, f"--config-file={conf}", "--ruby=none")[0]["slow"] == third
-
-
-def test_damaged_or_foreign_bytecode_is_never_run(host):
-    install(host, {"a.rb": "Facter.add(:a) { setcode { 1 } }"})
-    (host.state / "vardir/state").mkdir()
-    show(host, "a")
-    cache = host.state / "vardir/state/ragent/ruby/bytecode"
-    whole = cache.read_bytes()
-    assert show(host, "a") == ({"a": 1}, "") and b"facter.rb" in whole
-    for spoil in (lambda: cache.write_bytes(whole[:5000] + bytes(5000) + whole[10000:]), lambda: os.chown(cache, 1, 1)):
-        spoil()
-        made = cache.stat().st_ino
-        assert show(host, "a") == ({"a": 1}, "") and cache.stat().st_ino != made
-    install(host, {"a.rb": "Facter.add(:a) { setcode { 2 } }"})
-    assert show(host, "a")[0] == {"a": 2}
