@@ -14,11 +14,12 @@ pub fn requested() -> bool {
     REQUESTED.load(Ordering::Relaxed)
 }
 
-/// Sleeps until the time is over or a stop is requested.
-pub fn sleep(time: Duration) {
+/// Sleeps until the time is over or a stop is requested. Returns whether the run may go on.
+pub fn sleep(time: Duration) -> bool {
     const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
     let started = Instant::now();
     while !requested() && started.elapsed() < time {
         std::thread::sleep(time.saturating_sub(started.elapsed()).min(BETWEEN_LOOKS));
     }
+    !requested()
 }

@@ -17,4 +17,4 @@ mod tls;
 pub use client::{CatalogRequest, Client};
 pub use expiry::first_expiry;
 pub use files::Files;
-pub use http::{Failure, pause};
+pub use http::Failure;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use ragent_base::log;
+use ragent_base::{log, stop};
 use ragent_config::{Config, Origin};
+use ragent_net::Client;
 use ragent_net::ssl::{self, Enrolment};
-use ragent_net::{Client, pause};
 
 use super::lock::retry_while_locked;
 
@@ -33,7 +33,7 @@ pub fn until_signed(config: &Arc<Config>, interval: Duration) -> Result<Client> 
             Err(error) => log::error!("{error:#}"),
         }
         announce_retry(interval, config.maxwaitforcert.exceeded_by(start.elapsed()))?;
-        ensure!(pause(interval), "Stopped while waiting for a certificate");
+        ensure!(stop::sleep(interval), "Stopped while waiting for a certificate");
     }
 }
 
@@ -61,7 +61,7 @@ pub(super) fn once(config: &Arc<Config>) -> Result<Client> {
 fn unless_locked(client: &Client) -> Result<Option<Enrolment>> {
     for _ in 0..BRIEF_LOCK_TRIES {
         match ssl::enrol(client)? {
-            Enrolment::Locked => pause(BRIEF_LOCK_PAUSE),
+            Enrolment::Locked => stop::sleep(BRIEF_LOCK_PAUSE),
             state => return Ok(Some(state)),
         };
     }

@@ -4,9 +4,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use ragent_base::log;
+use ragent_base::{log, stop};
 use ragent_config::Settings;
-use ragent_net::pause;
 use ragent_store::PidLock;
 
 /// Among the arguments of a repair.
@@ -23,7 +22,7 @@ pub fn take_run_lock(settings: &Settings) -> Result<Option<PidLock>> {
 fn acquire_after_repair(path: &Path) -> Result<Option<PidLock>> {
     let start = Instant::now();
     while PidLock::live_holder(path).is_some_and(is_repair) && start.elapsed() < LONGEST_WAIT_FOR_REPAIR {
-        ensure!(pause(REPAIR_POLL_INTERVAL), "Stopped while waiting for a repair");
+        ensure!(stop::sleep(REPAIR_POLL_INTERVAL), "Stopped while waiting for a repair");
     }
     PidLock::acquire(path)
 }
@@ -52,6 +51,6 @@ pub(super) fn retry_while_locked<T>(
             "Another puppet instance is already running; --waitforlock flag used, waiting for running instance to finish."
         );
         log::info!("Will try again in {} seconds.", settings.waitforlock.as_secs());
-        ensure!(pause(settings.waitforlock), "Stopped while waiting for a lock");
+        ensure!(stop::sleep(settings.waitforlock), "Stopped while waiting for a lock");
     }
 }

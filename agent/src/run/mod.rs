@@ -88,7 +88,7 @@ fn try_agent(config: &Arc<Config>, state: &Arc<State>, invocation: &Invocation) 
         return Ok(Attempt::NotBegun(Outcome::Skipped));
     }
     if !invocation.has_daemon && !rollback::is_pending(state) {
-        ragent_net::pause(splay(config));
+        stop::sleep(splay(config));
     }
     current::prepare_directories(config, &state.store)?;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use ragent_base::log;
+use ragent_base::{log, stop};
 use ragent_bridge::{Compiled, Compiler};
 use ragent_config::Config;
 use ragent_engine::Catalog;
@@ -45,7 +45,7 @@ pub fn apply_manifest(
     invocation: &Invocation,
     print: impl FnOnce(FinishedRun) -> Outcome,
 ) -> Result<Outcome> {
-    ragent_net::pause(splay(config));
+    stop::sleep(splay(config));
     let Some((mut compiler, mut compiled)) = compile(config, code)? else { return Ok(Outcome::Failed) };
     let mut overrides = config.overrides().clone();
     overrides.set("environment", &compiled.environment);

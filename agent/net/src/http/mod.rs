@@ -13,7 +13,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use ragent_base::{log, stop};
+use ragent_base::log;
 use ragent_config::{Header, Settings};
 use reqwest::header::HeaderMap;
 use reqwest::{RequestBuilder, Url};
@@ -33,12 +33,6 @@ pub(crate) const JSON: &str = "application/json";
 const MAX_REDIRECTS: usize = 10;
 /// How soon a wait notices that the run is asked to stop.
 const STOP_POLL_INTERVAL: Duration = Duration::from_millis(100);
-
-/// Sleeps, unless the run is asked to stop. Returns whether the whole time passed.
-pub fn pause(time: Duration) -> bool {
-    stop::sleep(time);
-    !stop::requested()
-}
 
 /// Sends requests, and knows nothing of which server or certificate to use.
 pub(crate) struct Transport {

@@ -5,9 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use ragent_base::checksum::Algorithm;
-use ragent_base::log;
+use ragent_base::{log, stop};
 
-use super::{Failure, pause};
+use super::Failure;
 
 /// As many times as Puppet obeys `Retry-After`.
 const MAX_DEFERRALS: u32 = 100;
@@ -108,7 +108,7 @@ impl Retries {
                 return Err(failure);
             }
             self.count.set(self.count.get() + 1);
-            if !pause(delay) {
+            if !stop::sleep(delay) {
                 return Err(failure);
             }
         }
