@@ -8,9 +8,10 @@ use ragent_config::{Overrides, Settings};
 use crate::cli::Arguments;
 use crate::cli::commands::agent;
 use crate::cli::commands::swap::units::Unit;
+use crate::daemon::watch::bus;
 use crate::display::date;
 use crate::state::history::RunRecord;
-use crate::state::{self, State, cache, spool};
+use crate::state::{self, State, cache, spool, watch};
 
 /// The settings among the agent's flags.
 pub fn flags(arguments: &[String]) -> Option<Overrides> {
@@ -35,9 +36,19 @@ pub fn notes(settings: &Settings) {
     let state = State::new(settings);
     let running = state.live.current_run();
     let daemon = state.live.daemon();
+    black_box(state.live.watch());
     let disabled = state.disable_lock.find();
     let times = [running.and_then(|it| it.since), daemon.and_then(|it| it.next_run), disabled.and_then(|it| it.until)];
     black_box(times.map(|time| time.map(date)));
+}
+
+/// What a full run leaves for the daemon to watch, and what a repair answers it.
+pub fn watch_files(bytes: &[u8]) {
+    let _ = black_box((watch::read_list(bytes), state::decode::<watch::Answer>(bytes)));
+}
+
+pub fn systemd_messages(bytes: &[u8]) {
+    let _ = black_box(bus::take_messages(&mut bytes.to_vec()));
 }
 
 pub fn unit_properties(shown: &str) {

@@ -37,12 +37,16 @@ pub fn documents(input: &Input) {
     ragent::parsers::run_record(input.body);
     ragent::parsers::cached_catalog(input.body);
     ragent::parsers::spooled_report(input.body);
+    ragent::parsers::watch_files(input.body);
+    ragent::parsers::systemd_messages(input.body);
     if let Ok(outline) = Outline::read(input.body) {
         query(&outline);
     }
 
     // Each is written apart, as one that is damaged is moved aside.
-    for name in ["state/ragent/agent.json", "state/ragent/daemon.json", "state/agent_disabled.lock"] {
+    for name in
+        ["state/ragent/agent.json", "state/ragent/daemon.json", "state/ragent/drift.json", "state/agent_disabled.lock"]
+    {
         input.saved_as(name);
     }
     let config = input.scratch.config();

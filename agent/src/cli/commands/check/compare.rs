@@ -8,6 +8,7 @@ use ragent_engine::Catalog;
 use serde_json::{Map, Value, json};
 
 use super::findings::{Comparison, Difference};
+use crate::run::reuse::is_volatile;
 
 /// One agent's noop run.
 pub struct NoopRun {
@@ -47,19 +48,6 @@ pub fn compare_facts(theirs: &Map<String, Value>, ours: &Map<String, Value>) -> 
     let mut found = Vec::new();
     compare_maps(theirs, ours, &[], &mut found);
     found
-}
-
-/// These change from one moment to the next.
-pub fn is_volatile(path: &[&str]) -> bool {
-    match path {
-        ["load_averages" | "system_uptime", ..] | ["processors", "speed"] => true,
-        ["uptime" | "uptime_days" | "uptime_hours" | "uptime_seconds"] => true,
-        ["memoryfree" | "memoryfree_mb" | "swapfree" | "swapfree_mb"] => true,
-        ["memory" | "mountpoints", _, amount] => {
-            ["available", "available_bytes", "used", "used_bytes", "capacity"].contains(amount)
-        }
-        _ => false,
-    }
 }
 
 fn compare_maps(theirs: &Map<String, Value>, ours: &Map<String, Value>, path: &[&str], found: &mut Vec<Difference>) {

@@ -6,9 +6,10 @@ use ragent_engine::{Catalog, Report};
 use ragent_net::{CatalogRequest, Client};
 use serde_json::{Map, Value};
 
-use super::compare::{self, is_volatile};
+use super::compare;
 use super::findings::FactImpact;
 use crate::run::facts;
+use crate::run::reuse::is_volatile;
 
 /// `report` names the node and the environment that the server settled on.
 pub fn examine(
