@@ -3,6 +3,7 @@
 //! asks for, and each poll for a `deploy`.
 
 mod background;
+mod child;
 mod deploy;
 mod launcher;
 mod schedule;
@@ -10,8 +11,7 @@ mod systemd;
 pub mod watch;
 
 use std::os::fd::AsFd;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ExitStatus};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,11 +20,12 @@ use nix::poll::{PollFd, PollFlags};
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use ragent_base::{log, process};
-use ragent_config::{Config, Settings, WatchMode};
+use ragent_base::log;
+use ragent_config::{Config, WatchMode};
 use ragent_store::PidLock;
 
 pub use self::background::{detach, take_pid_file};
+use self::child::{RunProcess, max_run_time};
 use self::deploy::Poller;
 pub use self::launcher::{COMMAND_LINE_MARKER, Launcher, Role};
 use self::schedule::Schedule;
@@ -37,14 +38,6 @@ use crate::state::State;
 
 /// A run that is younger than this has fresh logs, and perhaps no signal handlers yet.
 const RUN_STARTUP_TIME: Duration = Duration::from_secs(1);
-
-struct RunProcess {
-    child: Child,
-    role: Role,
-    /// When the child, which should have ended itself long before, is killed.
-    deadline: Option<Instant>,
-    was_killed: bool,
-}
 
 struct Daemon {
     config: Arc<Config>,
@@ -115,17 +108,6 @@ pub fn serve(config: Arc<Config>, verbosity: Verbosity, launcher: Launcher) -> R
             daemon.announce();
         }
     }
-}
-
-/// A run that lives longer than this has failed to end itself at `runtimeout`.
-fn max_run_time(settings: &Settings) -> Option<Duration> {
-    if settings.runtimeout.is_zero() {
-        return None;
-    }
-    let lock_wait =
-        if settings.waitforlock.is_zero() { Duration::ZERO } else { settings.maxwaitforlock.0? + settings.waitforlock };
-    // It may wait for the SSL lock, and then for the run lock.
-    Some(settings.runtimeout + 2 * lock_wait + watchdog::MAX_SHUTDOWN_TIME)
 }
 
 /// Where this fails, the settings are still read again after each run.
@@ -342,24 +324,5 @@ impl Daemon {
             self.start(Role::RecordCrash(reason), Some(watchdog::SHUTDOWN_GRACE * 2));
         }
         Ok(())
-    }
-}
-
-impl RunProcess {
-    /// For one that did not end as it should.
-    fn ending(&self, status: ExitStatus) -> String {
-        match status.signal() {
-            Some(_) if self.was_killed => "outlasted runtimeout".to_owned(),
-            Some(signal) => format!("was ended by signal {signal}"),
-            None => format!("crashed ({status})"),
-        }
-    }
-
-    fn kill_if_overdue(&mut self) {
-        if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            process::kill_tree(self.child.id());
-            self.deadline = None;
-            self.was_killed = true;
-        }
     }
 }

@@ -171,7 +171,7 @@ mod tests {
             for byte in [0, 1, b'B', b'g', 0xff] {
                 let mut damaged = sound.clone();
                 damaged[at] = byte;
-                assert!(take_messages(&mut damaged).is_ok_and(|messages| messages.len() <= 1) || byte != sound[at]);
+                assert!(take_messages(&mut damaged).unwrap_or_default().len() <= 1);
             }
         }
     }
