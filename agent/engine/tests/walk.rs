@@ -8,9 +8,10 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use ragent_api::Resource;
+use ragent_engine::watch::{Repair, Verdict};
 use ragent_engine::{Catalog, Options, Status};
 use serde_json::json;
-use support::{Outcome, run, run_after, step};
+use support::{Outcome, run, run_after, run_or_repair, step};
 
 fn apply(resources: Vec<Resource>) -> Outcome {
     run(Catalog::of(resources), &Options::default())
@@ -254,6 +255,38 @@ for step in steps.iter_mut() { step.fails = ""; }
             prop_assert_eq!(refreshed.is_some(), changed.is_some());
         }
         prop_assert!(!directory.path().join("owed").exists());
+    }
+
+    #[test]
+    fn a_repair_applies_nothing_that_a_full_run_would_not(
+        mut steps in vec(drawn_step(), STEPS),
+        chained in vec(prop::bool::weighted(0.3), CLASSES),
+        drifts in vec((0..STEPS, prop::bool::weighted(0.7), prop::bool::weighted(0.2)), 1..8),
+    ) {
+        let options = Options { observes: true, ..Options::default() };
+        let Outcome { journal: mut host, report } = run(catalog(&steps, &chained), &options);
+        let mut repair = Repair { baseline: report.baseline, targets: [].into(), suspects: [].into() };
+        let mut due = Vec::new();
+        for (at, is_due, fails) in drifts {
+            let seen = report.observations.iter().find(|seen| seen.resource == format!("Step[{at}]"));
+            let Some(seen) = seen.filter(|seen| seen.verdict <= Verdict::Changed) else { continue };
+            if !host.done.remove(&at.to_string()) {
+                continue;
+            }
+            if fails {
+                steps[at].fails = "apply";
+            }
+            if is_due {
+                repair.targets.insert(seen.position);
+                due.push(at.to_string());
+            } else {
+                repair.suspects.insert(seen.position);
+            }
+        }
+        let full = run_after(host.clone(), catalog(&steps, &chained), &options).journal.applied;
+        let partial = run_or_repair(host, catalog(&steps, &chained), &options, Some(repair)).journal.applied;
+        prop_assert!(partial.iter().all(|title| full.contains(title)), "{partial:?} exceeds {full:?}");
+        prop_assert!(due.iter().all(|title| partial.contains(title) == full.contains(title)), "{partial:?} lacks some");
     }
 
     #[test]

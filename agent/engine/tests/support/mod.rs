@@ -11,6 +11,7 @@ use ragent_api::{
     Generate, Host, HostSettings, Inventory, Params, Plan, Provider, Reader, References, Refresh, Relation, Relations,
     Resource, Schema, SharedState, Suitability, Value, Writer,
 };
+use ragent_engine::watch::Repair;
 use ragent_engine::{Catalog, Options, Registry, Report, Status, Transaction};
 
 static SCHEMA: Schema = Schema {
@@ -29,14 +30,15 @@ static SCHEMA: Schema = Schema {
     ..Schema::DEFAULT
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Journal {
     /// Titles, in the order of their changes.
     pub applied: Vec<String>,
     pub batches: Vec<Vec<String>>,
     /// How many resources states were read for, in all.
     pub prefetched: usize,
-    done: BTreeSet<String>,
+    /// Those that are in sync.
+    pub done: BTreeSet<String>,
 }
 
 struct Scripted(Rc<RefCell<Journal>>);
@@ -200,11 +202,18 @@ pub fn run(catalog: Catalog, options: &Options) -> Outcome {
 
 /// On the host as an `earlier` run left it.
 pub fn run_after(earlier: Journal, catalog: Catalog, options: &Options) -> Outcome {
+    run_or_repair(earlier, catalog, options, None)
+}
+
+pub fn run_or_repair(earlier: Journal, catalog: Catalog, options: &Options, repair: Option<Repair>) -> Outcome {
     let journal = Rc::new(RefCell::new(Journal { done: earlier.done, ..Journal::default() }));
     let mut report = Report::default();
     let registry = Registry::new([AnyProvider::new(Scripted(Rc::clone(&journal)))]);
-    let transaction = Transaction::prepare(catalog, &registry).unwrap();
-    transaction.apply(Host::new(HostSettings::default(), None), options, &mut report).unwrap();
+    let transaction = match repair {
+        Some(repair) => Transaction::prepare_repair(catalog, &registry, repair),
+        None => Transaction::prepare(catalog, &registry),
+    };
+    transaction.unwrap().apply(Host::new(HostSettings::default(), None), options, &mut report).unwrap();
     assert!(report.transaction_completed);
     Outcome { journal: journal.take(), report }
 }
