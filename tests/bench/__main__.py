@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from bench import current, growth, hosts, served, standalone, workloads
+from bench import current, deploys, growth, hosts, served, standalone, watching, workloads
 from bench.meter import Targets
 from support.puppet_server import PuppetServer, serving
 
@@ -19,12 +19,18 @@ STANDALONE = {
     "facts": standalone.facts,
     "packages": hosts.install_packages,
     "processes": hosts.count_processes,
+    "watch-idle": watching.idle_watching,
+    "watch-units": watching.unit_repairs,
 }
 # These get Puppet Server 7 before those.
 SERVED = {
     "sources": served.sources,
     "daemon": served.idle_daemon,
     "role": served.web_role,
+    "repairs": watching.repair_time,
+    "stamp-day": deploys.scaled_day,
+    "stamp-costs": deploys.server_costs,
+    "stamp-fleet": deploys.fleet,
 }
 # These get Puppet Server 8 and the modules, in place of the directory.
 CURRENT = {
