@@ -97,6 +97,9 @@ def test_lists_who_serves_each_type_fact_and_function(node):
     # Puppet can't load that file without the rest of stdlib.
     assert {"name": "puppet_vardir", "puppet": None, "ragent": f"{node.state}/vardir"} in found["steering"]["facts"]
     assert support(found["functions"]) == {"join": "ruby", "site::stamp": "ruby"}
+    costs = {cost["file"]: cost for cost in found["ruby"]["costs"] if cost["seconds"] > 0}
+    assert {f"{node.state}/vardir/lib/{name}" for name in ("facter/rack.rb", "puppet/type/lamp.rb")} <= set(costs)
+    assert found["ruby"]["whole"] is None and found["ruby"]["loaded"] < found["ruby"]["total"]
     assert found["puppet_service"] is True
     assert found["followed_agent"].startswith("Puppet 7.23.0 with Facter 4.3")
     assert found["notes"][0].startswith("File[/etc/cron.d/puppet] seems to start `puppet agent`")

@@ -152,3 +152,11 @@ def test_a_part_that_cannot_stand_alone_brings_the_whole_library_and_no_change_i
     site.run({"puppet/type/probe.rb": PROBE}, code=4)
     assert "needs the whole library" in site.output and site.host.sh("cat /srv/ran") == "x"
     site.run({"puppet/type/probe.rb": PROBE}, code=2)
+
+
+@pytest.mark.parametrize("release", ["trixie"])
+def test_the_vendors_layout_is_loaded_in_parts_with_its_modules(site):
+    site.host.sh((Path(__file__).parents[1] / "throwaway/vendor-layout").read_text())
+    code = "require 'puppet/provider/mount'; Puppet::Type.type(:host).instance_method(:name).source_location.first"
+    assert site.settled_fact(code) == "/opt/puppetlabs/puppet/lib/ruby/vendor_ruby/puppet/type.rb"
+    assert site.reason_for_whole() is None

@@ -1,5 +1,6 @@
 """Modules give the same facts, events and files with Puppet loaded in parts as with the whole of it."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -23,12 +24,15 @@ def test_modules_do_the_same_in_parts_as_whole(twins, release, tmp_path):
             running = [pool.submit(trial.run, name, modules) for trial in (in_parts, whole)]
             outcomes[name] = [it.result() for it in running]
 
+    differing = {
+        name: (ours.seen, theirs.seen) for name, (ours, theirs) in outcomes.items() if ours.seen != theirs.seen
+    }
+    assert not differing, json.dumps(differing, indent=1)
     for name, (ours, theirs) in outcomes.items():
-        assert (name, ours.seen) == (name, theirs.seen)
         assert theirs.whole == {"ruby_lazy_loading is off"}
         assert not any("could not be loaded" in reason for reason in ours.whole), name
         assert name not in RESOURCES or successes(ours), f"{name} changed nothing: {ours.seen[0]}"
-    assert in_parts.written_files() == whole.written_files()
+    assert set(in_parts.written_files().items()) ^ set(whole.written_files().items()) == set()
 
     needed_whole = {name: ours.whole for name, (ours, _) in outcomes.items() if ours.whole}
     facts = {fact for ours, _ in outcomes.values() for fact in ours.seen[0]["facts"]}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -341,3 +342,34 @@ def test_automatic_relationships_find_what_puppets_do(tmp_path):
         write_files(agent.modules, {"probe/lib/puppet/type/probe.rb": code})
         agent.apply(*resources).expect(6)
         assert agent.skipped() == {f"Probe[{tmp_path / name}]" for name in wanted if name != "none"}
+
+
+def test_the_summary_names_the_plugin_that_loads_puppet_even_on_a_thread_of_facts(host, mock_server):
+    mock_server.files["production"] = {path: code for path, code in synced(TRIAL / "lib").items() if "note" in path} | {
+        "plugins/facter/plain.rb": b"Facter.add(:plain) { setcode { ENV.keys.grep(/RUBY_GC/).size } }",
+        "plugins/facter/shell.rb": b"require 'puppet'; Facter.add(:shell) { setcode { Puppet::Util.which('sh') } }",
+    }
+    mock_server.serve(res("Trial_note", "a", text="hello"))
+    output = host.run(*ONCE, "--summarize", "--fact_concurrency=2").expect(2).output
+    costs = re.findall(r"^ +[\d.]+ s  \S+/vardir/lib/(.*)", output.partition("What Ruby cost")[2], re.MULTILINE)
+    assert sorted(costs) == ["facter/plain.rb", "facter/shell.rb (loads Puppet's core)", "puppet/type/trial_note.rb"]
+    assert mock_server.facts()["plain"] == 0
+
+
+def test_damaged_or_foreign_bytecode_is_never_run(host, mock_server):
+    def fact(value):
+        mock_server.files["production"] = {"plugins/facter/a.rb": b"Facter.add(:a) { setcode { %d } }" % value}
+        host.run(*ONCE).expect(0)
+        return mock_server.facts()["a"]
+
+    assert fact(1) == 1
+    index = host.state / "vardir/state/ragent/ruby/library"
+    bytecode = index.with_name("bytecode")
+    assert index.stat().st_mode & 0o777 == bytecode.stat().st_mode & 0o777 == 0o600
+    # The second half holds code, and not the table of contents.
+    whole = bytecode.read_bytes()
+    damaged = whole[: len(whole) // 2].ljust(len(whole), b"\0")
+    bytecode.write_bytes(damaged)
+    os.chown(index, 1, 1)
+    assert fact(2) == 2
+    assert bytecode.read_bytes() != damaged and index.stat().st_uid == 0

@@ -70,10 +70,11 @@ module Ragent
       environments = Puppet::Node::Environment
       @environment = synced ? environments.remote(name) : environments.create(name, module_path)
       $LOAD_PATH.concat(@environment.modules.select(&:plugins?).map(&:plugin_directory))
-      Puppet.push_context(current_environment: @environment,
-                          environments: Puppet::Environments::Static.new(@environment))
+      # Global, since a fact may be the first to use Puppet, on a thread of its own.
+      Puppet.push_context_global(current_environment: @environment,
+                                 environments: Puppet::Environments::Static.new(@environment))
       loaders = library.loaders { Puppet::Pops::Loaders.new(@environment, synced) }
-      Puppet.push_context(loaders: loaders, rich_data: true)
+      Puppet.push_context_global(loaders: loaders, rich_data: true)
     end
   end
 end

@@ -5,6 +5,8 @@ module Ragent
   module Start
     # `read` gives the next string from `input`.
     def self.run(input, read)
+      # These were for Ruby itself, and not for the commands that it runs.
+      read.call.split.each { |name| ENV.delete(name) }
       cache_directory, reason_for_whole, digest, count = Array.new(4) { read.call }
       code_cache = CodeCache.new(cache_directory) unless cache_directory.empty?
       count.to_i.times do

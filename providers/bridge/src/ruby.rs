@@ -70,6 +70,15 @@ const BOOTSTRAP: &str = "proc { input = $stdin.dup.binmode; \
     read.call.to_i.times { name = read.call; eval(read.call, TOPLEVEL_BINDING, name) }; \
     Ragent::Start.run(input, read) }.call";
 
+/// Room for Puppet's core, which a heap of the usual size would collect several times over while it grows.
+/// The first is for Ruby before 3.3.
+const HEAP_SIZES: [(&str, &str); 4] = [
+    ("RUBY_GC_HEAP_INIT_SLOTS", "150000"),
+    ("RUBY_GC_HEAP_0_INIT_SLOTS", "120000"),
+    ("RUBY_GC_HEAP_1_INIT_SLOTS", "35000"),
+    ("RUBY_GC_HEAP_2_INIT_SLOTS", "20000"),
+];
+
 const PACKAGED_RUBY: [&str; 2] = ["/opt/puppetlabs/puppet/bin/ruby", "/usr/bin/ruby"];
 
 /// What a new process needs beside the settings. It may change until one starts.
@@ -127,8 +136,13 @@ impl Ruby {
         let mut command = Command::new(interpreter(&settings.ruby)?);
         // The bridge loads RubyGems when it is needed.
         command.args(["--disable-gems", "-e", BOOTSTRAP]);
+        let mut added_variables = Vec::new();
+        for (name, slots) in HEAP_SIZES.into_iter().filter(|(name, _)| std::env::var_os(name).is_none()) {
+            command.env(name, slots);
+            added_variables.push(name);
+        }
         let mut channel = channel::spawn(command, settings.timeout)?;
-        channel.send_bytes(&start_message(cache, reason_for_whole))?;
+        channel.send_bytes(&start_message(&added_variables, cache, reason_for_whole))?;
         Ok(channel)
     }
 
@@ -155,11 +169,12 @@ impl Ruby {
 }
 
 /// What [`BOOTSTRAP`] and start.rb read. JSON is not loaded yet, so each string follows its size.
-fn start_message(cache_directory: Option<&str>, reason_for_whole: Option<&str>) -> Vec<u8> {
+fn start_message(added_variables: &[&str], cache_directory: Option<&str>, reason_for_whole: Option<&str>) -> Vec<u8> {
     let mut message = Vec::new();
     add_sources(&mut message, FIRST_SOURCES);
     let mut rest = Vec::new();
     add_sources(&mut rest, SOURCES);
+    add_string(&mut message, &added_variables.join(" "));
     add_string(&mut message, cache_directory.unwrap_or_default());
     add_string(&mut message, reason_for_whole.unwrap_or_default());
     add_string(&mut message, &Algorithm::Sha256.of(&rest).value);

@@ -66,7 +66,7 @@ module Ragent
 
     # Reads the index, which may have to be made first.
     def obstacle
-      return "Ruby #{RUBY_VERSION} is older than 3.1" if (RUBY_VERSION.split('.').map(&:to_i) <=> [3, 1]).negative?
+      return "Ruby #{RUBY_VERSION} is not one of 3.1 to 3.4" unless RUBY_VERSION.match?(/\A3\.[1-4]\./)
       return 'RubyGems was loaded before ragent had a say' if defined?(Gem)
 
       read_index

@@ -146,7 +146,7 @@ module Ragent
       end
       # Whose object it has changed is not known.
       with_objects = effects(:object).map { |effect| @parts.sources[part_of(effect)] }
-      with_objects.select { |source| source.name.start_with?('puppet', 'facter') }.each { |source| source.eager = true }
+      with_objects.select { |source| source.name.match?(%r{\A(puppet|facter)/}) }.each { |it| it.eager = true }
       # Such as English, which names Ruby's global variables.
       effects(:global).each { |effect| follow(part_of(effect), nil) unless @defining[part_of(effect)] }
     end
