@@ -16,13 +16,15 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 PTRACE_CONT = 7
+PTRACE_GETEVENTMSG = 0x4201
 PTRACE_SEIZE = 0x4206
 # Forks, vforks, threads, programs and exits; and the processes end with the tracer.
 PTRACE_OPTIONS = 0x2 | 0x4 | 0x8 | 0x10 | 0x40 | 0x100000
+PTRACE_EVENT_FORK = 1
 PTRACE_EVENT_EXEC = 4
 PTRACE_EVENT_EXIT = 6
 WAIT_FOR_THREADS_TOO = 0x40000000
-SECONDS_BETWEEN_SAMPLES = 0.02
+SECONDS_BETWEEN_SAMPLES = 0.05
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -66,12 +68,14 @@ class Tracer:
         self.root = Process()
         self.root_pid = pid
         self.running = {pid: self.root}
+        # The child of a vfork shows its parent's memory until it runs a program.
+        self.with_own_memory: set[int] = set()
         self.peak_kib = 0
         self.code = 0
 
     def sample_memory(self) -> None:
         """Proportional sizes, so that pages which a fork shares count once."""
-        total = sum(number_in(f"/proc/{pid}/smaps_rollup", "Pss") for pid in list(self.running))
+        total = sum(number_in(f"/proc/{pid}/smaps_rollup", "Pss") for pid in list(self.with_own_memory))
         self.peak_kib = max(self.peak_kib, total)
 
     def keep_sampling(self) -> None:
@@ -90,7 +94,9 @@ class Tracer:
             _, status = os.waitpid(task, WAIT_FOR_THREADS_TOO)
             if os.WIFSTOPPED(status):
                 self.on_stop(task, status)
-            elif self.running.pop(task, None) is self.root:
+                continue
+            self.with_own_memory.discard(task)
+            if self.running.pop(task, None) is self.root:
                 self.code = os.waitstatus_to_exitcode(status)
 
     def on_stop(self, task: int, status: int) -> None:
@@ -99,7 +105,12 @@ class Tracer:
             parent = self.running.get(number_in(f"/proc/{task}/status", "PPid"), self.root)
             self.running[task] = Process()
             parent.children.append(self.running[task])
+        if event == PTRACE_EVENT_FORK:
+            child = ctypes.c_ulong()
+            ptrace(PTRACE_GETEVENTMSG, task, ctypes.addressof(child))
+            self.with_own_memory.add(child.value)
         if event == PTRACE_EVENT_EXEC:
+            self.with_own_memory.add(task)
             arguments = Path(f"/proc/{task}/cmdline").read_text(errors="replace").split("\0")[:-1]
             self.running[task].programs.append(Program(arguments, cpu_of(task)))
         if event == PTRACE_EVENT_EXIT and task in self.running:
