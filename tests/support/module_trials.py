@@ -159,6 +159,9 @@ class Trial:
             "events": self.host.ragent.events(),
             "complaints": re.findall(r"^(?:Error|Warning): .*", run.output, re.MULTILINE),
         }
+        # The kernel is the machine's, where other work may load modules or change their parameters.
+        if "kmods" in seen["facts"]:
+            seen["facts"]["kmods"] = bool(seen["facts"]["kmods"])
         return seen, WHOLE.findall(run.output)
 
     def written_files(self):

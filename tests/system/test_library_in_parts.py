@@ -104,6 +104,13 @@ def test_a_fact_gets_all_that_puppet_would_have_loaded_and_runs_once(site):
     assert re.search(r"/facter/probe.rb \(loads the whole of Puppet\)", site.output)
 
 
+def test_an_edit_to_facter_conf_shows_in_the_next_run(site):
+    code = "Facter::Options[:block_list].include?('added')"
+    assert site.fact(code) is False
+    site.host.sh("sed -i 's/\"EC2\"/\"added\", &/' /etc/facter/facter.conf")
+    assert site.fact(code) is True
+
+
 def test_what_a_plugin_redefines_stays_redefined(site):
     code = """
         Object.alias_method(:plain_yaml, :to_yaml)

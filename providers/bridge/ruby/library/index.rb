@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module Ragent
-  # What a Survey has found out about the host's library. It holds no value that Puppet or a plugin has computed.
+  # What a Survey has found out about the host's library. It holds no value that a plugin has computed.
   class Index
     # A file that Puppet loads. Files and parts are known by their positions in `sources`; a part by its first file's.
     # That one also has:
@@ -24,6 +24,8 @@ module Ragent
     attr_accessor :sources, :names, :stubs, :gems
     # By the name of each module that Postponements wraps: the part that defines it.
     attr_accessor :owners
+    # The text of facter.conf, and what Hocon makes of it. Nil if that depends on more than the text.
+    attr_accessor :facter_conf
     # How loading the whole library leaves the process.
     attr_accessor :load_path, :preloaded, :max_groups
 

@@ -111,7 +111,7 @@ module Ragent
       @code_cache.install { |path, is_load| @loader.code_for(path, is_load) }
       @index.preloaded.each { |path| Kernel.require(path) }
       Requires.intercept { |name, &original| require_name(name, &original) }
-      @postponements = Postponements.new(self, @loader, @gems)
+      @postponements = Postponements.new(self, @loader, @gems, @index.facter_conf)
       @loader.start
     rescue StandardError, ScriptError => e
       give_up('the index', e)

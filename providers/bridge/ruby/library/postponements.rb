@@ -5,10 +5,11 @@ module Ragent
   # that parts are missing. A release without such a place is left as it is.
   class Postponements
     GEM_SOURCE = 'Puppet::Util::RubyGems::Gems18Source'
+    HOCON = 'Hocon'
     INDIRECTION = 'Puppet::Indirector::Indirection'
     LOADERS = 'Puppet::Pops::Loaders'
     MODEL = 'Puppet::Pops::Model'
-    MODULES = [GEM_SOURCE, INDIRECTION, LOADERS, MODEL].freeze
+    MODULES = [GEM_SOURCE, HOCON, INDIRECTION, LOADERS, MODEL].freeze
     # Whatever goes by the types that Puppet registers at its start is in one of these.
     USERS_OF_REGISTERED_TYPES = %w[
       puppet/pops/model/ast puppet/pops/loader/static_loader puppet/pops/types/type_parser
@@ -18,11 +19,12 @@ module Ragent
     # These threads wait for a command or a timer, or take turns.
     HARMLESS_THREADS = %r{\Aragent/|/(timeout|open3)\.rb\z|/facter/custom_facts/core/execution/}.freeze
 
-    def initialize(library, loader, gems)
+    def initialize(library, loader, gems, facter_conf)
       @library = library
       @loader = loader
       @gems = gems
       answer_for_rubygems
+      answer_for_hocon(*facter_conf) if facter_conf
       postpone_syntax_types
       complete_for_indirections
       complete_for_reflection
@@ -44,10 +46,10 @@ module Ragent
 
     private
 
-    # The block gets a proc that calls the real method.
+    # The block gets a proc that calls the real method, and the call's block and arguments.
     def wrap(path, name, instances: false, &wrapper)
       layer = Module.new do
-        define_method(name) { |*arguments, &block| wrapper.call(-> { super(*arguments, &block) }, block) }
+        define_method(name) { |*arguments, &block| wrapper.call(-> { super(*arguments, &block) }, block, arguments) }
         ruby2_keywords(name)
       end
       @loader.when_defined(path) { |holder| (instances ? holder : holder.singleton_class).prepend(layer) }
@@ -56,6 +58,14 @@ module Ragent
     def answer_for_rubygems
       wrap(GEM_SOURCE, :directories, instances: true) { |original| @gems.directories || original.call }
       wrap(GEM_SOURCE, :clear_paths, instances: true) { |original| @gems.directories || original.call }
+    end
+
+    # Loading the parser costs as much as the rest of Facter.
+    def answer_for_hocon(path, text, parsed)
+      wrap(HOCON, :load) do |original, _, arguments|
+        is_same = arguments == [path] && File.file?(path) && File.binread(path) == text
+        is_same ? Marshal.load(parsed) : original.call # rubocop:disable Security/MarshalLoad -- from the index
+      end
     end
 
     def postpone_syntax_types

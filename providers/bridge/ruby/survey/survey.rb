@@ -82,6 +82,16 @@ module Ragent
       index.load_path = $LOAD_PATH.map { |directory| String.new(directory.to_s) }
       index.gems = InstalledGems.describe
       index.max_groups = Process.maxgroups
+      index.facter_conf = facter_conf
+    end
+
+    def facter_conf
+      path = Facter::ConfigReader.send(:default_path)
+      text = File.binread(path)
+      parsed = Hocon.load(path)
+      [path, text, Marshal.dump(parsed)] if File.binread(path) == text && !text.match?(/include|\$\{/)
+    rescue StandardError
+      nil
     end
 
     # Each file, and each directory in which a new file would hide one.
