@@ -75,7 +75,9 @@ class Tracer:
 
     def sample_memory(self) -> None:
         """Proportional sizes, so that pages which a fork shares count once."""
-        total = sum(number_in(f"/proc/{pid}/smaps_rollup", "Pss") for pid in list(self.with_own_memory))
+        # Parents first, because a parent's share grows when its child runs a program.
+        pids = [pid for pid in list(self.running) if pid in self.with_own_memory]
+        total = sum(number_in(f"/proc/{pid}/smaps_rollup", "Pss") for pid in pids)
         self.peak_kib = max(self.peak_kib, total)
 
     def keep_sampling(self) -> None:
