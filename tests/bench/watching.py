@@ -38,9 +38,9 @@ def files_with_content(agent: Host) -> list[str]:
     for resource in catalog["resources"]:
         parameters = resource.get("parameters", {})
         is_file = resource["type"] == "File" and ("content" in parameters or "source" in parameters)
-        if (is_file or resource["type"] == "Concat_file") and parameters.get("replace", True):
-            if not parameters.get("noop") and "schedule" not in parameters:
-                paths.add(parameters.get("path", resource["title"]))
+        is_kept = parameters.get("replace") in (False, "no") or parameters.get("noop") or "schedule" in parameters
+        if (is_file or resource["type"] == "Concat_file") and not is_kept:
+            paths.add(parameters.get("path", resource["title"]))
     return sorted(paths)
 
 
