@@ -107,7 +107,7 @@ def test_a_fact_gets_all_that_puppet_would_have_loaded_and_runs_once(site):
 def test_an_edit_to_facter_conf_shows_in_the_next_run(site):
     code = "Facter::Options[:block_list].include?('added')"
     assert site.fact(code) is False
-    site.host.sh("sed -i 's/\"EC2\"/\"added\", &/' /etc/facter/facter.conf")
+    site.host.sh('sed -i \'s/"EC2"/"added", &/\' /etc/facter/facter.conf')
     assert site.fact(code) is True
 
 
