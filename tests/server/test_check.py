@@ -87,15 +87,15 @@ def test_lists_who_serves_each_type_fact_and_function(node):
         service { 'agent': name => 'puppet', ensure => running }
         file { '/etc/cron.d/puppet': content => "0 * * * * root puppet agent --onetime\\n" }
     """
-    well_known = (DEBIAN_MODULES / "puppetlabs-stdlib/lib/facter/puppet_settings.rb").read_bytes()
-    node.code(manifest, PLUGINS | {"modules/site/lib/facter/puppet_settings.rb": well_known})
+    stdlib = DEBIAN_MODULES / "puppetlabs-stdlib"
+    well_known = ["lib/facter/puppet_settings.rb", "lib/facter/util/puppet_settings.rb"]
+    node.code(manifest, PLUGINS | {f"modules/site/{name}": (stdlib / name).read_bytes() for name in well_known})
     found = node.check("--json", code=0)
     assert (found["format"], found["verdict"], found["environment"]) == (1, "safe", "check")
     assert support(found["types"]) == {"file": "native", "service": "native", "lamp": "ruby"}
     assert support(found["facts"]).items() >= {"os": "native", "room": "external", "rack": "ruby"}.items()
     assert support(found["facts"])["puppet_vardir"] == "native"
-    # Puppet can't load that file without the rest of stdlib.
-    assert {"name": "puppet_vardir", "puppet": None, "ragent": f"{node.state}/vardir"} in found["steering"]["facts"]
+    assert "puppet_vardir" not in [difference["name"] for difference in found["steering"]["facts"]]
     assert support(found["functions"]) == {"join": "ruby", "site::stamp": "ruby"}
     costs = {cost["file"]: cost for cost in found["ruby"]["costs"] if cost["seconds"] > 0}
     assert {f"{node.state}/vardir/lib/{name}" for name in ("facter/rack.rb", "puppet/type/lamp.rb")} <= set(costs)
