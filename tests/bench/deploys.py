@@ -1,6 +1,7 @@
 """What the deploy stamp spares a real Puppet Server, and how soon a fleet follows a deploy."""
 
 import os
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -25,7 +26,7 @@ FLEET = 10_000
 
 
 def compiles(server: PuppetServer, environment: str) -> int:
-    return server.log.read_text().count(f" in environment {environment} in ")
+    return len(re.findall(f"Compiled .* in environment {environment} in ", server.log.read_text()))
 
 
 def cpu_seconds(server: PuppetServer) -> float:
