@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from bench import current, deploys, growth, hosts, served, standalone, watching, workloads
+from bench import current, deploys, growth, hosts, served, standalone, undo, watching, workloads
 from bench.meter import Targets
 from support.puppet_server import PuppetServer, serving
 
@@ -16,6 +16,7 @@ STANDALONE = {
     "workloads": workloads.compare,
     "scale": standalone.scale,
     "growth": growth.every_type,
+    "undo": undo.overhead,
     "facts": standalone.facts,
     "packages": hosts.install_packages,
     "processes": hosts.count_processes,

@@ -171,8 +171,8 @@ class TestPackages:
                 build_deb(host, "app", version, f"Depends: lib (= {version})\n")
             build_deb(host, "helper", "1")
             build_deb(host, "tool", "1", "Depends: helper\n")
-            build_deb(host, "base", "1")
-            build_deb(host, "top", "1", "Depends: base\n")
+            build_deb(host, "ground", "1")
+            build_deb(host, "top", "1", "Depends: ground\n")
             build_deb(host, "later", "1", "Depends: tool\n")
             publish_debs(host)
             host.install("app=1", "lib=1", "top")
@@ -185,10 +185,11 @@ class TestPackages:
         throwaway.ragent.apply(
             res("Package", "app", ensure="latest", mark="hold"),
             res("Package", "tool"),
-            res("Package", "base", ensure="absent"),
+            res("Package", "ground", ensure="absent"),
         ).expect(2)
         after = throwaway.sh(INSTALLED)
-        assert "Package[base]: put back top 1" in undo(throwaway.ragent, "--noop")["pending"]
+        preview = undo(throwaway.ragent, "--noop")
+        assert "Package[ground]: put back top 1" in preview["pending"]
         assert throwaway.sh(INSTALLED) == after
         assert set(undo(throwaway.ragent)) == {"undone", "irreversible"}
         assert throwaway.sh(INSTALLED) == before
