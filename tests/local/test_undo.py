@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 from support.agent import res, snapshot
+from support.examples import Example
 from support.files import mode_of
 from support.history import ask, verdict
 from support.scale import scaled
@@ -224,6 +225,20 @@ def test_a_store_that_others_could_write_to_is_refused(host, path):
     shutil.move(store, store.with_name("planted"))
     store.symlink_to("planted")
     assert "only the agent's user can enter" in host.run("undo").expect(1).output
+
+
+def test_the_manuals_example(host):
+    conf = host.files / "app.conf"
+    conf.write_text("port = 80\n")
+    host.apply(
+        res("File", conf, content="port = eighty\n", notify="Exec[reload]"),
+        res("File", host.files / "motd", content="hello\n"),
+        res("Exec", "reload", command="/bin/true", refreshonly=True),
+    ).expect(2)
+    (host.files / "motd").write_text("edited\n")
+    with Example(host, "undo.md", "undo") as example:
+        example.run("undo")
+    assert 'ragent_held_resources 2' in host.run("status", "--prometheus").output
 
 
 class TestHold:

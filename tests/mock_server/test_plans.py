@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from support.agent import Host, res, snapshot
+from support.examples import Example
 from support.files import mode_of
 from support.history import ask, verdict
 from support.mock_server import failure
@@ -142,6 +143,17 @@ def test_steps_that_noop_cannot_foresee_are_marked_and_may_differ(site):
     assert "1 resource now in sync may change too" in site.host.run("plan", site.plan).output
     assert "differs from the plan" in site.apply().expect(2).output
     assert mode_of(made) == 0o600 and lines.read_text() == "first\nsecond\n"
+
+
+def test_the_manuals_example(host, mock_server, tmp_path):
+    (host.files / "app.conf").touch()
+    mock_server.serve(
+        res("File", host.files / "app.conf", mode="0600", notify="Exec[reload]"),
+        res("Exec", "reload", command="/bin/true", refreshonly=True),
+    )
+    host.run("--test", "--noop", "--save-plan", "web.plan", cwd=tmp_path).expect(0)
+    with Example(host, "undo.md", "plan") as example:
+        example.run("plan", "web.plan", cwd=tmp_path)
 
 
 def test_the_plan_decides_the_tags(site):

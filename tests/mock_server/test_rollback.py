@@ -4,7 +4,7 @@ import pytest
 
 from support.agent import res
 from support.history import verdict
-from support.mock_server import failure
+from support.mock_server import eventually, failure, running
 from support.undo import is_kept, records, undo
 
 
@@ -121,7 +121,17 @@ def test_the_next_start_takes_back_a_run_that_was_killed(site):
     assert site.conf.read_text() == "good" and site.statuses()[-2:] == ["failed", "failed"]
 
 
-def test_or_lets_it_stand_and_goes_on(site):
+@pytest.mark.parametrize("is_restarted", [False, True], ids=["its_own_run", "before_it_started"])
+def test_a_daemon_does_not_wait_for_its_next_run(site, is_restarted):
+    if is_restarted:
+        site.run("bad", killer(site)).expect(-9)
+    site.server.serve(res("File", site.conf, content="bad"), killer(site))
+    with running(site.host, "--no-daemonize", "--runinterval=100d", f"--splay={is_restarted}"):
+        eventually(lambda: "Rollback[" in str(site.server.reports()))
+    assert site.conf.read_text() == "good"
+
+
+def test_the_next_start_lets_a_sound_run_stand_and_goes_on(site):
     site.run("better", killer(site)).expect(-9)
     site.run("best", killer(site)).expect(2)
     assert not [record for record in records(site.host) if record.suffix == ".probation"]

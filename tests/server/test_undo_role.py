@@ -58,4 +58,6 @@ def test_the_host_is_as_before_but_for_what_the_undo_lists(puppet_server):
         explained = "|".join([ACCOUNT_FILES, r"/var/lib/dpkg/status", *LEFT_BY.values()])
         assert {path for path in unlike_control if not re.fullmatch(explained, path)} == set()
         assert LEFT_BY.keys() <= {resource for item in left for resource in item["resources"]}
-        assert [item["resources"] for item in left if item["result"] == "failed"] == []
+        # These two read what the undo has removed.
+        failed = {item["resources"][0] for item in left if item["result"] == "failed"}
+        assert failed <= {"Exec[count]", "Exec[list notes]"}

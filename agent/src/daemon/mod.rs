@@ -32,7 +32,7 @@ use self::schedule::Schedule;
 use self::systemd::Heartbeat;
 use self::watch::{Need, Watcher};
 use crate::logging::{self, DefaultLogTarget, LogSettings, Verbosity};
-use crate::run::{self, Outcome, enrol, watchdog};
+use crate::run::{self, Outcome, enrol, rollback, watchdog};
 use crate::signals::{HANDLED_SIGNALS, Signals, short_name};
 use crate::state::State;
 
@@ -53,6 +53,8 @@ struct Daemon {
     wants_restart: bool,
     /// The next run was asked for by a signal.
     wants_compile: bool,
+    /// A run has died before the verdict of `rollback`.
+    awaits_verdict: bool,
     /// `None` while `watch` is off.
     watcher: Option<Watcher>,
     poller: Poller,
@@ -80,8 +82,10 @@ pub fn serve(config: Arc<Config>, verbosity: Verbosity, launcher: Launcher) -> R
         uncertified_since: None,
         wants_restart: false,
         wants_compile: false,
+        awaits_verdict: false,
         last_result: "No run yet",
     };
+    daemon.hasten_verdict();
     systemd::ready();
     daemon.announce();
     loop {
@@ -220,6 +224,7 @@ impl Daemon {
                 return Ok(());
             };
             self.conclude(&running, status)?;
+            self.hasten_verdict();
             self.reconfigure_watcher();
             self.announce();
         }
@@ -246,6 +251,15 @@ impl Daemon {
             self.start_full_run();
         }
         Ok(())
+    }
+
+    /// The host may be cut off, so the run that gives the verdict starts now. If that one dies too, no other is added.
+    fn hasten_verdict(&mut self) {
+        let is_pending = rollback::is_pending(&self.state);
+        if is_pending && !self.awaits_verdict {
+            self.schedule.add_extra_run(self.started.elapsed());
+        }
+        self.awaits_verdict = is_pending;
     }
 
     fn start_full_run(&mut self) {

@@ -85,12 +85,14 @@ fn check_until_timeout(config: &Config, probation: &Probation) -> Result<()> {
 /// The records that wait for a verdict, and whose runs are over. The newest come first.
 fn waiting(state: &State) -> Vec<Listed> {
     let mut records = state.undo.list().inspect_err(|error| log::warning!("{error:#}")).unwrap_or_default();
-    records.retain(|listed| listed.stage == Stage::OnProbation && !listed.is_in_use());
+    records.retain(|listed| listed.stage == Stage::OnProbation && listed.is_unattended());
     records
 }
 
+/// Whether a run of the agent has died before its verdict.
 pub fn is_pending(state: &State) -> bool {
-    !waiting(state).is_empty()
+    let is_agents = |record: Record| record.header.command == RunKind::Agent.command();
+    waiting(state).into_iter().any(|listed| Record::open(listed).is_ok_and(|record| record.is_some_and(is_agents)))
 }
 
 /// Gives each waiting record its verdict. Returns whether one was taken back, which fails the run.
@@ -103,6 +105,7 @@ pub(super) fn judge(run: &mut Run) -> Result<bool> {
                 has_rolled_back |= judge_record(run, record)?;
             }
             Ok(Some(_)) => {}
+            Err(_) if !listed.is_unattended() => {}
             // It must not keep the host from getting a mended catalog.
             Err(error) => {
                 log::error!("Run {} can't be checked or rolled back: {error:#}", run_name(None, &listed.id));
@@ -145,7 +148,7 @@ fn judge_record(run: &mut Run, record: Record) -> Result<bool> {
                 log::event(Level::Notice, Kind::Detail, None, &format!("Undone: {item}"))
             }
             Verdict::Spared | Verdict::Irreversible => log::warning!("Not undone: {item}"),
-            Verdict::Failed => log::error!("Could not undo {item}"),
+            Verdict::Failed => log::error!("Failed in the rollback: {item}"),
         }
     }
     if let Some(probation) = &record.header.probation

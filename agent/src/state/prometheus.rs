@@ -49,6 +49,8 @@ pub fn render(health: &Health) -> String {
         out.single("last_repair_timestamp_seconds", "When the last repair began.", Some(repair.time));
         out.single("last_repair_success", "1 if it had no failures.", Some(repair.is_success().into()));
     }
+    let held = health.holds.iter().map(|hold| hold.resources.len() as i64).reduce(i64::saturating_add);
+    out.single("held_resources", "Resources that are on hold after an undo.", held);
     out.single("disabled", "1 if runs are disabled.", Some(health.disabled.is_some().into()));
     let until = health.disabled.as_ref().and_then(|disabled| disabled.until);
     out.single("disabled_until_timestamp_seconds", "When they resume.", until);

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -19,7 +19,7 @@ use ragent_base::log;
 use ragent_base::stat::{FileKind, Stat};
 
 use crate::format::{
-    Edge, Entry, FORMAT, Header, Inverse, JOURNAL, Kept, Line, Loss, PathChange, Phase, Probation, Step, StoredPath,
+    Edge, Entry, FORMAT, Header, Inverse, Kept, Line, Loss, PathChange, Phase, Probation, Step, StoredPath,
     StoredResource,
 };
 use crate::keep::{KeptFiles, Original};
@@ -303,17 +303,15 @@ impl Journal {
 
 impl Files {
     fn create(store: &Store, header: &Header) -> Result<Self> {
-        let (listed, earlier) = store.add(header)?;
-        let created = Self::create_in(listed.clone(), store, earlier, header);
+        let (listed, journal, earlier) = store.add(header)?;
+        let created = Self::create_in(listed.clone(), journal, store, earlier, header);
         if created.is_err() {
             listed.remove();
         }
         created
     }
 
-    fn create_in(listed: Listed, store: &Store, earlier: Vec<Listed>, header: &Header) -> Result<Self> {
-        let journal = File::options().write(true).create_new(true).mode(0o600).open(listed.path.join(JOURNAL))?;
-        let _ = journal.lock();
+    fn create_in(listed: Listed, journal: File, store: &Store, earlier: Vec<Listed>, header: &Header) -> Result<Self> {
         let kept = KeptFiles::new(File::open(&listed.path)?, store.max_size, earlier)?;
         let mut files = Self { listed, journal, length: 0, kept };
         files.append(format!("{}\n", serde_json::to_string(header)?).as_bytes())?;

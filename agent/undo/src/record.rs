@@ -1,5 +1,6 @@
 //! Reads a run's record back, and notes in it how far an undo has come.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{BufRead, BufReader, ErrorKind};
@@ -7,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
-use ragent_base::atomic::UnknownFormat;
+use ragent_base::atomic::{UnknownFormat, keep_trying};
 use serde::Deserialize;
 
 use crate::format::{Edge, Entry, FORMAT, Header, JOURNAL, KeptFile, Line, Step};
@@ -31,7 +32,7 @@ pub struct Record {
     pub undo_has_ended: bool,
     journal: File,
     /// Of the whole lines. What follows them was cut off before its change was begun.
-    length: std::cell::Cell<u64>,
+    length: Cell<u64>,
 }
 
 impl Record {
@@ -42,7 +43,7 @@ impl Record {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => opened.with_context(|| format!("Could not open {}", path.display()))?,
         };
-        if matches!(journal.try_lock(), Err(TryLockError::WouldBlock)) {
+        if !keep_trying(|| !matches!(journal.try_lock(), Err(TryLockError::WouldBlock))) {
             bail!("Run {} is still going on, or is being undone", listed.id);
         }
         Self::read(listed, journal).with_context(|| format!("Could not read {}", path.display()))

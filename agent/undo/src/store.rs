@@ -5,12 +5,13 @@
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::Uid;
+use ragent_base::atomic::keep_trying;
 use ragent_base::log;
 
 use crate::format::{Header, JOURNAL, SECRET_ENDING};
@@ -85,8 +86,14 @@ impl Listed {
     }
 
     /// Whoever writes or undoes a record holds the lock on its journal.
-    pub fn is_in_use(&self) -> bool {
+    fn is_in_use(&self) -> bool {
         File::open(self.path.join(JOURNAL)).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Whether it is still there, and no process is at work on it or about to be.
+    pub fn is_unattended(&self) -> bool {
+        let _turn = self.path.parent().and_then(take_turn);
+        !self.is_in_use() && self.path.exists()
     }
 
     /// Removes its secrets, and notes its size.
@@ -109,13 +116,27 @@ impl Listed {
 
     /// The journal goes first, so that a record is never taken for whole when it is not.
     pub fn remove(&self) {
-        if self.is_in_use() {
+        if !self.is_unattended() {
             return;
         }
         let _ = fs::remove_file(self.path.join(JOURNAL));
-        if let Err(error) = fs::remove_dir_all(&self.path) {
+        if let Err(error) = unless_gone(fs::remove_dir_all(&self.path)) {
             log::warning!("Could not remove {}: {error}", self.path.display());
         }
+    }
+}
+
+/// `ragent apply` takes no run lock. This keeps it from taking a record that is only just being made for abandoned.
+fn take_turn(store: &Path) -> Option<File> {
+    let directory = File::open(store).ok()?;
+    keep_trying(|| !matches!(directory.try_lock(), Err(TryLockError::WouldBlock))).then_some(directory)
+}
+
+/// Another run may have done the same meanwhile.
+fn unless_gone(result: io::Result<()>) -> io::Result<()> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other,
     }
 }
 
@@ -138,12 +159,13 @@ impl Store {
         Ok(records)
     }
 
-    /// Makes the directory of a new record. Also gives the earlier ones.
-    pub(crate) fn add(&self, header: &Header) -> Result<(Listed, Vec<Listed>)> {
+    /// Makes a new record, with an empty journal that is locked. Also gives the earlier ones.
+    pub(crate) fn add(&self, header: &Header) -> Result<(Listed, File, Vec<Listed>)> {
         if let Some(parent) = self.directory.parent() {
             DirBuilder::new().recursive(true).mode(0o755).create(parent)?;
         }
         DirBuilder::new().recursive(true).mode(0o700).create(&self.directory)?;
+        let _turn = take_turn(&self.directory);
         let earlier = self.list()?;
         let mut record = Listed {
             path: PathBuf::new(),
@@ -154,7 +176,10 @@ impl Store {
         };
         record.path = self.directory.join(record.name(record.stage));
         DirBuilder::new().mode(0o700).create(&record.path)?;
-        Ok((record, earlier))
+        let created = File::options().write(true).create_new(true).mode(0o600).open(record.path.join(JOURNAL));
+        let journal = created.inspect_err(|_| drop(fs::remove_dir(&record.path)))?;
+        let _ = journal.try_lock();
+        Ok((record, journal, earlier))
     }
 
     /// Removes the records that are too old, and the oldest of those that take too much room.
@@ -168,8 +193,9 @@ impl Store {
             match record.stage {
                 Stage::OnProbation => {}
                 _ if is_old || newer > 0 && used > self.max_size => record.remove(),
-                Stage::Open if !record.is_in_use() => {
-                    record.close().with_context(|| format!("Could not close {}", record.path.display()))?;
+                Stage::Open if record.is_unattended() => {
+                    unless_gone(record.close())
+                        .with_context(|| format!("Could not close {}", record.path.display()))?;
                 }
                 Stage::Open | Stage::Closed { .. } => {}
             }

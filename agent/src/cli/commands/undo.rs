@@ -1,5 +1,7 @@
 //! `ragent undo`
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result, bail, ensure};
 use clap::Arg;
 use ragent_config::Section;
@@ -10,6 +12,8 @@ use crate::cli::arguments::Arguments;
 use crate::cli::definition::{Subcommand, setting, switch};
 use crate::cli::{output, setup};
 use crate::display::{counted, date_and_age};
+use crate::logging;
+use crate::run::current::prepare_directories;
 use crate::run::lock::take_run_lock;
 use crate::run::undo::{self, Item, UndoOptions, Verdict};
 use crate::state::history::History;
@@ -84,7 +88,7 @@ struct ShownUndo {
 pub fn run(line: Arguments) -> Result<u8> {
     let modes = usize::from(line.has("list")) + usize::from(line.has("lift")) + line.words().len();
     ensure!(modes <= 1, "Give `undo` only one of a run, --list and --lift");
-    crate::logging::keep_off_stdout();
+    logging::keep_off_stdout();
     let config = setup::configure(&line, Section::Agent)?;
     let state = State::new(&config);
     if line.has("list") {
@@ -92,7 +96,7 @@ pub fn run(line: Arguments) -> Result<u8> {
     }
     let mut _lock = None;
     if !config.noop {
-        crate::run::current::prepare_directories(&config, &state.store)?;
+        prepare_directories(&config, &state.store)?;
         _lock = Some(take_run_lock(&config)?.context("A run is in progress; try again, or give --waitforlock")?);
     }
     if line.has("lift") {
@@ -118,8 +122,7 @@ pub fn run(line: Arguments) -> Result<u8> {
 
 fn list(line: &Arguments, state: &State) -> Result<u8> {
     let history = state.history.open()?;
-    let numbers: std::collections::HashMap<_, _> =
-        history.runs(false).chain(history.repairs()).map(|run| (run.id, run.number)).collect();
+    let numbers: HashMap<_, _> = history.runs(false).chain(history.repairs()).map(|run| (run.id, run.number)).collect();
     let shown =
         |listed: Listed| ShownRun { number: numbers.get(&listed.id).copied(), id: listed.id, time: listed.time };
     let list = ShownList { format: FORMAT, runs: state.undo.list()?.into_iter().map(shown).collect() };

@@ -46,6 +46,9 @@ impl Item {
 impl std::fmt::Display for Item {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         const MOST_NAMED: usize = 3;
+        if self.resources.is_empty() {
+            return out.write_str(&self.message);
+        }
         out.write_str(&self.resources[..self.resources.len().min(MOST_NAMED)].join(", "))?;
         if self.resources.len() > MOST_NAMED {
             write!(out, " and {} more", self.resources.len() - MOST_NAMED)?;

@@ -57,9 +57,10 @@ pub fn hold_and_take_back(
     if let Err(error) = hold().and_then(|()| record.mark_begun()) {
         log::warning!("{error:#}");
     }
-    let items = take_back(config, record, options)?;
-    hold()?;
-    record.mark_ended()?;
+    let mut items = take_back(config, record, options)?;
+    if let Err(error) = hold().and_then(|()| record.mark_ended()) {
+        items.push(Item::new(&[], Finding::new(Verdict::Failed, format!("{error:#}")), false));
+    }
     Ok(items)
 }
 

@@ -220,6 +220,10 @@ pub fn prepare_to_start(name: &str, unmask: bool, host: &mut Writer) -> Result<(
     if host.settings().is_undo || !is_template(name) && show(&[name], host)?.iter().any(needs_reload) {
         host.run(&systemctl(host, &["daemon-reload"])?.combined())?.checked()?;
     }
+    // A unit that kept failing on the bad files has used up its starts. One that is not loaded refuses this.
+    if host.settings().is_undo {
+        host.run(&systemctl(host, &["reset-failed", "--", name])?.combined())?;
+    }
     Ok(())
 }
 
