@@ -44,7 +44,7 @@ fn flags() -> Vec<Arg> {
     vec![
         switch("test").short('t').help("Run once in the foreground: diffs, detailed exit codes, no splay or cache"),
         setting("noop").help("Change nothing. Implies --test unless a flag says how to run"),
-        switch("json").help("Print the changes, or with --noop the plan, as JSON. Logs go to stderr"),
+        switch("json").help("Print the changes, made or due, as JSON. Logs go to stderr"),
         option("save-plan", "FILE")
             .value_hint(ValueHint::FilePath)
             .help("With --noop: save the catalog and its changes"),

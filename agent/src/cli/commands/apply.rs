@@ -37,7 +37,7 @@ fn flags() -> Vec<Arg> {
             .help("Apply this catalog, or with - the one on standard input"),
         switch("loadclasses").short('L').help("Also declare the classes of the agent's last catalog"),
         setting("noop").help("Show what would change, and change nothing"),
-        switch("json").help("Print the changes, or with --noop the plan, as JSON. Logs go to stderr"),
+        switch("json").help("Print the changes, made or due, as JSON. Logs go to stderr"),
         switch("detailed-exitcodes").help("Exit with 2 for changes, 4 for failures, 6 for both; 1 means no run"),
         switch("test").short('t').help("Show diffs, log more and give detailed exit codes"),
         setting("tags").value_name("A,B").help("Apply only resources with one of these tags"),
