@@ -160,6 +160,44 @@ def test_no_secret_is_kept(host):
     assert os.listdir(host.files) == ["token"] and token.read_text() == "public now"
 
 
+def test_a_certificate_stays_with_the_key_that_replaced_its_own(host):
+    def rotate(name):
+        return host.apply(
+            res("File", host.files / "key", content=f"-----BEGIN PRIVATE KEY-----\n{name}", mode="0600"),
+            res("File", host.files / "certificate", content=f"-----BEGIN CERTIFICATE-----\n{name}"),
+        )
+
+    for name in ("old", "new"):
+        rotate(name).expect(2)
+    assert set(undo(host)) == {"spared", "irreversible"}
+    assert all(path.read_text().endswith("new") for path in host.files.iterdir())
+
+
+def test_a_refresh_that_was_left_to_a_later_run_is_made_again(host, path):
+    def apply(gate):
+        return host.apply(
+            res("File", path, content="new", notify="Exec[load]"),
+            shell("gate", gate, before="Exec[load]"),
+            shell("load", f"cp {path} {path}.loaded", refreshonly=True),
+        )
+
+    old = path.read_text()
+    apply("false").expect(6)
+    apply("true").expect(2)
+    assert undo(host, "1")["undone"][-1] == "Exec[load]: refresh"
+    assert path.with_suffix(".loaded").read_text() == old
+
+
+def test_an_undo_that_was_cut_off_comes_before_a_later_run(host, path):
+    armed = host.files / "armed"
+    kill = shell("load", f"! rm {armed} || kill -9 $PPID", refreshonly=True)
+    host.apply(res("File", path, content="new", notify="Exec[load]"), kill).expect(2)
+    armed.touch()
+    host.run("undo").expect(-9)
+    host.apply(res("File", host.files / "later", content="")).expect(2)
+    assert undo(host)["undone"] == ["Exec[load]: refresh"] and (host.files / "later").exists()
+
+
 def test_a_secret_path_is_not_shown(host):
     host.apply(res("File", "hidden", path=host.files / "secret-name", ensure="directory", sensitive=["path"])).expect(2)
     assert "secret-name" not in host.run("undo", "--json").expect(0).output
@@ -238,7 +276,7 @@ def test_the_manuals_example(host):
     (host.files / "motd").write_text("edited\n")
     with Example(host, "undo.md", "undo") as example:
         example.run("undo")
-    assert 'ragent_held_resources 2' in host.run("status", "--prometheus").output
+    assert "ragent_held_resources 2" in host.run("status", "--prometheus").output
 
 
 class TestHold:

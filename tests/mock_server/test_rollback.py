@@ -69,7 +69,9 @@ def test_a_check_may_take_until_the_timeout_to_pass(site):
 
 
 def test_a_check_that_hangs_has_failed(site):
-    site.run("bad", flags=[f"--health_command=! grep -q bad {site.conf} || sleep 600", "--rollback_timeout=3"]).expect(6)
+    site.run("bad", flags=[f"--health_command=! grep -q bad {site.conf} || sleep 600", "--rollback_timeout=3"]).expect(
+        6
+    )
     assert site.conf.read_text() == "good"
 
 
@@ -108,6 +110,8 @@ def test_a_secret_is_kept_until_the_verdict_and_no_longer(site):
     site.run("first-secret", sensitive=["content"]).expect(2)
     site.run("bad-secret", sensitive=["content"]).expect(6)
     assert site.conf.read_text() == "first-secret"
+    site.run("bad and plain").expect(6)
+    assert "first-secret" not in site.run("plain").expect(2).output
     site.run("second-secret", sensitive=["content"]).expect(2)
     assert records(site.host) and not is_kept(site.host, "-secret")
 
@@ -135,6 +139,42 @@ def test_the_next_start_lets_a_sound_run_stand_and_goes_on(site):
     site.run("better", killer(site)).expect(-9)
     site.run("best", killer(site)).expect(2)
     assert not [record for record in records(site.host) if record.suffix == ".probation"]
+
+
+def test_harm_that_only_a_later_run_loads_is_taken_back_too(site):
+    source = site.host.files / "source"
+    source.write_text("good")
+    resources = [
+        res("File", source, content="bad", notify="Exec[load]"),
+        killer(site),
+        res("Exec", "load", command=f"/bin/cp {source} {site.conf}", refreshonly=True),
+    ]
+    site.run(None, *resources).expect(-9)
+    assert "Also rolling back" in site.run(None, *resources).expect(6).output
+    assert site.conf.read_text() == source.read_text() == "good"
+    site.run(None, *resources).expect(4)
+
+
+def test_a_killed_run_that_broke_the_agents_key_is_taken_back(site):
+    key = site.host.state / "ssldir/private_keys/node.test.pem"
+    before = key.read_bytes()
+    site.run("good", res("File", key, content="broken"), killer(site)).expect(-9)
+    site.host.run("--test").expect(4)
+    assert key.read_bytes() == before
+
+
+def test_runs_go_on_failing_even_if_nothing_could_be_taken_back(site):
+    mark = site.host.files / "mark"
+    harm = res("Exec", "harm", command=f"touch {mark}; echo bad >{site.conf}", provider="shell", creates=mark)
+    assert "Even after the rollback" in site.run(None, harm).expect(6).output
+    site.run(None, harm).expect(4)
+
+
+def test_a_plan_does_not_free_the_bad_catalog(site, tmp_path):
+    site.run("bad").expect(6)
+    site.run("mended", flags=["--noop", "--save-plan", tmp_path / "plan"]).expect(0)
+    site.host.run("--test", "--plan", tmp_path / "plan").expect(2)
+    site.run("bad").expect(4)
 
 
 def test_a_mended_file_on_the_server_counts_as_a_new_catalog(site):

@@ -45,7 +45,6 @@ def test_the_host_is_as_before_but_for_what_the_undo_lists(puppet_server):
         added = lines(host, INSTALLED) - lines(before, INSTALLED)
         output = host.ragent.run("undo", "--json", "--log_level=err", "--restore-keys").output
         left = [item for item in json.loads(output)["items"] if item["result"] != "undone"]
-        print(*left, sep="\n")
 
         # What the packages' scripts do is found out on a host that only installs and removes them.
         control.install(*added)

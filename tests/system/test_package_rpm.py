@@ -265,3 +265,6 @@ def test_undo_puts_versions_back(throwaway):
     throwaway.ragent.apply(*changes, package("kern", "2.0-1", install_only=True)).expect(2)
     assert set(undo(throwaway.ragent)) == {"undone", "irreversible"}
     assert throwaway.sh(RPM_LIST) == before
+    throwaway.ragent.apply(package("alpha")).expect(2)
+    throwaway.sh("dnf -qy install needs-alpha")
+    assert "another package needs them" in undo(throwaway.ragent)["spared"][0]

@@ -144,6 +144,14 @@ def test_accounts(throwaway):
     assert throwaway.sh(accounts) == before and "never" in throwaway.sh("chage -l kept | grep Account")
 
 
+def test_an_account_that_was_changed_since_is_spared(throwaway):
+    throwaway.sh("useradd -G sudo alice")
+    throwaway.ragent.apply(res("User", "alice", groups=["audio"])).expect(2)
+    throwaway.sh("gpasswd -d alice sudo")
+    assert undo(throwaway.ragent) == {"spared": ["User[alice]: it was changed since"]}
+    assert throwaway.sh("id -Gn alice") == "alice audio\n"
+
+
 def test_services_are_as_they_were_and_read_the_old_configuration(throwaway):
     throwaway.write("/etc/app.conf", "old")
     for name in ("started", "stopped", "restarted"):

@@ -24,6 +24,7 @@ pub use forecast::{Forecast, ForecastStep};
 pub use graph::Focus;
 pub use options::{Forecasting, Held, Options};
 pub use outline::Outline;
+pub use persisted::remember_secret_files;
 pub use ragent_api::METAPARAMETERS;
 pub use registry::Registry;
 pub use report::{Counts, Event, EventStatus, Progress, Report, Status};

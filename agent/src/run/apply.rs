@@ -107,8 +107,10 @@ fn run_engine(run: &mut Run, transaction: Transaction, files: Files) -> Result<O
     if graph_focus(config).is_some() {
         store.directory(&config.graphdir)?;
     }
+    // After a plan, the server still offers its own catalog.
+    let may_lift = !config.noop && run.plan.is_none();
     let options = Options {
-        holds: hold::standing(&run.state, run.kind, &transaction, &files, !config.noop)?,
+        holds: hold::standing(&run.state, run.kind, &transaction, &files, may_lift)?,
         forecasting: run.forecasting.clone(),
         observes: run.sources.is_some(),
         outline_directory: run.state.history.prepare_outline_directory(),
@@ -128,6 +130,9 @@ fn run_engine(run: &mut Run, transaction: Transaction, files: Files) -> Result<O
     }
     let started = Instant::now();
     transaction.apply(host, &options, &mut run.report)?;
+    if run.kind != RunKind::Repair {
+        hold::fail_after_rollback(&options.holds, &mut run.report);
+    }
     for file in [&config.statefile, &config.transactionstorefile] {
         if let Err(error) = store.correct_if_present(file) {
             log::error!("{error:#}");
@@ -230,7 +235,7 @@ pub(super) fn options_with_state(config: &Config, kind: RunKind) -> Options {
             RunKind::Agent | RunKind::Repair => PENDING_REFRESHES,
             RunKind::Apply => "ragent_owed_refreshes_of_apply.jsonl",
         })),
-        secret_places: Some(config.statedir.join("ragent_secret_places.json")),
+        secret_places: Some(providers::secret_places(config)),
         ..options(config)
     };
     if kind == RunKind::Repair {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use ragent_base::log;
-use ragent_engine::{Held, Transaction};
+use ragent_engine::{Held, Report, Status, Transaction};
 use ragent_net::Files;
 
 use super::identity::RunKind;
@@ -40,6 +40,16 @@ pub(super) fn standing(
         state.holds.save(kept)?;
     }
     Ok(standing)
+}
+
+/// What a rollback could not take back is in sync, and fails nothing. The run must not pass for good all the same.
+pub(super) fn fail_after_rollback(holds: &[Held], report: &mut Report) {
+    if let Some(hold) = holds.iter().find(|hold| hold.fails)
+        && !report.statuses.iter().any(Status::failed)
+    {
+        log::error!("{}", hold.reason);
+        report.add_failure("Rollback[hold]", hold.reason.clone());
+    }
 }
 
 /// A fix may also be in a file on the server, which only a static catalog would show. A doubt leaves the hold.

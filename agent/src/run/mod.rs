@@ -49,6 +49,7 @@ use std::time::Instant;
 
 use anyhow::Result;
 use nix::sys::signal::Signal;
+use ragent_api::Mode;
 use ragent_base::{log, stop};
 use ragent_config::Config;
 use ragent_net::Client;
@@ -87,12 +88,16 @@ fn try_agent(config: &Arc<Config>, state: &Arc<State>, invocation: &Invocation) 
     if state.disable_lock.forbids_run() {
         return Ok(Attempt::NotBegun(Outcome::Skipped));
     }
-    if !invocation.has_daemon && !rollback::is_pending(state) {
+    let owes_verdict = providers::mode(config) != Mode::StrictNoop && rollback::is_pending(state);
+    if !invocation.has_daemon && !owes_verdict {
         stop::sleep(splay(config));
     }
     current::prepare_directories(config, &state.store)?;
 
-    let client = match enrol::for_run(config, invocation.has_daemon) {
+    // The run that awaits its verdict may have broken the very keys.
+    let enrolled =
+        if owes_verdict { Ok(Client::new(Arc::clone(config))) } else { enrol::for_run(config, invocation.has_daemon) };
+    let client = match enrolled {
         Ok(client) => client,
         Err(error) => {
             log::error!("{error:#}");

@@ -87,6 +87,11 @@ pub(super) fn host_settings(settings: &Settings, environment: &str) -> HostSetti
     }
 }
 
+/// Where the files and properties that hold secrets are noted.
+pub(super) fn secret_places(settings: &Settings) -> PathBuf {
+    settings.statedir.join("ragent_secret_places.json")
+}
+
 /// The one place where noop is decided.
 pub fn mode(config: &Config) -> Mode {
     match (config.noop, config.origin("noop")) {

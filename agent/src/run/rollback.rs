@@ -142,7 +142,32 @@ fn judge_record(run: &mut Run, record: Record) -> Result<bool> {
     run.set_environment(&record.header.environment);
     run.report.add_failure(&format!("Rollback[{name}]"), format!("The run was rolled back: {reason}"));
     let first_line = reason.lines().next().unwrap_or_default().to_owned();
-    for item in undo::hold_and_take_back(&run.config, &run.state, &record, UndoOptions::default(), Some(first_line))? {
+    take_back(run, &record, &first_line)?;
+    let probation = record.header.probation.clone();
+    let still_fails = |config: &Config| check(config, probation.as_ref()?, Instant::now() + LONGEST_CONNECTION).err();
+    let owing = undo::runs_that_owed_refreshes(&run.state, &record)?;
+    record.close()?;
+    let mut failure = still_fails(&run.config);
+    // The harm may be in a file that an earlier run wrote, and only this one had a service read.
+    for listed in owing {
+        if failure.is_some()
+            && let Some(earlier) = Record::open(listed)?
+        {
+            log::error!("Also rolling back run {}, which left a refresh to it", run_name(None, &earlier.header.id));
+            take_back(run, &earlier, &first_line)?;
+            failure = still_fails(&run.config);
+        }
+    }
+    if let Some(error) = failure {
+        log::warning!("Even after the rollback, {error:#}");
+    }
+    Ok(true)
+}
+
+fn take_back(run: &Run, record: &Record, reason: &str) -> Result<()> {
+    for item in
+        undo::hold_and_take_back(&run.config, &run.state, record, UndoOptions::default(), Some(reason.to_owned()))?
+    {
         match item.result {
             Verdict::Undone | Verdict::Pending => {
                 log::event(Level::Notice, Kind::Detail, None, &format!("Undone: {item}"))
@@ -151,11 +176,5 @@ fn judge_record(run: &mut Run, record: Record) -> Result<bool> {
             Verdict::Failed => log::error!("Failed in the rollback: {item}"),
         }
     }
-    if let Some(probation) = &record.header.probation
-        && let Err(error) = check(&run.config, probation, Instant::now() + LONGEST_CONNECTION)
-    {
-        log::warning!("Even after the rollback, {error:#}");
-    }
-    record.close()?;
-    Ok(true)
+    Ok(())
 }

@@ -116,7 +116,9 @@ impl Holds {
     /// An undo that is made again adds nothing.
     pub fn add(&self, hold: Hold) -> Result<()> {
         let mut holds = self.load()?;
-        if hold.summary.resources.is_empty() || holds.iter().any(|known| known.summary.run == hold.summary.run) {
+        if hold.summary.resources.is_empty() && hold.summary.rollback.is_none()
+            || holds.iter().any(|known| known.summary.run == hold.summary.run)
+        {
             return Ok(());
         }
         holds.push(hold);

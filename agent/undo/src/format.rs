@@ -66,6 +66,9 @@ pub struct Step {
     /// If the step is a refresh: the resource, so that an undo can refresh it again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refreshed: Option<StoredResource>,
+    /// If an earlier run left that refresh pending: when.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending_since: Option<i64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,6 +88,8 @@ pub enum Entry {
     Path(Box<PathChange>),
     Attributes(Box<AttributeChange>),
     Inverse(Inverse),
+    /// A resource that is in sync for as long as nobody changes what the step left. If not, its inverses are spared.
+    LeftAs(serde_json::Value),
     /// Says what can't be taken back.
     Irreversible(String),
 }
@@ -98,6 +103,9 @@ pub struct PathChange {
     /// Directories and symlinks need none, since their snapshot says all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept: Option<Kept>,
+    /// What was there. Its certificate is of no use without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_private_key: bool,
     /// Which of the step's causes it is for, if not for all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<usize>,

@@ -24,7 +24,7 @@ use crate::format::{
 };
 use crate::keep::{KeptFiles, Original};
 use crate::snapshot::Snapshot;
-use crate::store::{Listed, Store, room_for};
+use crate::store::{Listed, Store, open_private, room_for};
 
 /// A name that is about to change.
 pub struct Place<'a> {
@@ -79,6 +79,10 @@ impl Journal {
             has_edges: false,
             user: Uid::effective(),
         }
+    }
+
+    pub fn is_on_probation(&self) -> bool {
+        self.header.probation.is_some()
     }
 
     /// Call this before each change. The first call asks `identify` for the catalog's digest and outline.
@@ -152,13 +156,21 @@ impl Journal {
         };
         let mut before = found.map(Snapshot::from);
         let mut kept = None;
+        let mut is_private_key = false;
         match found {
             Some(Stat { kind: FileKind::Link, .. }) => {
                 let target = readlinkat(place.directory, place.name)?;
                 before = before.map(|link| link.with_target(Path::new(&target)));
             }
             Some(Stat { kind: FileKind::Directory, .. }) | None => {}
-            Some(stat) => kept = Some(self.keep(&place, stat, after.is_none())?),
+            Some(stat) => {
+                let Place { directory, name, is_tidied, .. } = place;
+                let is_removed = after.is_none();
+                let original =
+                    Original { directory, name, stat, opened: None, is_secret: false, is_removed, is_tidied };
+                is_private_key = original.is_private_key();
+                kept = Some(self.keep(Original { is_secret: place.holds_secret || is_private_key, ..original })?);
+            }
         }
         let is_made_anew = kept.is_none_or(|kept| matches!(kept, Kept::File(file) if file.is_copy));
         if is_made_anew && let Some(before) = &mut before {
@@ -166,15 +178,13 @@ impl Journal {
             before.read_extended_attributes(&directory.join(place.name));
         }
         let frees_room = after.is_none() && matches!(kept, Some(Kept::Lost(Loss::TooLarge | Loss::DiskNearlyFull)));
-        let change = PathChange { path: place.path, before, after, kept, cause: place.cause };
+        let change = PathChange { path: place.path, before, after, kept, is_private_key, cause: place.cause };
         self.queue_entry(Entry::Path(Box::new(change)), !frees_room);
         Ok(())
     }
 
-    fn keep(&mut self, place: &Place, stat: Stat, is_removed: bool) -> Result<Kept> {
-        let Place { directory, name, is_tidied, .. } = *place;
-        let mut original = Original { directory, name, stat, opened: None, is_secret: false, is_removed, is_tidied };
-        original.is_secret = place.holds_secret || original.is_private_key();
+    fn keep(&mut self, mut original: Original) -> Result<Kept> {
+        let Original { stat, is_removed, is_tidied, .. } = original;
         if original.is_secret && self.header.probation.is_none() {
             return Ok(Kept::Lost(Loss::Secret));
         }
@@ -312,7 +322,7 @@ impl Files {
     }
 
     fn create_in(listed: Listed, journal: File, store: &Store, earlier: Vec<Listed>, header: &Header) -> Result<Self> {
-        let kept = KeptFiles::new(File::open(&listed.path)?, store.max_size, earlier)?;
+        let kept = KeptFiles::new(open_private(&listed.path)?, store.max_size, earlier)?;
         let mut files = Self { listed, journal, length: 0, kept };
         files.append(format!("{}\n", serde_json::to_string(header)?).as_bytes())?;
         if header.probation.is_some() {

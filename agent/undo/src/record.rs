@@ -12,7 +12,7 @@ use ragent_base::atomic::{UnknownFormat, keep_trying};
 use serde::Deserialize;
 
 use crate::format::{Edge, Entry, FORMAT, Header, JOURNAL, KeptFile, Line, Step};
-use crate::store::{Listed, Stage};
+use crate::store::{Listed, Stage, open_private, path_in};
 
 /// Numbers are those of the journal's lines.
 pub struct RecordedStep {
@@ -30,6 +30,7 @@ pub struct Record {
     pub undone: HashSet<usize>,
     pub undo_has_begun: bool,
     pub undo_has_ended: bool,
+    directory: File,
     journal: File,
     /// Of the whole lines. What follows them was cut off before its change was begun.
     length: Cell<u64>,
@@ -38,18 +39,22 @@ pub struct Record {
 impl Record {
     /// Locks it. `None` if its run died before the first line was written, and so changed nothing.
     pub fn open(listed: Listed) -> Result<Option<Self>> {
+        if !listed.path.exists() {
+            return Ok(None);
+        }
+        let directory = open_private(&listed.path)?;
         let path = listed.path.join(JOURNAL);
-        let journal = match File::options().read(true).write(true).open(&path) {
+        let journal = match File::options().read(true).write(true).open(path_in(&directory, JOURNAL)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             opened => opened.with_context(|| format!("Could not open {}", path.display()))?,
         };
         if !keep_trying(|| !matches!(journal.try_lock(), Err(TryLockError::WouldBlock))) {
             bail!("Run {} is still going on, or is being undone", listed.id);
         }
-        Self::read(listed, journal).with_context(|| format!("Could not read {}", path.display()))
+        Self::read(listed, directory, journal).with_context(|| format!("Could not read {}", path.display()))
     }
 
-    fn read(listed: Listed, journal: File) -> Result<Option<Self>> {
+    fn read(listed: Listed, directory: File, journal: File) -> Result<Option<Self>> {
         let mut reader = BufReader::new(journal.try_clone()?);
         let mut next_line = || {
             let mut line = Vec::new();
@@ -66,6 +71,7 @@ impl Record {
             undone: HashSet::new(),
             undo_has_begun: false,
             undo_has_ended: false,
+            directory,
             journal,
             length: (first.len() as u64).into(),
         };
@@ -100,10 +106,20 @@ impl Record {
     }
 
     pub fn has_changes(&self) -> bool {
-        self.steps.iter().any(|recorded| !recorded.entries.is_empty())
+        self.entries().next().is_some()
     }
 
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.steps.iter().flat_map(|recorded| &recorded.entries).map(|(_, entry)| entry)
+    }
+
+    /// It only holds in this process.
     pub fn kept_path(&self, file: KeptFile) -> PathBuf {
+        path_in(&self.directory, &file.name())
+    }
+
+    /// For messages.
+    pub fn shown_path(&self, file: KeptFile) -> PathBuf {
         self.listed.path.join(file.name())
     }
 

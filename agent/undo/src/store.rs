@@ -4,17 +4,22 @@
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use nix::libc::{O_DIRECTORY, O_NOFOLLOW};
 use nix::unistd::Uid;
 use ragent_base::atomic::keep_trying;
 use ragent_base::log;
 
 use crate::format::{Header, JOURNAL, SECRET_ENDING};
+
+/// In seconds. Whatever `max_age` is, a record waits this long for its verdict.
+const SHORTEST_PROBATION: u64 = 86_400;
 
 #[derive(Clone)]
 pub struct Store {
@@ -153,7 +158,7 @@ impl Store {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             listing => listing.with_context(|| format!("Could not read {}", self.directory.display()))?,
         };
-        ensure_private(&self.directory)?;
+        open_private(&self.directory)?;
         let mut records: Vec<_> = entries.flatten().filter_map(|entry| Listed::parse(entry.path())).collect();
         records.sort_unstable_by_key(|record| std::cmp::Reverse(record.number));
         Ok(records)
@@ -189,15 +194,16 @@ impl Store {
         let mut used = 0;
         for (newer, record) in self.list()?.into_iter().enumerate() {
             used += record.size();
-            let is_old = now.abs_diff(record.time) >= self.max_age.as_secs();
+            let age = now.abs_diff(record.time);
+            let is_old = age >= self.max_age.as_secs();
             match record.stage {
-                Stage::OnProbation => {}
+                Stage::OnProbation if !is_old || age < SHORTEST_PROBATION => {}
                 _ if is_old || newer > 0 && used > self.max_size => record.remove(),
                 Stage::Open if record.is_unattended() => {
                     unless_gone(record.close())
                         .with_context(|| format!("Could not close {}", record.path.display()))?;
                 }
-                Stage::Open | Stage::Closed { .. } => {}
+                _ => {}
             }
         }
         Ok(())
@@ -205,9 +211,16 @@ impl Store {
 }
 
 /// An undo does what the records say. The `service` user owns the directory above, and could have put others there.
-fn ensure_private(directory: &Path) -> Result<()> {
-    let found = directory.symlink_metadata()?;
-    let is_private = found.is_dir() && found.uid() == Uid::effective().as_raw() && found.mode() & 0o077 == 0;
-    ensure!(is_private, "{} must be a directory that only the agent's user can enter", directory.display());
-    Ok(())
+pub(crate) fn open_private(path: &Path) -> Result<File> {
+    let refusal = || format!("{} must be a directory that only the agent's user can enter", path.display());
+    let directory =
+        File::options().read(true).custom_flags(O_DIRECTORY | O_NOFOLLOW).open(path).with_context(refusal)?;
+    let found = directory.metadata()?;
+    ensure!(found.uid() == Uid::effective().as_raw() && found.mode() & 0o077 == 0, refusal());
+    Ok(directory)
+}
+
+/// A path into an open directory, which no rename above that can redirect.
+pub(crate) fn path_in(directory: &File, name: &str) -> PathBuf {
+    format!("/proc/self/fd/{}/{name}", directory.as_raw_fd()).into()
 }

@@ -5,7 +5,7 @@ mod secrets;
 mod state;
 mod values;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use ragent_api::Host;
@@ -43,6 +43,11 @@ impl Persisted {
             log::error!("{error:#}");
         }
     }
+}
+
+/// Adds the files that `host` has marked as secret to those that later runs know of.
+pub fn remember_secret_files(secret_places: PathBuf, host: &Host) -> Result<()> {
+    secrets::Secrets::load(Some(secret_places), host).save(host)
 }
 
 /// A missing file is an empty one. A damaged one is set aside, and counts as empty too.

@@ -83,6 +83,11 @@ impl PendingRefreshes {
         self.path.is_some()
     }
 
+    /// When an earlier run left it pending, if one did.
+    pub fn inherited_since(&self, resource: &str) -> Option<i64> {
+        self.pending.get(resource).filter(|refresh| refresh.stage == Stage::Inherited).map(|refresh| refresh.since)
+    }
+
     pub fn resources(&self) -> Vec<String> {
         self.pending.keys().cloned().collect()
     }

@@ -199,7 +199,9 @@ impl<'run> Walk<'run> {
         if counts_as_checked {
             self.persisted.state.checked(&status.reference, status.time, status.changed());
         }
-        if !self.is_noop(task.position) && !status.failed() {
+        // A rollback may yet bring the secret back.
+        let may_go_back = status.changed() && self.host.journal().is_some_and(|journal| journal.is_on_probation());
+        if !self.is_noop(task.position) && !status.failed() && !may_go_back {
             let is_replaced = |name: &str| !params.is_sensitive(name) && (params.has(name) || recorder.removes());
             self.persisted.secrets.remove_if(reference, is_replaced);
         }

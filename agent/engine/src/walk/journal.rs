@@ -15,10 +15,11 @@ impl Walk<'_> {
         }
         let Some(first) = intents.first() else { return };
         journal.prepare(|| (self.draft.digest(self.model), self.draft.fingerprint.clone()));
-        let mut step = Step { causes: intents.iter().map(|intent| self.cause(intent)).collect(), refreshed: None };
+        let mut step = Step { causes: intents.iter().map(|intent| self.cause(intent)).collect(), ..Step::default() };
         if purpose == Purpose::Refresh {
             journal.note_edges(|| self.edges());
             step.refreshed = Some(self.store_for_refresh(first.position, &mut journal));
+            step.pending_since = self.persisted.refreshes.inherited_since(first.reference);
         }
         journal.begin_step(step);
         if self.model.members[first.position].route != Route::Native {

@@ -136,7 +136,7 @@ fn lift(state: &State) -> Result<u8> {
     output::print(if had_none { "Nothing is on hold\n" } else { "The hold is lifted\n" })
 }
 
-/// Without a name it is never an earlier run than the last, so that to repeat the command is safe.
+/// Without a name, it is the run whose undo was cut off, or else the last. So to repeat the command goes no further back.
 fn find(state: &State, name: Option<&str>) -> Result<Record> {
     let mut records = state.undo.list()?;
     if let Some(name) = name {
@@ -145,6 +145,14 @@ fn find(state: &State, name: Option<&str>) -> Result<Record> {
         let start =
             if name.len() >= SHORTEST_ID { in_history.unwrap_or_else(|_| name.to_owned()) } else { in_history? };
         records.retain(|listed| listed.id.starts_with(&start));
+    }
+    for listed in records.iter().filter(|listed| listed.is_unattended()) {
+        if let Ok(Some(record)) = Record::open(listed.clone())
+            && record.undo_has_begun
+            && !record.undo_has_ended
+        {
+            return Ok(record);
+        }
     }
     for listed in records {
         if let Some(record) = Record::open(listed)?.filter(Record::has_changes) {
@@ -179,6 +187,9 @@ fn text(undo: &ShownUndo) -> String {
         for item in items {
             text += &format!("  {}\n", item.to_string().replace('\n', "\n    "));
         }
+    }
+    if !undo.noop && undo.items.iter().any(|item| item.result == Verdict::Failed) {
+        text += &format!("`ragent undo {}` tries the failed steps again\n", run_name(undo.run.number, &undo.run.id));
     }
     if !undo.noop && !undo.was_undone {
         text += "Its resources are on hold until the catalog changes, or `ragent undo --lift`\n";

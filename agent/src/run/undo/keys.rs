@@ -1,4 +1,4 @@
-//! Tells whether to put a file back would bring back an SSH key. It goes by content, since any type can remove one.
+//! Finds SSH keys and certificates by a file's content, since any type can write them.
 
 use std::collections::HashSet;
 
@@ -6,6 +6,10 @@ use std::collections::HashSet;
 pub(super) const LARGEST_KEY_FILE: u64 = 64 << 20;
 
 const KEY_TYPES: [&str; 3] = ["ssh-", "ecdsa-sha2-", "sk-"];
+
+pub(super) fn has_certificate(content: &[u8]) -> bool {
+    String::from_utf8_lossy(content).contains("-----BEGIN CERTIFICATE-----")
+}
 
 pub(super) fn public_keys_in(content: &[u8]) -> HashSet<String> {
     let text = String::from_utf8_lossy(content);

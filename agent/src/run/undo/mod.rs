@@ -4,6 +4,7 @@
 
 mod item;
 mod keys;
+mod late_refreshes;
 mod paths;
 mod reach;
 mod resources;
@@ -15,13 +16,15 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use ragent_base::{log, stop};
 use ragent_config::Config;
-use ragent_undo::{Cause, Entry, Inverse, Kept, KeptFile, Phase, Record, RecordedStep};
+use ragent_undo::{Cause, Entry, Inverse, Kept, KeptFile, Phase, Record, RecordedStep, Step};
 
 use self::item::Finding;
 pub use self::item::{Item, Verdict};
+pub(super) use self::late_refreshes::runs_that_owed_refreshes;
 use self::paths::Paths;
 use self::reach::Reach;
 use self::resources::Resources;
+use super::providers::secret_places;
 use crate::state::State;
 use crate::state::hold::Hold;
 
@@ -43,7 +46,7 @@ pub fn hold_and_take_back(
     rollback: Option<String>,
 ) -> Result<Vec<Item>> {
     if options.is_preview {
-        return take_back(config, record, options);
+        return take_back(config, state, record, options);
     }
     // A full disk must not stand in the way, since what the run wrote may be what filled it.
     let mut is_held = record.undo_has_ended;
@@ -57,34 +60,38 @@ pub fn hold_and_take_back(
     if let Err(error) = hold().and_then(|()| record.mark_begun()) {
         log::warning!("{error:#}");
     }
-    let mut items = take_back(config, record, options)?;
+    let mut items = take_back(config, state, record, options)?;
     if let Err(error) = hold().and_then(|()| record.mark_ended()) {
         items.push(Item::new(&[], Finding::new(Verdict::Failed, format!("{error:#}")), false));
     }
     Ok(items)
 }
 
-fn take_back(config: &Arc<Config>, record: &Record, options: UndoOptions) -> Result<Vec<Item>> {
-    let mut undo = Undo {
-        record,
-        is_preview: options.is_preview,
-        paths: Paths::new(record, options),
-        resources: Resources::new(config, record, options.is_preview),
-        items: Vec::new(),
-        unmarked: Unmarked::default(),
-        to_refresh: Reach::of_events(&record.edges),
-        refreshed_earlier: Reach::of_events(&record.edges),
-        held_back: Reach::of_events(&record.edges),
-    };
+fn take_back(config: &Arc<Config>, state: &State, record: &Record, options: UndoOptions) -> Result<Vec<Item>> {
+    let mut undo = Undo::new(config, record, options);
+    if !options.is_preview {
+        undo.paths.remember_secrets(secret_places(config))?;
+    }
     for recorded in record.steps.iter().rev() {
         undo.reverse(recorded)?;
     }
     undo.mark()?;
-    let mut after_failures = Reach::of_order(&record.edges);
-    for recorded in &record.steps {
-        undo.start_or_refresh(recorded, &mut after_failures)?;
+    let has_changed_host = undo.items.iter().any(|item| matches!(item.result, Verdict::Undone | Verdict::Pending));
+    let mut items = undo.start_and_refresh(|_| true)?;
+    if !has_changed_host {
+        return Ok(items);
     }
-    Ok(undo.items)
+    for (later, nodes) in late_refreshes::made_for(state, record)? {
+        let mut undo = Undo::new(config, &later, options);
+        let mut notified = Reach::of_events(&later.edges);
+        for node in nodes {
+            undo.to_refresh.add_with_itself(node);
+            notified.add_with_itself(node);
+        }
+        let is_notified = |step: &Step| step.refreshed.is_some() && step.causes.iter().any(|it| notified.has(it.node));
+        items.extend(undo.start_and_refresh(is_notified)?);
+    }
+    Ok(items)
 }
 
 struct Undo<'a> {
@@ -110,9 +117,43 @@ struct Unmarked {
     paths: HashSet<PathBuf>,
 }
 
-impl Undo<'_> {
+impl<'a> Undo<'a> {
+    fn new(config: &'a Arc<Config>, record: &'a Record, options: UndoOptions) -> Self {
+        Undo {
+            record,
+            is_preview: options.is_preview,
+            paths: Paths::new(record, options),
+            resources: Resources::new(config, record, options.is_preview),
+            items: Vec::new(),
+            unmarked: Unmarked::default(),
+            to_refresh: Reach::of_events(&record.edges),
+            refreshed_earlier: Reach::of_events(&record.edges),
+            held_back: Reach::of_events(&record.edges),
+        }
+    }
+
+    fn start_and_refresh(mut self, is_wanted: impl Fn(&Step) -> bool) -> Result<Vec<Item>> {
+        let mut after_failures = Reach::of_order(&self.record.edges);
+        for recorded in self.record.steps.iter().filter(|recorded| is_wanted(&recorded.step)) {
+            self.start_or_refresh(recorded, &mut after_failures)?;
+        }
+        Ok(self.items)
+    }
+
+    /// Only an undo that has not yet touched the step can tell.
+    fn was_changed_since(&self, entries: &[(usize, Entry)]) -> bool {
+        let is_untouched = entries.iter().all(|(number, _)| !self.record.undone.contains(number));
+        let differs =
+            |(_, entry): &(usize, Entry)| matches!(entry, Entry::LeftAs(left) if !self.resources.is_in_sync(left));
+        is_untouched && entries.iter().any(differs)
+    }
+
     fn reverse(&mut self, RecordedStep { step, entries, .. }: &RecordedStep) -> Result<()> {
-        for (number, entry) in entries.iter().rev() {
+        if self.was_changed_since(entries) {
+            self.report(&step.causes, vec![Finding::new(Verdict::Spared, "it was changed since")]);
+            return Ok(());
+        }
+        for (number, entry) in entries.iter().rev().filter(|(_, entry)| !matches!(entry, Entry::LeftAs(_))) {
             ensure!(!stop::requested(), "The undo was asked to stop");
             let causes = match entry {
                 Entry::Path(change) => change.cause.and_then(|at| step.causes.get(at..=at)).unwrap_or(&step.causes),
@@ -161,7 +202,7 @@ impl Undo<'_> {
                 self.paths.yield_to_others();
                 self.resources.apply(resource)
             }
-            Entry::Inverse(_) => Vec::new(),
+            Entry::Inverse(_) | Entry::LeftAs(_) => Vec::new(),
             Entry::Irreversible(what) => vec![Finding::new(Verdict::Irreversible, what)],
         };
         Ok(findings)

@@ -1,16 +1,16 @@
 //! Puts back files, links and directories that are still as the run left them.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use ragent_api::{Attributes, FileKind, Host, HostSettings, SafePath};
 use ragent_base::log::REDACTED;
-use ragent_undo::{AttributeChange, Kept, KeptFile, Loss, PathChange, Record, Snapshot, StoredPath};
+use ragent_undo::{AttributeChange, Entry, Kept, KeptFile, Loss, PathChange, Record, Snapshot, StoredPath};
 
 use super::UndoOptions;
 use super::item::{Finding, Verdict};
-use super::keys::{LARGEST_KEY_FILE, public_keys_in};
+use super::keys::{LARGEST_KEY_FILE, has_certificate, public_keys_in};
 
 const SET_ID_BITS: u32 = 0o6000;
 const WRITABLE_BY_OTHERS: u32 = 0o022;
@@ -18,6 +18,8 @@ const WRITABLE_BY_OTHERS: u32 = 0o022;
 pub(super) struct Paths<'a> {
     record: &'a Record,
     options: UndoOptions,
+    /// The run replaced a private key, and the old one was not kept.
+    has_lost_key: bool,
     host: Host,
     /// In a preview: what would be at each path by now.
     simulated: HashMap<PathBuf, Option<Snapshot>>,
@@ -36,7 +38,31 @@ fn spared(reason: impl Into<String>) -> Vec<Finding> {
 
 impl<'a> Paths<'a> {
     pub fn new(record: &'a Record, options: UndoOptions) -> Self {
-        Self { record, options, host: Host::new(HostSettings::default(), None), simulated: HashMap::new() }
+        let has_lost_key = record.entries().any(|entry| match entry {
+            Entry::Path(change) if change.is_private_key && change.after.is_some() => {
+                !matches!(change.kept, Some(Kept::File(file)) if record.kept_path(file).exists())
+            }
+            _ => false,
+        });
+        Self {
+            record,
+            options,
+            has_lost_key,
+            host: Host::new(HostSettings::default(), None),
+            simulated: HashMap::new(),
+        }
+    }
+
+    /// The run may have taken the mark off a file whose secret it replaced.
+    pub fn remember_secrets(&self, secret_places: PathBuf) -> Result<()> {
+        for entry in self.record.entries() {
+            if let Entry::Path(change) = entry
+                && matches!(change.kept, Some(Kept::File(file)) if file.is_secret && self.record.kept_path(file).exists())
+            {
+                self.host.reader().mark_secret(&change.path.path());
+            }
+        }
+        ragent_engine::remember_secret_files(secret_places, &self.host)
     }
 
     pub fn sync(&self) -> Result<()> {
@@ -124,7 +150,7 @@ impl<'a> Paths<'a> {
         };
         match change.kept {
             Some(Kept::File(file)) if !file.is_secret => {
-                format!("{what}; the old content is in {}", self.record.kept_path(file).display())
+                format!("{what}; the old content is in {}", self.record.shown_path(file).display())
             }
             _ => what.to_owned(),
         }
@@ -146,22 +172,26 @@ impl<'a> Paths<'a> {
 
     fn restore_file(&mut self, place: &SafePath, old: &Snapshot, file: KeptFile) -> Result<Vec<Finding>> {
         let path = self.record.kept_path(file);
+        let shown = self.record.shown_path(file);
         let kept = self.host.reader().lstat(&SafePath::new(&path))?;
         if kept.is_none() && file.is_secret {
             return Ok(vec![Finding::new(Verdict::Irreversible, Loss::Secret.reason())]);
         }
-        let kept = kept.with_context(|| format!("Its old content, {}, is gone", path.display()))?;
-        ensure!(!file.is_copy || kept.size == old.size, "Its old content, {}, is not whole", path.display());
+        let kept = kept.with_context(|| format!("Its old content, {}, is gone", shown.display()))?;
+        ensure!(!file.is_copy || kept.size == old.size, "Its old content, {}, is not whole", shown.display());
         // The run never came to replace it.
         let is_same_inode = |now: ragent_api::Stat| now.device == kept.device && now.inode == kept.inode;
         if self.host.reader().lstat(place)?.is_some_and(is_same_inode) {
             return Ok(Vec::new());
         }
-        if old.kind == FileKind::File
-            && !self.options.restores_keys
-            && self.would_restore_key(place, &path, kept.size)?
-        {
-            return Ok(spared("the run removed an SSH key from it, which may be revoked; see --restore-keys"));
+        if old.kind == FileKind::File && kept.size <= LARGEST_KEY_FILE {
+            let content = self.host.reader().read(&path)?.unwrap_or_default();
+            if !self.options.restores_keys && self.would_restore_key(place, &content)? {
+                return Ok(spared("the run removed an SSH key from it, which may be revoked; see --restore-keys"));
+            }
+            if self.has_lost_key && has_certificate(&content) {
+                return Ok(spared("it holds a certificate, and the run replaced a private key that was not kept"));
+            }
         }
         if !self.options.is_preview {
             self.host.writer().restore_file(place, old, &path, file.is_copy)?;
@@ -169,12 +199,9 @@ impl<'a> Paths<'a> {
         Ok(vec![Finding::new(Verdict::Undone, format!("restore the {}", old.kind.name()))])
     }
 
-    fn would_restore_key(&self, place: &SafePath, kept: &Path, size: u64) -> Result<bool> {
-        if size > LARGEST_KEY_FILE {
-            return Ok(false);
-        }
+    fn would_restore_key(&self, place: &SafePath, old_content: &[u8]) -> Result<bool> {
         let reader = self.host.reader();
-        let old = public_keys_in(&reader.read(kept)?.unwrap_or_default());
+        let old = public_keys_in(old_content);
         if old.is_empty() {
             return Ok(false);
         }

@@ -42,11 +42,13 @@ impl Reach {
 
     pub fn add_changes(&mut self, causes: &[Cause]) {
         for cause in causes {
-            self.add(cause.node);
-            if cause.refreshes_self {
-                self.reached.insert(cause.node);
-            }
+            if cause.refreshes_self { self.add_with_itself(cause.node) } else { self.add(cause.node) }
         }
+    }
+
+    pub fn add_with_itself(&mut self, node: usize) {
+        self.reached.insert(node);
+        self.add(node);
     }
 
     pub fn has(&self, node: usize) -> bool {

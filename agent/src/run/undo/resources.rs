@@ -31,6 +31,11 @@ impl<'a> Resources<'a> {
         self.run(resource, Options { mode: self.mode, only_refreshes: true, ..Options::default() })
     }
 
+    pub fn is_in_sync(&self, resource: &serde_json::Value) -> bool {
+        let report = self.transaction(resource, &Options { mode: Mode::StrictNoop, ..Options::default() });
+        report.is_ok_and(|report| findings_in(&report).is_empty())
+    }
+
     fn run(&self, resource: &StoredResource, options: Options) -> Vec<Finding> {
         let attempt = || match self.read(resource)? {
             Some(json) => self.transaction(&json, &options).map(|report| findings_in(&report)),

@@ -44,6 +44,13 @@ impl Writer<'_> {
         self.record_inverse(inverse, phase, true)
     }
 
+    /// Call this after a step, with a resource that is in sync while nobody else changes what the step left.
+    pub fn left_as(&mut self, result: &Resource) {
+        if let Some(mut journal) = self.journal() {
+            journal.queue_entry(Entry::LeftAs(wire::resource_json(result)), false);
+        }
+    }
+
     /// Has an undo list what it leaves of this step.
     pub fn cannot_take_back(&mut self, what: &str) {
         if let Some(mut journal) = self.journal() {

@@ -94,14 +94,16 @@ impl Provider for Groups {
 
     fn apply(&self, step: &Step<Spec>, host: &mut Writer) -> Result<()> {
         undo::record_group(&step.spec().name, step, host)?;
-        match step {
+        let applied = match step {
             Step::Create(spec) => spec.create(host).with_context(|| format!("Could not create group {}", spec.name)),
             Step::Delete(spec) => run(host, "groupdel", |command| command.arg(&spec.name))
                 .with_context(|| format!("Could not delete group {}", spec.name)),
             Step::Set(spec, properties) => {
                 set_each(&format!("group[{}]", spec.name), properties, host, |property, host| spec.set(property, host))
             }
-        }
+        };
+        undo::record_result(SCHEMA.kind, &step.spec().name, step, host);
+        applied
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {

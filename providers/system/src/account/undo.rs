@@ -16,7 +16,7 @@ fn absent(kind: &'static str, name: &str) -> Resource {
 }
 
 /// `current` has no value for a property that is empty.
-fn earlier_values(current: &Params, properties: &[&'static str]) -> Params {
+fn values_of(current: &Params, properties: &[&'static str]) -> Params {
     let mut params = Params::default();
     for property in properties {
         let empty = match *property {
@@ -56,11 +56,11 @@ pub fn record_user(step: &Step<Spec>, host: &mut Writer) -> Result<()> {
     let has_hash = current.text("password")?.is_some_and(|hash| hash.contains(char::is_alphanumeric));
     if has_hash && properties.contains(&"password") {
         properties.retain(|property| *property != "password");
-        let mut password = earlier_values(&current, &["password"]);
+        let mut password = values_of(&current, &["password"]);
         password.mark_sensitive("password");
         host.take_back_by(&local("User", name, password), Phase::InReverse)?;
     }
-    let mut params = earlier_values(&current, &properties).with("membership", "inclusive");
+    let mut params = values_of(&current, &properties).with("membership", "inclusive");
     if spec.sensitive {
         for property in &properties {
             params.mark_sensitive(property);
@@ -78,13 +78,31 @@ pub fn record_user(step: &Step<Spec>, host: &mut Writer) -> Result<()> {
     Ok(())
 }
 
+/// Call this after the step, so that an undo spares an account that has been changed since.
+pub fn record_result<AnySpec>(kind: &'static str, name: &str, step: &Step<AnySpec>, host: &mut Writer) {
+    let properties = match step {
+        _ if !host.keeps_journal() => return,
+        Step::Create(_) => return,
+        Step::Delete(_) => return host.left_as(&absent(kind, name)),
+        Step::Set(_, properties) => properties,
+    };
+    let account = local(kind, name, Params::default());
+    let is_user = kind == "User";
+    let current = if is_user { Users::default().inspect(&account, host) } else { Groups.inspect(&account, host) };
+    let Ok(current) = current else { return };
+    let mut params = values_of(&current, properties).with("ensure", "present");
+    params.set("password", Value::Undef);
+    let params = if is_user { params.with("membership", "inclusive") } else { params.with("auth_membership", true) };
+    host.left_as(&local(kind, name, params));
+}
+
 /// userdel takes along the group that has the user's name.
 fn record_own_group(name: &str, host: &mut Writer) -> Result<()> {
     let current = Groups.inspect(&local("Group", name, Params::default()), host)?;
     if !current.has("gid") {
         return Ok(());
     }
-    host.take_back_by(&local("Group", name, earlier_values(&current, &["gid"])), Phase::InReverse)
+    host.take_back_by(&local("Group", name, values_of(&current, &["gid"])), Phase::InReverse)
 }
 
 pub fn record_group<GroupSpec>(name: &str, step: &Step<GroupSpec>, host: &mut Writer) -> Result<()> {
@@ -100,6 +118,6 @@ pub fn record_group<GroupSpec>(name: &str, step: &Step<GroupSpec>, host: &mut Wr
     if !current.has("gid") {
         return Ok(());
     }
-    let params = earlier_values(&current, properties).with("auth_membership", true);
+    let params = values_of(&current, properties).with("auth_membership", true);
     host.take_back_by(&local("Group", name, params), Phase::InReverse)
 }

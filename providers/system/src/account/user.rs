@@ -54,7 +54,7 @@ impl Provider for Users {
 
     fn apply(&self, step: &Step<Spec>, host: &mut Writer) -> Result<()> {
         undo::record_user(step, host)?;
-        match step {
+        let applied = match step {
             Step::Create(spec) => {
                 user_apply::create(spec, host).with_context(|| format!("Could not create user {}", spec.name))
             }
@@ -66,7 +66,11 @@ impl Provider for Users {
                     user_apply::set(spec, property, host)
                 })
             }
+        };
+        if !step.spec().sensitive {
+            undo::record_result(SCHEMA.kind, &step.spec().name, step, host);
         }
+        applied
     }
 
     fn capabilities(offer: Capabilities<Self>) -> Capabilities<Self> {

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ragent_api::{
-    Attribute, Change, Command, Context, Params, Phase, Plan, Provider, Reader, Resource, Result, Schema, Value, Writer,
+    Attribute, Change, Command, Context, Params, Phase, Plan, Provider, Reader, Resource, Result, Schema, Value,
+    Writer, ensure,
 };
 
 use super::front_end::FrontEnd;
@@ -204,7 +205,7 @@ fn apt_commands(reversals: &[Reversal], host: &Reader) -> Result<Vec<Command>> {
     let simulation = host.query(&command.clone().arg("--simulate"))?.checked()?.text();
     let removed = simulation.lines().filter_map(|line| line.strip_prefix("Remv ")?.split(' ').next());
     let others: Vec<_> = removed.filter(|name| reversals.iter().all(|reversal| reversal.name != *name)).collect();
-    ragent_api::ensure!(others.is_empty(), "to put the packages back would remove {} too", others.join(", "));
+    ensure!(others.is_empty(), "to put the packages back would remove {} too", others.join(", "));
     Ok(vec![command])
 }
 
@@ -234,7 +235,12 @@ fn rpm_commands(reversals: &[Reversal], manager: Manager, host: &Reader) -> Resu
         commands.push(dnf.command().args(["-q", subcommand]).args(operands).combined());
     }
     if !removals.is_empty() {
-        commands.push(tool(host, "rpm")?.args(["-e", "--allmatches"]).args(removals).combined());
+        let remove = tool(host, "rpm")?.args(["-e", "--allmatches"]).args(removals).combined();
+        // After other changes, what needs them may be gone.
+        if commands.is_empty() {
+            host.query(&remove.clone().arg("--test"))?.checked().context("another package needs them")?;
+        }
+        commands.push(remove);
     }
     Ok(commands)
 }
