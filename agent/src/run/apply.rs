@@ -20,7 +20,7 @@ use super::identity::RunKind;
 use super::outcome::Outcome;
 use super::providers::{self, Plugins, Providers, host_settings};
 use super::sources::RecordedFiles;
-use super::{baseline, hold, modules, plan, rollback};
+use super::{baseline, hold, modules, rollback, save_plan};
 
 /// In `statedir`.
 pub(super) const PENDING_REFRESHES: &str = "ragent_owed_refreshes.jsonl";
@@ -35,7 +35,7 @@ pub(super) fn fetched(run: &mut Run, client: &Rc<Client>, fetched: Fetched) -> R
                 let version = transaction.catalog().version_text();
                 run.forecasting = Forecasting::Make;
                 let outcome = self::transaction(run, transaction, files, &providers)?;
-                return plan::save(run, &path, server, version, &document).map(|()| outcome);
+                return save_plan::save(run, &path, server, version, &document).map(|()| outcome);
             }
             baseline::begin(run, &document);
             if !run.config.noop {

@@ -37,6 +37,7 @@ mod report;
 pub mod requests;
 pub mod reuse;
 pub mod rollback;
+mod save_plan;
 mod sources;
 mod splay;
 pub mod standalone;

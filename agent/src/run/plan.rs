@@ -1,6 +1,5 @@
-//! Saves a noop run as a plan, and checks one against the host before it is applied.
+//! Checks a saved plan against the host, and applies it.
 
-use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -17,28 +16,7 @@ use super::providers::{Plugins, Providers};
 use super::{apply, hold, rollback};
 use crate::display::{counted, date_and_age};
 use crate::state::State;
-use crate::state::plans::{self, Plan, PlanDetails};
-
-/// Call this once the noop run is over.
-pub(super) fn save(run: &mut Run, path: &Path, server: String, version: String, catalog: &[u8]) -> Result<()> {
-    let forecast = run.report.forecast.take().filter(|_| run.report.transaction_completed);
-    let details = PlanDetails {
-        id: run.report.transaction_uuid.clone().unwrap_or_default(),
-        time: run.report.time.as_second(),
-        certname: run.config.certname.clone(),
-        machine: plans::machine(),
-        node: run.report.host.clone(),
-        server,
-        environment: run.report.environment.clone(),
-        version,
-        tags: run.config.tags.clone(),
-        skip_tags: run.config.skip_tags.clone(),
-        forecast: forecast.context("No plan was saved, since the run did not reach its end")?,
-    };
-    run.state.plans.save(path, &details, catalog).context("Could not save the plan")?;
-    log::notice!("Saved a plan of {} to {}", counted(details.forecast.steps().len(), "step"), path.display());
-    Ok(())
-}
+use crate::state::plans::{Plan, PlanDetails};
 
 fn parts(config: &Arc<Config>, client: &Rc<Client>, plan: &Plan) -> Result<(Catalog, Providers, Files)> {
     let PlanDetails { environment, server, .. } = &plan.details;

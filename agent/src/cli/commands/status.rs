@@ -29,7 +29,7 @@ It asks no server and waits for no lock. Without root, it goes by the public sum
         ("0", "OK"),
         (
             "1",
-            "Warning: disabled, on hold, late, drifted, on a cached catalog, after errors, or a certificate expires within 14 days",
+            "Warning: disabled, on hold, late, drifted, on a cached catalog, errors, or a certificate ends within 14 days",
         ),
         ("2", "Critical: the last run had failures or is very late, a repair failed, or a certificate has expired"),
         ("3", "Unknown: no run is on record, or the record can't be read"),

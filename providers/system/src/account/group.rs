@@ -93,7 +93,7 @@ impl Provider for Groups {
     }
 
     fn apply(&self, step: &Step<Spec>, host: &mut Writer) -> Result<()> {
-        undo::record_group(&step.spec().name, step, host)?;
+        undo::record_group(&step.spec().name, step, self, host)?;
         let applied = match step {
             Step::Create(spec) => spec.create(host).with_context(|| format!("Could not create group {}", spec.name)),
             Step::Delete(spec) => run(host, "groupdel", |command| command.arg(&spec.name))
@@ -102,7 +102,7 @@ impl Provider for Groups {
                 set_each(&format!("group[{}]", spec.name), properties, host, |property, host| spec.set(property, host))
             }
         };
-        undo::record_result(SCHEMA.kind, &step.spec().name, step, host);
+        undo::record_result(&step.spec().name, step, self, host);
         applied
     }
 

@@ -4,7 +4,6 @@ use ragent_api::{Inventory, Params, Phase, Resource, Result, Value, Writer};
 
 use super::commands::Step;
 use super::user_spec::Spec;
-use super::{Groups, Users};
 
 /// Only the local files can be changed, so only they count.
 fn local(kind: &'static str, name: &str, params: Params) -> Resource {
@@ -30,21 +29,26 @@ fn values_of(current: &Params, properties: &[&'static str]) -> Params {
     params
 }
 
-pub fn record_user(step: &Step<Spec>, host: &mut Writer) -> Result<()> {
+pub fn record_user(
+    step: &Step<Spec>,
+    users: &impl Inventory,
+    groups: &impl Inventory,
+    host: &mut Writer,
+) -> Result<()> {
     let spec = step.spec();
     let name = &spec.name;
     if !host.keeps_journal() {
         return Ok(());
     }
     if let Step::Create(_) = step {
-        record_own_group(name, host)?;
+        record_own_group(name, groups, host)?;
         host.take_back_by(&absent("User", name), Phase::InReverse)?;
         if spec.manage_home {
             host.cannot_take_back("the home directory that it made stays");
         }
         return Ok(());
     }
-    let current = Users::default().inspect(&local("User", name, Params::default()), host)?;
+    let current = users.inspect(&local("User", name, Params::default()), host)?;
     if !current.has("uid") {
         return Ok(());
     }
@@ -70,7 +74,7 @@ pub fn record_user(step: &Step<Spec>, host: &mut Writer) -> Result<()> {
         host.take_back_by(&local("User", name, params), Phase::InReverse)?;
     }
     if let Step::Delete(_) = step {
-        record_own_group(name, host)?;
+        record_own_group(name, groups, host)?;
         if spec.manage_home {
             host.cannot_take_back("the user's home directory and mail are gone");
         }
@@ -79,7 +83,8 @@ pub fn record_user(step: &Step<Spec>, host: &mut Writer) -> Result<()> {
 }
 
 /// Call this after the step, so that an undo spares an account that has been changed since.
-pub fn record_result<AnySpec>(kind: &'static str, name: &str, step: &Step<AnySpec>, host: &mut Writer) {
+pub fn record_result<AnySpec>(name: &str, step: &Step<AnySpec>, accounts: &impl Inventory, host: &mut Writer) {
+    let kind = accounts.schema().kind;
     let properties = match step {
         _ if !host.keeps_journal() => return,
         Step::Create(_) => return,
@@ -88,8 +93,7 @@ pub fn record_result<AnySpec>(kind: &'static str, name: &str, step: &Step<AnySpe
     };
     let account = local(kind, name, Params::default());
     let is_user = kind == "User";
-    let current = if is_user { Users::default().inspect(&account, host) } else { Groups.inspect(&account, host) };
-    let Ok(current) = current else { return };
+    let Ok(current) = accounts.inspect(&account, host) else { return };
     let mut params = values_of(&current, properties).with("ensure", "present");
     params.set("password", Value::Undef);
     let params = if is_user { params.with("membership", "inclusive") } else { params.with("auth_membership", true) };
@@ -97,15 +101,20 @@ pub fn record_result<AnySpec>(kind: &'static str, name: &str, step: &Step<AnySpe
 }
 
 /// userdel takes along the group that has the user's name.
-fn record_own_group(name: &str, host: &mut Writer) -> Result<()> {
-    let current = Groups.inspect(&local("Group", name, Params::default()), host)?;
+fn record_own_group(name: &str, groups: &impl Inventory, host: &mut Writer) -> Result<()> {
+    let current = groups.inspect(&local("Group", name, Params::default()), host)?;
     if !current.has("gid") {
         return Ok(());
     }
     host.take_back_by(&local("Group", name, values_of(&current, &["gid"])), Phase::InReverse)
 }
 
-pub fn record_group<GroupSpec>(name: &str, step: &Step<GroupSpec>, host: &mut Writer) -> Result<()> {
+pub fn record_group<GroupSpec>(
+    name: &str,
+    step: &Step<GroupSpec>,
+    groups: &impl Inventory,
+    host: &mut Writer,
+) -> Result<()> {
     if !host.keeps_journal() {
         return Ok(());
     }
@@ -114,7 +123,7 @@ pub fn record_group<GroupSpec>(name: &str, step: &Step<GroupSpec>, host: &mut Wr
         Step::Delete(_) => &["gid", "members"][..],
         Step::Set(_, properties) => properties,
     };
-    let current = Groups.inspect(&local("Group", name, Params::default()), host)?;
+    let current = groups.inspect(&local("Group", name, Params::default()), host)?;
     if !current.has("gid") {
         return Ok(());
     }

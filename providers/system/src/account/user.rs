@@ -13,6 +13,7 @@ use ragent_api::{
 use super::commands::{Step, set_each};
 use super::entries::User;
 use super::files::AccountFiles;
+use super::group::Groups;
 use super::nss::{all_groups, all_users};
 use super::source::Source;
 use super::user_spec::{AGES, SCHEMA, Spec};
@@ -53,7 +54,7 @@ impl Provider for Users {
     }
 
     fn apply(&self, step: &Step<Spec>, host: &mut Writer) -> Result<()> {
-        undo::record_user(step, host)?;
+        undo::record_user(step, self, &Groups, host)?;
         let applied = match step {
             Step::Create(spec) => {
                 user_apply::create(spec, host).with_context(|| format!("Could not create user {}", spec.name))
@@ -68,7 +69,7 @@ impl Provider for Users {
             }
         };
         if !step.spec().sensitive {
-            undo::record_result(SCHEMA.kind, &step.spec().name, step, host);
+            undo::record_result(&step.spec().name, step, self, host);
         }
         applied
     }
