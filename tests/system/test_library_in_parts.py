@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -129,6 +130,14 @@ def test_a_change_to_the_library_or_to_a_gem_shows_in_the_next_run(site):
     assert site.settled_fact(code) == ["constant", "1.0"] and site.reason_for_whole() is None
     site.host.sh(f"set 2.0; {GEM}")
     assert site.settled_fact(code) == ["constant", "2.0"] and site.reason_for_whole() is None
+
+
+def test_the_index_outlasts_the_inode_numbers_of_an_overlays_directories(site):
+    site.settled_fact("1")
+    # This drops the host's root from the kernel's cache.
+    subprocess.run(["mount", "-o", "remount", site.host.root], check=True)
+    assert site.fact("1") == 1 and site.reason_for_whole() is None
+    assert "indexing the library" not in site.output
 
 
 def test_a_gem_that_the_run_installs_is_found_and_an_upgraded_puppet_is_not_mixed_in(site):

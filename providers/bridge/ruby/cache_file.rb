@@ -13,7 +13,9 @@ module Ragent
       def stamp(path)
         stat = File.stat(path)
         changed_at = stat.ctime
-        [changed_at.to_i, changed_at.nsec, stat.ino, stat.size].pack('q4')
+        # overlayfs numbers a directory anew whenever the kernel has dropped it from its cache.
+        inode = stat.directory? ? 0 : stat.ino
+        [changed_at.to_i, changed_at.nsec, inode, stat.size].pack('q4')
       rescue SystemCallError
         nil
       end
