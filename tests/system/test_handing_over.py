@@ -31,3 +31,7 @@ def test_without_root_status_reads_the_public_summary_or_says_where_it_looked(th
     assert throwaway.sh(status).startswith("OK: 1 changed")
     throwaway.sh("ragent apply -e 'exec { \"/bin/false\": }'")
     assert throwaway.run(status).expect(2).output.startswith("CRITICAL: 1 resource failed")
+    throwaway.sh("ragent apply -e 'file { \"/srv/made\": content => a }'; ragent undo")
+    assert throwaway.run(status).expect(1).output.startswith("WARNING: resources are on hold")
+    throwaway.sh("ragent undo --lift")
+    assert throwaway.sh(status).startswith("OK")

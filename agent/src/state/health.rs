@@ -68,7 +68,7 @@ impl Problem {
         Problem { state: HealthState::Critical, text: text.into() }
     }
 
-    fn warning(text: impl Into<String>) -> Self {
+    pub fn warning(text: impl Into<String>) -> Self {
         Problem { state: HealthState::Warning, text: text.into() }
     }
 

@@ -1,8 +1,10 @@
 //! The resources that must not change again after an undo, for as long as the catalog stays the same.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use ragent_base::log;
 use ragent_config::ManagedPath;
 use ragent_store::FileStore;
 use ragent_undo::{Record, SourceAnswer};
@@ -93,9 +95,15 @@ struct HoldFile {
     holds: Vec<Hold>,
 }
 
+/// An empty file beside the run's summary, by which a user without root can see that there is a hold.
+pub(super) fn public_marker(summary: &Path) -> PathBuf {
+    summary.with_file_name("ragent_on_hold")
+}
+
 pub struct Holds {
     pub(super) store: FileStore,
     pub(super) file: ManagedPath,
+    pub(super) marker: ManagedPath,
 }
 
 impl Holds {
@@ -107,10 +115,21 @@ impl Holds {
     }
 
     pub fn save(&self, holds: Vec<Hold>) -> Result<()> {
+        let is_on_hold = holds.iter().any(|hold| !hold.is_dormant);
         if holds.is_empty() {
-            return ragent_store::remove(&self.file).map(drop);
+            ragent_store::remove(&self.file)?;
+        } else {
+            self.store.write(&self.file, &serde_json::to_vec(&HoldFile { format: FORMAT, holds })?)?;
         }
-        self.store.write(&self.file, &serde_json::to_vec(&HoldFile { format: FORMAT, holds })?)
+        // The marker is only for monitoring, and must not stop an undo.
+        if let Err(error) = self.mark(is_on_hold) {
+            log::warning!("{error:#}");
+        }
+        Ok(())
+    }
+
+    fn mark(&self, is_on_hold: bool) -> Result<()> {
+        if is_on_hold { self.store.write(&self.marker, b"") } else { ragent_store::remove(&self.marker).map(drop) }
     }
 
     /// An undo that is made again adds nothing.

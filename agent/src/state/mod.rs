@@ -101,6 +101,7 @@ impl State {
             holds: Holds {
                 store: store.clone(),
                 file: ManagedPath::with_mode(own_directory.join("holds.json"), 0o600),
+                marker: ManagedPath::with_mode(hold::public_marker(&settings.lastrunfile), 0o644),
             },
             plans: Plans {
                 store: store.clone(),

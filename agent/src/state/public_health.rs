@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::health::{HealthState, Problem, Thresholds, rank};
+use super::hold::public_marker;
 use super::versioned::FORMAT;
 use crate::display::counted;
 
@@ -55,6 +56,9 @@ impl PublicHealth {
             problems.push(Problem::critical("the last run applied no catalog"));
         } else if failed > 0 {
             problems.push(Problem::critical(format!("{} failed", counted(failed, "resource"))));
+        }
+        if public_marker(&path).exists() {
+            problems.push(Problem::warning("resources are on hold since an undo"));
         }
         let time = summary.time.last_run;
         if let Some(late) = thresholds.lateness(time, interval) {
