@@ -1,6 +1,8 @@
 //! The resources that must not change again after an undo, for as long as the catalog stays the same.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -109,7 +111,12 @@ pub struct Holds {
 impl Holds {
     /// A file that can't be read is an error: to pass over it would redo what was undone.
     pub fn load(&self) -> Result<Vec<Hold>> {
-        let Some(bytes) = ragent_store::read(&self.file)? else { return Ok(Vec::new()) };
+        let bytes = match fs::read(&self.file) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                return Ok(Vec::new());
+            }
+            other => other.with_context(|| format!("Could not read {}", self.file.display()))?,
+        };
         let advice = || format!("Could not read {}; `ragent undo --lift` removes it", self.file.display());
         Ok(decode::<HoldFile>(&bytes).with_context(advice)?.holds)
     }
