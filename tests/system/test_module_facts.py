@@ -201,6 +201,8 @@ def test_a_command_runs_again_only_if_a_fact_in_ruby_changes_its_program(throwaw
 def test_puppet_is_loaded_only_for_facts_that_need_it(host, code, value):
     fact = f"Facter.add(:a) {{ setcode do\n{code}\nend }}"
     install(host, {"a.rb": fact, "util/helper.rb": "HAS = !defined?(Puppet).nil?"})
+    # The library's index is kept there.
+    (host.state / "vardir/state").mkdir()
     facts, log = show(host, "a")
     assert (facts, log) == ({"a": value}, "")
 
