@@ -194,7 +194,7 @@ def test_noop_schedules_and_tags_are_obeyed(host, mock_server):
             path.write_text("wrong")
         daemon.settle()
         assert [content(path) for path in (noop, daily, skipped)] == ["wrong"] * 3 and count(probes) == 1
-        assert daemon.drift() == {f"File[{noop}]": "out_of_sync", f"File[{daily}]": "skipped"}
+        eventually(lambda: daemon.drift() == {f"File[{noop}]": "out_of_sync", f"File[{daily}]": "skipped"})
 
 
 def test_a_catalog_that_was_only_tried_under_noop_is_never_enforced(host, mock_server):

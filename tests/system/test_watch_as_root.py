@@ -47,7 +47,9 @@ def test_accounts_keys_crontabs_and_packages(throwaway, mock_server):
         throwaway.sh("touch /run/go")
         eventually(lambda: throwaway.succeeds("dpkg --status item; grep -q ours /etc/item.conf"))
         daemon.settle()
-        assert len(daemon.full_runs()) == 1 and not daemon.drift()
+        # The daemon publishes what it knows only once no repair is due.
+        eventually(lambda: not daemon.drift())
+        assert len(daemon.full_runs()) == 1
 
 
 def test_a_file_system_is_mounted_again_before_its_files_are_written(host, mock_server):
