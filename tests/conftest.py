@@ -20,7 +20,13 @@ DIRECTORIES = {
     "guest": {"mock_server", "mount", "throwaway", "twins", "puppet_server", "guest"},
 }
 # They need no server, and are in its lane so that both lanes take about as long.
-BESIDE_THE_SERVER = {"test_differential.py", "test_facts.py", "test_package_rpm.py", "test_stored_samples.py"}
+BESIDE_THE_SERVER = {
+    "test_differential.py",
+    "test_facts.py",
+    "test_package_rpm.py",
+    "test_service_systemd.py",
+    "test_stored_samples.py",
+}
 
 
 def pytest_addoption(parser):
