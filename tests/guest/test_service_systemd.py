@@ -171,17 +171,17 @@ def test_the_timer_spreads_its_first_run_and_then_keeps_its_interval(guest):
 def test_undo_has_units_read_their_old_files_and_takes_back_new_ones(guest):
     unit, new = "/etc/systemd/system/undone.service", "/etc/systemd/system/brief.service"
     guest.write(unit, "[Service]\nExecStart=/bin/sleep 100001\n")
-    add(guest, {"hidden": WANTED})
-    guest.sh("systemctl mask hidden; systemctl start undone")
+    add(guest, {"barred": WANTED})
+    guest.sh("systemctl mask barred; systemctl start undone")
     guest.ragent.apply(
         res("File", unit, content="[Service]\nExecStart=/bin/sleep 100002\n", notify="Service[undone]"),
         service("undone", ensure="running"),
         res("File", new, content=WANTED),
         service("brief", ensure="running", enable=True),
-        service("hidden", ensure="running"),
+        service("barred", ensure="running"),
     ).expect(2)
     guest.ragent.run("undo").expect(0)
     assert "100001" in guest.sh(f"cat /proc/{main_pid(guest, 'undone').strip()}/cmdline")
-    assert guest.run("systemctl is-active brief hidden").output.split() == ["inactive"] * 2
-    assert guest.succeeds("test -L /etc/systemd/system/hidden.service; ! find /etc/systemd -name 'brief*' | grep .")
+    assert guest.run("systemctl is-active brief barred").output.split() == ["inactive"] * 2
+    assert guest.succeeds("test -L /etc/systemd/system/barred.service; ! find /etc/systemd -name 'brief*' | grep .")
     guest.ragent.run("undo", "--lift").expect(0)
